@@ -1,0 +1,1 @@
+"""The classic AI of both games: ranked tactics, and no look-ahead."""

@@ -1,0 +1,75 @@
+"""What a player is."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quintaquark.games import Batch, Game, UsageError
+from quintaquark.games.chance import as_seed, draws
+from quintaquark.games.game import Move
+from quintaquark.games.rules import Int64s
+
+
+@runtime_checkable
+class Player(Protocol):
+    """Anything with these two methods can play.
+
+    It may also have `act_batch(games, seeds)`, which returns a move for each game of a `Batch` and
+    takes all its randomness from that game's seed, and `assess(game)`, for review.
+    """
+
+    def act(self, game: Any) -> Move:
+        """The mover's move, as `game.play` takes it. The game is left as it was."""
+
+    def reset(self, seed: int | None = None) -> None:
+        """A new game begins."""
+
+
+class Assessment(NamedTuple):
+    #: Shaped like `game.legal_mask()`.
+    probabilities: NDArray[np.float32]
+    #: The mover's prospects, in the units of the player's own training; higher is better.
+    value: float
+
+
+class BatchPlayer(ABC):
+    """A player that keeps nothing between moves, so that one of it can serve many games."""
+
+    #: The SHA-256 of its weights, if it has any.
+    weights_hash: str | None = None
+
+    def __init__(self, name: str, game: str, seed: int | None = 0) -> None:
+        self.name = name
+        self.game = game
+        self.reset(seed)
+
+    def reset(self, seed: int | None = None) -> None:
+        self._seed = as_seed(seed)
+        self._decisions = 0
+
+    def act(self, game: Game) -> Move:
+        self._require_move(game)
+        move = self.act_batch(Batch(game, 1), self._next_seeds())[0]
+        self._decisions += 1
+        return int(move) if np.ndim(move) == 0 else move.astype(np.int8)
+
+    @abstractmethod
+    def act_batch(self, games: Batch, seeds: Int64s) -> Any:
+        """A move for each game, none of which is over."""
+
+    def check(self, game: Game) -> None:
+        """Refuse a game that this player cannot play."""
+        if game.name != self.game:
+            raise UsageError(f"the player {self.name} plays {self.game}, not {game.name}")
+
+    def _require_move(self, game: Game) -> None:
+        self.check(game)
+        game._require_playing()
+
+    def _next_seeds(self) -> Int64s:
+        return draws([self._seed], self._decisions)
+
+    def __repr__(self) -> str:
+        return f"<player {self.name} of {self.game}>"

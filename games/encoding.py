@@ -1,0 +1,62 @@
+"""How an agent sees a game and names its moves."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from quintaquark.games.errors import UsageError
+from quintaquark.games.rules import Int64s
+
+#: One array, or a dict of them.
+Observation = Any
+#: The observation's arrays and then the mask, each with a row per game.
+Arrays = tuple[Any, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    form: int
+    action_shape: tuple[int, ...]
+    #: Each number of an action is below this.
+    choices: int
+    #: Per observation array, its upper bounds, which also give its shape and type. All start at 0.
+    highs: dict[str, Any]
+
+    @cached_property
+    def width(self) -> int:
+        return math.prod(self.action_shape)
+
+    @cached_property
+    def _layout(self) -> list[tuple[tuple[int, ...], Any]]:
+        mask = ((self.width * self.choices,), np.dtype(np.int8))
+        return [*((high.shape, high.dtype) for high in self.highs.values()), mask]
+
+    def allocate(self, count: int) -> Arrays:
+        return tuple([np.empty((count, *shape), dtype) for shape, dtype in self._layout])
+
+    def observation(self, arrays: Arrays, rows: Any = slice(None)) -> Observation:
+        if len(self.highs) == 1:
+            return arrays[0][rows]
+        return {name: array[rows] for name, array in zip(self.highs, arrays, strict=False)}
+
+    def rows(self, actions: Any, count: int | None = None, noun: str = "action") -> Int64s:
+        """Check one action, or `count` of them, and return them as the kernels take them."""
+        shape = self.action_shape if count is None else (count, *self.action_shape)
+        try:
+            array = np.asarray(actions)
+        except ValueError:
+            raise UsageError(f"expected {noun} shape {shape}, got uneven rows") from None
+        if array.shape != shape:
+            raise UsageError(f"expected {noun} shape {shape}, got shape {array.shape}")
+        if array.dtype.kind not in "iu":
+            found = repr(actions) if array.ndim == 0 else array.dtype
+            raise UsageError(f"the {noun} must be made of integers, not {found}")
+        rows = array.astype(np.int64, order="C").reshape(-1, self.width)
+        # Seen as unsigned, negative numbers are too large as well.
+        if rows.size and rows.view(np.uint64).max() >= self.choices:
+            stray = rows[(rows < 0) | (rows >= self.choices)][0]
+            raise UsageError(f"{noun} value {stray} is out of range: use 0 to {self.choices - 1}")
+        return rows

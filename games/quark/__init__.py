@@ -1,0 +1,1 @@
+"""Quark (Daniel Egnor, 1991): every piece is turned and moved in one turn."""

@@ -1,0 +1,142 @@
+"""Quark's observation, and the forms of its action."""
+
+import functools
+
+import numpy as np
+
+from quintaquark.games.encoding import Arrays, Encoding
+from quintaquark.games.jit import inlined, kernel
+from quintaquark.games.jit.machine import fill_bytes
+from quintaquark.games.quark.rules import (
+    FACINGS,
+    SIZE,
+    SLOTS,
+    SQUARES,
+    STRENGTHS,
+    facing_in,
+    opposite,
+    turns_left,
+)
+from quintaquark.games.rules import AS_PLAYED, COMPLETE, PARTIAL, PLAYING, Int64s, State
+
+ROTATE, FACE, GRID, SEQUENTIAL = range(1, 5)
+FORMS = {
+    "rotate": (ROTATE, (SLOTS,)),
+    "face": (FACE, (SLOTS,)),
+    "grid": (GRID, (SQUARES,)),
+    "sequential": (SEQUENTIAL, ()),
+    "move": (AS_PLAYED, (SIZE, SIZE)),
+}
+
+# The planes, and the columns of a piece's row. Only the sequential form has the last of each.
+OWN_STRENGTH, FOE_STRENGTH, OWN_FACING, FOE_FACING, PROGRESS = range(5)
+STRENGTH, ROW, COL, FACING, PIECE_PROGRESS = range(5)
+TURNED, TURNING = 1, 2
+
+
+@functools.cache
+def encoding(name: str, max_turns: int) -> Encoding:
+    form, action_shape = FORMS[name]
+    strongest, progress = max(STRENGTHS), [TURNING] * (form == SEQUENTIAL)
+    planes = np.array([strongest, strongest, FACINGS, FACINGS, *progress], np.int8)
+    piece = np.array([strongest, SIZE - 1, SIZE - 1, FACINGS - 1, *progress], np.int8)
+    highs = {
+        "planes": np.tile(planes[:, None, None], (SIZE, SIZE)),
+        "pieces": np.tile(piece, (SLOTS, 1)),
+        "turns_left": np.array([max_turns], np.int16),
+    }
+    return Encoding(form, action_shape, FACINGS, highs)
+
+
+@inlined
+def _next_living(state: State, slot: int) -> int:
+    while slot < SLOTS and state.strength[state.mover, slot] == 0:
+        slot += 1
+    return slot
+
+
+@inlined
+def _place(state: State, form: int, slot: int) -> tuple[int, int]:
+    """Where a piece's number stands in an action, and what to add to that to get its facing."""
+    side = state.mover
+    square = np.int64(state.square[side, slot])
+    if form == AS_PLAYED:
+        return (opposite(square) if side else square), 2 * side  # type: ignore[arg-type,return-value]
+    if form == GRID:
+        return square, 0  # type: ignore[return-value]
+    return slot, (state.facing[side, slot] if form == ROTATE else 0)
+
+
+@kernel
+def decode(state: State, form: int, action: Int64s) -> tuple[int, int]:
+    side = state.mover
+    if form == SEQUENTIAL:
+        slot = _next_living(state, state.cursor)
+        if slot < SLOTS:
+            state.facing[side, slot] = action[0]
+            state.cursor = slot + 1
+        if _next_living(state, state.cursor) < SLOTS:
+            return PARTIAL, 0
+    move = 0
+    for slot in range(SLOTS):
+        if form == SEQUENTIAL:
+            facing = state.facing[side, slot]
+        else:
+            index, turn = _place(state, form, slot)
+            facing = (action[index] + turn) & 3
+        move |= (facing if state.strength[side, slot] else 0) << (2 * slot)
+    return COMPLETE, move
+
+
+@kernel
+def encode(state: State, form: int, move: int, action: Int64s) -> None:
+    if form == SEQUENTIAL:
+        action[0] = facing_in(move, min(_next_living(state, state.cursor), SLOTS - 1))
+        return
+    for slot in range(SLOTS):
+        if state.strength[state.mover, slot]:
+            index, turn = _place(state, form, slot)
+            action[index] = (facing_in(move, slot) - turn) & 3
+
+
+@inlined
+def _write_mask(state: State, form: int, side: int, mask: Arrays) -> None:
+    """All four choices for a living piece; the first alone for a dead slot or an empty square."""
+    if form == SEQUENTIAL:
+        fill_bytes(mask, 1, FACINGS)
+        return
+    for index in range(len(mask)):
+        mask[index] = index % FACINGS == 0  # type: ignore[index]
+    for slot in range(SLOTS):
+        if state.strength[side, slot]:
+            index = np.int64(state.square[side, slot]) if form == GRID else slot  # type: ignore[assignment]
+            fill_bytes(mask[FACINGS * index :], 1, FACINGS)
+
+
+@kernel
+def observe(state: State, form: int, side: int, arrays: Arrays, index: int) -> None:
+    planes, pieces = arrays[0][index], arrays[1][index]
+    fill_bytes(planes, 0, planes.size)
+    fill_bytes(pieces, 0, pieces.size)
+    foe = 1 - side
+    for slot in range(SLOTS):
+        if state.strength[side, slot]:
+            row, col = divmod(state.square[side, slot], SIZE)
+            planes[OWN_STRENGTH, row, col] = pieces[slot, STRENGTH] = state.strength[side, slot]
+            planes[OWN_FACING, row, col] = 1 + state.facing[side, slot]
+            pieces[slot, ROW], pieces[slot, COL] = row, col
+            pieces[slot, FACING] = state.facing[side, slot]
+        if state.strength[foe, slot]:
+            row, col = divmod(opposite(state.square[foe, slot]), SIZE)
+            planes[FOE_STRENGTH, row, col] = state.strength[foe, slot]
+            planes[FOE_FACING, row, col] = 1 + (state.facing[foe, slot] + 2) % FACINGS
+    if form == SEQUENTIAL and state.mover == side and state.ending == PLAYING:
+        turning = _next_living(state, state.cursor)
+        for slot in range(min(turning + 1, SLOTS)):
+            if state.strength[side, slot]:
+                pieces[slot, PIECE_PROGRESS] = TURNING if slot == turning else TURNED
+                planes[PROGRESS, pieces[slot, ROW], pieces[slot, COL]] = pieces[
+                    slot, PIECE_PROGRESS
+                ]
+    arrays[2][index, 0] = turns_left(state, side)
+    _write_mask(state, form, side, arrays[3][index])

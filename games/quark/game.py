@@ -1,0 +1,271 @@
+"""The Quark game object."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quintaquark.games.encoding import Encoding
+from quintaquark.games.errors import UsageError, one_of, whole_number
+from quintaquark.games.files import PathLike
+from quintaquark.games.game import Game
+from quintaquark.games.quark import encoding, rules
+from quintaquark.games.quark.layouts import (
+    FACING_LETTERS,
+    SIDE_NAMES,
+    Layout,
+    forward_facings,
+    layout_rows,
+    load_layout,
+)
+from quintaquark.games.quark.rules import FACED, FACINGS, SIZE, SLOTS, SQUARES, STRENGTHS, VACANT
+from quintaquark.games.rules import Bools, Int8s, Int64s, Rules
+
+MAX_TURNS = 10_000
+
+Square = tuple[int, int]
+
+
+class Turn(NamedTuple):
+    """What happened in a turn. Squares are `(row, col)` as the board lies."""
+
+    side: int
+    #: (from, to)
+    moved: list[tuple[Square, Square]]
+    #: (attacker, target)
+    attacks: list[tuple[Square, Square]]
+    #: (square, strength)
+    fallen: list[tuple[Square, int]]
+
+
+class Quark(Game):
+    """A move is a (16, 16) array of facings, 0 to 3 clockwise from up, as the board lies."""
+
+    name = "quark"
+    side_names = SIDE_NAMES
+    capture_unit = "strength"
+    _rules = Rules(
+        name,
+        rules.restart,
+        rules.play,
+        rules.forced_move,
+        rules.random_move,
+        rules.random_move,
+        rules.material,
+        encoding.decode,
+        encoding.encode,
+        encoding.observe,
+    )
+
+    def __init__(
+        self,
+        board: ArrayLike | None = None,
+        facings: ArrayLike | None = None,
+        mover: int | None = None,
+        *,
+        layout: PathLike | Sequence[str] | None = None,
+        max_turns: int = 200,
+        at_limit: str = "truncate",
+    ) -> None:
+        max_turns = whole_number("max_turns", max_turns, 1, MAX_TURNS)
+        one_of("at_limit", at_limit, ("truncate", "adjudicate"))
+        if board is None:
+            start = _standard() if layout is None else load_layout(layout)
+        elif layout is None:
+            board = _square_array("board", board)
+            start = Layout(board, forward_facings(board))
+        else:
+            raise UsageError("give either board or layout, not both")
+        states = np.zeros(1, rules.STATE)
+        states["max_turns"], states["adjudicate"] = max_turns, at_limit == "adjudicate"
+        states["first_mover"] = start.mover if mover is None else whole_number("mover", mover, 0, 1)
+        facings = start.facings if facings is None else _square_array("facings", facings)
+        for side in (0, 1):
+            _line_up(states[0], side, start.board, facings)
+        super().__init__(states, 2 * max_turns)
+
+    @property
+    def max_turns(self) -> int:
+        return int(self._field("max_turns"))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        start, standard = self.at(0), _standard()
+        board, facings = start.board, start.facings
+        usual = np.array_equal(board, standard.board) and np.array_equal(facings, standard.facings)
+        return {
+            "layout": "standard" if usual else layout_rows(board, facings),
+            "mover": start.mover,
+            "max_turns": self.max_turns,
+            "at_limit": "adjudicate" if self._field("adjudicate") else "truncate",
+        }
+
+    def _squares(self, side: int) -> Int64s:
+        """Each slot's square as the board lies."""
+        squares: Int64s = self._field("square")[side].astype(np.int64)
+        return SQUARES - 1 - squares if side else squares
+
+    def _living(self, side: int) -> Bools:
+        return np.not_equal(self._field("strength")[side], 0)
+
+    def _scatter(self, by_side: Any, elsewhere: int = 0) -> Int8s:
+        grid = np.full(SQUARES, elsewhere, np.int8)
+        for side, by_slot in enumerate(by_side):
+            living = self._living(side)
+            grid[self._squares(side)[living]] = by_slot[living]
+        return grid.reshape(SIZE, SIZE)
+
+    @property
+    def board(self) -> Int8s:
+        red, blue = self._field("strength")
+        return self._scatter((red, -blue))
+
+    @property
+    def facings(self) -> Int8s:
+        red, blue = self._field("facing")
+        return self._scatter((red, (blue + 2) % FACINGS))
+
+    @property
+    def slots(self) -> Int8s:
+        """Each piece's slot, and -1 on empty squares."""
+        return self._scatter([np.arange(SLOTS)] * 2, VACANT)
+
+    @property
+    def strengths(self) -> tuple[int, int]:
+        """The total strength of Red and of Blue."""
+        red, blue = self._field("total").tolist()
+        return red, blue
+
+    @property
+    def captures(self) -> tuple[int, int]:
+        red_lost, blue_lost = (self._field("start_total") - self._field("total")).tolist()
+        return blue_lost, red_lost
+
+    @property
+    def last_turn(self) -> Turn | None:
+        if not self.plies:
+            return None
+        before, after = self.at(self.plies - 1), self.at(self.plies)
+        side, board, facings = before.mover, before.board, after.facings
+        turn = Turn(side, [], [], [])
+        living = before._living(side)
+        for start, end in np.stack([before._squares(side), after._squares(side)], 1)[
+            living
+        ].tolist():
+            target = int(FACED[start, facings.flat[end]])
+            if start != end:
+                turn.moved.append((divmod(start, SIZE), divmod(end, SIZE)))
+            elif board.flat[start] * board.flat[target] < 0:
+                turn.attacks.append((divmod(start, SIZE), divmod(target, SIZE)))
+        lost = before._living(1 - side) & ~after._living(1 - side)
+        for square in before._squares(1 - side)[lost].tolist():
+            turn.fallen.append((divmod(square, SIZE), abs(int(board.flat[square]))))
+        return turn
+
+    def _slot_facings(self) -> Int64s:
+        """For each ply and slot, the facing that was played, as the board lies."""
+        seen = self._logs[0, : self.plies, None] >> 2 * np.arange(SLOTS)
+        movers = self._field("first_mover") + np.arange(self.plies)[:, None]
+        facings: Int64s = (seen + 2 * movers) % FACINGS
+        return facings
+
+    def _move_from(self, by_slot: Any) -> Int8s:
+        nothing = np.zeros(SLOTS, np.int8)
+        return self._scatter((nothing, by_slot) if self.mover else (by_slot, nothing))
+
+    @property
+    def moves(self) -> list[Int8s]:
+        game, moves = self.at(0), []
+        for by_slot in self._slot_facings():
+            moves.append(game._move_from(by_slot))
+            game.play(moves[-1])
+        return moves
+
+    @property
+    def notation(self) -> list[str]:
+        """A letter for each of the mover's slots: U, R, D or L as the board lies, or `.` if dead."""
+        game = self.at(0)
+        living = np.empty((self.plies, SLOTS), np.bool_)
+        for ply, code in enumerate(self._logs[0, : self.plies]):
+            living[ply] = game._living(game.mover)
+            game._play_code(code)
+        letters = np.frombuffer(FACING_LETTERS.encode(), np.uint8)[self._slot_facings()]
+        return [row.tobytes().decode() for row in np.where(living, letters, ord("."))]
+
+    def parse_move(self, text: str) -> Int8s:
+        letters = text.strip().upper()
+        by_slot = np.array([FACING_LETTERS.find(letter) for letter in letters[: SLOTS + 1]])
+        if len(letters) != SLOTS or set(letters) - {*FACING_LETTERS, "."}:
+            raise UsageError(f"{text[:40]!r} is not a turn: write {SLOTS} of U, R, D, L and '.'")
+        if not np.array_equal(by_slot >= 0, self._living(self.mover)):
+            raise UsageError(
+                f"the turn {letters} does not fit the living pieces: '.' marks the dead"
+            )
+        return self._move_from(by_slot)
+
+    def legal_mask(self) -> Bools:
+        """(16, 16, 4): every facing on the mover's squares, and 0 alone where it has no piece."""
+        mask = np.zeros((SQUARES, FACINGS), np.bool_)
+        if not self.over:
+            mask[:, 0] = mask[self._squares(self.mover)[self._living(self.mover)]] = True
+        return mask.reshape(SIZE, SIZE, FACINGS)
+
+    def _encoding(self, name: str | None = None) -> Encoding:
+        one_of("Quark's encoding", name or "rotate", encoding.FORMS)
+        return encoding.encoding(name or "rotate", self.max_turns)
+
+    def _move_row(self, move: ArrayLike) -> Int64s:
+        facings = _square_array("move", move)
+        return self._encoding("move").rows(facings * self.legal_mask()[..., 1], noun="facing")
+
+    def _under_rules_of(self, other: Self) -> Self:
+        game = self.copy()
+        game._states["max_turns"] = min(self.max_turns, other.max_turns)
+        game._states["adjudicate"] |= other._field("adjudicate")
+        game._states["cursor"] = 0
+        if not self.over and self.plies >= 2 * game.max_turns or self.plies > 2 * other.max_turns:
+            raise UsageError(
+                f"the game is past the limit of {other.max_turns} turns: raise max_turns"
+            )
+        return game
+
+    def __str__(self) -> str:
+        strengths = "Strength: Red {}, Blue {}".format(*self.strengths)
+        progress = f"{strengths}; turn {self.plies // 2} of {self.max_turns}"
+        return "\n".join([*layout_rows(self.board, self.facings), progress, self._status()])
+
+
+@functools.cache
+def _standard() -> Layout:
+    return load_layout("standard")
+
+
+def _square_array(name: str, values: ArrayLike) -> Any:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise UsageError(f"expected {name} shape {(SIZE, SIZE)}, got uneven rows") from None
+    if array.shape != (SIZE, SIZE):
+        raise UsageError(f"expected {name} shape {(SIZE, SIZE)}, got shape {array.shape}")
+    if array.dtype.kind not in "iu":
+        raise UsageError(f"the {name} must be made of integers, not {array.dtype}")
+    return array.astype(np.int64)
+
+
+def _line_up(state: Any, side: int, board: Any, facings: Any) -> None:
+    """Give a side's pieces their slots, in reading order as that side sees the board."""
+    order = slice(None, None, -1 if side else 1)
+    seen = board.ravel()[order] * (1 - 2 * side)
+    squares = np.flatnonzero(seen > 0)
+    strengths, faces, count = seen[squares], facings.ravel()[order][squares], len(squares)
+    if not 1 <= count <= SLOTS:
+        raise UsageError(f"{SIDE_NAMES[side]} has {count} pieces: a side needs 1 to {SLOTS}")
+    for strength in set(strengths.tolist()):
+        one_of("a piece's strength", strength, STRENGTHS)
+    for facing in set(faces.tolist()):
+        one_of("a piece's facing", facing, range(FACINGS))
+    state["start_square"][side, :count] = squares
+    state["start_strength"][side, :count] = strengths
+    state["start_facing"][side, :count] = (faces + 2 * side) % FACINGS

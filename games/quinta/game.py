@@ -1,0 +1,139 @@
+"""The Quinta game object."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from quintaquark.games.encoding import Encoding
+from quintaquark.games.errors import UsageError, one_of, whole_number
+from quintaquark.games.game import Game
+from quintaquark.games.quinta import encoding, rules
+from quintaquark.games.quinta.lines import MAX_SIZE, MIN_SIZE
+from quintaquark.games.quinta.notation import COLUMNS, parse_point, point_name
+from quintaquark.games.rules import Bools, Int8s, Int64s, Rules
+
+
+class Quinta(Game):
+    """Pente. A move is a point, `row * size + col`; the first must be the centre."""
+
+    name = "quinta"
+    side_names = ("White", "Black")
+    capture_unit = "pairs"
+    _rules = Rules(
+        name,
+        rules.restart,
+        rules.play,
+        rules.forced_move,
+        rules.random_move,
+        rules.opening_move,
+        rules.material,
+        encoding.decode,
+        encoding.encode,
+        encoding.observe,
+    )
+
+    def __init__(self, size: int = 19, *, tournament_rule: bool = False) -> None:
+        size = whole_number("size", size, MIN_SIZE, MAX_SIZE)
+        if size % 2 == 0:
+            raise UsageError(f"size must be odd, so that the board has a centre, not {size}")
+        one_of("tournament_rule", tournament_rule, (False, True))
+        states = np.zeros(1, rules.STATE)
+        states["size"], states["tournament_rule"] = size, tournament_rule
+        super().__init__(states, rules.max_plies(size))
+
+    @property
+    def size(self) -> int:
+        return int(self._field("size"))
+
+    @property
+    def tournament_rule(self) -> bool:
+        return bool(self._field("tournament_rule"))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"size": self.size, "tournament_rule": self.tournament_rule}
+
+    @property
+    def board(self) -> Int8s:
+        planes, size = self._field("planes"), self.size
+        board: Int8s = planes[0, : size * size] - planes[1, : size * size]
+        return board.reshape(size, size)
+
+    @property
+    def pairs(self) -> tuple[int, int]:
+        """The pairs captured by side 0 and by side 1."""
+        first, second = self._field("pairs").tolist()
+        return first, second
+
+    @property
+    def captures(self) -> tuple[int, int]:
+        return self.pairs
+
+    @property
+    def moves(self) -> list[int]:
+        moves: list[int] = self._logs[0, : self.plies].tolist()
+        return moves
+
+    @property
+    def notation(self) -> list[str]:
+        size = self.size
+        return [point_name(point, size) for point in self.moves]
+
+    @property
+    def winning_rows(self) -> list[list[int]]:
+        """The points of each row of five or more that the last stone made, end to end."""
+        if not self.plies:
+            return []
+        board, size = np.pad(self.board, 1), self.size
+        last = np.array(divmod(self.moves[-1], size))
+        rows = []
+        for step in np.array([(0, 1), (1, 0), (1, 1), (-1, 1)]):
+            here, row = last, []
+            while board[*(here - step + 1)] == board[*(last + 1)]:
+                here = here - step
+            while board[*(here + 1)] == board[*(last + 1)]:
+                row.append(int(here[0] * size + here[1]))
+                here = here + step
+            rows.append(row)
+        return [row for row in rows if len(row) >= rules.ROW_TO_WIN]
+
+    def parse_move(self, text: str) -> int:
+        return parse_point(text, self.size)
+
+    def legal_mask(self) -> Bools:
+        """A flag for each point."""
+        mask: Int8s = self.observe()[1]
+        return mask.view(np.bool_)
+
+    def _encoding(self, name: str | None = None) -> Encoding:
+        one_of("Quinta's encoding", name or "point", ("point", "move"))
+        return encoding.encoding(self.size)
+
+    def _move_row(self, move: int) -> Int64s:
+        return encoding.encoding(self.size).rows(move, noun="move")
+
+    def _why_illegal(self, code: int) -> str:
+        if self.board.flat[code]:
+            reason = "the point is occupied"
+        elif self.plies == 0:
+            reason = "the first stone goes on the centre"
+        else:
+            reason = "the tournament rule keeps White's second stone out of the central 5×5"
+        return f"illegal move {point_name(code, self.size)} ({code}): {reason}"
+
+    def _under_rules_of(self, other: Self) -> Self:
+        if self.size != other.size:
+            raise UsageError(f"expected a game of size {other.size}, not one of size {self.size}")
+        game = self.copy()
+        # Past its ply the rule has no effect, and the history may not have obeyed it.
+        game._states["tournament_rule"] |= other.tournament_rule and self.plies <= 2
+        return game
+
+    def __str__(self) -> str:
+        size = self.size
+        lines = ["   " + " ".join(COLUMNS[:size])]
+        for rank, row in zip(range(size, 0, -1), self.board, strict=True):
+            lines.append(f"{rank:2} " + " ".join(".OX"[stone] for stone in row))
+        last = f"; last move {self.notation[-1]}" if self.plies else ""
+        lines.append("Pairs: White (O) {}, Black (X) {}".format(*self.pairs) + last)
+        return "\n".join([*lines, self._status()])

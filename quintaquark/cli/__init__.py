@@ -1,0 +1,38 @@
+"""The command line. It only parses and calls."""
+
+import sys
+
+import typer
+
+from quintaquark.games import UsageError
+
+__all__ = ["main"]
+
+app = typer.Typer(
+    help="Train, benchmark and watch agents at Quinta and Quark.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (
+    # one function per command
+):
+    app.command()(_command)
+
+
+def main() -> None:
+    try:
+        sys.exit(app(standalone_mode=False))
+    except UsageError as error:
+        _refuse(str(error))
+    except typer.TyperException as error:
+        _refuse(f"{error.format_message()} See --help.")
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(130)
+
+
+def _refuse(message: str) -> None:
+    line = "".join(letter if letter.isprintable() else " " for letter in message)
+    print(f"error: {line}", file=sys.stderr)
+    sys.exit(2)
