@@ -23,6 +23,7 @@ class Record(BaseModel):
     tactics: list[str | None] = []
     winner: Literal[0, 1] | None = None
     ending: str | None = None
+    opening_plies: int = 0
     tags: dict[str, str] = {}
 
     @classmethod
@@ -32,6 +33,8 @@ class Record(BaseModel):
         players: tuple[str, str] = ("?", "?"),
         tactics: Sequence[str | None] = (),
         tags: dict[str, str] | None = None,
+        *,
+        opening_plies: int = 0,
     ) -> Self:
         return cls(
             game=game.name,
@@ -41,6 +44,7 @@ class Record(BaseModel):
             tactics=list(tactics),
             winner=game.winner,
             ending=game.ending,
+            opening_plies=opening_plies,
             tags=tags or {},
         )
 

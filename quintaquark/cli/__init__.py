@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from quintaquark.cli.benchmark import benchmark
 from quintaquark.games import UsageError
 
 __all__ = ["main"]
@@ -17,6 +18,7 @@ app = typer.Typer(
 )
 for _command in (
     # one function per command
+    benchmark,
 ):
     app.command()(_command)
 

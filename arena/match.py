@@ -1,0 +1,145 @@
+"""Playing a match, a chunk of games at a time.
+
+A chunk depends on the conditions, the players and its game numbers alone, so chunks can be played
+in any order and on any machine.
+"""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from quintaquark.arena.conditions import Conditions
+from quintaquark.baselines.builtin import NO_TACTIC, tactic_names
+from quintaquark.baselines.entrant import Entrant, play_replies
+from quintaquark.baselines.player import BatchPlayer
+from quintaquark.games import Batch, Game
+from quintaquark.games.chance import draws
+from quintaquark.games.records import Record
+from quintaquark.games.rules import Int8s, Int64s
+
+FIRST_CHUNK, LARGEST_CHUNK = 16, 256
+_MAX_FAULT = 200
+_RESET_DRAWS = (-2, -3)  # the counters from 0 up belong to the plies
+
+
+@dataclass
+class Clock:
+    """A player's thinking time."""
+
+    seconds: float = 0.0
+    moves: int = 0
+
+    def __iadd__(self, other: "Clock") -> Self:
+        self.seconds += other.seconds
+        self.moves += other.moves
+        return self
+
+    @property
+    def per_move(self) -> float:
+        return self.seconds / max(self.moves, 1)
+
+
+class Played(NamedTuple):
+    """A finished game of a match."""
+
+    number: int
+    game: Game
+    opening_plies: int
+    #: By ply, as numbers.
+    tactics: Int8s
+    #: Why the loser forfeited, if it did.
+    fault: str | None
+
+    @property
+    def side(self) -> int:
+        """The side of the match's first player."""
+        return self.number % 2
+
+
+def fingerprint(game: Game) -> int:
+    """64 bits that tell games with different moves apart."""
+    digest = hashlib.blake2b(game._logs[0, : game.plies].tobytes(), digest_size=8)
+    return int.from_bytes(digest.digest())
+
+
+@dataclass
+class Match:
+    conditions: Conditions
+    entrants: tuple[Entrant, Entrant]
+    clocks: tuple[Clock, Clock] = field(default_factory=lambda: (Clock(), Clock()))
+
+    def __post_init__(self) -> None:
+        # A first move loads kernels, which is not thinking time. These players keep no state.
+        slot = np.arange(1)
+        for entrant in self.entrants:
+            if isinstance(entrant.player, BatchPlayer):
+                entrant.reply(self.conditions.open(slot), slot, slot)
+
+    def chunks(self, games: int) -> Iterator[range]:
+        """Chunks start small, so that a slow player's first games are soon saved.
+
+        A player with no batched form gains nothing from company and may remember its game, so it
+        plays one at a time.
+        """
+        batched = all(entrant.batched for entrant in self.entrants)
+        start = 0
+        while start < games:
+            size = min(max(start, FIRST_CHUNK), LARGEST_CHUNK) if batched else 1
+            yield range(start, min(start + size, games))
+            start += size
+
+    def play_all(self, games: int) -> Iterator[Played]:
+        for chunk in self.chunks(games):
+            yield from self.play(chunk)
+
+    def play(self, chunk: range) -> list[Played]:
+        numbers = np.array(chunk, np.int64)
+        batch, seeds = self.conditions.open(numbers), self.conditions.move_seeds(numbers)
+        opened = batch.plies.tolist()
+        tactics = np.full(batch._logs.shape, NO_TACTIC, np.int8)
+        faults: dict[int, str] = {}
+        for entrant, counter in zip(self.entrants, _RESET_DRAWS, strict=True):
+            entrant.begin(np.arange(len(batch)), draws(seeds, counter))
+        while not batch.over.all():
+            for index in (0, 1):
+                slots = np.flatnonzero(~batch.over & (batch.movers == (numbers + index) % 2))
+                if len(slots):
+                    faults |= self._move(index, batch, slots, seeds, tactics)
+        return [
+            Played(number, batch[slot], opened[slot], tactics[slot], faults.get(slot))
+            for slot, number in enumerate(chunk)
+        ]
+
+    def _move(
+        self, index: int, batch: Batch, slots: Int64s, seeds: Int64s, tactics: Int8s
+    ) -> dict[int, str]:
+        plies = batch.plies[slots]
+        move_seeds = draws(seeds[slots], plies)
+        began = time.perf_counter()
+        replies = self.entrants[index].reply(batch, slots, move_seeds)
+        clock = self.clocks[index]
+        clock += Clock(time.perf_counter() - began, len(slots))
+        tactics[slots, plies] = replies.tactics
+        play_replies(batch, slots, replies)
+        return {int(slots[k]): _describe(error) for k, error in replies.faults.items()}
+
+    def record(self, played: Played, names: tuple[str, str]) -> Record:
+        game = played.game
+        tags = {"Round": str(played.number + 1)}
+        if played.fault:
+            tags["Forfeit"] = played.fault
+        return Record.of(
+            game,
+            (names[played.side], names[1 - played.side]),
+            tactic_names(game.name)[played.tactics[: game.plies]].tolist(),
+            tags,
+            opening_plies=played.opening_plies,
+        )
+
+
+def _describe(error: Exception) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())[:_MAX_FAULT]

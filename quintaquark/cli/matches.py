@@ -1,0 +1,71 @@
+"""What the commands that play matches share: their options, progress bar and output."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from quintaquark.baselines.specs import split_spec
+from quintaquark.games import Game, UsageError, make_game
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+    from rich.console import RenderableType
+
+GameName = Annotated[str, typer.Argument(metavar="GAME", help="quinta or quark.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same games.")]
+GameOptions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="An option of the game, such as size=15 or layout=hunt."
+    ),
+]
+OpeningPlies = Annotated[
+    int | None,
+    typer.Option(help="Plies in an opening.  [default: 3 after Quinta's centre stone, 4 in Quark]"),
+]
+Openings = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Open as the games of this records or PGN file do."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+
+
+def game_with(name: str, settings: list[str] | None) -> Game:
+    options = {}
+    for setting in settings or ():
+        rest, option = split_spec(f",{setting}")
+        if rest:
+            raise UsageError(f"--set takes KEY=VALUE, such as size=15, not {setting!r}")
+        options |= option
+    if options.get("at_limit") == "truncate":
+        raise UsageError("matches are always adjudicated at the turn limit: leave at_limit out")
+    return make_game(name.lower(), **options)
+
+
+@contextlib.contextmanager
+def playing() -> Iterator[Callable[[int, int], None]]:
+    """Yield a progress callback. What players print meanwhile goes to standard error."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    with contextlib.redirect_stdout(sys.stderr), bar:
+        task = bar.add_task("Games", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def show(result: "BaseModel", table: "RenderableType", as_json: bool) -> None:
+    import json
+
+    from rich.console import Console
+
+    if as_json:
+        print(json.dumps(result.model_dump(mode="json"), indent=2))
+    else:
+        Console().print(table)
