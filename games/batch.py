@@ -28,7 +28,7 @@ class Batch(Sequence[Game]):
         self._start = game.copy()
         self._view = game._encoding(encoding)
         self._states = np.repeat(game._states, size)
-        self._logs: Int64s = np.zeros((size, game._logs.shape[1]), np.int64)
+        self._logs = np.zeros((size, game._logs.shape[1]), game._logs.dtype)
         self._logs[:, : game.plies] = game._logs[0, : game.plies]
 
     def __len__(self) -> int:

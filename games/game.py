@@ -17,6 +17,7 @@ from quintaquark.games.rules import (
     PLAYING,
     Bools,
     Int64s,
+    Log,
     Rules,
     State,
 )
@@ -39,13 +40,13 @@ class Game(ABC):
     capture_unit: ClassVar[str]
     _rules: ClassVar[Rules]
 
-    def __init__(self, states: State, max_plies: int) -> None:
+    def __init__(self, states: State, log: Log) -> None:
         self._states = states
-        self._logs: Int64s = np.zeros((1, max_plies), np.int64)
+        self._logs = log[None]
         self._replay(0)
 
     @classmethod
-    def _view(cls, states: State, logs: Int64s) -> Self:
+    def _view(cls, states: State, logs: Log) -> Self:
         game = object.__new__(cls)
         game._states, game._logs = states, logs
         return game

@@ -13,6 +13,7 @@ from quintaquark.games.rules import (
     ILLEGAL,
     PLAYING,
     Int64s,
+    Log,
     Rules,
     State,
     finish,
@@ -24,17 +25,17 @@ OPENING_ATTEMPTS = 1000
 
 class Kernels(NamedTuple):
     # For other kernels:
-    advance: Callable[[State, Int64s, int], None]
-    act: Callable[[State, Int64s, int, Int64s], None]
-    play_opening: Callable[[State, Int64s, int, int], None]
+    advance: Callable[[State, Log, int], None]
+    act: Callable[[State, Log, int, Int64s], None]
+    play_opening: Callable[[State, Log, int, int], None]
     # For Python:
-    replay: Callable[[State, Int64s, int], None]
-    advance_all: Callable[[State, Int64s, Int64s, Int64s], None]
-    act_all: Callable[[State, Int64s, int, Int64s], None]
+    replay: Callable[[State, Log, int], None]
+    advance_all: Callable[[State, Log, Int64s, Int64s], None]
+    act_all: Callable[[State, Log, int, Int64s], None]
     observe_all: Callable[[State, int, Int64s, Arrays], None]
     decode_all: Callable[[State, int, Int64s, Int64s, Int64s], None]
     encode_all: Callable[[State, int, Int64s, Int64s], None]
-    open_all: Callable[[State, Int64s, State, Int64s, Int64s, int], None]
+    open_all: Callable[[State, Log, State, Int64s, Int64s, int], None]
 
 
 @functools.cache
@@ -46,13 +47,13 @@ def kernels_for(rules: Rules) -> Kernels:
 
     @kernel
     @per_game
-    def advance(state: State, log: Int64s, move: int) -> None:
+    def advance(state: State, log: Log, move: int) -> None:
         log[state.plies] = move
         play(state, move)
 
     @kernel
     @per_game
-    def act(state: State, log: Int64s, form: int, action: Int64s) -> None:
+    def act(state: State, log: Log, form: int, action: Int64s) -> None:
         verdict, move = decode(state, form, action)
         if verdict == COMPLETE:
             advance(state, log, move)
@@ -61,7 +62,7 @@ def kernels_for(rules: Rules) -> Kernels:
 
     @kernel
     @per_game
-    def play_opening(state: State, log: Int64s, plies: int, seed: int) -> None:
+    def play_opening(state: State, log: Log, plies: int, seed: int) -> None:
         """Play `plies` random moves. Forced ones on the way do not count."""
         while plies > 0 and state.ending == PLAYING:
             forced, move = forced_move(state)
@@ -72,20 +73,20 @@ def kernels_for(rules: Rules) -> Kernels:
 
     @entry
     @per_game
-    def replay(states: State, logs: Int64s, plies: int) -> None:
+    def replay(states: State, logs: Log, plies: int) -> None:
         restart(states[0])
         for ply in range(plies):
             play(states[0], logs[0, ply])
 
     @entry
     @per_game
-    def advance_all(states: State, logs: Int64s, slots: Int64s, moves: Int64s) -> None:
+    def advance_all(states: State, logs: Log, slots: Int64s, moves: Int64s) -> None:
         for k, i in enumerate(slots):
             advance(states[i], logs[i], moves[k])
 
     @entry
     @per_game
-    def act_all(states: State, logs: Int64s, form: int, actions: Int64s) -> None:
+    def act_all(states: State, logs: Log, form: int, actions: Int64s) -> None:
         for i in range(len(states)):
             if states[i].ending == PLAYING:
                 act(states[i], logs[i], form, actions[i])
@@ -113,7 +114,7 @@ def kernels_for(rules: Rules) -> Kernels:
     @entry
     @per_game
     def open_all(
-        states: State, logs: Int64s, start: State, slots: Int64s, seeds: Int64s, plies: int
+        states: State, logs: Log, start: State, slots: Int64s, seeds: Int64s, plies: int
     ) -> None:
         for k, i in enumerate(slots):
             for attempt in range(OPENING_ATTEMPTS):

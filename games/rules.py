@@ -16,6 +16,8 @@ State = Any
 Int8s = NDArray[np.int8]
 Int64s = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+#: The codes of a game's moves, in the smallest integers that hold them.
+Log = NDArray[Any]
 
 ENDINGS = (None, "five", "pairs", "full", "elimination", "deadlock", "limit", "illegal")
 PLAYING, FIVE, PAIRS, FULL, ELIMINATION, DEADLOCK, LIMIT, ILLEGAL = range(len(ENDINGS))

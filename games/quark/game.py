@@ -84,7 +84,7 @@ class Quark(Game):
         facings = start.facings if facings is None else _square_array("facings", facings)
         for side in (0, 1):
             _line_up(states[0], side, start.board, facings)
-        super().__init__(states, 2 * max_turns)
+        super().__init__(states, np.zeros(2 * max_turns, np.int64))
 
     @property
     def max_turns(self) -> int:

@@ -39,7 +39,7 @@ class Quinta(Game):
         one_of("tournament_rule", tournament_rule, (False, True))
         states = np.zeros(1, rules.STATE)
         states["size"], states["tournament_rule"] = size, tournament_rule
-        super().__init__(states, rules.max_plies(size))
+        super().__init__(states, np.zeros(rules.max_plies(size), np.int16))
 
     @property
     def size(self) -> int:

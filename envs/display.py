@@ -1,0 +1,37 @@
+"""An environment's render mode. pygame is imported by the first frame that needs it."""
+
+from typing import Any
+
+from quintaquark.games import Game
+from quintaquark.games.errors import one_of
+
+RENDER_MODES = ["human", "rgb_array", "ansi"]
+RENDER_FPS = 4
+
+
+class Display:
+    def __init__(self, mode: str | None) -> None:
+        one_of("render_mode", mode, [None, *RENDER_MODES])
+        self.mode = mode
+        self._screen: Any = None
+
+    def render(self, game: Game, tactic: str | None, fps: int = RENDER_FPS) -> Any:
+        if self.mode is None:
+            return None
+        if self.mode == "ansi":
+            return f"{game}\n" + (f"Tactic: {tactic}\n" if tactic else "")
+        from quintaquark.viewer import Screen, render_frame
+
+        if self.mode == "rgb_array":
+            return render_frame(game, tactic)
+        self._screen = self._screen or Screen(fps)
+        self._screen.show(game, tactic)
+        return None
+
+    def close(self) -> None:
+        if self._screen is not None:
+            self._screen.close()
+            self._screen = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"mode": self.mode, "_screen": None}

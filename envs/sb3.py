@@ -1,0 +1,174 @@
+"""The batch as a Stable-Baselines3 `VecEnv`."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from quintaquark.envs import spaces
+from quintaquark.envs.display import RENDER_FPS, Display
+from quintaquark.envs.engine import Engine, Kind
+from quintaquark.envs.episodes import RESUME
+from quintaquark.games.encoding import Arrays, Observation
+from quintaquark.games.rules import ENDINGS, Int64s
+
+
+class Sb3Env(VecEnv):
+    """Behaves as `DummyVecEnv` over monitored single environments does."""
+
+    def __init__(
+        self,
+        kind: Kind,
+        n_envs: int,
+        threads: int | None = None,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        self._display = Display(render_mode)
+        self.render_mode = render_mode
+        self._engine = Engine(kind, n_envs, threads, **options)
+        self._encoding = self._engine.encoding
+        #: Live views of the games.
+        self.games = self._engine.games
+        self.num_envs = len(self.games)
+        self._attributes: list[dict[str, Any]] = [{} for _ in range(n_envs)]
+        super().__init__(
+            n_envs, spaces.observation_space(self._encoding), spaces.action_space(self._encoding)
+        )
+        self.metadata["render_fps"] = RENDER_FPS
+        self._returns, self._lengths = np.zeros(n_envs), np.zeros(n_envs, np.int64)
+        self._born = time.time()
+
+    def reset(self) -> Observation:
+        engine, every = self._engine, np.arange(self.num_envs)
+        positions = [engine.position(options) for options in self._options]
+        engine.seed(every, self._seeds)
+        arrays = self._encoding.allocate(self.num_envs)
+        engine.reset([slot for slot in every if positions[slot] is None], None, arrays)
+        for slot in every:
+            if positions[slot] is not None:
+                engine.reset(slot, positions[slot], arrays, RESUME)
+        self._reset_seeds()
+        self._reset_options()
+        self._begin(every, arrays)
+        self._show()
+        return self._encoding.observation(arrays)
+
+    def step_async(self, actions: Any) -> None:
+        self._actions = self._encoding.rows(actions, self.num_envs)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        engine, seats = self._engine, self._engine.seats
+        arrays = self._encoding.allocate(self.num_envs)
+        engine.step(self._actions, arrays)
+        rewards, dones = seats["reward"].astype(np.float32), seats["ending"] != 0
+        self._returns += seats["reward"]
+        self._lengths += 1
+        tactics = engine.tactic_names.take(seats["tactic"]).tolist()
+        infos = [
+            {"action_mask": mask, "tactic": tactic, "TimeLimit.truncated": False}
+            for mask, tactic in zip(arrays[-1], tactics, strict=True)
+        ]
+        slots = np.flatnonzero(dones)
+        if len(slots):
+            self._report_endings(slots, arrays, infos)
+            engine.reset(slots, None, arrays, RESUME)
+            self._begin(slots, arrays)
+        self._show()
+        return self._encoding.observation(arrays), rewards, dones, infos
+
+    def _report_endings(self, slots: Int64s, arrays: Arrays, infos: list[dict[str, Any]]) -> None:
+        last, seats = tuple(array[slots] for array in arrays), self._engine.seats[slots]
+        winners, elapsed = self.games._states["winner"][slots], round(time.time() - self._born, 6)
+        columns = (
+            slots,
+            seats["ending"],
+            seats["truncated"],
+            self._engine.opponents.names.take(seats["opponent"]),
+            winners == seats["side"],
+            self._returns[slots].round(6),
+            self._lengths[slots],
+        )
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        for row, (slot, ending, truncated, opponent, won, total, length) in enumerate(rows):
+            info = infos[slot]
+            info["action_mask"] = last[-1][row]
+            info["terminal_observation"] = self._encoding.observation(last, row)
+            info["TimeLimit.truncated"] = truncated
+            info["ending"], info["opponent"], info["is_success"] = ENDINGS[ending], opponent, won
+            info["episode"] = {"r": total, "l": length, "t": elapsed}
+
+    def _begin(self, slots: Int64s, arrays: Arrays) -> None:
+        self._returns[slots] = self._lengths[slots] = 0
+        tactics = self._engine.tactic_names.take(self._engine.seats["tactic"][slots]).tolist()
+        for slot, mask, tactic in zip(slots.tolist(), arrays[-1][slots], tactics, strict=True):
+            self.reset_infos[slot] = {"action_mask": mask, "tactic": tactic}
+
+    def _frame(self, slot: int) -> Any:
+        return self._display.render(self.games[slot], self._engine.tactic(slot))
+
+    def _show(self) -> None:
+        if self.render_mode == "human":
+            self._frame(0)
+
+    def get_images(self) -> list[Any]:
+        drawn = self.render_mode == "rgb_array"
+        return [self._frame(slot) if drawn else None for slot in range(self.num_envs)]
+
+    def close(self) -> None:
+        self._display.close()
+
+    def _methods(self) -> dict[str, Callable[..., Any]]:
+        """The single environment's methods, each for a list of slots."""
+
+        def set_opponent(slots: list[int], opponent: Any) -> list[None]:
+            self._engine.set_opponent(opponent, slots)
+            return [None] * len(slots)
+
+        def render(slots: list[int]) -> list[Any]:
+            hidden = self.render_mode == "human"
+            return [None if hidden and slot else self._frame(slot) for slot in slots]
+
+        return {
+            "action_masks": lambda slots: list(self._engine.action_masks()[slots]),
+            "set_opponent": set_opponent,
+            "render": render,
+        }
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        methods = self._methods()
+        if method_name not in methods:
+            raise AttributeError(f"no method {method_name!r}: there are {', '.join(methods)}")
+        results: list[Any] = methods[method_name](list(self._get_indices(indices)), *args, **kwargs)
+        return results
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [self._attribute(attr_name, slot) for slot in self._get_indices(indices)]
+
+    def _attribute(self, name: str, slot: int) -> Any:
+        if name in self._attributes[slot]:
+            return self._attributes[slot][name]
+        if name == "game":
+            return self.games[slot]
+        if name == "side":
+            return int(self._engine.seats["side"][slot])
+        if name in ("render_mode", "metadata", "observation_space", "action_space"):
+            return getattr(self, name)
+        if name in self._methods():
+            return lambda *args, **kwargs: self.env_method(name, *args, indices=slot, **kwargs)[0]
+        raise AttributeError(f"the environments have no attribute {name!r}")
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if attr_name == "opponent":
+            self.env_method("set_opponent", value, indices=indices)
+        for slot in self._get_indices(indices):
+            self._attributes[slot][attr_name] = value
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]

@@ -1,0 +1,205 @@
+"""The native vector environments, which `gymnasium.make_vec` gives."""
+
+import numbers
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import Space
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from quintaquark.envs import spaces
+from quintaquark.envs.display import RENDER_FPS, RENDER_MODES, Display
+from quintaquark.envs.engine import KINDS, Engine, Kind, ResetNeededError
+from quintaquark.envs.episodes import ENDED, RESUME
+from quintaquark.envs.opponents import Opponent
+from quintaquark.games import Batch, UsageError
+from quintaquark.games.chance import as_seed
+from quintaquark.games.encoding import Arrays, Observation
+from quintaquark.games.errors import one_of
+from quintaquark.games.rules import ENDINGS, Bools
+
+_ENDING_NAMES = np.array(ENDINGS, object)
+
+
+class GameVectorEnv(VectorEnv[Any, Any, Any]):
+    """Equal to `SyncVectorEnv` over the single environment, step for step, on any `threads`."""
+
+    metadata = {  # noqa: RUF012
+        "render_modes": RENDER_MODES,
+        "render_fps": RENDER_FPS,
+        "autoreset_mode": AutoresetMode.NEXT_STEP,
+    }
+    _kind: ClassVar[Kind]
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        threads: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        self._display = Display(render_mode)
+        self.render_mode = render_mode
+        if not isinstance(autoreset_mode, AutoresetMode):
+            one_of("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self._engine = Engine(self._kind, num_envs, threads, **options)
+        self._encoding = self._engine.encoding
+        self.num_envs = len(self._engine.games)
+        self.single_observation_space = spaces.observation_space(self._encoding)
+        self.single_action_space = spaces.action_space(self._encoding)
+
+    # Built on demand: their bounds take more memory than the games.
+    @cached_property
+    def observation_space(self) -> Space[Any]:  # type: ignore[override]
+        return batch_space(self.single_observation_space, self.num_envs)
+
+    @cached_property
+    def action_space(self) -> Space[Any]:  # type: ignore[override]
+        return batch_space(self.single_action_space, self.num_envs)
+
+    @property
+    def games(self) -> Batch:
+        """Live views of the games."""
+        return self._engine.games
+
+    def action_masks(self) -> Bools:
+        return self._engine.action_masks()
+
+    def set_opponent(self, opponent: Opponent, indices: Any = None) -> None:
+        """Change the opponent, or the pool, of some or all environments from its next move on."""
+        self._engine.set_opponent(opponent, indices)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Observation, dict[str, Any]]:
+        engine = self._engine
+        chosen, position = self._reset_mask(options), engine.position(options)
+        slots = np.flatnonzero(chosen)
+        if isinstance(seed, numbers.Integral):
+            super().reset(seed=as_seed(int(seed)))
+            seed = range(int(seed), int(seed) + self.num_envs)
+        if seed is not None:
+            if not hasattr(seed, "__len__") or len(seed) != self.num_envs:  # type: ignore[arg-type]
+                raise UsageError(f"seed must be an integer or a list of {self.num_envs} of them")
+            engine.seed(slots, [seed[slot] for slot in slots])  # type: ignore[index]
+        arrays = self._encoding.allocate(self.num_envs)
+        engine.reset(slots, position, arrays)
+        self._show()
+        infos = self._infos(arrays[-1])
+        return self._encoding.observation(arrays), infos if chosen.all() else _among(infos, chosen)
+
+    def _reset_mask(self, options: dict[str, Any] | None) -> Bools:
+        if not options or "reset_mask" not in options:
+            return np.ones(self.num_envs, np.bool_)
+        mask = np.asarray(options["reset_mask"])
+        if mask.shape != (self.num_envs,) or mask.dtype != np.bool_:
+            raise UsageError(f"reset_mask must be a bool array of shape ({self.num_envs},)")
+        if self._engine.needs_reset and not mask.all():
+            raise ResetNeededError("reset all the environments before resetting some")
+        return mask
+
+    def step(
+        self, actions: Any
+    ) -> tuple[Observation, NDArray[np.float64], Bools, Bools, dict[str, Any]]:
+        engine, seats = self._engine, self._engine.seats
+        rows = self._encoding.rows(actions, self.num_envs)
+        if self.autoreset_mode is AutoresetMode.DISABLED and (seats["phase"] == ENDED).any():
+            ended = np.flatnonzero(seats["phase"] == ENDED)[:8].tolist()
+            raise ResetNeededError(f"episodes {ended} have ended: reset them with a reset_mask")
+        arrays = self._encoding.allocate(self.num_envs)
+        engine.step(rows, arrays)
+        rewards = seats["reward"].copy()
+        terminated, truncated = seats["terminated"].copy(), seats["truncated"].copy()
+        infos, ended = self._infos(arrays[-1]), terminated | truncated
+        if ended.any():
+            opponents = engine.opponents.names.take(seats["opponent"])
+            opponents[~ended] = None
+            infos.update(
+                ending=_ENDING_NAMES.take(seats["ending"]),
+                _ending=ended,
+                opponent=opponents,
+                _opponent=ended.copy(),
+            )
+            if self.autoreset_mode is AutoresetMode.SAME_STEP:
+                infos = self._restart(ended, arrays, infos)
+        self._show()
+        return self._encoding.observation(arrays), rewards, terminated, truncated, infos
+
+    def _restart(self, ended: Bools, arrays: Arrays, last_infos: dict[str, Any]) -> dict[str, Any]:
+        slots = np.flatnonzero(ended)
+        last = tuple(array[slots] for array in arrays[:-1])
+        final_obs = np.full(self.num_envs, None, object)
+        for row, slot in enumerate(slots.tolist()):
+            final_obs[slot] = self._encoding.observation(last, row)
+        final_info = _among(last_infos, ended)
+        self._engine.reset(slots, None, arrays, RESUME)
+        return {
+            "final_obs": final_obs,
+            "_final_obs": ended.copy(),
+            "final_info": final_info,
+            "_final_info": ended.copy(),
+            **self._infos(arrays[-1]),
+        }
+
+    def _infos(self, masks: Any) -> dict[str, Any]:
+        everywhere = np.ones((2, self.num_envs), np.bool_)
+        return {
+            "action_mask": masks,
+            "_action_mask": everywhere[0],
+            "tactic": self._engine.tactic_names.take(self._engine.seats["tactic"]),
+            "_tactic": everywhere[1],
+        }
+
+    def _frame(self, slot: int) -> Any:
+        fps = self.metadata["render_fps"]
+        return self._display.render(self.games[slot], self._engine.tactic(slot), fps)
+
+    def _show(self) -> None:
+        if self.render_mode == "human":
+            self._frame(0)
+
+    def render(self) -> tuple[Any, ...] | None:
+        """A frame for each environment. In `human` mode the window shows the first."""
+        if self.render_mode in (None, "human"):
+            self._show()
+            return None
+        return tuple(self._frame(slot) for slot in range(self.num_envs))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._display.close()
+
+
+def _among(infos: dict[str, Any], chosen: Bools) -> dict[str, Any]:
+    """A copy of `infos` that is blank for the other environments."""
+    part = {}
+    for key, values in infos.items():
+        part[key] = np.full_like(values, None if values.dtype == object else 0)
+        part[key][chosen] = values[chosen]
+    return part
+
+
+class QuintaVectorEnv(GameVectorEnv):
+    _kind = KINDS["Quinta-v0"]
+
+
+class QuarkVectorEnv(GameVectorEnv):
+    _kind = KINDS["Quark-v0"]
+
+
+class QuarkGridVectorEnv(GameVectorEnv):
+    _kind = KINDS["QuarkGrid-v0"]
+
+
+class QuarkSequentialVectorEnv(GameVectorEnv):
+    _kind = KINDS["QuarkSequential-v0"]
