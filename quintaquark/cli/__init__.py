@@ -5,6 +5,7 @@ import sys
 import typer
 
 from quintaquark.cli.benchmark import benchmark
+from quintaquark.cli.render import render
 from quintaquark.games import UsageError
 
 __all__ = ["main"]
@@ -19,6 +20,7 @@ app = typer.Typer(
 for _command in (
     # one function per command
     benchmark,
+    render,
 ):
     app.command()(_command)
 

@@ -1,0 +1,40 @@
+"""A resizable window whose content is scaled to fit."""
+
+import os
+
+import pygame
+
+from quintaquark.viewer.drawing import theme
+from quintaquark.viewer.drawing.canvas import Canvas
+from quintaquark.viewer.geometry import Point, Viewport
+
+_LARGEST_START, _SMALLEST = 1.25, 0.5
+
+
+def has_display() -> bool:
+    """Whether a window would be seen, or an invisible one was asked for by name."""
+    try:
+        pygame.display.init()
+    except pygame.error:
+        return False
+    driver = pygame.display.get_driver()
+    return driver not in ("dummy", "offscreen") or driver == os.environ.get("SDL_VIDEODRIVER")
+
+
+class Display:
+    def __init__(self, title: str, units: Point) -> None:
+        desktop = pygame.display.get_desktop_sizes()[0]
+        scale = min(_LARGEST_START, 0.9 * Viewport.fitting(units, desktop).scale)
+        size = [round(side * scale) for side in units]
+        self.units = units
+        self.window = pygame.Window(title, size, resizable=True, allow_high_dpi=True)
+        self.window.minimum_size = (int(units[0] * _SMALLEST), int(units[1] * _SMALLEST))
+
+    def to_units(self, pointer: Point) -> Point:
+        # On a dense screen the pointer is measured as the window is, not as its surface is.
+        return Viewport.fitting(self.units, self.window.size).to_units(pointer)
+
+    def cleared(self) -> Canvas:
+        surface = self.window.get_surface()
+        surface.fill(theme.BACKGROUND)
+        return Canvas(surface, Viewport.fitting(self.units, surface.get_size()))

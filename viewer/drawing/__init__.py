@@ -1,0 +1,1 @@
+"""How things look. Nothing here needs a display or changes a game."""
