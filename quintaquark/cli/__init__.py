@@ -5,7 +5,10 @@ import sys
 import typer
 
 from quintaquark.cli.benchmark import benchmark
+from quintaquark.cli.records import records
 from quintaquark.cli.render import render
+from quintaquark.cli.train import train
+from quintaquark.cli.window import play, review
 from quintaquark.games import UsageError
 
 __all__ = ["main"]
@@ -19,8 +22,12 @@ app = typer.Typer(
 )
 for _command in (
     # one function per command
+    train,
     benchmark,
+    records,
     render,
+    play,
+    review,
 ):
     app.command()(_command)
 

@@ -35,7 +35,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 
 def game_with(name: str, settings: list[str] | None) -> Game:
-    options = {}
+    options: dict[str, object] = {}
     for setting in settings or ():
         rest, option = split_spec(f",{setting}")
         if rest:

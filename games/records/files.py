@@ -1,0 +1,147 @@
+"""Files of records, in either format."""
+
+import contextlib
+import gzip
+import itertools
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from quintaquark.games import UsageError
+from quintaquark.games.files import MAX_LINE, PathLike, atomic_path, read_lines
+from quintaquark.games.records import jsonl, pgn_reader, pgn_writer
+from quintaquark.games.records.findings import Finding, Sound
+from quintaquark.games.records.pgn_tags import match_tag
+from quintaquark.games.records.record import Record
+
+OnBad = Callable[[UsageError], None]
+
+PGN, JSON_LINES = ".pgn", ".jsonl"
+_MAX_LINE_BYTES = 4 * MAX_LINE
+_log = logging.getLogger("quintaquark")
+
+
+def suffix_of(path: PathLike) -> str:
+    """The suffix that names the format: that of `games.pgn.gz` is `.pgn`."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def _is_gzip(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".gz"
+
+
+def read_records(path: PathLike, on_bad: OnBad | None = None) -> Iterator[Record]:
+    """Stream the games of a JSON Lines or PGN file, each checked against the rules.
+
+    A bad game raises ValueError, unless `on_bad` is given: it then gets the error, and reading goes
+    on. A last game that was cut off is left out with a warning.
+    """
+    return (sound.record for sound in read_games(path, on_bad))
+
+
+def read_games(path: PathLike, on_bad: OnBad | None = None) -> Iterator[Sound]:
+    """Like `read_records`, with each game's last position, which checking has already reached."""
+    for number, found in enumerate(_findings(path), 1):
+        if isinstance(found, Sound):
+            yield found
+            continue
+        where = f"{path}, game {number}, line {found.line}"
+        if found.cut_off:
+            _log.warning("warning: %s: the file is cut off here, so this game is left out", where)
+        elif on_bad:
+            on_bad(UsageError(f"{where}: {found.problem}"))
+        else:
+            raise UsageError(f"{where}: {found.problem}")
+
+
+def _lines(path: PathLike) -> Iterator[str]:
+    try:
+        yield from read_lines(path)
+    except UsageError as error:
+        if not isinstance(error.__cause__, EOFError):
+            raise
+        yield ""  # a gzip stream that stops short ends like a line with no newline
+
+
+def _findings(path: PathLike) -> Iterator[Finding]:
+    lines, blanks, first = _lines(path), 0, "\n"
+    for first in lines:
+        if not first.isspace():
+            break
+        blanks += 1
+    every = itertools.chain(itertools.repeat("\n", blanks), [first], lines)
+    named_json = suffix_of(path) in (JSON_LINES, ".json", ".ndjson") and not match_tag(first)
+    if named_json or jsonl.OPENING.match(first):
+        return jsonl.parse(every)
+    return pgn_reader.parse(every, str(path))
+
+
+def write_records(path: PathLike, records: Iterable[Record]) -> None:
+    """Replace `path`, whole or not at all: as PGN if it ends in `.pgn`, else as JSON Lines.
+
+    A further `.gz` compresses it.
+    """
+    _require_plain_file(path)
+    text_of = pgn_writer.format_record if suffix_of(path) == PGN else jsonl.format_record
+    with atomic_path(path) as scratch, scratch.open("wb") as raw:
+        # With no name or time in its header, equal games give equal bytes.
+        stream = gzip.GzipFile("", "wb", 6, raw, mtime=0) if _is_gzip(path) else raw
+        with stream:
+            for record in records:
+                stream.write(text_of(record).encode())
+
+
+def append_record(path: PathLike, record: Record) -> None:
+    """Add a game to a JSON Lines file, which is made if need be. Processes may share the file.
+
+    A last line that a crash left unfinished is dropped first.
+    """
+    if suffix_of(path) == PGN or _is_gzip(path):
+        raise UsageError(f"cannot append to {path}: use a plain .jsonl file, and convert it later")
+    line = jsonl.format_record(record).encode()
+    with appending(path) as file:
+        file.write(line)
+
+
+@contextlib.contextmanager
+def appending(path: PathLike) -> Iterator[BinaryIO]:
+    """The file, locked, and ending in a whole line."""
+    _require_plain_file(path)
+    target = Path(path).expanduser()
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("ab+") as file:
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_EX)
+            _mend(file, path)
+            yield file
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _mend(file: BinaryIO, path: PathLike) -> None:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    head = file.read(64).decode("utf-8-sig", "replace").strip()
+    if head and not (jsonl.OPENING.match(head) or '{"format":'.startswith(head)):
+        raise UsageError(f"cannot append to {path}: it is not a UTF-8 file of JSON Lines records")
+    file.seek(max(size - 1, 0))
+    if file.read(1) in (b"", b"\n"):
+        return
+    file.seek(max(size - _MAX_LINE_BYTES, 0))
+    tail = file.read().rpartition(b"\n")[2]
+    if jsonl.is_torn(tail.decode("utf-8-sig", "replace")):
+        file.truncate(size - len(tail))
+    else:
+        file.write(b"\n")
+
+
+def _require_plain_file(path: PathLike) -> None:
+    target = os.path.expanduser(path)  # noqa: PTH111 - Path's forms raise on odd names
+    if os.path.exists(target) and not os.path.isfile(target):  # noqa: PTH110, PTH113
+        raise UsageError(f"cannot write {path}: it is a folder or a device; name a file")
