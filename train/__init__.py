@@ -1,1 +1,23 @@
-"""."""
+"""Training on Stable-Baselines3. Needs the `train` extra."""
+
+from quintaquark.games.errors import require_extra
+
+require_extra("train", "training")
+
+from quintaquark.train.policies import (  # noqa: E402
+    QuarkFeatures,
+    QuarkGridPolicy,
+    QuarkPolicy,
+    QuintaFeatures,
+    QuintaPolicy,
+)
+from quintaquark.train.recipe import train  # noqa: E402
+
+__all__ = [
+    "QuarkFeatures",
+    "QuarkGridPolicy",
+    "QuarkPolicy",
+    "QuintaFeatures",
+    "QuintaPolicy",
+    "train",
+]

@@ -1,0 +1,1 @@
+"""Networks, their files, and the players made of them."""

@@ -1,0 +1,50 @@
+"""What all networks have in common."""
+
+import itertools
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Output(NamedTuple):
+    #: (batch, numbers in an action, choices for each), not yet masked
+    logits: Tensor
+    values: Tensor
+    #: What the values are read from.
+    summary: Tensor
+
+
+class Network(nn.Module):
+    """Maps a batch of observations, as tensors of any type, to an `Output`."""
+
+    game: ClassVar[str]
+    #: The encodings that it can play in.
+    encodings: ClassVar[tuple[str, ...]]
+    summary_size: int
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+
+    def tensor(self, array: Any) -> Tensor:
+        return torch.from_numpy(array).to(next(self.parameters()).device)
+
+
+def as_int8(tensor: Tensor) -> Any:
+    return np.ascontiguousarray(tensor.detach().to("cpu", torch.int8).numpy())
+
+
+def mlp(*sizes: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for inputs, outputs in itertools.pairwise(sizes):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers[:-1])
+
+
+def pool(rows: Tensor, offsets: Tensor, mode: str) -> Tensor:
+    """The sum, mean or max of each run of rows. An empty run gives zeros."""
+    every = torch.arange(len(rows), device=rows.device)
+    return functional.embedding_bag(every, rows, offsets, mode=mode)

@@ -1,0 +1,142 @@
+"""A training recipe's settings, from a shipped name or a TOML file."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from quintaquark.baselines.networks.checkpoint import MAX_WIDTH, NetworkKind
+from quintaquark.configs import RECIPES
+from quintaquark.games import UsageError
+from quintaquark.games.files import PathLike, read_text
+from quintaquark.games.validation import validated
+
+FORMAT = 1
+
+Positive = Annotated[float, Field(gt=0)]
+Weight = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, frozen=True)
+
+
+class Environment(_Section):
+    """Any other key is an argument of the environment, which checks it."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: Literal["Quinta-v0", "Quark-v0", "QuarkGrid-v0"]
+    n_envs: int = Field(ge=1, le=1 << 16)
+
+
+class Network(_Section):
+    kind: NetworkKind
+    width: int = Field(ge=1, le=MAX_WIDTH)
+
+
+class Imitation(_Section):
+    teacher: str
+    #: A records or PGN file, whose moves are imitated in place of the teacher's.
+    records: str | None = None
+    steps: int = Field(ge=0)
+    max_share: Fraction
+    learning_rate: Positive
+    batch_size: Count
+
+
+class Ppo(_Section):
+    n_steps: Count
+    batch_size: int = Field(ge=2)
+    n_epochs: Count
+    learning_rate: Positive
+    gamma: Fraction
+    gae_lambda: Fraction
+    clip_range: Positive
+    ent_coef: Weight
+    vf_coef: Weight
+    max_grad_norm: Positive
+    #: If above 0, rewards are scaled to returns of unit variance and clipped to this.
+    clip_reward: Weight
+
+
+class Config(_Section):
+    format: Literal[1] = 1
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    minutes: Positive | None = None
+    steps: Count | None = None
+    device: str = "auto"
+    threads: Count | None = None
+    checkpoints: int = Field(default=10, ge=0)
+    env: Environment
+    network: Network
+    imitation: Imitation
+    ppo: Ppo
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.minutes is None) == (self.steps is None):
+            raise ValueError("give the budget as either minutes or steps")
+        if self.env.n_envs * self.ppo.n_steps % self.ppo.batch_size:
+            raise ValueError("ppo.batch_size must divide env.n_envs × ppo.n_steps")
+        return self
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(exclude_none=True))
+
+
+def load_config(source: PathLike, settings: Mapping[str, Any] | None = None) -> Config:
+    """`settings` override the file's, by dotted name: `{"ppo.gamma": 0.9}`."""
+    fields = _read(source)
+    _override(fields, settings or {})
+    return validated(Config, fields, str(source), FORMAT)
+
+
+def _read(source: PathLike) -> dict[str, Any]:
+    path = RECIPES.get(str(source), Path(source).expanduser())
+    if not path.is_file():
+        raise UsageError(
+            f"no config {str(source)!r}: give a TOML file or one of {', '.join(RECIPES)}"
+        )
+    try:
+        fields = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{source} is not valid TOML: {error}") from None
+    if "extends" not in fields:
+        return fields
+    base = fields.pop("extends")
+    if not isinstance(base, str) or base not in RECIPES:
+        raise UsageError(f"{source}: extends must be one of {', '.join(RECIPES)}, not {base!r}")
+    merged = _read(base)
+    _override(merged, fields)
+    return merged
+
+
+def _override(fields: dict[str, Any], settings: Mapping[str, Any]) -> None:
+    if settings.keys() & {"minutes", "steps"}:
+        fields.pop("minutes", None)
+        fields.pop("steps", None)
+    for name, value in settings.items():
+        section, dotted, key = name.partition(".")
+        if not dotted and not isinstance(value, dict):
+            fields[name] = value
+        elif isinstance(fields.setdefault(section, {}), dict):
+            fields[section].update({key: value} if dotted else value)
+        else:
+            raise UsageError(f"unknown setting {name}: {section} is not a section")
+
+
+def parse_setting(text: str) -> tuple[str, Any]:
+    """`key=value`, where the value is TOML, or else plain text."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not name or not equals:
+        raise UsageError(f"a setting is written key=value, such as ppo.gamma=0.9, not {text!r}")
+    try:
+        return name, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return name, value

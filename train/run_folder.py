@@ -1,0 +1,125 @@
+"""A run's folder: who may write it, and what it needs in order to resume."""
+
+import importlib.metadata
+import itertools
+import json
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import filelock
+import torch
+from pydantic import BaseModel
+
+import quintaquark
+from quintaquark.baselines.networks.checkpoint import load_tensors, save_tensors
+from quintaquark.baselines.networks.stored import WEIGHTS
+from quintaquark.games import UsageError
+from quintaquark.games.files import write_text
+from quintaquark.games.validation import validated
+from quintaquark.train.config import Config
+from quintaquark.train.policies import NetworkPolicy
+
+FORMAT = 1
+CONFIG, RESUME = "config.toml", "resume.safetensors"
+_LOCK = ".lock"
+_PACKAGES = ("gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
+
+
+class Standing(BaseModel):
+    """Where a run stood when it was last saved."""
+
+    format: Literal[1] = 1
+    steps: int = 0
+    seconds: float = 0.0
+    episodes: int = 0
+    #: The share of the budget at which PPO took over.
+    ppo_began: float | None = None
+    checkpoints: int = 0
+    #: Mean, variance and count of the returns that rewards are scaled by.
+    returns: tuple[float, float, float] | None = None
+    rows: list[dict[str, Any]] = []
+
+
+def fresh_name(stem: str) -> Path:
+    name = f"{stem}-{datetime.now():%Y%m%d-%H%M%S}"
+    candidates = (Path("runs", f"{name}-{copy}" if copy else name) for copy in itertools.count())
+    return next(path for path in candidates if not path.exists())
+
+
+def require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(p.name != _LOCK for p in folder.iterdir())):
+        cure = "choose another --out" + ", or go on with --resume" * (folder / CONFIG).exists()
+        raise UsageError(f"{folder} already exists and is never overwritten: {cure}")
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Hold the folder against other runs. The lock dies with the process."""
+    lock = filelock.FileLock(folder / _LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise UsageError(
+            f"another run is writing {folder}: stop it or choose another --out"
+        ) from None
+    except OSError as error:
+        raise UsageError(f"cannot write {folder}: {error.strerror or error}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def describe(folder: Path, config: Config, standing: Standing, device: str, finished: bool) -> None:
+    versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
+    facts = {
+        "format": FORMAT,
+        "seed": config.seed,
+        "finished": finished,
+        "steps": standing.steps,
+        "seconds": round(standing.seconds, 1),
+        "device": device,
+        "threads": torch.get_num_threads(),
+        "platform": platform.platform(),
+        "versions": {
+            "quintaquark": quintaquark.__version__,
+            "python": platform.python_version(),
+            **versions,
+        },
+    }
+    write_text(folder / "run.json", json.dumps(facts, indent=2) + "\n")
+
+
+def save_standing(folder: Path, policy: NetworkPolicy, standing: Standing) -> None:
+    """One file, so that weights, optimiser and counters can never be out of step."""
+    tensors = {f"network.{name}": tensor for name, tensor in policy.network.state_dict().items()}
+    for index, moments in policy.optimizer.state_dict()["state"].items():
+        tensors |= {f"optimizer.{index}.{name}": tensor for name, tensor in moments.items()}
+    save_tensors(folder / RESUME, tensors, standing=standing.model_dump_json())
+
+
+def load_standing(folder: Path, policy: NetworkPolicy) -> Standing:
+    if not (folder / RESUME).exists():
+        if (folder / WEIGHTS).exists():
+            raise UsageError(f"{folder} cannot be resumed: its {RESUME} is missing")
+        return Standing()  # it was stopped before its first save
+    tensors, metadata = load_tensors(folder / RESUME)
+    weights, optimizer = {}, policy.optimizer.state_dict()
+    try:
+        fields = json.loads(metadata["standing"])
+        for key, tensor in tensors.items():
+            part, _, name = key.partition(".")
+            if part == "network":
+                weights[name] = tensor
+            else:
+                index, _, name = name.partition(".")
+                optimizer["state"].setdefault(int(index), {})[name] = tensor
+        policy.network.load_state_dict(weights)
+        policy.optimizer.load_state_dict(optimizer)
+    except (KeyError, ValueError, RuntimeError):
+        raise UsageError(f"{folder / RESUME} is damaged or does not fit {CONFIG}") from None
+    return validated(Standing, fields, str(folder / RESUME), FORMAT)
