@@ -5,9 +5,13 @@ import sys
 import typer
 
 from quintaquark.cli.benchmark import benchmark
+from quintaquark.cli.collect import collect
+from quintaquark.cli.compare import compare
 from quintaquark.cli.records import records
 from quintaquark.cli.render import render
-from quintaquark.cli.train import train
+from quintaquark.cli.suite import suite
+from quintaquark.cli.tournament import tournament
+from quintaquark.cli.train import demo, train
 from quintaquark.cli.window import play, review
 from quintaquark.games import UsageError
 
@@ -22,12 +26,17 @@ app = typer.Typer(
 )
 for _command in (
     # one function per command
+    demo,
     train,
     benchmark,
+    compare,
+    tournament,
+    suite,
     records,
     render,
     play,
     review,
+    collect,
 ):
     app.command()(_command)
 

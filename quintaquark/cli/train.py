@@ -1,4 +1,4 @@
-"""`quintaquark train`."""
+"""`quintaquark train` and `quintaquark demo`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -32,3 +32,18 @@ def train(
     overrides = dict(map(parse_setting, settings or []))
     overrides |= {name: value for name, value in flags.items() if value is not None}
     print(recipe.train(config, out, settings=overrides, resume=resume))
+
+
+def demo(
+    out: Annotated[Path | None, Option(help="The folder; by default a new one in runs/.")] = None,
+    minutes: Annotated[float, Option(help="Training time, three quarters for Quinta.")] = 4,
+    games: Annotated[int, Option(help="Games against each opponent.")] = 1000,
+    seed: Annotated[int, Option(help="The seed of training and of the benchmarks.")] = 0,
+) -> None:
+    """Train an agent for each game, benchmark it, and draw its curve and a game.
+
+    Example: quintaquark demo --out runs/demo
+    """
+    from quintaquark.train import demo
+
+    demo.demo(out, minutes, games, seed)

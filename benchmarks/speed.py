@@ -1,0 +1,151 @@
+"""Steps a second, as ratios to peers in the same run. Prints the table of docs/performance.md."""
+
+import argparse
+import csv
+import importlib.util
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import contenders
+import gymnasium
+import numpy as np
+
+from quintaquark.envs.workers import usable_cores
+from quintaquark.train import train
+
+QUINTA, QUARK = "Quinta-v0", "Quark-v0"
+OPEN_SPIEL = "OpenSpiel gomoku 19×19"
+FIRST_STEP = (
+    "import gymnasium; env = gymnasium.make('quintaquark:Quinta-v0'); env.reset(); env.step(0)"
+)
+
+
+def process(code: str) -> contenders.Run:
+    def run() -> int:
+        subprocess.run([sys.executable, "-c", code], check=True)
+        return 1
+
+    return run
+
+
+def lineup() -> Iterable[tuple[str, contenders.Run, str | None]]:
+    """Each row's name, what it times, and the row that it is measured against."""
+    vector = contenders.vector
+    yield OPEN_SPIEL, contenders.open_spiel(30_000), None
+    batch = "Quinta, 1,024 environments, 1 thread"
+    yield batch, vector(QUINTA, 1024, 1, 600), OPEN_SPIEL
+    yield "the same, 2 threads", vector(QUINTA, 1024, 2, 600), OPEN_SPIEL
+    yield (
+        "the same, Advanced as the agent too",
+        vector(QUINTA, 1024, 2, 600, "advanced"),
+        OPEN_SPIEL,
+    )
+    yield "Quinta, 16,384 environments, 1 thread", vector(QUINTA, 16_384, 1, 60), batch
+    yield (
+        "the limit: filling Quinta's arrays, 1 thread",
+        contenders.fill_only(QUINTA, 1024, 1000),
+        OPEN_SPIEL,
+    )
+    batch = "Quark, 1,024 environments, 2 threads"
+    yield batch, vector(QUARK, 1024, 2, 200), OPEN_SPIEL
+    yield "Quark, 16,384 environments, 2 threads", vector(QUARK, 16_384, 2, 50), batch
+    yield (
+        "the limit: filling Quark's arrays, 1 thread",
+        contenders.fill_only(QUARK, 1024, 1000),
+        OPEN_SPIEL,
+    )
+    for library, name, build in (
+        ("pgx", "Pgx Hex 11×11, 1,024 games", contenders.pgx_hex),
+        ("envpool", "EnvPool Hex 11×11, 1,024 games", contenders.envpool_hex),
+    ):
+        if importlib.util.find_spec(library):
+            yield name, build(1024, 40), OPEN_SPIEL
+    yield "one CartPole-v1", contenders.single("CartPole-v1", 40_000), None
+    yield "one Quinta-v0", contenders.single(QUINTA, 40_000), "one CartPole-v1"
+    dummy = "DummyVecEnv of 256 Quinta-v0"
+    yield dummy, contenders.sb3(QUINTA, 256, 60, native=False), None
+    yield "make_sb3_env, 256 environments", contenders.sb3(QUINTA, 256, 400, native=True), dummy
+
+
+def rates(runs: dict[str, contenders.Run], repeats: int) -> dict[str, list[float]]:
+    """Interleaved, so that a slow spell of the machine falls on all alike. The first is warm-up."""
+    measured: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(repeats + 1):
+        for name, run in runs.items():
+            began = time.perf_counter()
+            steps = run()
+            measured[name].append(steps / (time.perf_counter() - began))
+    return {name: values[1:] for name, values in measured.items()}
+
+
+def kilobytes_per_environment(id: str, count: int = 16_384) -> float:
+    """The peak of all allocations, with two steps' observations alive."""
+    tracemalloc.start()
+    env = gymnasium.make_vec(id, count)
+    kept = env.reset(seed=0), env.step(np.zeros((count, *env.single_action_space.shape), int))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    del kept
+    return peak / count / 1000
+
+
+def environment_shares(recipe: str) -> list[float]:
+    with tempfile.TemporaryDirectory() as folder:
+        run = train(recipe, Path(folder, "run"), settings={"minutes": 0.3}, quiet=True)
+        with (run / "metrics.csv").open() as file:
+            return [float(row["env_share"]) for row in csv.DictReader(file) if row["env_share"]]
+
+
+def hardware() -> str:
+    cpu_info = Path("/proc/cpuinfo")
+    lines = cpu_info.read_text().splitlines() if cpu_info.exists() else []
+    model = next((line.split(": ")[1] for line in lines if line.startswith("model name")), None)
+    system = f"{platform.system()}, Python {platform.python_version()}"
+    return f"{model or platform.processor()}, {usable_cores()} cores, {system}"
+
+
+def print_row(
+    name: str, values: list[float], show: Callable[[float], str], ratio: str = ""
+) -> None:
+    spread = f"{show(min(values))} – {show(max(values))}" if len(values) > 1 else ""
+    print(f"| {name} | {show(statistics.median(values))} | {spread} | {ratio} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=7)
+    repeats = parser.parse_args().repeats
+    rows = list(lineup())
+    runs = {name: run for name, run, _ in rows}
+    runs |= {"imports": process("import numba, gymnasium"), "first step": process(FIRST_STEP)}
+    measured = rates(runs, repeats)
+    median = {name: statistics.median(values) for name, values in measured.items()}
+
+    print(f"{hardware()}; {repeats} interleaved repeats.\n")
+    print("| What | Median | Range | Ratio |\n|---|--:|--:|---|")
+    for name, _, peer in rows:
+        ratio = f"{median[name] / median[peer]:.2f}× {peer}" if peer else ""
+        print_row(name, measured[name], lambda rate: f"{rate / 1000:,.0f}k/s", ratio)
+    start_up = f"{median['imports'] / median['first step']:.2f}× `import numba, gymnasium`"
+    seconds = [1 / rate for rate in measured["first step"]]
+    print_row("a new process to its first step", seconds, "{:.2f} s".format, start_up)
+    for id in (QUINTA, QUARK):
+        print_row(f"memory per {id}", [kilobytes_per_environment(id)], "{:.1f} KB".format)
+    for recipe in ("quinta", "quark"):
+        name = f"the environment's share of `train {recipe}`"
+        print_row(name, environment_shares(recipe), "{:.1%}".format)
+    print(
+        "\nOpenSpiel's gomoku is stepped from Python on one thread. It has no captures, and no"
+        "\nopponent to think. Ours play against Advanced."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+import pytest
+
+from quintaquark.configs import RECIPES
+from quintaquark.games import UsageError
+from quintaquark.train import train
+from quintaquark.train.config import load_config, parse_setting
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_resolved_config_reads_back_the_same(name, tmp_path):
+    config = load_config(name)
+    (tmp_path / "resolved.toml").write_text(config.to_toml())
+    assert load_config(tmp_path / "resolved.toml") == config
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+def test_a_config_as_windows_saves_it(encoding, tmp_path):
+    text = "# café\n" + RECIPES["quinta"].read_text()
+    (tmp_path / "mine.toml").write_text(text, encoding=encoding, newline="\r\n")
+    assert load_config(tmp_path / "mine.toml") == load_config("quinta")
+
+
+def test_a_file_extends_a_recipe_and_settings_override_both(tmp_path):
+    (tmp_path / "mine.toml").write_text('extends = "quinta"\nsteps = 9\n[ppo]\ngamma = 0.5\n')
+    config = load_config(tmp_path / "mine.toml", {"ppo.n_epochs": 3})
+    assert (config.steps, config.minutes, config.ppo.gamma, config.ppo.n_epochs) == (
+        9,
+        None,
+        0.5,
+        3,
+    )
+    assert config.imitation == load_config("quinta").imitation
+
+
+def test_settings_are_toml_or_plain_text():
+    assert parse_setting("ppo.gamma = 0.9") == ("ppo.gamma", 0.9)
+    assert parse_setting("env.opponent=novice,epsilon=0.1") == (
+        "env.opponent",
+        "novice,epsilon=0.1",
+    )
+    assert parse_setting("env.opponent={novice=1}") == ("env.opponent", {"novice": 1})
+    with pytest.raises(UsageError, match="key=value"):
+        parse_setting("gamma")
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"ppo.gama": 0.9}, "unknown setting ppo.gama.*gamma"),
+        ({"colour": 1}, "unknown setting colour"),
+        ({"seed.x": 1}, "seed is not a section"),
+        ({"ppo.gamma": 2}, "ppo.gamma is 2"),
+        ({"ppo.learning_rate": float("nan")}, "ppo.learning_rate"),
+        ({"ppo.batch_size": 100}, "must divide"),
+        ({"minutes": 1, "steps": 1}, "either minutes or steps"),
+        ({"minutes": -1}, "minutes is -1"),
+        ({"format": 2}, "format 2.*upgrade"),
+        ({"device": "toaster"}, "device 'toaster'"),
+        ({"env.sise": 9}, "'sise'"),
+        ({"env.opponent": "nobody"}, "unknown player 'nobody'"),
+        ({"imitation.teacher": "nobody"}, "unknown player 'nobody'"),
+        ({"imitation.records": "absent.pgn"}, "absent.pgn"),
+        ({"network.kind": "grid"}, "grid network cannot play quinta"),
+    ],
+)
+def test_a_bad_setting_is_named_and_nothing_is_written(settings, cause, tmp_path):
+    with pytest.raises(UsageError, match=cause):
+        train("quinta", tmp_path / "run", settings=settings)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_unknown_or_broken_config(tmp_path):
+    with pytest.raises(UsageError, match=r"no config 'quinto'.*quinta"):
+        load_config("quinto")
+    (tmp_path / "bad.toml").write_text("seed = 1\nminutes = = 2\n")
+    with pytest.raises(UsageError, match="line 2"):
+        load_config(tmp_path / "bad.toml")

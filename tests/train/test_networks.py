@@ -1,0 +1,125 @@
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import PPO
+
+from quintaquark.baselines import load_player
+from quintaquark.baselines.networks.line_codes import PATTERNS, sight
+from quintaquark.baselines.networks.lines import LineNetwork
+from quintaquark.envs import make_sb3_env
+from quintaquark.games import Batch, Quinta, UsageError
+from quintaquark.train import (
+    QuarkFeatures,
+    QuarkGridPolicy,
+    QuarkPolicy,
+    QuintaFeatures,
+    QuintaPolicy,
+)
+from quintaquark.train.policies import FactoredDistribution
+
+
+def quinta_planes(size, plies, count=6):
+    games = Batch(Quinta(size), count)
+    games.reset(opening_plies=plies, seed=size)
+    return games.observe()[0]
+
+
+@pytest.mark.parametrize(("size", "plies"), [(7, 20), (9, 2), (19, 14), (25, 9)])
+def test_line_patterns_are_what_lies_on_the_lines(size, plies):
+    planes = quinta_planes(size, plies)
+    bags, places, _ = sight(planes)
+    rated = dict(zip(places.tolist(), bags, strict=True))
+    for position, (own, foe, *_) in enumerate(planes):
+        board = np.pad(own + 2 * foe, 4, constant_values=3)
+        reach = 2 if np.count_nonzero(own + foe) > 4 else 4
+        for row, col in np.argwhere(own + foe == 0):
+            lines = [
+                [board[4 + row + k * down, 4 + col + k * right] for k in range(-4, 5) if k]
+                for down, right in ((0, 1), (1, 0), (1, 1), (1, -1))
+            ]
+            bag = rated.pop((position * size + row) * size + col, None)
+            near = any({1, 2} & set(line[4 - reach : 4 + reach]) for line in lines)
+            assert (bag is not None) == near
+            for line, pattern in zip(lines, bag if near else (), strict=False):
+                assert PATTERNS[pattern].tolist() in (line, line[::-1])
+    assert not rated
+
+
+def test_the_line_network_is_symmetric_and_its_baked_table_follows_the_weights():
+    torch.manual_seed(0)
+    network, planes = LineNetwork(8), torch.from_numpy(quinta_planes(9, 12))
+    for _ in range(2):
+        logits = network(planes).logits.view(-1, 9, 9)
+        with torch.no_grad():
+            turned = network(planes.flip(3).rot90(2, (2, 3)).transpose(2, 3)).logits.view(-1, 9, 9)
+            network.pattern[0].weight.add_(0.1)
+        torch.testing.assert_close(turned, logits.flip(2).rot90(2, (1, 2)).transpose(1, 2))
+
+
+def test_the_line_network_has_true_gradients():
+    torch.manual_seed(0)
+    network, planes = LineNetwork(2).double(), torch.from_numpy(quinta_planes(7, 6, 2))
+
+    def logits(bias):
+        weights = {"pattern.4.bias": bias}
+        return torch.func.functional_call(network, weights, (planes,)).logits
+
+    assert torch.autograd.gradcheck(logits, torch.ones(2, dtype=torch.double, requires_grad=True))
+
+
+@pytest.mark.parametrize("shape", [(1, 9), (6, 4)])
+def test_the_factored_distribution_is_a_masked_categorical(shape):
+    torch.manual_seed(0)
+    logits, masks = torch.randn(1, *shape).expand(20_000, -1, -1), torch.rand(shape) < 0.6
+    masks[:, 1] = True
+    ours = FactoredDistribution(logits, masks.expand_as(logits).flatten(1))
+    stock = torch.distributions.Categorical(logits=logits.masked_fill(~masks, -torch.inf))
+    actions = ours.sample()
+    torch.testing.assert_close(ours.log_prob(actions), stock.log_prob(actions).sum(1))
+    torch.testing.assert_close(ours.entropy(), stock.entropy().sum(1))
+    seen = torch.nn.functional.one_hot(actions, shape[1]).float().mean(0)
+    torch.testing.assert_close(seen, stock.probs[0], atol=0.015, rtol=0)
+    assert not seen[~masks].any()
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "id", "policy", "features"),
+    [
+        (MaskablePPO, "Quinta-v0", QuintaPolicy, None),
+        (MaskablePPO, "Quark-v0", QuarkPolicy, None),
+        (PPO, "QuarkGrid-v0", QuarkGridPolicy, None),
+        (MaskablePPO, "Quinta-v0", "MlpPolicy", QuintaFeatures),
+        (PPO, "Quark-v0", "MultiInputPolicy", QuarkFeatures),
+    ],
+)
+def test_a_users_model_trains_saves_and_plays_as_it_predicts(
+    algorithm, id, policy, features, tmp_path
+):
+    options = {"features_extractor_class": features} if features else {"width": 8}
+    model = algorithm(
+        policy,
+        make_sb3_env(id, 4),
+        n_steps=8,
+        batch_size=16,
+        n_epochs=1,
+        seed=0,
+        policy_kwargs=options,
+    )
+    before = torch.nn.utils.parameters_to_vector(model.policy.parameters())
+    model.learn(32).save(tmp_path / "model.zip")
+    assert not torch.equal(before, torch.nn.utils.parameters_to_vector(model.policy.parameters()))
+
+    env = gymnasium.make(id, seat="second", opening_plies=6).unwrapped
+    observation = env.reset(seed=0)[0]
+    loaded = algorithm.load(tmp_path / "model.zip").policy
+    value = loaded.predict_values(loaded.obs_to_tensor(observation)[0]).item()
+    assessment = load_player(tmp_path / "model.zip", env.game).assess(env.game)
+    assert assessment.value == pytest.approx(value, abs=1e-5)
+    assert not assessment.probabilities[~env.game.legal_mask()].any()
+
+
+def test_a_policy_refuses_another_games_spaces():
+    with pytest.raises(UsageError, match="QuintaPolicy is for Quinta-v0"):
+        MaskablePPO(QuintaPolicy, make_sb3_env("Quark-v0", 1))

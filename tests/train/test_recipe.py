@@ -1,0 +1,154 @@
+import csv
+import errno
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from quintaquark.arena import benchmark
+from quintaquark.baselines import load_player
+from quintaquark.games import UsageError
+from quintaquark.games.records import read_records
+from quintaquark.train import run_folder, train
+from quintaquark.train.config import load_config
+from quintaquark.train.demo import demo
+from quintaquark.train.learner import Learner
+
+
+def metrics(run):
+    with (run / "metrics.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("recipe", ["quinta", "quark", "quark-grid"])
+def test_a_run_folder_describes_the_run_and_plays(recipe, runs, tiny):
+    run = runs(recipe)
+    assert load_config(run / "config.toml") == load_config(recipe, tiny)
+    facts = json.loads((run / "run.json").read_text())
+    assert (facts["finished"], facts["steps"], facts["seed"]) == (True, tiny["steps"], 0)
+    assert {"quintaquark", "torch"} <= facts["versions"].keys()
+    rows = metrics(run)
+    assert (rows[0]["phase"], rows[-1]["phase"]) == ("imitation", "ppo")
+    board = EventAccumulator(str(run / "tensorboard")).Reload()
+    assert board.Scalars("value_loss")[-1].value == pytest.approx(float(rows[-1]["value_loss"]))
+    assert (run / "curve.png").read_bytes().startswith(b"\x89PNG")
+    checkpoints = sorted((run / "checkpoints").iterdir())
+    assert [int(path.name) for path in checkpoints] == [768, 1536]
+    result = benchmark(recipe.split("-")[0], checkpoints[0], "novice", games=2)
+    assert not result.forfeits
+
+
+def test_a_budget_in_steps_repeats_exactly(runs, tiny, tmp_path):
+    again = train("quinta", tmp_path / "again", settings=tiny, quiet=True)
+    other = train("quinta", tmp_path / "other", settings={**tiny, "seed": 1}, quiet=True)
+    first, second, third = (load_player(run).weights_hash for run in (runs("quinta"), again, other))
+    assert first == second != third
+
+
+@pytest.mark.parametrize(("game", "steps"), [("quinta", 30_000), ("quark", 20_000)])
+def test_a_few_seconds_of_training_beat_novice(game, steps, tmp_path):
+    settings = {
+        "steps": steps,
+        "threads": 1,
+        "imitation.max_share": 0.8,
+        "imitation.batch_size": 64,
+    }
+    run = train(game, tmp_path / "run", settings=settings, quiet=True)
+    assert benchmark(game, run, "novice", games=100).score > 0.6
+
+
+def test_recorded_games_can_be_imitated(tiny, tmp_path):
+    benchmark("quinta", "advanced", games=2, record=tmp_path / "games.pgn")
+    settings = {
+        **tiny,
+        "steps": 16_384,
+        "network.width": 32,
+        "imitation.steps": 16_384,
+        "imitation.max_share": 1,
+        "imitation.records": str(tmp_path / "games.pgn"),
+    }
+    player = load_player(train("quinta", tmp_path / "run", settings=settings, quiet=True))
+    game = next(read_records(tmp_path / "games.pgn")).replay()
+    agreed = [player.act(game.at(ply)) == game.moves[ply] for ply in range(8, game.plies)]
+    assert sum(agreed) > 0.7 * len(agreed)
+
+
+def test_an_existing_folder_is_left_alone(runs, tiny):
+    before = contents(runs("quinta"))
+    with pytest.raises(UsageError, match="never overwritten"):
+        train("quinta", runs("quinta"), settings=tiny)
+    with pytest.raises(UsageError, match="cannot change ppo"):
+        train("quinta", runs("quinta"), settings={"ppo.gamma": 0.5}, resume=True)
+    with pytest.raises(UsageError, match="not of Quark-v0"):
+        train("quark", runs("quinta"), resume=True)
+    with run_folder.claim(runs("quinta")), pytest.raises(UsageError, match="another run"):
+        train("quinta", runs("quinta"), resume=True)
+    assert contents(runs("quinta")) == before
+
+
+def after_third_rollout(monkeypatch, action):
+    reinforce, calls = Learner.reinforce, []
+
+    def counted(self, progress):
+        calls.append(progress)
+        if len(calls) == 3:
+            action()
+        return reinforce(self, progress)
+
+    monkeypatch.setattr(Learner, "reinforce", counted)
+    return calls
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_the_run_resumes(number, tiny, tmp_path, monkeypatch):
+    progress = after_third_rollout(monkeypatch, lambda: os.kill(os.getpid(), number))
+    run = tmp_path / "run"
+    with pytest.raises(KeyboardInterrupt):
+        train("quark", run, settings=tiny, quiet=True)
+    stopped = metrics(run)
+    assert json.loads((run / "run.json").read_text())["steps"] == 512 + 3 * 128
+
+    learner = Learner(load_config(run / "config.toml"))
+    run_folder.load_standing(run, learner.policy)
+    assert {int(state["step"]) for state in learner.policy.optimizer.state.values()} == {6, 8 + 6}
+
+    train("quark", run, resume=True, quiet=True)
+    assert metrics(run)[: len(stopped)] == stopped
+    assert int(metrics(run)[-1]["steps"]) == tiny["steps"]
+    assert progress == pytest.approx([k / 8 for k in range(8)])
+
+
+def test_a_full_disk_leaves_the_last_good_checkpoint(tiny, tmp_path, monkeypatch):
+    def half_write(path, data):
+        with path.open("wb") as file:
+            file.write(data[: len(data) // 2])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    run = tmp_path / "run"
+    with monkeypatch.context() as patch:
+        after_third_rollout(patch, lambda: patch.setattr(Path, "write_bytes", half_write))
+        with pytest.raises(UsageError, match="No space left"):
+            train("quinta", run, settings=tiny, quiet=True)
+    kept = load_player(run / "checkpoints" / f"{768:012d}")
+    assert load_player(run).weights_hash == kept.weights_hash
+    train("quinta", run, resume=True, quiet=True)
+    steps = [int(row["steps"]) for row in metrics(run)]
+    assert steps == sorted(set(steps))
+    assert steps[-1] == tiny["steps"]
+
+
+def test_the_demo_prints_its_tables_and_paths(tmp_path, capsys):
+    demo(tmp_path / "demo", minutes=0.02, games=2, seed=0)
+    printed = capsys.readouterr().out
+    assert printed.count("95% interval") == 2
+    for game in ("quinta", "quark"):
+        for name, magic in (("curve.png", b"\x89PNG"), ("game.gif", b"GIF89a")):
+            assert str(tmp_path / "demo" / game / name) in printed
+            assert (tmp_path / "demo" / game / name).read_bytes().startswith(magic)

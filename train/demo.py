@@ -1,0 +1,48 @@
+"""The whole product in a few minutes: train, benchmark, and watch a game."""
+
+import shlex
+from pathlib import Path
+
+from rich.console import Console
+
+from quintaquark.arena import benchmark
+from quintaquark.arena.conditions import even_games
+from quintaquark.arena.tables import benchmark_table
+from quintaquark.games.files import PathLike
+from quintaquark.games.records import read_records
+from quintaquark.train import run_folder
+from quintaquark.train.recipe import train
+from quintaquark.viewer import save_render
+
+#: Each game's part of the training time.
+_SHARES = {"quinta": 0.75, "quark": 0.25}
+_OPPONENTS = ("random", "novice", "advanced")
+
+
+def demo(out: PathLike | None, minutes: float, games: int, seed: int) -> None:
+    folder = run_folder.fresh_name("demo") if out is None else Path(out).expanduser()
+    run_folder.require_unused(folder)
+    games = even_games(games)
+    console = Console(highlight=False, markup=False)
+    made: list[tuple[str, Path]] = []
+    for game, share in _SHARES.items():
+        title = game.capitalize()
+        console.print(f"{title}: training for {minutes * share:g} min", style="bold")
+        run = train(game, folder / game, settings={"minutes": minutes * share, "seed": seed})
+        record = run / "games.jsonl"
+        results = [
+            benchmark(game, run, against, games, seed, record if against == "advanced" else None)
+            for against in _OPPONENTS
+        ]
+        console.print(benchmark_table(results))
+        save_render(next(read_records(record)), run / "game.gif")
+        made += [
+            (f"{title} agent", run),
+            ("  learning curve", run / "curve.png"),
+            ("  games against Advanced", record),
+            ("  the first of them", run / "game.gif"),
+        ]
+    for label, path in made:
+        console.print(f"{label:26}{path}", soft_wrap=True)
+    command = ["quintaquark", "play", "quinta", "--second", str(folder / "quinta")]
+    console.print(f"\nPlay against it: {shlex.join(command)}", soft_wrap=True)
