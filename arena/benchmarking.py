@@ -1,14 +1,11 @@
 """One player against another."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from quintaquark.arena.conditions import Conditions, even_games
-from quintaquark.arena.intervals import paired_interval
 from quintaquark.arena.match import Match, Played
 from quintaquark.arena.results import BenchmarkResult
-from quintaquark.arena.tally import Tally, counts_of, distinct_games
-from quintaquark.baselines.entrant import Entrant
+from quintaquark.arena.tally import Tally
 from quintaquark.baselines.specs import Spec
 from quintaquark.games import Game
 from quintaquark.games.files import PathLike
@@ -33,56 +30,46 @@ def benchmark(
     """Play `games` games, each opening from both seats, and score them for `player`.
 
     `game` is a name, or a game object whose options and position every game starts from.
-    `record` is a file to write the games to.
+    `record` is a file to write the games to, and `openings` one to take their first moves from.
     """
     games = even_games(games)
-    conditions = Conditions.of(game, seed, opening_plies, openings)
-    entrants = Entrant(player, conditions.start), Entrant(against, conditions.start)
-    match, tally = Match(conditions, entrants), Tally((entrants[0].name, entrants[1].name))
+    match = Match.of(Conditions.of(game, seed, opening_plies, openings), player, against)
+    return summarise(match, run_match(match, games, record, progress))
+
+
+def run_match(
+    match: Match,
+    games: int,
+    record: PathLike | None,
+    progress: Progress | None,
+    enough: Callable[[Tally], bool] = lambda _: False,
+) -> Tally:
+    """Play until `games` are done, or until an opening's second game makes `enough` true."""
+    tally = Tally(match.names)
 
     def counted() -> Iterator[Played]:
         for played in match.play_all(games):
-            tally.add(played.game, played.fault)
+            tally.add(played)
             if progress:
                 progress(len(tally), games)
             yield played
+            if played.side and enough(tally):
+                return
 
     if record is None:
         for _ in counted():
             pass
     else:
-        write_records(record, (match.record(played, tally.names) for played in counted()))
-    return summarise(match, tally)
-
-
-def setting_of(conditions: Conditions) -> dict[str, Any]:
-    return {
-        "game": conditions.start.name,
-        "options": conditions.start.options,
-        "seed": conditions.seed,
-        "opening_plies": conditions.opening_plies,
-    }
+        write_records(record, (played.record(tally.names) for played in counted()))
+    return tally
 
 
 def summarise(match: Match, tally: Tally) -> BenchmarkResult:
-    by_ending = tally.by_ending
     return BenchmarkResult(
-        **setting_of(match.conditions),
-        **dict(counts_of(tally.points)),
-        player=tally.names[0],
-        against=tally.names[1],
+        **match.conditions.setting,
+        **dict(tally.result()),
         weights_hash=match.entrants[0].weights_hash,
         against_weights_hash=match.entrants[1].weights_hash,
-        interval=paired_interval(tally.pairs),
-        pairs=tally.pairs,
-        distinct_games=distinct_games([tally]),
-        by_seat={"first": counts_of(tally.points[::2]), "second": counts_of(tally.points[1::2])},
-        endings={ending: counts.games for ending, counts in by_ending.items()},
-        by_ending=by_ending,
-        # Over both seats, a layout's own imbalance cancels, so captures give the lead.
-        margin=tally.net_captures / len(tally),
-        mean_plies=tally.plies / len(tally),
         seconds_per_move=match.clocks[0].per_move,
         against_seconds_per_move=match.clocks[1].per_move,
-        forfeits=tally.forfeits,
     )

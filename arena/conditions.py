@@ -1,10 +1,11 @@
 """What a match is played under: the rules, the openings and the seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from quintaquark.arena.book import Book
 from quintaquark.games import GAMES, Batch, Game, UsageError, make_game
 from quintaquark.games.chance import draws
 from quintaquark.games.errors import one_of, whole_number
@@ -32,6 +33,8 @@ class Conditions:
     start: Game
     seed: int
     opening_plies: int
+    #: Without one, the openings are random.
+    book: Book | None = None
 
     @classmethod
     def of(
@@ -46,13 +49,31 @@ class Conditions:
             opening_plies = _CUSTOMS[start.name].opening_plies
         plies = whole_number("opening_plies", opening_plies, 0)
         conditions = cls(start, whole_number("seed", seed, 0, ARENA_BIT - 1), plies)
-        conditions.open(np.arange(1))
-        return conditions
+        # Forced moves come on top of `plies`, so a random opening shows the whole length.
+        length = conditions.open(np.arange(1))[0].plies
+        if openings is None:
+            return conditions
+        book = Book.read(openings, start, length)
+        return replace(conditions, book=book.shuffled(conditions.seed | ARENA_BIT))
+
+    @property
+    def setting(self) -> dict[str, Any]:
+        """The fields of `results.Setting`."""
+        return {
+            "game": self.start.name,
+            "options": self.start.options,
+            "seed": self.seed,
+            "opening_plies": self.opening_plies,
+            "openings": self.book.digest if self.book else "random",
+        }
 
     def open(self, numbers: Int64s) -> Batch:
         """The games with these numbers, as their players receive them."""
         batch = Batch(self.start, len(numbers))
-        batch.reset(opening_plies=self.opening_plies, seed=self._seeds(_OPENINGS, numbers // 2))
+        if self.book:
+            self.book.deal(batch, numbers // 2)
+        else:
+            batch.reset(opening_plies=self.opening_plies, seed=self._seeds(_OPENINGS, numbers // 2))
         return batch
 
     def move_seeds(self, numbers: Int64s) -> Int64s:

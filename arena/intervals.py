@@ -1,37 +1,50 @@
 """95% intervals for scores."""
 
 import math
-from collections.abc import Sequence
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
 Interval = tuple[float, float]
+Floats = NDArray[np.float64]
 
-CONFIDENCE = 0.95
-Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
-#: What a player can score over the two games of an opening.
-PAIR_SCORES = np.linspace(0, 1, 5)
-#: The variance of two imagined pairs, one won and one lost. It keeps a sample that shows no
+#: The share of cases on either side of an interval.
+TAIL = 0.025
+_Z = NormalDist().inv_cdf(1 - TAIL)
+#: The spread of two imagined openings, one won and one lost. It keeps a sample that shows no
 #: spread from claiming certainty.
 _DOUBT = 0.5
 
 
 def wilson(share: float, trials: float) -> Interval:
-    pull = Z * Z / trials
+    pull = _Z * _Z / trials
     centre = (share + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * share * (1 - share) + pull * pull / 4) / (1 + pull)
     return max(0.0, min(share, centre - reach)), min(1.0, max(share, centre + reach))
 
 
-def paired_interval(pairs: Sequence[int]) -> Interval:
-    """Wilson's interval on the number of independent trials that the pairs are worth.
+def paired_interval(scores: Floats) -> Interval:
+    """Wilson's interval on the number of independent trials that the openings are worth.
 
-    `pairs` counts the openings by their entry in `PAIR_SCORES`.
+    `scores` has the mean score of each opening's games.
     """
-    counts = np.asarray(pairs, np.float64)
-    total = float(counts.sum())
-    score = float(counts @ PAIR_SCORES) / total
-    spread = float(counts @ (PAIR_SCORES - score) ** 2)
-    dispersion = (spread + _DOUBT) / ((total - 1) * score * (1 - score) + _DOUBT)
-    return wilson(score, total / min(dispersion, 1.0))
+    count, score = len(scores), float(scores.mean())
+    spread = count * float(scores.var())
+    dispersion = (spread + _DOUBT) / ((count - 1) * score * (1 - score) + _DOUBT)
+    return wilson(score, count / min(dispersion, 1.0))
+
+
+def seeds_interval(scores: Floats) -> Interval:
+    """Student's interval across two or more runs, from their scores by run and opening.
+
+    The runs share their openings, whose luck their spread does not show, so the interval is
+    never narrower than the paired one.
+    """
+    from scipy.special import stdtrit
+
+    by_run = scores.mean(1)
+    mean, error = float(by_run.mean()), float(by_run.std(ddof=1)) / math.sqrt(len(by_run))
+    reach = float(stdtrit(len(by_run) - 1, 1 - TAIL)) * error
+    low, high = paired_interval(scores.mean(0))
+    return max(0.0, min(low, mean - reach)), min(1.0, max(high, mean + reach))

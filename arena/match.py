@@ -13,12 +13,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from quintaquark.arena.conditions import Conditions
+from quintaquark.arena.wording import printable
 from quintaquark.baselines.builtin import NO_TACTIC, tactic_names
 from quintaquark.baselines.entrant import Entrant, play_replies
 from quintaquark.baselines.player import BatchPlayer
+from quintaquark.baselines.specs import Spec
 from quintaquark.games import Batch, Game
 from quintaquark.games.chance import draws
 from quintaquark.games.records import Record
+from quintaquark.games.records.record import encodable
 from quintaquark.games.rules import Int8s, Int64s
 
 FIRST_CHUNK, LARGEST_CHUNK = 16, 256
@@ -49,8 +52,7 @@ class Played(NamedTuple):
     number: int
     game: Game
     opening_plies: int
-    #: By ply, as numbers.
-    tactics: Int8s
+    tactics: list[str | None]
     #: Why the loser forfeited, if it did.
     fault: str | None
 
@@ -58,6 +60,20 @@ class Played(NamedTuple):
     def side(self) -> int:
         """The side of the match's first player."""
         return self.number % 2
+
+    def record(self, names: tuple[str, str]) -> Record:
+        """`names` are those of the match's first and second player."""
+        tags = {"Round": str(self.number + 1)} | ({"Forfeit": self.fault} if self.fault else {})
+        players = names[self.side], names[1 - self.side]
+        return Record.of(self.game, players, self.tactics, tags, opening_plies=self.opening_plies)
+
+    @classmethod
+    def restored(cls, number: int, record: Record, game: Game) -> Self:
+        return cls(number, game, record.opening_plies, record.tactics, record.tags.get("Forfeit"))
+
+
+def name_of(entrant: Entrant) -> str:
+    return encodable(entrant.name)
 
 
 def fingerprint(game: Game) -> int:
@@ -72,12 +88,21 @@ class Match:
     entrants: tuple[Entrant, Entrant]
     clocks: tuple[Clock, Clock] = field(default_factory=lambda: (Clock(), Clock()))
 
+    @classmethod
+    def of(cls, conditions: Conditions, player: Spec, against: Spec) -> Self:
+        start = conditions.start
+        return cls(conditions, (Entrant(player, start), Entrant(against, start)))
+
     def __post_init__(self) -> None:
         # A first move loads kernels, which is not thinking time. These players keep no state.
         slot = np.arange(1)
         for entrant in self.entrants:
             if isinstance(entrant.player, BatchPlayer):
                 entrant.reply(self.conditions.open(slot), slot, slot)
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return name_of(self.entrants[0]), name_of(self.entrants[1])
 
     def chunks(self, games: int) -> Iterator[range]:
         """Chunks start small, so that a slow player's first games are soon saved.
@@ -109,8 +134,12 @@ class Match:
                 slots = np.flatnonzero(~batch.over & (batch.movers == (numbers + index) % 2))
                 if len(slots):
                     faults |= self._move(index, batch, slots, seeds, tactics)
+        names = tactic_names(self.conditions.start.name)
+        named = [
+            names[row[:plies]].tolist() for row, plies in zip(tactics, batch.plies, strict=True)
+        ]
         return [
-            Played(number, batch[slot], opened[slot], tactics[slot], faults.get(slot))
+            Played(number, batch[slot], opened[slot], named[slot], faults.get(slot))
             for slot, number in enumerate(chunk)
         ]
 
@@ -127,19 +156,6 @@ class Match:
         play_replies(batch, slots, replies)
         return {int(slots[k]): _describe(error) for k, error in replies.faults.items()}
 
-    def record(self, played: Played, names: tuple[str, str]) -> Record:
-        game = played.game
-        tags = {"Round": str(played.number + 1)}
-        if played.fault:
-            tags["Forfeit"] = played.fault
-        return Record.of(
-            game,
-            (names[played.side], names[1 - played.side]),
-            tactic_names(game.name)[played.tactics[: game.plies]].tolist(),
-            tags,
-            opening_plies=played.opening_plies,
-        )
-
 
 def _describe(error: Exception) -> str:
-    return " ".join(f"{type(error).__name__}: {error}".split())[:_MAX_FAULT]
+    return printable(" ".join(f"{type(error).__name__}: {error}"[:_MAX_FAULT].split()))

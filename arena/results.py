@@ -1,6 +1,7 @@
 """Results. Their fields are the keys of `--json`."""
 
-from typing import Any, Self
+import json
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -9,9 +10,32 @@ from quintaquark.arena.intervals import Interval
 
 FORMAT = 1
 
+Mark = Literal["won all", "lost all", "unlinked"]
+Verdict = Literal["stronger", "not stronger", "undecided"]
+
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def to_json(self) -> str:
+        # In ASCII, which survives any terminal's encoding.
+        return json.dumps(self.model_dump(mode="json"), indent=2) + "\n"
+
+
+class Stamped(Frozen):
+    format: int = FORMAT
+    version: str = __version__
+
+
+class Setting(Stamped):
+    """What it takes to play the same games again."""
+
+    game: str
+    options: dict[str, Any]
+    seed: int
+    opening_plies: int
+    #: "random", or the hash of the recorded openings.
+    openings: str
 
 
 class Counts(Frozen):
@@ -29,6 +53,11 @@ class Counts(Frozen):
         return cls(games=games, wins=wins, draws=draws, losses=losses, score=score)
 
 
+class Estimate(Frozen):
+    score: float
+    interval: Interval
+
+
 class Forfeit(Frozen):
     player: str
     #: The game's number in its match, from 1.
@@ -36,23 +65,9 @@ class Forfeit(Frozen):
     reason: str
 
 
-class Setting(Frozen):
-    """What it takes to play the same games again."""
-
-    format: int = FORMAT
-    version: str = __version__
-    game: str
-    options: dict[str, Any]
-    seed: int
-    opening_plies: int
-
-
-class BenchmarkResult(Counts, Setting):
+class MatchResult(Counts):
     player: str
     against: str
-    #: The SHA-256 of each side's weights, where it has any.
-    weights_hash: str | None
-    against_weights_hash: str | None
     interval: Interval
     #: How many openings gave the player 0, ½, 1, 1½ and 2 points.
     pairs: list[int]
@@ -63,7 +78,81 @@ class BenchmarkResult(Counts, Setting):
     #: The player's mean lead at the end: captured pairs in Quinta, strength in Quark.
     margin: float
     mean_plies: float
-    seconds_per_move: float
-    against_seconds_per_move: float
     #: The first few; `by_ending["illegal"]` counts them all.
     forfeits: list[Forfeit]
+
+
+class BenchmarkResult(MatchResult, Setting):
+    #: The SHA-256 of each player's weights, where it has any.
+    weights_hash: str | None
+    against_weights_hash: str | None
+    seconds_per_move: float
+    against_seconds_per_move: float
+
+
+class Comparison(BenchmarkResult):
+    verdict: Verdict
+    #: The log-likelihood ratio of `elo1` against `elo0`, and where it decides.
+    llr: float
+    llr_bounds: Interval
+    elo0: float
+    elo1: float
+
+
+class PuzzleScore(Estimate):
+    puzzles: int
+    solved: int
+
+
+class Diagnosis(Frozen):
+    """One player's games. Openings are not held against it."""
+
+    games: int
+    moves: int
+    events: dict[str, int]
+    #: How often the classic opponents used each tactic.
+    opponent_tactics: dict[str, int]
+    #: Means after each ply: captured pairs in Quinta, strength in Quark.
+    material: list[float]
+    opponent_material: list[float]
+    puzzles: dict[str, PuzzleScore]
+
+
+class SuiteRun(Frozen):
+    player: str
+    weights_hash: str | None
+    benchmarks: list[BenchmarkResult]
+    diagnosis: Diagnosis
+
+
+class SuiteResult(Stamped):
+    suite: str
+    game: str
+    #: By opponent: the mean over the runs, with an interval across them if there are several.
+    scores: dict[str, Estimate]
+    runs: list[SuiteRun]
+
+
+class Rating(Counts):
+    player: str
+    weights_hash: str | None
+    elo: float
+    interval: Interval
+    #: Set where the games alone give no finite rating, so that the prior does.
+    mark: Mark | None
+    forfeits: int
+    seconds_per_move: float
+
+
+class TournamentResult(Setting):
+    games: int
+    distinct_games: int
+    anchor: str
+    #: Best first.
+    ratings: list[Rating]
+    #: `cross_table[a][b]` is a's score against b.
+    cross_table: dict[str, dict[str, float]]
+    #: The score of the first seat.
+    first_move: Estimate
+    matches: list[MatchResult]
+    diagnosis: dict[str, Diagnosis]

@@ -1,42 +1,47 @@
 """Results for the terminal."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from quintaquark.arena.results import BenchmarkResult, Counts, Forfeit
-from quintaquark.arena.wording import (
-    duration,
-    forfeit_line,
-    percent,
-    percent_range,
-    printable,
-    won_drawn_lost,
+from quintaquark.arena import sheets
+from quintaquark.arena.results import (
+    BenchmarkResult,
+    Comparison,
+    MatchResult,
+    SuiteResult,
+    TournamentResult,
 )
-from quintaquark.games import GAMES
+from quintaquark.arena.wording import forfeit_line, printable
 
 __all__ = ["benchmark_table"]
 
+#: The cross table of a larger field is left to the report.
+_WIDEST_CROSS_TABLE = 8
 
-def plain(text: str, style: str = "") -> Text:
+
+def _plain(text: str, style: str = "") -> Text:
     """Rich reads markup in strings, but not in `Text`."""
     return Text(printable(text), style)
 
 
-def text_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> Group:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for index, name in enumerate(header):
-        table.add_column(plain(name), justify="right" if index else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    return Group(plain(title, "bold"), table)
+def _drawn(sheet: sheets.Sheet) -> Group:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table.add_column(_plain(sheet.header[0]), overflow="fold")
+    for index, name in enumerate(sheet.header[1:], 1):
+        # Names may fold, but a number never does.
+        width = max(len(row[index]) for row in sheet.rows)
+        table.add_column(_plain(name), justify="right", overflow="fold", min_width=width)
+    for row in sheet.rows:
+        table.add_row(*map(_plain, row))
+    return Group(_plain(sheet.title, "bold"), table, *map(_plain, sheet.notes), "")
 
 
-def forfeit_lines(forfeits: Iterable[Forfeit]) -> list[Text]:
-    return [plain(forfeit_line(forfeit), "red") for forfeit in forfeits]
+def _forfeits(matches: Iterable[MatchResult]) -> list[Text]:
+    return [_plain(forfeit_line(one), "red") for match in matches for one in match.forfeits]
 
 
 def benchmark_table(results: Sequence[BenchmarkResult]) -> RenderableType:
@@ -44,29 +49,30 @@ def benchmark_table(results: Sequence[BenchmarkResult]) -> RenderableType:
     groups: dict[tuple[str, str], list[BenchmarkResult]] = {}
     for result in results:
         groups.setdefault((result.game, result.player), []).append(result)
-    tables = [_player_table(group) for group in groups.values()]
-    return Group(*tables, *forfeit_lines(one for result in results for one in result.forfeits))
+    tables = [_drawn(sheets.benchmark_sheet(group)) for group in groups.values()]
+    return Group(*tables, *_forfeits(results))
 
 
-def _player_table(results: Sequence[BenchmarkResult]) -> Group:
-    def row(label: str, cell: Callable[[BenchmarkResult], str]) -> list[str]:
-        return [label, *map(cell, results)]
+def comparison_table(result: Comparison) -> RenderableType:
+    if result.verdict == "undecided":
+        verdict = f"Undecided after {result.games} games: allow more with --games."
+    else:
+        verdict = f"{result.player} is {result.verdict} than {result.against}."
+    test = (
+        f"SPRT of {result.elo1:+g} against {result.elo0:+g} Elo: log-likelihood ratio "
+        f"{result.llr:+.2f}, deciding at ±{result.llr_bounds[1]:.2f}."
+    )
+    return Group(benchmark_table([result]), _plain(verdict, "bold"), _plain(test))
 
-    def ending_row(ending: str) -> list[str]:
-        none = Counts.of(0, 0, 0)
-        label = "forfeit" if ending == "illegal" else ending
-        return row(f"  by {label}", lambda r: won_drawn_lost(r.by_ending.get(ending, none)))
 
-    game, player = results[0].game, results[0].player
-    rows = [
-        row("Score", lambda r: percent(r.score)),
-        row("95% interval", lambda r: percent_range(r.interval)),
-        row("  moving first", lambda r: percent(r.by_seat["first"].score)),
-        row("  moving second", lambda r: percent(r.by_seat["second"].score)),
-        row("Won–drawn–lost", won_drawn_lost),
-        *map(ending_row, sorted({ending for result in results for ending in result.endings})),
-        row(f"Mean margin of {GAMES[game].capture_unit}", lambda r: f"{r.margin:+.1f}"),
-        row("Distinct games", lambda r: f"{r.distinct_games} of {r.games}"),
-        row("Time per move", lambda r: duration(r.seconds_per_move)),
-    ]
-    return text_table(f"{game.title()}: {player}", row("against", lambda r: r.against), rows)
+def suite_table(result: SuiteResult) -> RenderableType:
+    diagnoses = sheets.diagnosis_sheets({run.player: run.diagnosis for run in result.runs})
+    matches = [match for run in result.runs for match in run.benchmarks]
+    return Group(*map(_drawn, [sheets.suite_sheet(result), *diagnoses]), *_forfeits(matches))
+
+
+def tournament_table(result: TournamentResult) -> RenderableType:
+    shown = [sheets.ratings_sheet(result)]
+    if len(result.ratings) <= _WIDEST_CROSS_TABLE:
+        shown.append(sheets.cross_sheet(result))
+    return Group(*map(_drawn, shown), *_forfeits(result.matches))

@@ -42,7 +42,7 @@ def blunders(game: Game) -> list[Blunder]:
 
 
 def analyse(game: Game) -> Analysis:
-    analyst, states = _ANALYSTS[game.name], _positions(game)
+    analyst, states = _ANALYSTS[game.name], positions(game)
     return Analysis(
         states["mover"][:-1].astype(np.int64),
         analyst.events(states),
@@ -50,7 +50,7 @@ def analyse(game: Game) -> Analysis:
     )
 
 
-def _positions(game: Game) -> State:
+def positions(game: Game) -> State:
     """The start, and the position after each move."""
     cursor = game.at(0)
     # Copied as bytes: NumPy assigns records field by field, which takes longer than the move.

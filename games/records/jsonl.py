@@ -1,16 +1,17 @@
 """Records as JSON Lines: one game a line."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pydantic import ValidationError
 from pydantic_core import from_json
 
 from quintaquark.games import UsageError
 from quintaquark.games.files import MAX_LINE
 from quintaquark.games.records.findings import Bad, Finding, Sound
 from quintaquark.games.records.record import FORMAT, Record
+from quintaquark.games.validation import validated
 
 OPENING = re.compile(r'\s*\{\s*"\w+"\s*:')
 
@@ -46,7 +47,7 @@ def parse(lines: Iterable[str]) -> Iterator[Finding]:
 
 
 def parse_line(line: str) -> Sound:
-    record = _validated(_fields(line))
+    record = validated(Record, _fields(line), "the record", FORMAT)
     game = record.replay()
     if game.over:  # a typed record may leave its result to the moves
         record = record.model_copy(update={"winner": game.winner, "ending": game.ending})
@@ -54,21 +55,7 @@ def parse_line(line: str) -> Sound:
 
 
 def _fields(line: str) -> dict[str, Any]:
-    try:
-        fields = from_json(line)
-    except ValueError:
-        fields = None
-    if not isinstance(fields, dict):
-        raise UsageError("not a record: each line must be one whole JSON object")
-    if isinstance(version := fields.get("format"), int) and version > FORMAT:
-        raise UsageError(f"record format {version} is newer than {FORMAT}: upgrade quintaquark")
-    return fields
-
-
-def _validated(fields: dict[str, Any]) -> Record:
-    try:
-        return Record.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(str(part)[:40] for part in first["loc"]) or "record"
-        raise UsageError(f"bad {where}: {first['msg'].removeprefix('Value error, ')}") from None
+    with contextlib.suppress(ValueError):
+        if isinstance(fields := from_json(line), dict):
+            return fields
+    raise UsageError("not a record: each line must be one whole JSON object")

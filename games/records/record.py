@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from quintaquark.configs import LAYOUTS
 from quintaquark.games import Game, UsageError, make_game
@@ -28,12 +28,12 @@ def parse_result(text: str) -> str | None:
     return _RESULTS.get(re.sub("[–—−:]", "-", text).replace(" ", ""))
 
 
-def _encodable(text: object) -> object:
-    # A file name that is not UTF-8 reaches Python with lone surrogates, which no file can hold.
-    return text.encode(errors="backslashreplace").decode() if isinstance(text, str) else text
+def encodable(text: str) -> str:
+    """A file name that is not UTF-8 reaches Python with lone surrogates, which no file can hold."""
+    return text.encode(errors="backslashreplace").decode()
 
 
-Text = Annotated[str, BeforeValidator(_encodable)]
+Text = Annotated[str, AfterValidator(encodable)]
 
 
 class Record(BaseModel):

@@ -1,6 +1,5 @@
 """`quintaquark benchmark`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,18 +9,11 @@ from quintaquark.cli import matches
 
 def benchmark(
     game: matches.GameName,
-    player: Annotated[
-        str,
-        typer.Argument(
-            metavar="PLAYER", help="A shipped player, a run folder, a .zip or module:attribute."
-        ),
-    ],
+    player: matches.Player,
     against: Annotated[str, typer.Option(metavar="PLAYER", help="The opponent.")] = "advanced",
     games: Annotated[int, typer.Option(help="An even number: two for each opening.")] = 1000,
     seed: matches.Seed = 0,
-    record: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the games to a .jsonl or .pgn file.")
-    ] = None,
+    record: matches.RecordFile = None,
     settings: matches.GameOptions = None,
     opening_plies: matches.OpeningPlies = None,
     openings: matches.Openings = None,

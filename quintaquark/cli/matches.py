@@ -12,10 +12,17 @@ from quintaquark.baselines.specs import split_spec
 from quintaquark.games import Game, UsageError, make_game
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
     from rich.console import RenderableType
 
+    from quintaquark.arena.results import Frozen
+
 GameName = Annotated[str, typer.Argument(metavar="GAME", help="quinta or quark.")]
+PLAYER_HELP = "A shipped player, a run folder, a .zip or module:attribute."
+Player = Annotated[str, typer.Argument(metavar="PLAYER", help=PLAYER_HELP)]
+Players = Annotated[list[str], typer.Argument(metavar="PLAYER...", help=PLAYER_HELP)]
+RecordFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write the games to a .jsonl or .pgn file.")
+]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same games.")]
 GameOptions = Annotated[
     list[str] | None,
@@ -60,12 +67,10 @@ def playing() -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def show(result: "BaseModel", table: "RenderableType", as_json: bool) -> None:
-    import json
-
+def show(result: "Frozen", table: "RenderableType", as_json: bool) -> None:
     from rich.console import Console
 
     if as_json:
-        print(json.dumps(result.model_dump(mode="json"), indent=2))
+        print(result.to_json(), end="")
     else:
         Console().print(table)

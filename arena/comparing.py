@@ -1,0 +1,44 @@
+"""Whether one player is stronger than another, in as few games as it takes."""
+
+from quintaquark.arena.benchmarking import Progress, run_match, summarise
+from quintaquark.arena.conditions import Conditions, even_games
+from quintaquark.arena.match import Match
+from quintaquark.arena.results import Comparison
+from quintaquark.arena.sprt import Sprt
+from quintaquark.baselines.specs import Spec
+from quintaquark.games import Game
+from quintaquark.games.files import PathLike
+
+
+def compare(
+    game: str | Game,
+    player: Spec,
+    against: Spec,
+    games: int = 20_000,
+    seed: int = 0,
+    record: PathLike | None = None,
+    *,
+    elo0: float = 0.0,
+    elo1: float = 20.0,
+    error: float = 0.05,
+    opening_plies: int | None = None,
+    openings: PathLike | None = None,
+    progress: Progress | None = None,
+) -> Comparison:
+    """Play `benchmark`'s games until a test decides between a lead of `elo0` and one of `elo1`.
+
+    It stops undecided after `games`.
+    """
+    games, test = even_games(games), Sprt(elo0, elo1, error)
+    match = Match.of(Conditions.of(game, seed, opening_plies, openings), player, against)
+    tally = run_match(
+        match, games, record, progress, lambda tally: test.verdict(tally.pairs) != "undecided"
+    )
+    return Comparison(
+        **dict(summarise(match, tally)),
+        verdict=test.verdict(tally.pairs),
+        llr=test.llr(tally.pairs),
+        llr_bounds=test.bounds,
+        elo0=elo0,
+        elo1=elo1,
+    )

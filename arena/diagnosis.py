@@ -1,0 +1,47 @@
+"""Why a player wins and loses, summed over its games."""
+
+import itertools
+from collections import Counter
+
+import numpy as np
+
+from quintaquark.arena.match import Played
+from quintaquark.arena.results import Diagnosis, PuzzleScore
+from quintaquark.games import Game
+from quintaquark.games.analysis import DOUBLE_THREAT, Analysis
+
+
+class Casebook:
+    def __init__(self, start: Game) -> None:
+        self._games = self._moves = self._longest = 0
+        self._events: Counter[str] = Counter()
+        self._tactics: Counter[str | None] = Counter()
+        # Own and the opponent's, by ply. A finished game keeps its last values.
+        self._material = np.zeros((start._logs.shape[1] + 1, 2), np.int64)
+
+    def add(self, played: Played, analysis: Analysis, side: int) -> None:
+        chosen = np.arange(len(analysis.movers)) >= played.opening_plies
+        own, other = chosen & (analysis.movers == side), chosen & (analysis.movers != side)
+        self._games += 1
+        self._moves += int(own.sum())
+        for kind, counts in analysis.events.items():
+            self._events[kind] += int(counts[own].sum())
+            if kind == DOUBLE_THREAT:
+                self._events[f"{kind} suffered"] += int(counts[other].sum())
+        self._tactics.update(itertools.compress(played.tactics, other.tolist()))
+        material = analysis.material[:, [side, 1 - side]]
+        self._material[: len(material)] += material
+        self._material[len(material) :] += material[-1]
+        self._longest = max(self._longest, len(material))
+
+    def diagnosis(self, puzzles: dict[str, PuzzleScore]) -> Diagnosis:
+        own, other = (self._material[: self._longest] / self._games).round(3).T.tolist()
+        return Diagnosis(
+            games=self._games,
+            moves=self._moves,
+            events=dict(self._events),
+            opponent_tactics={name: count for name, count in self._tactics.most_common() if name},
+            material=own,
+            opponent_material=other,
+            puzzles=puzzles,
+        )

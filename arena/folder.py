@@ -1,0 +1,90 @@
+"""A tournament's folder: its plan, its games so far and its clocks.
+
+It can be resumed after a kill at any moment. Games are only appended, in a fixed order, and every
+other file is replaced whole.
+"""
+
+import contextlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from quintaquark.arena.claims import claim
+from quintaquark.arena.match import Clock
+from quintaquark.arena.results import FORMAT, Setting
+from quintaquark.games import UsageError
+from quintaquark.games.files import PathLike, read_text, write_text
+from quintaquark.games.records import Record, jsonl
+from quintaquark.games.records.files import appending, read_games
+from quintaquark.games.records.findings import Sound
+from quintaquark.games.validation import validated
+
+PLAN, GAMES, CLOCKS = "tournament.json", "games.jsonl", "clocks.json"
+RESULTS, REPORT = "results.json", "report.html"
+RATINGS, MATCHES, DIAGNOSIS = "ratings.csv", "matches.csv", "diagnosis.csv"
+_FILES = PLAN, GAMES, CLOCKS, RESULTS, REPORT, RATINGS, MATCHES, DIAGNOSIS
+
+
+class Plan(Setting):
+    players: list[str]
+    weights_hashes: list[str | None]
+    #: In a gauntlet, so many players at the front meet the others; in a round robin, 0.
+    challengers: int
+    #: In each match.
+    games: int
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def saved_games(self) -> Iterator[Sound]:
+        self.save_games([])  # drops a last line that a crash cut off
+        return read_games(self.path / GAMES)
+
+    def save_games(self, records: Sequence[Record]) -> None:
+        with appending(self.path / GAMES) as file:
+            file.write("".join(map(jsonl.format_record, records)).encode())
+
+    def saved_clocks(self, players: int) -> list[Clock]:
+        """Timings differ from run to run, so they stay out of the games, and may be lost."""
+        with contextlib.suppress(ValueError, TypeError, KeyError):
+            saved = json.loads(read_text(self.path / CLOCKS))
+            if len(saved) == players:
+                return [Clock(float(one["seconds"]), int(one["moves"])) for one in saved]
+        return [Clock() for _ in range(players)]
+
+    def save_clocks(self, clocks: Sequence[Clock]) -> None:
+        write_text(self.path / CLOCKS, json.dumps([asdict(clock) for clock in clocks]))
+
+
+@contextlib.contextmanager
+def claimed(out: PathLike, plan: Plan) -> Iterator[Folder]:
+    """The folder of `plan`, new or begun, closed to other processes."""
+    path = Path(out).expanduser()
+    with claim(path):
+        if (path / PLAN).exists():
+            _require_same(path, plan)
+            for name in _FILES:
+                for unfinished in path.glob(f".????????????.{name}"):
+                    unfinished.unlink()
+        elif taken := [name for name in _FILES if (path / name).exists()]:
+            raise UsageError(f"{out} has a {taken[0]} but no {PLAN}: choose another folder")
+        else:
+            write_text(path / PLAN, plan.to_json())
+        yield Folder(path)
+
+
+def _require_same(path: Path, plan: Plan) -> None:
+    try:
+        fields = json.loads(read_text(path / PLAN))
+    except json.JSONDecodeError:
+        raise UsageError(f"{path / PLAN} is damaged: choose another folder") from None
+    saved = dict(validated(Plan, fields, str(path / PLAN), FORMAT))
+    for key, value in plan:
+        if saved[key] != value:
+            raise UsageError(
+                f"{path} holds another tournament ({key}: {saved[key]!r:.200}, not "
+                f"{value!r:.200}): repeat its settings to resume it, or choose another folder"
+            )

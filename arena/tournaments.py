@@ -1,0 +1,115 @@
+"""Tournaments: matches among many players, saved as they go."""
+
+import contextlib
+import logging
+import tempfile
+import time
+from collections.abc import Sequence
+
+from quintaquark.arena.benchmarking import Progress
+from quintaquark.arena.conditions import Conditions, even_games
+from quintaquark.arena.entries import listed, require_distinct, with_checkpoints
+from quintaquark.arena.folder import GAMES, Folder, Plan, claimed
+from quintaquark.arena.match import Clock, Match, Played
+from quintaquark.arena.results import TournamentResult
+from quintaquark.arena.standings import Standings, pairings_of
+from quintaquark.arena.wording import printable
+from quintaquark.baselines.entrant import Entrant
+from quintaquark.baselines.specs import Spec
+from quintaquark.games import Game, UsageError
+from quintaquark.games.files import PathLike
+
+_SECONDS_BETWEEN_CLOCK_SAVES = 1.0
+_log = logging.getLogger("quintaquark")
+
+
+def tournament(
+    game: str | Game,
+    players: Sequence[Spec],
+    games: int = 200,
+    seed: int = 0,
+    out: PathLike | None = None,
+    *,
+    gauntlet: bool = False,
+    checkpoints: bool = False,
+    opening_plies: int | None = None,
+    openings: PathLike | None = None,
+    progress: Progress | None = None,
+) -> TournamentResult:
+    """Rate players by a round robin, in which each two play `benchmark`'s first `games` games.
+
+    With `gauntlet`, the first player meets the others and they do not meet each other. With
+    `checkpoints`, a run folder enters all of its own. The folder `out` gets the games, tables and
+    report; if it holds the beginning of this tournament, play goes on from there.
+    """
+    games = even_games(games)
+    conditions = Conditions.of(game, seed, opening_plies, openings)
+    start = conditions.start
+    teams = [
+        with_checkpoints(spec, start) if checkpoints else [Entrant(spec, start)]
+        for spec in listed(players)
+    ]
+    entrants = [entrant for team in teams for entrant in team]
+    require_distinct(entrants)
+    challengers = len(teams[0]) if gauntlet else 0
+    if not (pairings := pairings_of(len(entrants), challengers)):
+        raise UsageError("a tournament needs an opponent: add a player, such as advanced")
+    standings = Standings(conditions, entrants, pairings)
+    plan = Plan(
+        **conditions.setting,
+        players=standings.names,
+        weights_hashes=[entrant.weights_hash for entrant in entrants],
+        challengers=challengers,
+        games=games,
+    )
+    place = tempfile.TemporaryDirectory() if out is None else contextlib.nullcontext(out)
+    with place as path, claimed(path, plan) as folder:
+        _restore(folder, standings, games)
+        result = standings.result(_play(folder, standings, games, progress))
+        if out is not None:
+            from quintaquark.arena.report import publish  # matplotlib is slow to import
+
+            publish(folder.path, result, standings.quickest_wins)
+    return result
+
+
+def _restore(folder: Folder, standings: Standings, games: int) -> None:
+    schedule = ((pairing, number) for pairing in standings.tallies for number in range(games))
+    for record, game in folder.saved_games():
+        pairing, number = next(schedule, (None, 0))
+        played = Played.restored(number, record, game)
+        if not (
+            pairing and game.over and played.record(standings.tallies[pairing].names) == record
+        ):
+            raise UsageError(
+                f"{folder.path / GAMES}, game {standings.games + 1}: it is not the one that this "
+                "tournament played there; delete it and those after it to play them again"
+            )
+        standings.add(pairing, played, record)
+    if standings.games:
+        where = printable(str(folder.path))
+        _log.warning("Resuming after the %d games saved in %s.", standings.games, where)
+
+
+def _play(
+    folder: Folder, standings: Standings, games: int, progress: Progress | None
+) -> list[Clock]:
+    entrants = standings.entrants
+    clocks, saved_at = folder.saved_clocks(len(entrants)), time.monotonic()
+    for (a, b), tally in standings.tallies.items():
+        match = Match(standings.conditions, (entrants[a], entrants[b]), (clocks[a], clocks[b]))
+        # A chunk that was saved in part is played whole, so that a network sees the same batches.
+        for chunk in match.chunks(games):
+            if chunk.stop <= len(tally):
+                continue
+            fresh = match.play(chunk)[len(tally) - chunk.start :]
+            records = [played.record(tally.names) for played in fresh]
+            if chunk.stop == games or time.monotonic() > saved_at + _SECONDS_BETWEEN_CLOCK_SAVES:
+                folder.save_clocks(clocks)
+                saved_at = time.monotonic()
+            folder.save_games(records)
+            for played, record in zip(fresh, records, strict=True):
+                standings.add((a, b), played, record)
+            if progress:
+                progress(standings.games, games * len(standings.tallies))
+    return clocks

@@ -1,0 +1,61 @@
+"""`quintaquark tournament`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from quintaquark.cli import matches
+
+
+def tournament(
+    game: matches.GameName,
+    players: matches.Players,
+    games: Annotated[int, typer.Option(help="An even number, for each two players.")] = 200,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="By default a new folder in runs/. A begun one resumes."),
+    ] = None,
+    gauntlet: Annotated[
+        bool, typer.Option("--gauntlet", help="Play only the first player against the others.")
+    ] = False,
+    checkpoints: Annotated[
+        bool, typer.Option("--checkpoints", help="Enter every checkpoint of each run folder.")
+    ] = False,
+    seed: matches.Seed = 0,
+    settings: matches.GameOptions = None,
+    opening_plies: matches.OpeningPlies = None,
+    openings: matches.Openings = None,
+    as_json: matches.AsJson = False,
+) -> None:
+    """Rate players by Elo, and write their games and a report.
+
+    Example: quintaquark tournament quinta runs/first novice advanced --out runs/cup
+    """
+    from quintaquark import arena
+    from quintaquark.arena.claims import fresh_name
+    from quintaquark.arena.folder import REPORT
+    from quintaquark.arena.tables import tournament_table
+    from quintaquark.arena.wording import printable
+
+    out = out or fresh_name("tournament")
+    try:
+        with matches.playing() as progress:
+            result = arena.tournament(
+                matches.game_with(game, settings),
+                players,
+                games,
+                seed,
+                out,
+                gauntlet=gauntlet,
+                checkpoints=checkpoints,
+                opening_plies=opening_plies,
+                openings=openings,
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        print(printable(f"Stopped. To resume, repeat with --out {out}"), file=sys.stderr)
+        raise
+    matches.show(result, tournament_table(result), as_json)
+    print(printable(f"Report: {out / REPORT}"), file=sys.stderr if as_json else sys.stdout)
