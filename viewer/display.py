@@ -1,6 +1,8 @@
 """A resizable window whose content is scaled to fit."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 
 import pygame
 
@@ -11,10 +13,24 @@ from quintaquark.viewer.geometry import Point, Viewport
 _LARGEST_START, _SMALLEST = 1.25, 0.5
 
 
+@contextlib.contextmanager
+def quiet_drivers() -> Iterator[None]:
+    """As SDL tries each driver, the missing ones complain straight to standard error."""
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123 - a device, not a path
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+
+
 def has_display() -> bool:
     """Whether a window would be seen, or an invisible one was asked for by name."""
     try:
-        pygame.display.init()
+        with quiet_drivers():
+            pygame.display.init()
     except pygame.error:
         return False
     driver = pygame.display.get_driver()

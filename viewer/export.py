@@ -17,11 +17,9 @@ from quintaquark.games.records import Record
 from quintaquark.viewer.drawing.diagram import render_diagram
 from quintaquark.viewer.drawing.frame import render_scene
 from quintaquark.viewer.opinions import opinion_of, player_name
-from quintaquark.viewer.replay import Replay
+from quintaquark.viewer.replay import PACE, Replay
 from quintaquark.viewer.scene import Overlay
 
-#: Plies a second at which a game is easy to follow.
-PACE = {"quinta": 2.0, "quark": 6.0}
 _FINAL_SECONDS = 3
 _VIDEO_RATE = 30
 
@@ -89,13 +87,15 @@ def _write_gif(path: Path, frame: Callable[[int], Pixels], last: int, fps: float
 
     # One palette for all frames: nothing flickers, and only what changes is stored.
     sample = np.concatenate([frame(ply) for ply in sorted({0, last // 3, 2 * last // 3, last})])
-    palette = Image.fromarray(sample).quantize(255, Image.Quantize.MAXCOVERAGE)
+    palette = Image.fromarray(sample).quantize(255, Image.Quantize.MEDIANCUT)
     images = (
         Image.fromarray(frame(ply)).quantize(palette=palette, dither=Image.Dither.NONE)
         for ply in range(last + 1)
     )
     durations = [round(1000 / fps)] * last + [1000 * _FINAL_SECONDS]
-    next(images).save(path, "GIF", save_all=True, append_images=images, duration=durations, loop=0)
+    next(images).save(
+        path, "GIF", save_all=True, append_images=images, optimize=True, duration=durations, loop=0
+    )
 
 
 def _write_mp4(path: Path, frame: Callable[[int], Pixels], last: int, fps: float) -> None:

@@ -16,6 +16,13 @@ HEADER = FRect(16, 8, 736, 48)
 BOARD = FRect(16, 64, 544, 544)
 CARDS = (FRect(572, 64, 180, 164), FRect(572, 238, 180, 164))
 NOTES = FRect(572, 412, 180, 196)
+#: A window is a frame with buttons on its right and a strip below.
+WINDOW = (976, 688)
+CONTROLS = FRect(772, 16, 188, 656)
+STRIP = FRect(16, 618, 736, 54)
+TRACK = FRect(34, 646, 700, 20)
+DIALOG = FRect(228, 230, 520, 200)
+SHEET = FRect(28, 24, 920, 640)
 #: The board's rim, which holds the coordinates.
 RIM = 20
 

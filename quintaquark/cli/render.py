@@ -28,9 +28,7 @@ def render(
 ) -> None:
     """Turn a recorded game into a GIF, an MP4 or a PNG diagram.
 
-    \b
-    Example:
-      quintaquark render games.jsonl --index 3 --out game.gif
+    Example: quintaquark render games.jsonl --index 3 --out game.gif
     """
     from quintaquark.viewer import save_render
     from quintaquark.viewer.source import record_at

@@ -60,9 +60,9 @@ def _shape(
 @functools.lru_cache(maxsize=512)
 def _stamp(paint: Callable[..., None], size: float, scale: float, *details: Hashable) -> Surface:
     half = math.ceil(0.65 * size * scale)
-    picture = Surface((2 * half + 1, 2 * half + 1), pygame.SRCALPHA)
-    paint(Canvas(picture, Viewport(scale, half, half)), size, *details)
-    return picture
+    canvas = Canvas.transparent((2 * half + 1, 2 * half + 1), (half, half), scale)
+    paint(canvas, size, *details)
+    return canvas.surface
 
 
 class Canvas:
@@ -77,6 +77,10 @@ class Canvas:
         surface = Surface([2 * round(side * scale / 2) for side in size], depth=32)
         surface.fill(colour)
         return cls(surface, Viewport(scale))
+
+    @classmethod
+    def transparent(cls, pixels: Point, origin: Point, scale: float = 1) -> "Canvas":
+        return cls(Surface(pixels, pygame.SRCALPHA), Viewport(scale, *origin))
 
     def pixels(self) -> NDArray[np.uint8]:
         width, height = self.surface.get_size()
@@ -188,12 +192,23 @@ class Canvas:
     def measure(self, text: str, size: float, *, bold: bool = False) -> float:
         return text_width(text, round(size * self.scale), bold) / self.scale
 
+    def wrap(self, text: str, width: float, size: float) -> tuple[str, ...]:
+        return wrapped(text, round(size * self.scale), int(width * self.scale))
+
     def paragraph(
-        self, text: str, at: Point, width: float, size: float = 12, colour: Colour = TEXT
+        self,
+        text: str,
+        at: Point,
+        width: float,
+        size: float = 12,
+        colour: Colour = TEXT,
+        max_lines: int | None = None,
     ) -> float:
         """Wrapped text from its top left corner. Returns where its bottom lies."""
-        x, y = at
-        for line in wrapped(text, round(size * self.scale), int(width * self.scale)):
+        (x, y), lines = at, self.wrap(text, width, size)
+        if max_lines and len(lines) > max_lines:
+            lines = (*lines[: max_lines - 1], " ".join(lines[max_lines - 1 :]))
+        for line in lines:
             self.text(line, (x, y), size, colour, "topleft", width=width)
             y += size * LINE_SPACING
         return y

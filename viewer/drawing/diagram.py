@@ -38,10 +38,14 @@ def caption(game: Quinta, players: tuple[str, str]) -> list[str]:
             covered.append(f"{number} at {last_numbers[point]}")
     lines = [" ".join([*sides, f"{status(game)}.", "Pairs {}–{}.".format(*game.pairs)])]
     if captures:
-        lines.append(f"Captured (dotted): {'; '.join(captures)}.")
+        lines.append(f"Captures (dotted if the point stayed empty): {_listed(captures)}.")
     if covered:
-        lines.append(f"Points played again: {'; '.join(covered)}.")
+        lines.append(f"Points played again: {_listed(covered)}.")
     return lines
+
+
+def _listed(items: list[str]) -> str:
+    return "; ".join(item.replace(" ", "\N{NO-BREAK SPACE}") for item in items)
 
 
 def render_diagram(game: Quinta, players: tuple[str, str], scale: float) -> NDArray[np.uint8]:

@@ -60,8 +60,9 @@ def line_of_text(
 
 @functools.lru_cache(maxsize=128)
 def wrapped(text: str, pixels: int, max_width: int) -> tuple[str, ...]:
+    """Lines break at plain spaces only."""
     lines: list[str] = []
-    for word in text.split():
+    for word in text.split(" "):
         if lines and text_width(f"{lines[-1]} {word}", pixels) <= max_width:
             lines[-1] += f" {word}"
         else:

@@ -43,6 +43,7 @@ def draw_scene(canvas: Canvas, scene: Scene) -> None:
         _draw_overlay_notes(painter, scene.overlay, area)
     else:
         _draw_table(canvas, *painter.recent(), area)
+        painter.legend(area)
 
 
 def _featured_side(game: Game) -> int | None:
@@ -55,13 +56,15 @@ def _draw_header(painter: Painter[Any]) -> None:
     if (side := _featured_side(scene.game)) is not None:
         painter.emblem(side, (left + 14, y), 28)
         left += 38
+    headline = scene.headline or status(scene.game)
     if scene.tactic:
         width = min(canvas.measure(scene.tactic, 12, bold=True), 150) + 26
         chip = FRect(right - width, y - 13, width, 26)
         canvas.panel(chip, theme.RAISED, 13)
         canvas.text(scene.tactic, chip.center, 12, theme.ACCENT, "center", bold=True, width=152)
         right = chip.left - 8
-    headline = scene.headline or status(scene.game)
+        if right - left > canvas.measure(headline, 17, bold=True) + 80:
+            canvas.text("Last tactic", (right, y), 11, theme.MUTED, "midright")
     canvas.text(headline, (left, y), 17, bold=True, width=right - left)
     canvas.text(painter.clock(), (HEADER.right - 2, y), 13, theme.MUTED, "midright")
 
@@ -90,7 +93,7 @@ def _draw_overlay_notes(painter: Painter[Any], overlay: Overlay, area: FRect) ->
     canvas, scene, opinion = painter.canvas, painter.scene, painter.scene.opinion
     rows = painter.advice(opinion) if opinion else []
     if opinion and opinion.tactic and not opinion.piece_tactics:
-        rows.insert(0, ("", opinion.tactic))
+        rows.insert(0, (opinion.tactic, ""))
     if opinion and opinion.value is not None:
         rows.insert(
             0, (f"Value for {scene.game.side_names[scene.game.mover]}", f"{opinion.value:+.2f}")

@@ -32,6 +32,9 @@ class Painter(ABC, Generic[AnyGame]):
             for at in ((x, BOARD.top + inset), (x, BOARD.bottom - inset)):
                 self.canvas.text(col, at, 10, colour, "center")
 
+    def legend(self, area: FRect) -> None:
+        """A key to the board's marks along the bottom of `area`, if they need one."""
+
     @abstractmethod
     def board(self) -> None: ...
 

@@ -1,13 +1,14 @@
 """Quark's board, strength bars and box of pieces."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 from pygame import FRect
 
 from quintaquark.games import Quark
 from quintaquark.games.quark.game import Turn
-from quintaquark.games.quark.rules import SIZE, UP
+from quintaquark.games.quark.rules import RIGHT, SIZE, UP
 from quintaquark.viewer.drawing import quark_pieces as pieces
 from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.painter import Painter, Row
@@ -37,12 +38,14 @@ class QuarkPainter(Painter[Quark]):
         if last:
             self._draw_aftermath(last)
         if coming:
-            self._draw_destinations(coming)
+            pieces.draw_destinations(canvas, grid, coming)
         self._draw_pieces(last)
-        for turn in filter(None, [coming or last]):
-            pieces.draw_attacks(canvas, grid, turn)
         if scene.opinion and scene.progress == 1:
             self._draw_advice(scene.opinion)
+        elif coming:
+            pieces.draw_attacks(canvas, grid, coming, coming=True)
+        elif last:
+            pieces.draw_attacks(canvas, grid, last, coming=False)
 
     def _previewed_turn(self) -> Turn | None:
         if self.scene.plan is None or not self.scene.preview or self.scene.progress < 1:
@@ -58,14 +61,6 @@ class QuarkPainter(Painter[Quark]):
             piece = strength if turn.side else -strength
             at, opacity = self.grid.centre(*square), 1 - 0.65 * self.scene.progress
             pieces.draw_piece(self.canvas, at, self.grid.cell, piece, facings[square], opacity)
-
-    def _draw_destinations(self, turn: Turn) -> None:
-        colour, cell = theme.SIDES["quark"][turn.side], self.grid.cell
-        outline = self.canvas.square if turn.side else self.canvas.disc
-        for _, end in turn.moved:
-            size = (0.3, 0.56)[turn.side] * cell
-            outline(self.grid.centre(*end), size, faded(colour, 0.2))
-            outline(self.grid.centre(*end), size, faded(colour, 0.8), 1.3)
 
     def _draw_pieces(self, last: Turn | None) -> None:
         board, grid, progress = self.game.board, self.grid, self.scene.progress
@@ -90,8 +85,8 @@ class QuarkPainter(Painter[Quark]):
             for facing, chance in enumerate(opinion.probabilities[row, col].tolist()):
                 if chance >= _LEAST_SHOWN:
                     down, right = _STEPS[facing]
-                    at = grid.centre(row + 0.5 * down, col + 0.5 * right)
-                    size = round(1.15 * chance**0.5, 1) * grid.cell
+                    at = grid.centre(row + 0.4 * down, col + 0.4 * right)
+                    size = round(0.9 * chance**0.5, 1) * grid.cell
                     canvas.stamp(pieces.paint_arrow, at, size, facing, theme.ADVICE)
         for (row, col), tactic in opinion.piece_tactics.items():
             at, sign = grid.centre(row + 0.3, col + 0.3), _TACTIC_SIGNS[tactic]
@@ -122,6 +117,19 @@ class QuarkPainter(Painter[Quark]):
             alive = living[strength] >= 0
             look = (theme.PIECES[side][strength], str(strength)) if alive else (theme.RAISED, "")
             self.canvas.stamp(pieces.paint_token, at, step - 1, side, *look)
+
+    def legend(self, area: FRect) -> None:
+        marks: dict[str, tuple[Any, ...]] = {
+            "moved from here": (pieces.paint_chevron, RIGHT, theme.MUTED),
+            "attack": (pieces.paint_arrow, RIGHT, theme.ACCENT),
+            "capture": (pieces.paint_cross,),
+        }
+        top = area.bottom - 20 * len(marks)
+        self.canvas.rule((area.left, top - 6), (area.right, top - 6), theme.RAISED)
+        for place, (meaning, (paint, *details)) in enumerate(marks.items()):
+            y = top + 12 + 20 * place
+            self.canvas.stamp(paint, (area.left + 8, y), 24, *details)
+            self.canvas.text(meaning, (area.left + 24, y), 11, theme.MUTED)
 
     def clock(self) -> str:
         return f"Turn {(self.game.plies + 1) // 2} of {self.game.max_turns}"

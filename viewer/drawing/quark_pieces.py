@@ -64,6 +64,11 @@ def paint_arrow(canvas: Canvas, size: float, facing: int, colour: Colour) -> Non
     canvas.shape(ORIGIN, dart, colour, 0.02 * size)
 
 
+def paint_chevron(canvas: Canvas, size: float, facing: int, colour: Colour) -> None:
+    for stroke in _CHEVRON:
+        canvas.shape(ORIGIN, _turned(stroke, size, facing), colour, 0.035 * size)
+
+
 def paint_cross(canvas: Canvas, size: float) -> None:
     arm = 0.24 * size
     for colour, radius in ((theme.BACKGROUND, 0.085 * size), (theme.ACCENT, 0.045 * size)):
@@ -86,17 +91,26 @@ def draw_piece(
 
 def draw_trails(canvas: Canvas, grid: Grid, turn: Turn) -> None:
     """A chevron on each square that a piece has left."""
-    colour = faded(theme.SIDES["quark"][turn.side], 0.6)
+    colour = theme.mixed(theme.SQUARES[0], theme.SIDES["quark"][turn.side], 0.7)
     for start, end in turn.moved:
-        for stroke in _CHEVRON:
-            outline = _turned(stroke, grid.cell, _heading(start, end))
-            canvas.shape(grid.centre(*start), outline, colour, 0.035 * grid.cell)
+        canvas.stamp(paint_chevron, grid.centre(*start), grid.cell, _heading(start, end), colour)
 
 
-def draw_attacks(canvas: Canvas, grid: Grid, turn: Turn) -> None:
+def draw_destinations(canvas: Canvas, grid: Grid, turn: Turn) -> None:
+    """An outline on each square that a piece will reach."""
+    colour = theme.SIDES["quark"][turn.side]
+    outline, size = (canvas.square, 0.5) if turn.side else (canvas.disc, 0.27)
+    for _, end in turn.moved:
+        outline(grid.centre(*end), size * grid.cell, faded(colour, 0.15))
+        outline(grid.centre(*end), size * grid.cell, faded(colour, 0.7), 1.3)
+
+
+def draw_attacks(canvas: Canvas, grid: Grid, turn: Turn, *, coming: bool) -> None:
     """An arrow for each attack, and a cross on each piece that falls."""
     for attacker, target in turn.attacks:
         at = between(grid.centre(*attacker), grid.centre(*target), 0.48)
         canvas.stamp(paint_arrow, at, grid.cell, _heading(attacker, target), theme.ACCENT)
-    for square, _ in turn.fallen:
-        canvas.stamp(paint_cross, grid.centre(*square), grid.cell)
+    for (row, col), _ in turn.fallen:
+        # While the piece still stands, the cross keeps off its number.
+        shift, size = (0.27, 0.6) if coming else (0, 1)
+        canvas.stamp(paint_cross, grid.centre(row - shift, col + shift), size * grid.cell)

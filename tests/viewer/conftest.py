@@ -1,0 +1,37 @@
+import pygame
+import pytest
+
+from quintaquark.games import make_game
+from quintaquark.viewer.window.launch import play_view, review_view
+from quintaquark.viewer.window.worker import Worker
+from tests.viewer.helpers import User
+
+
+@pytest.fixture(autouse=True)
+def _invisible_devices(monkeypatch, tmp_path):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setenv("SDL_AUDIODRIVER", "dummy")
+    monkeypatch.chdir(tmp_path)
+    yield
+    pygame.quit()
+
+
+@pytest.fixture
+def worker():
+    worker = Worker()
+    yield worker
+    worker.close()
+
+
+@pytest.fixture
+def play(worker):
+    def open_window(game, first="human", second=None, seed=0):
+        start = make_game(game) if isinstance(game, str) else game
+        return User(play_view(worker, start, first, second, seed), worker)
+
+    return open_window
+
+
+@pytest.fixture
+def review(worker):
+    return lambda path, index=0, player=None: User(review_view(worker, path, index, player), worker)

@@ -1,0 +1,133 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+import pytest
+from PIL import Image
+
+from quintaquark.cli import main
+from quintaquark.games import Quinta, UsageError
+from quintaquark.games.records import Record, write_records
+from quintaquark.viewer import render_frame, save_render
+from quintaquark.viewer.drawing.diagram import caption
+from tests.viewer.helpers import Assessor, classic_record, quinta_after
+
+both_games = pytest.mark.parametrize("name", ["quinta", "quark"])
+
+
+def error_against(picture, frame):
+    return np.abs(np.asarray(picture, int) - frame).mean()
+
+
+@both_games
+def test_a_gif_has_the_environments_frame_for_each_position(name):
+    game = classic_record(name).replay().at(4)
+    save_render(Record.of(game), "game.GIF", fps=5)
+    with Image.open("game.GIF") as gif:
+        assert (gif.n_frames, gif.info["duration"]) == (5, 200)
+        for ply in range(5):
+            gif.seek(ply)
+            assert error_against(gif.convert("RGB"), render_frame(game.at(ply))) < 2.5
+
+
+def test_an_mp4_plays_at_the_pace_asked_and_rests_on_the_end():
+    game = quinta_after("K10 K9 L10 A1")
+    save_render(Record.of(game), "-a: b.mp4", fps=4, scale=0.33)
+    video = imageio_ffmpeg.read_frames(str(Path("-a: b.mp4").absolute()))
+    details = next(video)
+    assert (details["size"], details["codec"]) == ((254, 206), "h264")
+    assert len(list(video)) / details["fps"] == pytest.approx(4, abs=0.3)
+
+
+def test_a_diagram_accounts_for_captured_and_replayed_points():
+    game = quinta_after("K10 L10 A1 M10 N10 L10")
+    assert [line.replace("\xa0", " ") for line in caption(game, ("Ann", ""))] == [
+        "White: Ann. White to move. Pairs 1–0.",
+        "Captures (dotted if the point stayed empty): 5 takes 2, 4.",
+        "Points played again: 2 at 6.",
+    ]
+
+
+@pytest.mark.parametrize("game", [Quinta(7), Quinta(), quinta_after("N13 A1 Z25", size=25)])
+def test_a_diagram_is_black_and_white(game):
+    save_render(Record.of(game), "game.png", scale=1)
+    pixels = np.asarray(Image.open("game.png"))
+    assert not np.ptp(pixels, axis=-1).any()
+    assert (pixels.min(), np.median(pixels)) == (0, 255)
+
+
+@both_games
+@pytest.mark.parametrize("player", ["advanced", "random", Assessor()])
+def test_render_takes_the_overlay(name, player):
+    game = classic_record(name).replay().at(6)
+    save_render(Record.of(game), "game.png", player=player, scale=1)
+    assert error_against(np.asarray(Image.open("game.png"))[:, :560], render_frame(game)[:, :560])
+
+
+@pytest.mark.parametrize(
+    ("path", "options", "cause"),
+    [
+        ("game.jpg", {}, r"\.gif, \.mp4 or \.png"),
+        ("game.gif", {"ply": 999}, "ply"),
+        ("game.gif", {"fps": 0}, "fps"),
+        ("game.gif", {"scale": float("nan")}, "scale"),
+        ("game.gif", {"player": "nobody"}, "unknown player"),
+    ],
+)
+def test_bad_arguments_write_nothing(path, options, cause):
+    with pytest.raises(UsageError, match=cause):
+        save_render(classic_record("quinta"), path, **options)
+    assert not list(Path().iterdir())
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    write_records("games.jsonl", [classic_record("quinta"), classic_record("quark")])
+
+    def run(command):
+        monkeypatch.setattr(sys, "argv", ["quintaquark", *command.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or 0, capsys.readouterr().err
+
+    return run
+
+
+def test_the_render_command_picks_a_game(run):
+    assert run("render games.jsonl --index 1 --ply 3 --out new/game.png")[0] == 0
+    assert Image.open("new/game.png").size == (1536, 1248)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("render games.jsonl --out a.gif --index 2", "from 0 to 1"),
+        ("render missing.jsonl --out a.gif", "missing.jsonl"),
+        ("review games.jsonl --index 2", "from 0 to 1"),
+        ("review games.jsonl --index -1", "index"),
+        ("review games.jsonl --player nobody", "unknown player"),
+        ("play chess", "quinta"),
+        ("play quinta --first nobody", "unknown player"),
+        ("play quinta --layout hunt", "only quark"),
+        ("play quinta --seed -1", "seed"),
+        ("play quark --load games.jsonl", "several games"),
+    ],
+)
+def test_a_mistake_exits_2_with_one_line(run, command, cause):
+    code, error = run(command)
+    assert (code, error.count("\n")) == (2, 1)
+    assert cause in error
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_with_no_display_play_points_to_render():
+    hidden = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "XDG_RUNTIME_DIR")
+    environment = {key: value for key, value in os.environ.items() if key not in hidden}
+    command = [sys.executable, "-c", "from quintaquark.cli import main; main()", "play", "quinta"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+    assert (result.returncode, result.stdout) == (2, "")
+    [line] = [line for line in result.stderr.splitlines() if "compiling" not in line]
+    assert "quintaquark render" in line

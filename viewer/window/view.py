@@ -1,0 +1,136 @@
+"""What playing and reviewing share: buttons, keys, dialogs and notices."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from quintaquark.games import UsageError
+from quintaquark.viewer.geometry import Point
+from quintaquark.viewer.page import Button, Column, Dialog, Page, button_at
+
+LEFT, MIDDLE, RIGHT = 1, 2, 3
+ENTER = ("return", "enter")
+ANIMATION_SECONDS = 0.35
+_NOTICE_SECONDS = 4
+_MAX_ENTRY = 1000
+
+Action = Callable[[], None]
+
+
+class View(ABC):
+    """Takes clicks and keys, and says what to show. Points are in the units of `geometry`."""
+
+    title: str
+
+    def __init__(self) -> None:
+        self.dialog: Dialog | None = None
+        #: What the window shows next: this view, another, or nothing.
+        self.successor: View | None = self
+        #: Tones waiting to be played.
+        self.cues: list[str] = []
+        self.pointer: Point = (-1, -1)
+        self.now = 0.0
+        self._notice: tuple[str | None, float] = (None, -math.inf)
+
+    @abstractmethod
+    def column(self) -> Column: ...
+
+    @abstractmethod
+    def page(self) -> Page: ...
+
+    @abstractmethod
+    def on_press(self, at: Point, button: int) -> None:
+        """A mouse button went down, and not on one of the window's buttons."""
+
+    def on_release(self, at: Point) -> None:
+        return
+
+    def on_key(self, key: str) -> None:
+        return
+
+    def on_wheel(self, notches: int) -> None:
+        return
+
+    def close(self) -> None:
+        """Stop any work in the background."""
+        return
+
+    @property
+    def busy(self) -> bool:
+        """Whether the picture may change by itself."""
+        return self.notice is not None
+
+    def tick(self, now: float) -> None:
+        self.now = now
+
+    def progress_since(self, moment: float, seconds: float = ANIMATION_SECONDS) -> float:
+        return min((self.now - moment) / seconds, 1)
+
+    @property
+    def buttons(self) -> list[Button]:
+        return self.dialog.buttons if self.dialog else self.column().buttons
+
+    def move(self, at: Point) -> None:
+        self.pointer = at
+
+    def press(self, at: Point, button: int) -> None:
+        self.pointer = at
+        if pressed := button_at(self.buttons, at):
+            self._activate(pressed)
+        elif not self.dialog:
+            self.on_press(at, button)
+
+    def key(self, key: str) -> None:
+        matching = [button for button in self.buttons if key in button.keys and button.enabled]
+        if matching:
+            self._activate(matching[0])
+        elif not self.dialog:
+            self.on_key(key)
+        elif self.dialog.entry is not None and key in ("backspace", "left", "right", "end"):
+            if key == "backspace":
+                self.dialog.entry = self.dialog.entry[:-1] if self.dialog.edited else ""
+            self.dialog.edited = True
+
+    def write(self, text: str) -> None:
+        if self.dialog and self.dialog.entry is not None:
+            kept = self.dialog.entry if self.dialog.edited else ""
+            self.dialog.entry, self.dialog.edited = (kept + text)[:_MAX_ENTRY], True
+
+    def _activate(self, button: Button) -> None:
+        if button.enabled:
+            self.dialog, self._notice = None, (None, -math.inf)
+            self.attempt(button.action)
+
+    def attempt(self, action: Action) -> None:
+        try:
+            action()
+        except UsageError as error:
+            self.tell("That did not work", str(error))
+
+    @property
+    def notice(self) -> str | None:
+        text, until = self._notice
+        return text if self.now < until else None
+
+    def notify(self, text: str | None) -> None:
+        self._notice = (text, self.now + _NOTICE_SECONDS)
+
+    def tell(self, title: str, text: str, rules: str | None = None) -> None:
+        close = Button("Close", lambda: None, (*ENTER, "escape"), primary=True)
+        self.dialog = Dialog(title, text, [close], rules=rules)
+
+    def confirm(self, title: str, text: str, verb: str, action: Action) -> None:
+        """The action loses something, so Enter cancels: pressed twice, it must do no harm."""
+        cancel = Button("Cancel", lambda: None, (*ENTER, "escape", "n"), primary=True)
+        self.dialog = Dialog(title, text, [Button(verb, action, ("y",)), cancel])
+
+    def ask(self, title: str, text: str, offer: str, action: Callable[[str], None]) -> None:
+        def accept() -> None:
+            if answer := (dialog.entry or "").strip():
+                action(answer)
+
+        choices = [
+            Button("Cancel", lambda: None, ("escape",)),
+            Button(title, accept, ENTER, primary=True),
+        ]
+        dialog = self.dialog = Dialog(title, text, choices, entry=offer)
