@@ -1,0 +1,107 @@
+import sys
+
+import numpy as np
+import pytest
+
+from quintaquark.baselines import load_player
+from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game
+from tests.reference.positions import quinta_after
+
+BOT = """
+import numpy as np
+
+class Bot:
+    def __init__(self, game, seed, skip=0, label=None):
+        self.arguments, self.skip = (game, seed, skip, label), skip
+
+    def reset(self, seed=None):
+        pass
+
+    def act(self, game):
+        return int(np.flatnonzero(game.legal_mask())[self.skip])
+
+def nothing(game, seed):
+    return None
+
+number = 3
+"""
+
+
+@pytest.fixture
+def own_module(tmp_path, monkeypatch):
+    """`specs_bot.py` in the current folder, which is not on the import path."""
+    (tmp_path / "specs_bot.py").write_text(BOT)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry not in ("", ".")])
+    yield
+    sys.modules.pop("specs_bot", None)
+
+
+def notation(player, name, plies=12):
+    game = make_game(name)
+    while game.plies < plies and not game.over:
+        game.play(player.act(game))
+    return game.notation
+
+
+@pytest.mark.parametrize("name", ["quinta", "quark"])
+@pytest.mark.parametrize("spec", ["random", "novice", "advanced", "advanced,epsilon=0.5"])
+def test_a_seed_fixes_a_players_moves(spec, name):
+    player = load_player(spec, game=name, seed=1)
+    first = notation(player, name)
+    assert notation(load_player(spec, game=name, seed=2), name) != first
+    player.reset(1)
+    assert notation(player, name) == first
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.25, 1])
+@pytest.mark.usefixtures("own_module")
+def test_epsilon_is_the_chance_of_a_random_move(epsilon):
+    game = quinta_after([(9, 9), (0, 5), (9, 10), (0, 7), (9, 11), (0, 9), (9, 12), (9, 8)])
+    classic = load_player(f"advanced,epsilon={epsilon}")
+    moves = classic.act_batch(Batch(game, 2000), np.arange(2000))
+    assert np.mean(moves != 9 * 19 + 13) == pytest.approx(epsilon, abs=0.03)
+    assert game.legal_mask()[moves].all()
+    own = load_player(f"specs_bot:Bot,epsilon={epsilon}")
+    assert np.mean([own.act(game) != 0 for _ in range(400)]) == pytest.approx(epsilon, abs=0.07)
+
+
+@pytest.mark.usefixtures("own_module")
+def test_a_factory_gets_the_game_the_seed_and_the_options():
+    player = load_player("specs_bot:Bot, skip=2, label=two words", game="quark", seed=7)
+    assert player.arguments == ("quark", 7, 2, "two words")
+    assert load_player(player, "quark") is player
+
+
+@pytest.mark.parametrize(
+    ("spec", "reason"),
+    [
+        ("expert", "unknown player 'expert': use random, novice, advanced"),
+        ("", "unknown player"),
+        ("runs/missing", "unknown player"),
+        ("advanced,0.2", "key=value"),
+        ("advanced,depth=3", "depth"),
+        ("advanced,epsilon=2", "probability"),
+        ("advanced,epsilon=NaN", "probability"),
+        ("advanced,epsilon=0.1,epsilon=0.2", "twice"),
+        ("advanced,tie_break=last", "tie_break"),
+        ("no_such_module:Bot", "No module named"),
+        ("specs_bot:Missing", "no attribute"),
+        ("specs_bot:number", "factory"),
+        ("specs_bot:nothing", "gives no player"),
+        (42, "gives no player"),
+    ],
+)
+@pytest.mark.usefixtures("own_module")
+def test_a_bad_spec_names_its_cause(spec, reason):
+    with pytest.raises(UsageError, match=reason):
+        load_player(spec)
+
+
+def test_a_player_refuses_another_game_or_a_finished_one():
+    player, finished = load_player("advanced", "quinta"), Quinta()
+    finished.forfeit()
+    with pytest.raises(UsageError, match="plays quinta, not quark"):
+        player.act(Quark())
+    with pytest.raises(UsageError, match="the game is over"):
+        player.act(finished)

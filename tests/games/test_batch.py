@@ -1,0 +1,115 @@
+"""The two-player batch."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from quintaquark.baselines import load_player
+from quintaquark.games import Batch, Quark, Quinta, UsageError
+from tests.reference.positions import quinta_after, state_of
+
+SIZE = 6
+
+
+def opened(encoding=None, seed=0):
+    game = Quark(layout="skirmish", max_turns=6, at_limit="adjudicate") if encoding else Quinta(7)
+    batch = Batch(game, SIZE, encoding=encoding)
+    batch.reset(opening_plies=3, seed=seed)
+    return batch
+
+
+def states(batch):
+    return [state_of(game) for game in batch]
+
+
+@pytest.mark.parametrize("encoding", [None, "rotate", "face", "grid"])
+def test_a_batch_plays_as_its_games_do_alone(encoding):
+    batch = opened(encoding)
+    games = [game.copy() for game in batch]
+    player = load_player("novice", games[0])
+    while not batch.over.all():
+        observations, masks = batch.observe()
+        moves, expected = player.act_batch(batch, np.arange(SIZE)), np.zeros(SIZE)
+        for i, game in enumerate(games):
+            row = {k: v[i] for k, v in observations.items()} if encoding else observations[i]
+            np.testing.assert_equal((row, masks[i]), game.observe(game.mover, encoding))
+            if not game.over:
+                mover = game.mover
+                game.play(moves[i])
+                expected[i] = {None: 0, mover: 1, 1 - mover: -1}[game.winner]
+        rewards, over = batch.step(batch.actions_for(moves))
+        assert rewards.tolist() == expected.tolist()
+        assert over.tolist() == [game.over for game in games]
+    assert states(batch) == [state_of(game) for game in games]
+    assert (batch.winners >= 0).any()
+
+
+def test_the_sequential_form_changes_mover_after_the_last_piece():
+    batch = Batch(Quark(layout="hunt"), 2, encoding="sequential")
+    movers = []
+    for _ in range(6):
+        movers.append(batch.movers[0])
+        batch.step([0, 1])
+    assert movers == [0, 0, 0, 0, 1, 0]
+
+
+def test_an_illegal_action_loses_that_game_alone():
+    batch = Batch(Quinta(7), 2)
+    rewards, over = batch.step([24, 0])
+    assert (rewards.tolist(), over.tolist()) == ([0, -1], [False, True])
+    assert (batch[1].ending, batch[1].winner) == ("illegal", 1)
+    assert batch.step([0, 24])[0].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("encoding", [None, "rotate"])
+def test_games_are_copied_between_slots_with_their_history(encoding):
+    batch = opened(encoding)
+    before = states(batch)
+    batch.copy_games([0, 1], [1, 0])
+    batch.copy_games(2, [3, 4])
+    batch[5] = batch[0]
+    assert states(batch) == [before[slot] for slot in (1, 0, 2, 2, 2, 1)]
+    batch[3].undo()
+    assert state_of(batch[3]) == state_of(batch[2].at(batch[2].plies - 1))
+
+
+def test_openings_follow_the_seed_and_a_partial_reset_spares_the_rest():
+    batch = opened()
+    before = states(batch)
+    assert before == states(opened()) != states(opened(seed=1))
+    assert len({tuple(game.moves) for game in batch}) == SIZE
+    batch.reset([1, 4])
+    assert states(batch) == [state_of(Quinta(7)) if i in (1, 4) else before[i] for i in range(SIZE)]
+
+
+def test_an_opening_stays_in_the_central_seven_by_seven():
+    batch = Batch(Quinta(), 100)
+    batch.reset(opening_plies=3, seed=0)
+    used = np.any([game.board for game in batch], axis=0)
+    assert used[6:13, 6:13].sum() == used.sum() == 49
+    assert batch.plies.tolist() == [4] * 100
+
+
+def test_a_pickled_batch_keeps_its_games():
+    batch = opened("rotate")
+    assert states(pickle.loads(pickle.dumps(batch))) == states(batch)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "reason"),
+    [
+        (lambda batch: batch.step([0]), r"shape \(6,\)"),
+        (lambda batch: batch.step([49] * SIZE), "out of range"),
+        (lambda batch: batch.copy_games(0, SIZE), "no such slots"),
+        (lambda batch: batch.copy_games([0, 1], [2, 3, 4]), "2 games to 3 slots"),
+        (lambda batch: batch.reset(seed=[1, 2]), "6 seeds"),
+        (lambda batch: batch.__setitem__(0, quinta_after([], 9)), "size 7"),
+        (lambda batch: batch.__setitem__(0, Quark()), "expected a Quinta"),
+    ],
+)
+def test_a_mistake_changes_nothing(mistake, reason):
+    batch = opened()
+    with pytest.raises(UsageError, match=reason):
+        mistake(batch)
+    assert states(batch) == states(opened())
