@@ -10,12 +10,14 @@ RENDER_FPS = 4
 
 
 class Display:
-    def __init__(self, mode: str | None) -> None:
+    """`metadata` is the environment's own, so that a change of its `render_fps` takes effect."""
+
+    def __init__(self, mode: str | None, metadata: dict[str, Any]) -> None:
         one_of("render_mode", mode, [None, *RENDER_MODES])
-        self.mode = mode
+        self.mode, self.metadata = mode, metadata
         self._screen: Any = None
 
-    def render(self, game: Game, tactic: str | None, fps: int = RENDER_FPS) -> Any:
+    def render(self, game: Game, tactic: str | None = None) -> Any:
         if self.mode is None:
             return None
         if self.mode == "ansi":
@@ -24,7 +26,8 @@ class Display:
 
         if self.mode == "rgb_array":
             return render_frame(game, tactic)
-        self._screen = self._screen or Screen(fps)
+        self._screen = self._screen or Screen()
+        self._screen.fps = self.metadata["render_fps"]
         self._screen.show(game, tactic)
         return None
 
@@ -34,4 +37,4 @@ class Display:
             self._screen = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"mode": self.mode, "_screen": None}
+        return {**self.__dict__, "_screen": None}

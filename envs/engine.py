@@ -1,7 +1,7 @@
 """A batch of episodes. The single, vector and SB3 environments are all faces of this."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -9,33 +9,16 @@ import numpy as np
 from quintaquark.baselines.builtin import tactic_names
 from quintaquark.envs import episodes
 from quintaquark.envs.episodes import ACTING, DEALING, NO_OPENING, RESET, RESUME, STEP, Summary
+from quintaquark.envs.kinds import Kind, Terms
 from quintaquark.envs.opponents import Opponent, Opponents
 from quintaquark.envs.workers import spread, usable_cores
-from quintaquark.games import Batch, Game, UsageError, make_game
+from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.chance import as_seed
 from quintaquark.games.encoding import Arrays
 from quintaquark.games.errors import one_of, whole_number
 from quintaquark.games.rules import Bools, Int64s, State
 
 SIDES = {"random": episodes.ANY_SIDE, "first": 0, "second": 1}
-
-
-class Kind(NamedTuple):
-    """What an environment id stands for."""
-
-    game: str
-    #: The values of `actions=`, the default first.
-    encodings: tuple[str, ...]
-    #: With fewer environments each, waking a thread costs more than it saves.
-    envs_per_thread: int
-
-
-KINDS = {
-    "Quinta-v0": Kind("quinta", ("point",), 384),
-    "Quark-v0": Kind("quark", ("rotate", "face"), 48),
-    "QuarkGrid-v0": Kind("quark", ("grid",), 48),
-    "QuarkSequential-v0": Kind("quark", ("sequential",), 256),
-}
 
 
 class ResetNeededError(UsageError, gymnasium.error.ResetNeeded):
@@ -52,27 +35,19 @@ class Engine:
         *,
         opponent: Opponent = "advanced",
         seat: str = "random",
-        opening_plies: int = 0,
-        reward: str = "outcome",
-        illegal: str = "lose",
-        actions: str | None = None,
-        **game_options: Any,
+        **options: Any,
     ) -> None:
         one_of("seat", seat, SIDES)
-        one_of("reward", reward, ("outcome", "material"))
-        one_of("illegal", illegal, ("lose", "raise"))
-        encoding = actions or kind.encodings[0]
-        one_of("actions", encoding, kind.encodings)
-        self.start = make_game(kind.game, **game_options)
-        self.games = Batch(self.start, whole_number("num_envs", count, 1), encoding=encoding)
+        self.terms = terms = Terms(kind, **options)
+        self.start, count = terms.start, whole_number("num_envs", count, 1)
+        self.games = Batch(self.start, count, encoding=terms.encoding)
         self.encoding = self.games._view
         self.tactic_names = tactic_names(kind.game)
         self.seats = np.zeros(count, episodes.SEAT)
         self.seats["stream"] = np.random.default_rng().integers(2**63, size=count)
         self.needs_reset = True
-        self.raises = illegal == "raise"
-        plies = whole_number("opening_plies", opening_plies, 0, self.start._logs.shape[1] - 1)
-        setup = (reward == "material", plies, self.encoding.form, SIDES[seat], False)
+        self.raises = terms.raises
+        setup = terms.rewards_material, terms.opening_plies, self.encoding.form, SIDES[seat], False
         self._setup = np.array([setup], episodes.SETUP)
         self._no_actions = np.zeros((1, 1), np.int64)
         if threads is None:
@@ -93,14 +68,6 @@ class Engine:
         }
         self.seats["stream"][list(given)] = list(given.values())
         self.seats["draws"][list(given)] = 0
-
-    def position(self, options: dict[str, Any] | None) -> Game | None:
-        """The checked start that `reset`'s options name, if any."""
-        if not options or options.get("game") is None:
-            return None
-        game = self.games._fitted(options["game"])
-        game._require_playing()
-        return game
 
     def reset(
         self, slots: Any, position: Game | None, arrays: Arrays, command: int = RESET
@@ -168,4 +135,11 @@ class Engine:
 
     def tactic(self, slot: int) -> str | None:
         name: str | None = self.tactic_names[self.seats["tactic"][slot]]
+        return name
+
+    def side(self, slot: int) -> int:
+        return int(self.seats["side"][slot])
+
+    def opponent(self, slot: int) -> str:
+        name: str = self.opponents.names[self.seats["opponent"][slot]]
         return name

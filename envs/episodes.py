@@ -166,8 +166,8 @@ def episode_kernel(game: str) -> Callable[..., Summary]:
                 if state.ending == PLAYING:
                     act(state, log, setup.form, actions[i])
                 seat.phase = ANSWERED
-            moved = seat.phase == DEALING or seat.phase == ANSWERED  # noqa: SIM109
-            while seat.phase == DEALING or seat.phase == ANSWERED:  # noqa: SIM109
+            moved = seat.phase == DEALING or seat.phase == ANSWERED
+            while seat.phase == DEALING or seat.phase == ANSWERED:
                 if seat.phase == DEALING:
                     states[i] = start[0]
                     seat.in_opening = True

@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from quintaquark.envs.engine import KINDS
-from quintaquark.games.errors import one_of, require_extra
+from quintaquark.envs.kinds import KINDS, resolve_id
+from quintaquark.games.errors import require_extra
 
 if TYPE_CHECKING:
+    from pettingzoo import AECEnv
     from stable_baselines3.common.vec_env import VecEnv
 
 
@@ -14,9 +15,17 @@ def make_sb3_env(id: str, n_envs: int = 1, seed: int | None = None, **options: A
     require_extra("train", "make_sb3_env")
     from quintaquark.envs.sb3 import Sb3Env
 
-    name = id.removeprefix("quintaquark:")
-    one_of("the environment id", name, KINDS)
-    env = Sb3Env(KINDS[name], n_envs, **options)
+    env = Sb3Env(KINDS[resolve_id(id)], n_envs, **options)
     if seed is not None:
         env.seed(seed)
     return env
+
+
+def make_aec_env(game: str, **options: Any) -> "AECEnv":
+    """A PettingZoo environment for a game's name or an id. It has no `opponent` and no `seat`."""
+    require_extra("pettingzoo", "make_aec_env")
+    from pettingzoo.utils import OrderEnforcingWrapper
+
+    from quintaquark.envs.aec import GameAecEnv
+
+    return OrderEnforcingWrapper(GameAecEnv(resolve_id(game), **options))

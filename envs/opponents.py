@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from quintaquark.baselines.builtin import EXTERNAL, BuiltinPlayer
-from quintaquark.baselines.entrant import Entrant
+from quintaquark.baselines.entrant import Entrant, Replies
 from quintaquark.baselines.specs import Spec
 from quintaquark.envs.episodes import ANSWERED, OPPONENT, WAITING, redraw_opponents
 from quintaquark.games import Batch, Game, UsageError
@@ -34,6 +34,14 @@ def _weighted(opponent: Any) -> list[tuple[Spec, float]]:
     if not any(weight for _, weight in pool):
         raise UsageError("a pool of opponents needs a player whose weight is above 0")
     return [(spec, float(weight)) for spec, weight in pool]
+
+
+def require_no_fault(entrant: Entrant, replies: Replies) -> None:
+    """A match would let the player forfeit, but a learner must not learn from that."""
+    for fault in replies.faults.values():
+        if isinstance(fault, UsageError):
+            raise UsageError(f"the player {entrant.name} failed: {fault}") from fault
+        raise fault
 
 
 class Opponents:
@@ -73,17 +81,12 @@ class Opponents:
         """Make the move of every waiting opponent. Each is asked once, for all of its games."""
         waiting = seats["phase"] == WAITING
         for row in np.unique(seats["opponent"][waiting]):
-            entrant, slots = (
-                self._entrants[row],
-                np.flatnonzero(waiting & (seats["opponent"] == row)),
-            )
+            entrant = self._entrants[row]
+            slots = np.flatnonzero(waiting & (seats["opponent"] == row))
             new = slots[seats["new_opponent"][slots]]
             entrant.begin(new, seats["game_seed"][new])
             seats["new_opponent"][new] = False
             replies = entrant.reply(batch, slots, seats["move_seed"][slots])
-            for fault in replies.faults.values():
-                if isinstance(fault, UsageError):
-                    raise UsageError(f"the opponent {entrant.name} failed: {fault}") from fault
-                raise fault
+            require_no_fault(entrant, replies)
             batch._play_codes(slots, replies.codes)
             seats["tactic"][slots], seats["phase"][slots] = replies.tactics, ANSWERED

@@ -1,7 +1,6 @@
 """The batch as a Stable-Baselines3 `VecEnv`."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,11 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from quintaquark.envs import spaces
-from quintaquark.envs.display import RENDER_FPS, Display
-from quintaquark.envs.engine import Engine, Kind
+from quintaquark.envs.display import RENDER_FPS, RENDER_MODES, Display
+from quintaquark.envs.engine import Engine
 from quintaquark.envs.episodes import RESUME
+from quintaquark.envs.kinds import Kind, given_position
+from quintaquark.envs.members import Members
 from quintaquark.games.encoding import Arrays, Observation
 from quintaquark.games.rules import ENDINGS, Int64s
 
@@ -28,24 +28,24 @@ class Sb3Env(VecEnv):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        self._display = Display(render_mode)
-        self.render_mode = render_mode
+        metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
+        self._display = Display(render_mode, metadata)
         self._engine = Engine(kind, n_envs, threads, **options)
         self._encoding = self._engine.encoding
         #: Live views of the games.
         self.games = self._engine.games
         self.num_envs = len(self.games)
         self._attributes: list[dict[str, Any]] = [{} for _ in range(n_envs)]
-        super().__init__(
-            n_envs, spaces.observation_space(self._encoding), spaces.action_space(self._encoding)
-        )
-        self.metadata["render_fps"] = RENDER_FPS
+        self._members = Members(self._engine, self._display)
+        shared = self._members.shared
+        super().__init__(n_envs, shared["observation_space"], shared["action_space"])
+        self.metadata = metadata
         self._returns, self._lengths = np.zeros(n_envs), np.zeros(n_envs, np.int64)
         self._born = time.time()
 
     def reset(self) -> Observation:
         engine, every = self._engine, np.arange(self.num_envs)
-        positions = [engine.position(options) for options in self._options]
+        positions = [given_position(engine.games, options) for options in self._options]
         engine.seed(every, self._seeds)
         arrays = self._encoding.allocate(self.num_envs)
         engine.reset([slot for slot in every if positions[slot] is None], None, arrays)
@@ -108,61 +108,29 @@ class Sb3Env(VecEnv):
         for slot, mask, tactic in zip(slots.tolist(), arrays[-1][slots], tactics, strict=True):
             self.reset_infos[slot] = {"action_mask": mask, "tactic": tactic}
 
-    def _frame(self, slot: int) -> Any:
-        return self._display.render(self.games[slot], self._engine.tactic(slot))
-
     def _show(self) -> None:
         if self.render_mode == "human":
-            self._frame(0)
+            self._members.render([0])
 
     def get_images(self) -> list[Any]:
         drawn = self.render_mode == "rgb_array"
-        return [self._frame(slot) if drawn else None for slot in range(self.num_envs)]
+        return self.env_method("render") if drawn else [None] * self.num_envs
 
     def close(self) -> None:
         self._display.close()
 
-    def _methods(self) -> dict[str, Callable[..., Any]]:
-        """The single environment's methods, each for a list of slots."""
-
-        def set_opponent(slots: list[int], opponent: Any) -> list[None]:
-            self._engine.set_opponent(opponent, slots)
-            return [None] * len(slots)
-
-        def render(slots: list[int]) -> list[Any]:
-            hidden = self.render_mode == "human"
-            return [None if hidden and slot else self._frame(slot) for slot in slots]
-
-        return {
-            "action_masks": lambda slots: list(self._engine.action_masks()[slots]),
-            "set_opponent": set_opponent,
-            "render": render,
-        }
-
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        methods = self._methods()
-        if method_name not in methods:
-            raise AttributeError(f"no method {method_name!r}: there are {', '.join(methods)}")
-        results: list[Any] = methods[method_name](list(self._get_indices(indices)), *args, **kwargs)
-        return results
+        return self._members.call(method_name, list(self._get_indices(indices)), *args, **kwargs)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [self._attribute(attr_name, slot) for slot in self._get_indices(indices)]
-
-    def _attribute(self, name: str, slot: int) -> Any:
-        if name in self._attributes[slot]:
-            return self._attributes[slot][name]
-        if name == "game":
-            return self.games[slot]
-        if name == "side":
-            return int(self._engine.seats["side"][slot])
-        if name in ("render_mode", "metadata", "observation_space", "action_space"):
-            return getattr(self, name)
-        if name in self._methods():
-            return lambda *args, **kwargs: self.env_method(name, *args, indices=slot, **kwargs)[0]
-        raise AttributeError(f"the environments have no attribute {name!r}")
+        return [
+            self._attributes[slot][attr_name]
+            if attr_name in self._attributes[slot]
+            else self._members.attribute(attr_name, slot)
+            for slot in self._get_indices(indices)
+        ]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if attr_name == "opponent":

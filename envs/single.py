@@ -7,7 +7,8 @@ import numpy as np
 
 from quintaquark.envs import spaces
 from quintaquark.envs.display import RENDER_FPS, RENDER_MODES, Display
-from quintaquark.envs.engine import KINDS, Engine, Kind
+from quintaquark.envs.engine import Engine
+from quintaquark.envs.kinds import KINDS, Kind, given_position
 from quintaquark.envs.opponents import Opponent
 from quintaquark.games import Game
 from quintaquark.games.chance import as_seed
@@ -18,13 +19,14 @@ _ONLY_SLOT = np.zeros(1, np.int64)
 
 
 class GameEnv(gymnasium.Env[Any, Any]):
-    """One step is the agent's move and the opponent's reply. docs/ lists the arguments."""
+    """One step is the agent's move and the opponent's reply. See docs/environments.md."""
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
     _kind: ClassVar[Kind]
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
-        self._display = Display(render_mode)
+        self.metadata = dict(self.metadata)
+        self._display = Display(render_mode, self.metadata)
         self.render_mode = render_mode
         self._engine = Engine(self._kind, 1, 1, **options)
         self._encoding = self._engine.encoding
@@ -41,7 +43,7 @@ class GameEnv(gymnasium.Env[Any, Any]):
     @property
     def side(self) -> int:
         """The agent's side in this episode."""
-        return int(self._engine.seats["side"][0])
+        return self._engine.side(0)
 
     def action_masks(self) -> Bools:
         """The legal actions as one flat array, as MaskablePPO takes them."""
@@ -56,7 +58,7 @@ class GameEnv(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         engine = self._engine
-        position = engine.position(options)
+        position = given_position(engine.games, options)
         if seed is not None:
             super().reset(seed=as_seed(seed))
             engine.seed(_ONLY_SLOT, [seed])
@@ -81,13 +83,13 @@ class GameEnv(gymnasium.Env[Any, Any]):
         if ending:
             engine.needs_reset = True
             info["ending"] = ENDINGS[ending]
-            info["opponent"] = engine.opponents.names[engine.seats["opponent"][0]]
+            info["opponent"] = engine.opponent(0)
         if self.render_mode == "human":
             self.render()
         return encoding.observation(arrays, 0), reward, terminated, truncated, info
 
     def render(self) -> Any:
-        return self._display.render(self.game, self._engine.tactic(0), self.metadata["render_fps"])
+        return self._display.render(self.game, self._engine.tactic(0))
 
     def close(self) -> None:
         self._display.close()

@@ -8,6 +8,19 @@ from gymnasium import spaces
 from quintaquark.games.encoding import Encoding
 
 
+class Choices(spaces.MultiDiscrete):
+    """A `MultiDiscrete` whose `sample` also takes the flat mask of `info["action_mask"]`.
+
+    Models that Stable-Baselines3 saves name this class, so it cannot move.
+    """
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        if not isinstance(mask, np.ndarray) or probability is not None:
+            return super().sample(mask, probability)
+        allowed = mask.reshape(len(self.nvec), -1)
+        return (self.np_random.random(allowed.shape) * allowed).argmax(axis=1)
+
+
 def observation_space(encoding: Encoding) -> spaces.Space[Any]:
     boxes: dict[str, spaces.Space[Any]] = {
         name: spaces.Box(np.zeros_like(high), high, dtype=high.dtype)
@@ -18,5 +31,9 @@ def observation_space(encoding: Encoding) -> spaces.Space[Any]:
 
 def action_space(encoding: Encoding) -> spaces.Space[Any]:
     if encoding.action_shape:
-        return spaces.MultiDiscrete([encoding.choices] * encoding.width)
+        return Choices([encoding.choices] * encoding.width)
     return spaces.Discrete(encoding.choices)
+
+
+def mask_space(encoding: Encoding) -> spaces.Space[Any]:
+    return spaces.Box(0, 1, (encoding.width * encoding.choices,), np.int8)

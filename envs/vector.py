@@ -11,10 +11,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from quintaquark.envs import spaces
 from quintaquark.envs.display import RENDER_FPS, RENDER_MODES, Display
-from quintaquark.envs.engine import KINDS, Engine, Kind, ResetNeededError
+from quintaquark.envs.engine import Engine, ResetNeededError
 from quintaquark.envs.episodes import ENDED, RESUME
+from quintaquark.envs.kinds import KINDS, Kind, given_position
+from quintaquark.envs.members import METHODS, Members
 from quintaquark.envs.opponents import Opponent
 from quintaquark.games import Batch, UsageError
 from quintaquark.games.chance import as_seed
@@ -44,17 +45,18 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        self._display = Display(render_mode)
-        self.render_mode = render_mode
         if not isinstance(autoreset_mode, AutoresetMode):
             one_of("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self._display = Display(render_mode, self.metadata)
+        self.render_mode = render_mode
         self._engine = Engine(self._kind, num_envs, threads, **options)
         self._encoding = self._engine.encoding
         self.num_envs = len(self._engine.games)
-        self.single_observation_space = spaces.observation_space(self._encoding)
-        self.single_action_space = spaces.action_space(self._encoding)
+        self._members = Members(self._engine, self._display)
+        self.single_observation_space = self._members.shared["observation_space"]
+        self.single_action_space = self._members.shared["action_space"]
 
     # Built on demand: their bounds take more memory than the games.
     @cached_property
@@ -77,6 +79,16 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         """Change the opponent, or the pool, of some or all environments from its next move on."""
         self._engine.set_opponent(opponent, indices)
 
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Call each single environment's method, or read its attribute, as `SyncVectorEnv` does."""
+        every = range(self.num_envs)
+        if name in METHODS:
+            return tuple(self._members.call(name, every, *args, **kwargs))
+        return tuple(self._members.attribute(name, slot) for slot in every)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
     def reset(
         self,
         *,
@@ -84,7 +96,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         options: dict[str, Any] | None = None,
     ) -> tuple[Observation, dict[str, Any]]:
         engine = self._engine
-        chosen, position = self._reset_mask(options), engine.position(options)
+        chosen, position = self._reset_mask(options), given_position(engine.games, options)
         slots = np.flatnonzero(chosen)
         if isinstance(seed, numbers.Integral):
             super().reset(seed=as_seed(int(seed)))
@@ -161,20 +173,16 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
             "_tactic": everywhere[1],
         }
 
-    def _frame(self, slot: int) -> Any:
-        fps = self.metadata["render_fps"]
-        return self._display.render(self.games[slot], self._engine.tactic(slot), fps)
-
     def _show(self) -> None:
         if self.render_mode == "human":
-            self._frame(0)
+            self._members.render([0])
 
     def render(self) -> tuple[Any, ...] | None:
         """A frame for each environment. In `human` mode the window shows the first."""
         if self.render_mode in (None, "human"):
             self._show()
             return None
-        return tuple(self._frame(slot) for slot in range(self.num_envs))
+        return self.call("render")
 
     def close_extras(self, **kwargs: Any) -> None:
         self._display.close()

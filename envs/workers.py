@@ -36,7 +36,7 @@ def _attempt(
 def spread(
     function: Callable[..., Any], arguments: tuple[Any, ...], bounds: list[int]
 ) -> list[Any]:
-    """Call `function(*arguments, first, stop)` for each span of `bounds`, the first on this thread."""
+    """Call `function(*arguments, first, stop)` for each span of `bounds`, the first one here."""
     spans = len(bounds) - 1
     while len(_threads) < spans - 1:
         _threads.append(threading.Thread(target=_serve, args=(_jobs,), daemon=True))
