@@ -1,0 +1,117 @@
+import minari
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from quintaquark.arena import collect, datasets
+from quintaquark.baselines import load_player
+from quintaquark.cli import app
+from quintaquark.games import Quark, Quinta, UsageError
+from tests.envs.support import IDS, SHORT, UNBATCHED, Drifter, every_id, plain, row_of
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    return tmp_path
+
+
+def texts(column):
+    return [text.decode() or None for text in column]
+
+
+def seeded(dataset):
+    for episode in dataset:
+        (metadata,) = dataset.storage.get_episode_metadata([episode.id])
+        yield metadata["seed"], episode
+
+
+@every_id
+@pytest.mark.parametrize(("player", "against"), [("advanced", "novice"), (Drifter(), UNBATCHED)])
+def test_the_recovered_environment_repeats_every_episode(id, player, against, monkeypatch):
+    monkeypatch.setattr(datasets, "_CHUNK", 2)
+    game = (Quinta if id == "Quinta-v0" else Quark)(**SHORT[id])
+    options = {"against": against, "env": id, "reward": "material", "opening_plies": 1}
+    collect(game, player, 3, "tests/games-v0", **options)
+    dataset = minari.load_dataset("tests/games-v0")
+    env = dataset.recover_environment()
+    assert (dataset.id, dataset.total_episodes, env.spec.id) == ("tests/games-v0", 3, id)
+    assert dataset.observation_space == env.observation_space
+    assert dataset.action_space == env.action_space
+    for seed, episode in seeded(dataset):
+        first = env.reset(seed=seed)
+        steps = [env.step(action) for action in episode.actions]
+        for step, (observation, *_, info) in enumerate([first, *steps]):
+            assert plain(row_of(episode.observations, step)) == plain(observation)
+            assert plain(episode.infos["action_mask"][step]) == plain(info["action_mask"])
+            assert texts(episode.infos["tactic"])[step] == info["tactic"]
+            assert texts(episode.infos["ending"])[step] == info.get("ending") != "illegal"
+        stored = zip(episode.rewards, episode.terminations, episode.truncations, strict=True)
+        assert list(stored) == [step[1:4] for step in steps]
+
+
+def test_the_command_labels_each_action_with_the_players_tactic():
+    arguments = ["collect", "quinta", "advanced", "--games", "4", "--dataset", "classic-v0"]
+    result = CliRunner().invoke(app, [*arguments, "--set", "size=11"])
+    assert result.exit_code == 0
+    assert "classic-v0: 4 episodes" in result.stdout
+    dataset, classic = minari.load_dataset("classic-v0"), load_player("advanced")
+    env = dataset.recover_environment()
+    for seed, episode in seeded(dataset):
+        env.reset(seed=seed)
+        labels = texts(episode.infos["player_tactic"])[:-1]
+        for action, label in zip(episode.actions, labels, strict=True):
+            tactic, candidates = classic.explain(env.unwrapped.game)
+            assert (label, action in candidates) == (tactic, True)
+            env.step(action)
+
+
+def test_the_three_views_of_quark_store_the_same_games():
+    def returns(id):
+        game = Quark(layout="skirmish", max_turns=8)
+        dataset = collect(game, "novice", 4, id, env=id, reward="material")
+        return [episode.rewards.sum() for episode in dataset]
+
+    slots, grid, sequential = map(returns, IDS[1:])
+    assert np.ptp(slots) > 0
+    np.testing.assert_allclose([grid, sequential], [slots, slots])
+
+
+def test_a_seed_fixes_the_dataset():
+    def actions(name, seed):
+        dataset = collect("quinta", "random", 3, name, seed=seed)
+        return [episode.actions.tolist() for episode in dataset]
+
+    first, again, other = actions("first-v0", 1), actions("again-v0", 1), actions("other-v0", 2)
+    assert first == again
+    assert not any(episode in other for episode in first)
+
+
+class Stuck(Drifter):
+    def act(self, game):
+        return 180
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"dataset": "kept-v0"}, "already exists"),
+        ({"dataset": "no-version"}, "not a Minari id"),
+        ({"dataset": "../outside-v0"}, "not a Minari id"),
+        ({"games": 0}, "games"),
+        ({"player": "expert"}, "unknown player"),
+        ({"player": Stuck()}, "Stuck failed"),
+        ({"against": Drifter()}, "not an object"),
+        ({"env": "Quark-v0"}, "not an environment of quinta"),
+        ({"reward": "dense"}, "reward"),
+    ],
+)
+def test_a_failure_leaves_the_store_as_it_was(changes, reason, store):
+    arguments = {"game": "quinta", "player": "random", "games": 1}
+    collect(**arguments, dataset="kept-v0")
+    with pytest.raises(UsageError, match=reason):
+        collect(**arguments | {"dataset": "new-v0"} | changes)
+    assert [path.name for path in store.iterdir()] == ["kept-v0"]
+    assert minari.load_dataset("kept-v0").total_episodes == 1
