@@ -40,13 +40,17 @@ def _encoding(head: bytes) -> str:
     return "utf-8"
 
 
+def _expanded(path: PathLike) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on odd names
+
+
 def read_lines(path: PathLike, max_line: int = MAX_LINE) -> Iterator[str]:
     """Stream a file's lines, each ending in a plain newline unless the file stops short of one.
 
     The file may be UTF-8, UTF-16 or Latin-1, gzipped or not, with any line ending.
     """
     try:
-        with Path(path).expanduser().open("rb") as raw:
+        with _expanded(path).open("rb") as raw:
             binary = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
             text = io.TextIOWrapper(binary, _encoding(binary.peek(2)), errors=_LATIN_FALLBACK)
             for number, line in enumerate(iter(lambda: text.readline(max_line + 1), ""), 1):
@@ -74,7 +78,7 @@ def read_text(path: PathLike, max_size: int = MAX_LINE) -> str:
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix; it replaces `path` only if the block succeeds."""
-    target = Path(path).expanduser()
+    target = _expanded(path)
     scratch = target.with_name(f".{uuid.uuid4().hex[:12]}.{target.name}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

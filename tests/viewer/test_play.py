@@ -70,7 +70,7 @@ def test_saving_over_anything_else_asks_first(play, other):
 
 
 @pytest.mark.parametrize(
-    "path", ["file/game.jsonl", "folder", "x" * 300 + ".jsonl", "~nobody9/a", "/"]
+    "path", ["file/game.jsonl", "folder", "x" * 300 + ".jsonl", "/"]
 )
 def test_a_save_that_fails_says_so(play, path):
     Path("file").touch()
