@@ -58,7 +58,8 @@ def rate(
         )
         scored = table(weights @ points.T + imagined[0], weights @ conceded.T + imagined[1])
         replicates.append(_fit(scored, estimate, anchor))
-    low, high = np.quantile(np.concatenate(replicates), [TAIL, 1 - TAIL], axis=0)
+    tail = _expanded_tail(points.shape[1])
+    low, high = np.quantile(np.concatenate(replicates), [tail, 1 - tail], axis=0)
 
     columns = np.stack([estimate, np.minimum(low, estimate), np.maximum(high, estimate)], 1)
     marks = _marks(table(won, lost)[0], anchor)
@@ -66,6 +67,14 @@ def rate(
         Strength(elo, (least, most), mark)
         for (elo, least, most), mark in zip((columns * _ELO_PER_LOGIT).tolist(), marks, strict=True)
     ]
+
+
+def _expanded_tail(openings: int) -> float:
+    """Hesterberg's correction: on few openings, plain percentiles make too narrow an interval."""
+    from scipy.special import ndtr, stdtrit
+
+    freedom = max(openings - 1, 1)
+    return float(ndtr(stdtrit(freedom, TAIL) * math.sqrt((openings + 1) / freedom)))
 
 
 def _fit(scored: Floats, start: Floats, anchor: int) -> Floats:

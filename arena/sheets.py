@@ -11,7 +11,7 @@ from quintaquark.arena.results import (
     SuiteResult,
     TournamentResult,
 )
-from quintaquark.arena.wording import duration, percent, percent_range, won_drawn_lost
+from quintaquark.arena.wording import duration, percent, percent_range, short_name, won_drawn_lost
 from quintaquark.games import GAMES
 
 _MARKS = {
@@ -77,7 +77,7 @@ def marked_elo(rating: Rating) -> str:
 def ratings_sheet(result: TournamentResult) -> Sheet:
     rows = [
         [
-            rating.player,
+            short_name(rating.player),
             marked_elo(rating),
             "anchor"
             if rating.player == result.anchor
@@ -111,7 +111,7 @@ def cross_sheet(result: TournamentResult) -> Sheet:
         )
 
     rows = [
-        [f"{rank}. {name}", *(cell(name, other) for other in names)]
+        [f"{rank}. {short_name(name)}", *(cell(name, other) for other in names)]
         for rank, name in enumerate(names, 1)
     ]
     return Sheet("Cross table", ["Score against", *map(str, range(1, len(names) + 1))], rows)
@@ -120,7 +120,7 @@ def cross_sheet(result: TournamentResult) -> Sheet:
 def matches_sheet(result: TournamentResult) -> Sheet:
     rows = [
         [
-            f"{match.player} against {match.against}",
+            f"{short_name(match.player)} against {short_name(match.against)}",
             percent(match.score),
             percent_range(match.interval),
             won_drawn_lost(match),
@@ -137,11 +137,11 @@ def matches_sheet(result: TournamentResult) -> Sheet:
 def diagnosis_sheets(players: Mapping[str, Diagnosis]) -> list[Sheet]:
     some = next(iter(players.values()))
     events = [
-        [name, *(f"{count / one.games:.2f}" for count in one.events.values())]
+        [short_name(name), *(f"{count / one.games:.2f}" for count in one.events.values())]
         for name, one in players.items()
     ]
     puzzles = [
-        [name, *(f"{kind.solved} of {kind.puzzles}" for kind in one.puzzles.values())]
+        [short_name(name), *(f"{kind.solved} of {kind.puzzles}" for kind in one.puzzles.values())]
         for name, one in players.items()
     ]
     sheets = [Sheet("Events per game", ["Player", *some.events], events)]
@@ -154,7 +154,10 @@ def tactics_sheet(players: Mapping[str, Diagnosis], order: Iterable[str]) -> She
     met = {name: one.opponent_tactics for name, one in players.items() if one.opponent_tactics}
     used = [tactic for tactic in order if any(tactic in counts for counts in met.values())]
     rows = [
-        [name, *(percent(counts.get(tactic, 0) / sum(counts.values())) for tactic in used)]
+        [
+            short_name(name),
+            *(percent(counts.get(tactic, 0) / sum(counts.values())) for tactic in used),
+        ]
         for name, counts in met.items()
     ]
     return Sheet("Tactics of the classic opponents", ["Against", *used], rows)

@@ -15,7 +15,7 @@ from quintaquark.arena.results import (
     SuiteResult,
     TournamentResult,
 )
-from quintaquark.arena.wording import forfeit_line, printable
+from quintaquark.arena.wording import forfeit_lines, printable
 
 __all__ = ["benchmark_table"]
 
@@ -41,7 +41,7 @@ def _drawn(sheet: sheets.Sheet) -> Group:
 
 
 def _forfeits(matches: Iterable[MatchResult]) -> list[Text]:
-    return [_plain(forfeit_line(one), "red") for match in matches for one in match.forfeits]
+    return [_plain(line, "red") for line in forfeit_lines(matches)]
 
 
 def benchmark_table(results: Sequence[BenchmarkResult]) -> RenderableType:

@@ -1,7 +1,12 @@
 """Numbers and names as people read them, in the terminal and in the report."""
 
+import re
+from collections.abc import Iterable
+
 from quintaquark.arena.intervals import Interval
-from quintaquark.arena.results import Counts, Forfeit
+from quintaquark.arena.results import Counts, MatchResult
+
+_MAX_FORFEIT_LINES = 20
 
 
 def printable(text: str) -> str:
@@ -28,5 +33,20 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e6:.1f} µs"
 
 
-def forfeit_line(forfeit: Forfeit) -> str:
-    return f"{forfeit.player} forfeited round {forfeit.round}: {forfeit.reason}"
+def short_name(player: str) -> str:
+    """A checkpoint as `run@steps`; any other player as it is."""
+    return re.sub(r"[/\\]checkpoints[/\\]0*([0-9]+)(?=,|$)", r"@\1", player)
+
+
+def forfeit_lines(matches: Iterable[MatchResult]) -> list[str]:
+    """A line for each player and reason, with the first game that it cost."""
+    lines: dict[tuple[str, str], str] = {}
+    for match in matches:
+        for one in match.forfeits:
+            other = match.against if one.player == match.player else match.player
+            lines.setdefault(
+                (one.player, one.reason),
+                f"{short_name(one.player)} forfeited round {one.round} "
+                f"against {short_name(other)}: {one.reason}",
+            )
+    return list(lines.values())[:_MAX_FORFEIT_LINES]

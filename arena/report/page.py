@@ -6,7 +6,7 @@ from quintaquark.arena import sheets
 from quintaquark.arena.report.plots import plots_of
 from quintaquark.arena.report.showcase import Wins, showcase
 from quintaquark.arena.results import TournamentResult
-from quintaquark.arena.wording import forfeit_line, printable
+from quintaquark.arena.wording import forfeit_lines, printable
 from quintaquark.baselines.builtin import SKILLS, tactic_names
 
 #: How many players have their games and curves shown.
@@ -34,7 +34,7 @@ def report_page(result: TournamentResult, quickest_wins: Wins) -> str:
         matches=sheets.matches_sheet(result),
         diagnoses=sheets.diagnosis_sheets(diagnoses),
         tactics=sheets.tactics_sheet(diagnoses, tactic_names(result.game)),
-        forfeits=[forfeit_line(one) for match in result.matches for one in match.forfeits],
+        forfeits=forfeit_lines(result.matches),
         plots=plots_of(result, featured),
         games=showcase(featured, ranking, quickest_wins),
     )

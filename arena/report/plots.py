@@ -17,7 +17,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 from quintaquark.arena.entries import folder_of
 from quintaquark.arena.results import Diagnosis, Rating, TournamentResult
 from quintaquark.arena.sheets import marked_elo
-from quintaquark.arena.wording import printable
+from quintaquark.arena.wording import printable, short_name
 from quintaquark.games import UsageError
 from quintaquark.games.files import read_lines
 
@@ -31,6 +31,7 @@ _STYLE: Any = {
     "figure.constrained_layout.use": True,
     "grid.alpha": 0.3,
     "legend.frameon": False,
+    "legend.loc": "lower right",
     "svg.fonttype": "none",
     "svg.hashsalt": "quintaquark",
     "text.parse_math": False,
@@ -72,7 +73,7 @@ def _svg(figure: Figure) -> str:
 
 
 def _label(name: object) -> str:
-    text = printable(str(name))
+    text = printable(short_name(str(name)))
     return text if len(text) <= _LONGEST_LABEL else "…" + text[1 - _LONGEST_LABEL :]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from quintaquark.arena.standings import slowness
-from quintaquark.arena.wording import printable
+from quintaquark.arena.wording import printable, short_name
 from quintaquark.games import Game
 from quintaquark.games.analysis import blunders
 from quintaquark.games.records import Record
@@ -29,10 +29,10 @@ def _picks(
     player: str, ranking: Sequence[str], wins: Wins
 ) -> Iterator[tuple[tuple[str, str], str]]:
     if beaten := [other for other in ranking if (player, other) in wins]:
-        yield (player, beaten[0]), f"{player}: a win against {beaten[0]}"
+        yield (player, beaten[0]), f"{short_name(player)}: a win against {short_name(beaten[0])}"
     if lost := [(other, player) for other in ranking if (other, player) in wins]:
         key = min(lost, key=lambda key: slowness(wins[key]))
-        yield key, f"{player}: the quickest loss, to {key[0]}"
+        yield key, f"{short_name(player)}: the quickest loss, to {short_name(key[0])}"
 
 
 def _shown(title: str, record: Record) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def _shown(title: str, record: Record) -> dict[str, Any]:
         "title": printable(title),
         "game": game.name,
         "sides": [
-            printable(f"{side}: {name}")
+            printable(f"{side}: {short_name(name)}")
             for side, name in zip(game.side_names, record.players, strict=True)
         ],
         "unit": game.capture_unit,

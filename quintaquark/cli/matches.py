@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
     from quintaquark.arena.results import Frozen
 
+_UNLIMITED_WIDTH = 10_000
+
 GameName = Annotated[str, typer.Argument(metavar="GAME", help="quinta or quark.")]
 PLAYER_HELP = "A shipped player, a run folder, a .zip or module:attribute."
 Player = Annotated[str, typer.Argument(metavar="PLAYER", help=PLAYER_HELP)]
@@ -73,4 +75,5 @@ def show(result: "Frozen", table: "RenderableType", as_json: bool) -> None:
     if as_json:
         print(result.to_json(), end="")
     else:
-        Console().print(table)
+        # In a pipe or a file, no name should be folded to fit a width.
+        Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)

@@ -1,0 +1,194 @@
+import csv
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from collections import Counter
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from quintaquark.arena import benchmark, tournament
+from quintaquark.arena.claims import claim
+from quintaquark.games import Quark, UsageError
+from quintaquark.games.analysis import blunders
+from quintaquark.games.records import read_records
+from quintaquark.train import train
+from tests.arena.support import HERE, Faulty, run_cli, untimed
+from tests.train.conftest import TINY
+
+FIELD = ["random", "novice", "advanced"]
+SHORT_QUARK = Quark(layout="skirmish", max_turns=20)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    out = tmp_path_factory.mktemp("cup")
+    return tournament("quinta", FIELD, 40, 1, out), out
+
+
+def rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_round_robin_is_anchored_and_made_of_benchmarks(finished):
+    result, out = finished
+    best, middle, worst = result.ratings
+    assert (best.player, best.elo, best.interval) == ("advanced", 1000, (1000, 1000))
+    assert middle.interval[0] < middle.elo < middle.interval[1] < 1000
+    assert (worst.player, worst.mark, worst.losses) == ("random", "lost all", 80)
+    score = benchmark("quinta", "novice", "advanced", 40, 1).score
+    assert result.cross_table["novice"]["advanced"] == score
+    assert result.cross_table["advanced"]["novice"] == pytest.approx(1 - score)
+    records = list(read_records(out / "games.jsonl"))
+    assert result.games == len(records) == 120
+    assert result.first_move.score == pytest.approx(sum(one.winner == 0 for one in records) / 120)
+    assert result.distinct_games == len({tuple(one.moves) for one in records})
+
+
+def test_the_diagnosis_is_that_of_the_recorded_games(finished):
+    result, out = finished
+    slips, tactics, pairs = Counter(), Counter(), []
+    for record in read_records(out / "games.jsonl"):
+        if "novice" in record.players:
+            side, game = record.players.index("novice"), record.replay()
+            slips.update(kind for ply, kind in blunders(game) if ply % 2 == side)
+            tactics.update(filter(None, record.tactics[1 - side :: 2]))
+            pairs.append(game.pairs[side])
+    novice, every = result.diagnosis["novice"], result.diagnosis.values()
+    assert novice.events["allowed loss"] == slips["allowed loss"] > 0
+    assert novice.events["missed win"] == slips["missed win"]
+    assert novice.opponent_tactics == tactics
+    assert novice.material[-1] == pytest.approx(sum(pairs) / 80, abs=1e-3)
+    made = sum(one.events["double threat"] for one in every)
+    assert made == sum(one.events["double threat suffered"] for one in every) > 0
+
+
+def test_json_csv_and_report_hold_the_same_numbers(finished):
+    result, out = finished
+    assert (out / "results.json").read_text() == result.to_json()
+    page = (out / "report.html").read_text(encoding="utf-8")
+    for row, rating in zip(rows(out / "ratings.csv"), result.ratings, strict=True):
+        assert (row["player"], float(row["elo"])) == (rating.player, rating.elo)
+        assert (float(row["elo_low"]), float(row["elo_high"])) == rating.interval
+        assert f"<td>{rating.elo:.0f}" in page
+    assert [float(row["score"]) for row in rows(out / "matches.csv")] == [
+        match.score for match in result.matches
+    ]
+    found = {(row["player"], row["name"]): row["value"] for row in rows(out / "diagnosis.csv")}
+    assert int(found["novice", "allowed loss"]) == result.diagnosis["novice"].events["allowed loss"]
+
+
+def test_the_report_needs_no_other_file_and_has_the_quickest_loss(finished):
+    _, out = finished
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert not re.search(r'(src|href)="(?!#|data:)|url\((?!#)|@import', page)
+    games = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
+    shown = next(game for game in games if game["title"].startswith("random: the quickest loss"))
+    lost = [one for one in read_records(out / "games.jsonl") if "random" in one.players]
+    quickest = min(len(one.moves) for one in lost)
+    assert len(shown["boards"]) == len(shown["captions"]) == quickest + 1
+    assert shown["boards"][1] == "." * 180 + "a" + "." * 180
+
+
+def test_names_stay_text_and_forfeits_are_visible(tmp_path):
+    name = '=1+1,"<img src=x>$x^$ 名\n'
+    result = tournament("quinta", [Faulty(name=name), "random"], 4, out=tmp_path)
+    assert {one.player: one.forfeits for one in result.ratings} == {name: 2, "random": 0}
+    assert {row["player"] for row in rows(tmp_path / "ratings.csv")} == {
+        f"'{name[:-1]}\\n",
+        "random",
+    }
+    tags, text, parser = Counter(), [], HTMLParser()
+    parser.handle_starttag = lambda tag, _: tags.update([tag])
+    parser.handle_data = text.append
+    parser.feed((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert (tags["img"], tags["script"]) == (0, 2)
+    assert any(name[:-1] in line and "forfeited round 2" in line for line in text)
+
+
+def test_a_gauntlet_leaves_the_field_apart(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = (
+        "tournament quark novice random novice,epsilon=0.5 --gauntlet --games 4 --set max_turns=30"
+    )
+    code, out, _ = run_cli(capsys, *command.split())
+    (folder,) = Path("runs").iterdir()
+    result = json.loads((folder / "results.json").read_text())
+    assert (code, result["games"], result["anchor"]) == (0, 8, "novice")
+    assert list(result["cross_table"]["random"]) == ["novice"]
+    assert result["diagnosis"]["novice"]["material"][0] == 120
+    assert "Enter advanced" in out
+    assert str(folder / "report.html") in out
+
+
+def test_a_run_enters_its_checkpoints_with_their_hashes_and_curves(tmp_path):
+    run, out = tmp_path / "run", tmp_path / "cup"
+    train("quinta", run, settings=TINY, quiet=True)
+    early, late = sorted((run / "checkpoints").iterdir())
+    result = tournament("quinta", [run, "advanced"], 2, out=out, checkpoints=True)
+    hashes = {one.player: one.weights_hash for one in result.ratings}
+    assert set(hashes) == {str(early), str(late), "advanced"}
+    assert len(set(hashes.values())) == 3
+    page = (out / "report.html").read_text(encoding="utf-8")
+    for text in (f"run@{int(late.name)}", "Elo of the checkpoint", "training games"):
+        assert text in page
+    shutil.copytree(late, early, dirs_exist_ok=True)
+    with pytest.raises(UsageError, match="weights_hashes"):
+        tournament("quinta", [run, "advanced"], 2, out=out, checkpoints=True)
+
+
+@pytest.mark.parametrize("game", ["quinta", SHORT_QUARK], ids=["quinta", "quark"])
+def test_it_resumes_to_the_same_result_wherever_it_was_cut(game, tmp_path, monkeypatch):
+    monkeypatch.setattr("quintaquark.arena.report.publish", lambda *_: None)
+    expected = untimed(tournament(game, FIELD, 20, out=tmp_path))
+    whole = (tmp_path / "games.jsonl").read_bytes()
+    line_end = whole.index(b"\n", len(whole) // 2)
+    for size in (0, 3, len(whole) // 7, line_end, line_end + 1, len(whole) - 9, len(whole)):
+        (tmp_path / "games.jsonl").write_bytes(whole[:size])
+        (tmp_path / "clocks.json").write_text("[{")
+        assert untimed(tournament(game, FIELD, 20, out=tmp_path)) == expected
+        assert (tmp_path / "games.jsonl").read_bytes() == whole
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
+def test_a_killed_tournament_has_saved_its_games_and_freed_its_folder(tmp_path):
+    players = [f"{HERE}:Doomed", "advanced"]
+    script = (
+        f"import sys, quintaquark.arena as a; a.tournament('quinta', {players}, 8, 0, sys.argv[1])"
+    )
+    killed = subprocess.run(
+        [sys.executable, "-c", script, tmp_path],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"DIE_AT_GAME": "6"},
+    )
+    assert killed.returncode == -signal.SIGKILL
+    assert len(list(read_records(tmp_path / "games.jsonl"))) == 5
+    resumed = tournament("quinta", players, 8, 0, tmp_path)
+    assert untimed(resumed) == untimed(tournament("quinta", players, 8))
+
+
+def test_a_folder_in_use_or_with_other_contents_is_left_alone(finished, tmp_path):
+    out = shutil.copytree(finished[1], tmp_path / "cup")
+    lines = (out / "games.jsonl").read_text().splitlines(keepends=True)
+
+    def refused(cause, seed=1):
+        before = {path: path.read_bytes() for path in out.glob("[a-z]*")}
+        with pytest.raises(UsageError, match=cause):
+            tournament("quinta", FIELD, 40, seed, out)
+        assert {path: path.read_bytes() for path in out.glob("[a-z]*")} == before
+
+    with claim(out):
+        refused("another run is writing")
+    refused("seed: 1, not 2", seed=2)
+    (out / "games.jsonl").write_text("".join(lines[:3] + lines[4:]))
+    refused("game 4: it is not the one")
+    (out / "tournament.json").write_text('{"format": 2}')
+    refused("format 2")
+    (out / "tournament.json").unlink()
+    refused("no tournament.json")
