@@ -11,12 +11,12 @@ from quintaquark.envs import episodes
 from quintaquark.envs.episodes import ACTING, DEALING, NO_OPENING, RESET, RESUME, STEP, Summary
 from quintaquark.envs.kinds import Kind, Terms
 from quintaquark.envs.opponents import Opponent, Opponents
-from quintaquark.envs.workers import spread, usable_cores
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.chance import as_seed
 from quintaquark.games.encoding import Arrays
 from quintaquark.games.errors import one_of, whole_number
 from quintaquark.games.rules import Bools, Int64s, State
+from quintaquark.games.workers import spread, usable_cores
 
 SIDES = {"random": episodes.ANY_SIDE, "first": 0, "second": 1}
 

@@ -69,6 +69,11 @@ class Opponents:
         redraw_opponents(seats, slots, self.table)
         self._drop_unused(seats)
 
+    def reweigh(self, weights: Any) -> None:
+        """New weights for the one pool that all seats share, from their next episodes on."""
+        shares = np.cumsum(weights)
+        self.table["share"] = shares / shares[-1]
+
     def _drop_unused(self, seats: State) -> None:
         rows = np.flatnonzero(np.isin(self.table["pool"], seats["pool"]))
         self.table = self.table[rows]

@@ -28,7 +28,7 @@ class Sb3Env(VecEnv):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
+        metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
         self._display = Display(render_mode, metadata)
         self._engine = Engine(kind, n_envs, threads, **options)
         self._encoding = self._engine.encoding

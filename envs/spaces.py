@@ -17,7 +17,7 @@ class Choices(spaces.MultiDiscrete):
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
         if not isinstance(mask, np.ndarray) or probability is not None:
             return super().sample(mask, probability)
-        allowed = mask.reshape(len(self.nvec), -1)
+        allowed = mask.reshape(len(self.nvec), self.nvec[0])
         return (self.np_random.random(allowed.shape) * allowed).argmax(axis=1)
 
 

@@ -21,7 +21,7 @@ from quintaquark.games import Batch, UsageError
 from quintaquark.games.chance import as_seed
 from quintaquark.games.encoding import Arrays, Observation
 from quintaquark.games.errors import one_of
-from quintaquark.games.rules import ENDINGS, Bools
+from quintaquark.games.rules import ENDINGS, Bools, Int64s
 
 _ENDING_NAMES = np.array(ENDINGS, object)
 
@@ -98,18 +98,21 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         engine = self._engine
         chosen, position = self._reset_mask(options), given_position(engine.games, options)
         slots = np.flatnonzero(chosen)
-        if isinstance(seed, numbers.Integral):
-            super().reset(seed=as_seed(int(seed)))
-            seed = range(int(seed), int(seed) + self.num_envs)
         if seed is not None:
-            if not hasattr(seed, "__len__") or len(seed) != self.num_envs:  # type: ignore[arg-type]
-                raise UsageError(f"seed must be an integer or a list of {self.num_envs} of them")
-            engine.seed(slots, [seed[slot] for slot in slots])  # type: ignore[index]
+            self._seed(slots, seed)
         arrays = self._encoding.allocate(self.num_envs)
         engine.reset(slots, position, arrays)
         self._show()
         infos = self._infos(arrays[-1])
         return self._encoding.observation(arrays), infos if chosen.all() else _among(infos, chosen)
+
+    def _seed(self, slots: Int64s, seed: Any) -> None:
+        if isinstance(seed, numbers.Integral):
+            super().reset(seed=as_seed(int(seed)))
+            seed = range(int(seed), int(seed) + self.num_envs)
+        if not hasattr(seed, "__len__") or len(seed) != self.num_envs:
+            raise UsageError(f"seed must be an integer or a list of {self.num_envs} of them")
+        self._engine.seed(slots, [seed[slot] for slot in slots])
 
     def _reset_mask(self, options: dict[str, Any] | None) -> Bools:
         if not options or "reset_mask" not in options:

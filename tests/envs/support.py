@@ -1,5 +1,7 @@
 """What the tests of the environments share."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
@@ -14,6 +16,7 @@ SHORT = {
     "QuarkGrid-v0": {"layout": "skirmish", "max_turns": 4, "at_limit": "adjudicate"},
     "QuarkSequential-v0": {"layout": "hunt", "max_turns": 3},
 }
+CHECKPOINTS = Path(__file__).parents[1] / "data" / "checkpoints"
 #: Players that the kernels cannot run, without and with a batched form.
 UNBATCHED, BATCHED = f"{__name__}:Drifter", f"{__name__}:BatchDrifter"
 MATRIX = [
@@ -21,6 +24,7 @@ MATRIX = [
     ("Quinta-v0", {"size": 7, "opponent": "random", "seat": "first", "reward": "material"}),
     ("Quinta-v0", {"size": 25, "tournament_rule": True, "seat": "second", "opening_plies": 1}),
     ("Quinta-v0", {"opponent": {"novice": 2, "advanced,epsilon=0.3": 1, UNBATCHED: 1}}),
+    ("Quinta-v0", {"opponent": f"{CHECKPOINTS / 'quinta'},temperature=1", "opening_plies": 2}),
     ("Quark-v0", {"actions": "face", "reward": "material", "opening_plies": 3, "max_turns": 9}),
     ("Quark-v0", {"layout": "hunt", "seat": "second", "max_turns": 4, "opponent": "random"}),
     ("QuarkGrid-v0", {**SHORT["QuarkGrid-v0"], "opponent": BATCHED, "mover": 1}),
@@ -28,7 +32,9 @@ MATRIX = [
 ]
 
 every_id = pytest.mark.parametrize("id", IDS)
-matrix = pytest.mark.parametrize(("id", "options"), MATRIX, ids=str)
+matrix = pytest.mark.parametrize(
+    ("id", "options"), MATRIX, ids=lambda case: case if case in IDS else "+".join(case)
+)
 
 
 def random_move(game, chance):

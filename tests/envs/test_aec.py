@@ -1,5 +1,8 @@
 import copy
+import os
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pettingzoo
@@ -107,6 +110,14 @@ def test_a_copy_in_mid_game_goes_on_identically(id, duplicate):
     play(env, 3)
     first, second = (plain([play(e), e.reset(), play(e)]) for e in (duplicate(env), env))
     assert first == second
+
+
+def test_registering_leaves_the_audio_driver_as_it_was():
+    """Importing PettingZoo sets one, which would silence the game window."""
+    code = "import os, quintaquark; print(os.environ['SDL_AUDIODRIVER'])"
+    environment = os.environ | {"SDL_AUDIODRIVER": "mine"}
+    output = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+    assert output == "mine\n"
 
 
 def test_there_is_no_opponent_to_name():

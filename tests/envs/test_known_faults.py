@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -18,7 +17,17 @@ from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
 from quintaquark.envs import RandomSymmetry, make_sb3_env
 from quintaquark.games import Batch, Quark, Quinta, make_game
-from tests.envs.support import IDS, SHORT, every_id, finish, legal_actions, plain, rollout, row_of
+from tests.envs.support import (
+    CHECKPOINTS,
+    IDS,
+    SHORT,
+    every_id,
+    finish,
+    legal_actions,
+    plain,
+    rollout,
+    row_of,
+)
 from tests.reference.positions import quinta_after, state_of
 
 every_seat = pytest.mark.parametrize("seat", ["first", "second"])
@@ -167,7 +176,6 @@ def test_masks_are_not_lost_in_a_subprocess_or_in_evaluation():
     assert -1 <= callback.last_mean_reward <= 1
 
 
-CHECKPOINTS = Path(__file__).parents[1] / "data" / "checkpoints"
 #: For each checkpoint, when it was saved: its value, and the spread of its probabilities.
 ASSESSMENTS = {
     "quinta": (0.55464, 0.0061141),
