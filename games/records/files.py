@@ -20,6 +20,7 @@ from quintaquark.games.records.record import Record
 OnBad = Callable[[UsageError], None]
 
 PGN, JSON_LINES = ".pgn", ".jsonl"
+MAX_BLANKS = 10_000
 _MAX_LINE_BYTES = 4 * MAX_LINE
 _log = logging.getLogger("quintaquark")
 
@@ -58,8 +59,13 @@ def read_games(path: PathLike, on_bad: OnBad | None = None) -> Iterator[Sound]:
 
 
 def _lines(path: PathLike) -> Iterator[str]:
+    blanks = 0
     try:
-        yield from read_lines(path)
+        for number, line in enumerate(read_lines(path), 1):
+            blanks = blanks + 1 if line.isspace() else 0
+            if blanks > MAX_BLANKS:
+                raise UsageError(f"{path}, line {number}: more than {MAX_BLANKS:,} blank lines")
+            yield line
     except UsageError as error:
         if not isinstance(error.__cause__, EOFError):
             raise

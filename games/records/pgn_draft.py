@@ -24,6 +24,11 @@ class Draft:
     def game(self) -> Quinta:
         return pgn_tags.start_of(self.tags)
 
+    @property
+    def first_tag(self) -> str | None:
+        """The tag that the next game is likely to begin with too."""
+        return next(iter(self.tags), None)
+
     def count(self, line: str) -> None:
         self._characters += len(line)
         if self._characters > MAX_GAME:
@@ -48,6 +53,8 @@ class Draft:
         """`last_word` is the result after the moves, if there is one."""
         game, tags = self.game, self.tags
         result = self._result(last_word)
+        if not (self.has_moves or result):
+            raise UsageError("the game has neither moves nor a result")
         winner = WINS.index(result) if result in WINS else None
         if pgn_tags.is_forfeit(tags) and not game.over and winner == 1 - game.mover:
             game.forfeit()

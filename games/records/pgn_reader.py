@@ -10,8 +10,8 @@ from quintaquark.games.records.pgn_draft import Draft
 from quintaquark.games.records.pgn_tags import match_tag
 from quintaquark.games.records.record import parse_result
 
-#: Lines of other text that may stand before a game.
-MAX_TITLE = 100
+#: Lines of prose and comment that may stand before a game.
+MAX_TITLE = 1000
 _EXPECTED = "expected Pente PGN or JSON Lines records"
 
 _TOKEN = re.compile(
@@ -27,7 +27,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _MOVE = re.compile(r"([A-Za-z]\d{1,2})[!?+#*.]*")
-_SEMICOLON_LIST = re.compile(r"\s*+(?:[A-Za-z]\d{1,2};\s*+)++[A-Za-z]\d{1,2}[;\s]*+")
+#: Elsewhere a semicolon begins a comment.
+_SEMICOLON_LIST = re.compile(r"\s*+[A-Za-z]\d{1,2}\s*+;\s*+[A-Za-z]\d{1,2}\s*+(;|$)")
 _TACTIC = re.compile(r"\[%tactic ([\w -]+)\]")
 
 
@@ -79,16 +80,19 @@ class _Reader:
         if self._draft:
             with self._guarded():
                 self._draft.count(line)
+        elif not blank:
+            self._count_title()
         if self._comment:
             self._read_tokens(self._after_comment(line))
         elif blank:
             pass
         elif not self._draft and not match_tag(line) and _is_title(line):
-            self._pass_title(line)
+            if not self._line_is_whole and line.startswith("["):
+                self._spoil("the tag has no end", cut_off=self._games > 0)
         else:
             if self._starts_another_list(line):
                 self._close(None)
-            self._read_tokens(line.replace(";", ",") if _SEMICOLON_LIST.fullmatch(line) else line)
+            self._read_tokens(line.replace(";", ",") if _SEMICOLON_LIST.match(line) else line)
         self._after_blank = blank
 
     def end(self) -> None:
@@ -98,19 +102,17 @@ class _Reader:
                 if not draft.has_moves or not (self._line_is_whole or draft.game.over):
                     self._spoil("the game has no end", cut_off=True)
         if self._comment:
-            self._spoil(f"the comment that opens on line {self._comment} has no closing }}")
+            self._abandon_comment()
         self._close(None)
         if self._title_lines and not self._games:
             raise UsageError(f"{self._origin} holds no games: {_EXPECTED}")
 
-    def _pass_title(self, line: str) -> None:
+    def _count_title(self) -> None:
         self._title_lines += 1
         if self._title_lines > MAX_TITLE:
             raise UsageError(
                 f"{self._origin}, line {self._line}: no game in {MAX_TITLE} lines: {_EXPECTED}"
             )
-        if not self._line_is_whole and line.startswith("["):
-            self._spoil("the tag has no end", cut_off=self._games > 0)
 
     def _starts_another_list(self, line: str) -> bool:
         """Bare lists have nothing between them: the next begins with the centre stone."""
@@ -120,23 +122,24 @@ class _Reader:
         words = _words(line[:200])
         if not words or not line.lstrip(' \t"').upper().startswith("K10"):
             return False
-        cannot_go_on = draft.spoiled or draft.game.over or draft.game.board[9, 9] != 0
+        cannot_go_on = draft.spoiled or not draft.game.legal_mask()[draft.game.moves[0]]
         return bool(cannot_go_on and (self._after_blank or len(words) > 1))
 
     def _after_comment(self, line: str) -> str:
         """What is left of a line that begins inside a comment."""
         draft, tag = self._draft, match_tag(line)
         # Or one forgotten brace would swallow the games that follow.
-        if draft and tag and tag[0] == next(iter(draft.tags), None) and "}" not in line:
-            self._spoil(f"the comment that opens on line {self._comment} has no closing }}")
-            self._comment = None
+        if draft and tag and tag[0] == draft.first_tag and "}" not in line:
+            self._abandon_comment()
             return line
         _, closed, rest = line.partition("}")
         if closed:
             self._comment = None
-        elif not draft:
-            self._pass_title(line)
         return rest
+
+    def _abandon_comment(self) -> None:
+        self._spoil(f"the comment that opens on line {self._comment} has no closing }}")
+        self._comment = None
 
     def _read_tokens(self, line: str) -> None:
         position = 0
@@ -155,7 +158,7 @@ class _Reader:
 
     def _take_tag(self, tag: tuple[str, str, int] | None) -> None:
         draft = self._draft
-        if draft and (draft.has_moves or self._variations or (tag and tag[0] in draft.tags)):
+        if draft and (draft.has_moves or self._variations or (tag and tag[0] == draft.first_tag)):
             self._close(None)
         if not tag:
             self._open()

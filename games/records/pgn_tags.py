@@ -3,7 +3,7 @@
 import re
 
 from quintaquark.games import Quinta, UsageError
-from quintaquark.games.records.record import UNKNOWN_PLAYERS, Record, parse_result
+from quintaquark.games.records.record import UNFINISHED, UNKNOWN_PLAYERS, Record, parse_result
 
 Tags = dict[str, str]
 
@@ -14,7 +14,7 @@ _LOOSE_TAG = re.compile(r'\s*\[([^"“\[\]]+)["“](.*?)["”]\s*\]')
 _ESCAPE = re.compile(r'\\(["\\])|\\u(00[0189][0-9a-f]|007f|202[89])')
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
-_NAMES_OF_PENTE = ("pente", "speed pente", "speed-pente", "quinta", "", "?")
+_NAMES_OF_PENTE = ("pente", "speed pente", "speed-pente", "quinta", "standard", "", "?")
 _PLAYER_TAGS = (("Player 1 Name", "White"), ("Player 2 Name", "Black"))
 _FORFEIT = "illegal move"
 
@@ -47,10 +47,7 @@ def value_of(tags: Tags, name: str, default: str = "") -> str:
 
 
 def require_pente(name: str, value: str) -> None:
-    if name.lower() in ("game", "variant") and value.strip().lower() not in (
-        *_NAMES_OF_PENTE,
-        "standard",
-    ):
+    if name.lower() in ("game", "variant") and value.strip().lower() not in _NAMES_OF_PENTE:
         raise UsageError(f"{value[:40]!r} is another variant: only Pente has Quinta's rules")
 
 
@@ -83,22 +80,22 @@ def tags_of(record: Record) -> Tags:
     tags = dict(record.tags)
     if _key(tags, "Game") not in tags:
         tags = {"Game": "Pente"} | tags
-    implied, actual = start_of(tags).options, Quinta(**record.options).options
-    declared = value_of(tags, "Result", record.result)
-    needed = {
-        "Player 1 Name": (players_of(tags)[0] != record.players[0], record.players[0]),
-        "Player 2 Name": (players_of(tags)[1] != record.players[1], record.players[1]),
-        "Size": (implied["size"] != actual["size"], str(actual["size"])),
-        "TournamentRule": (
-            implied["tournament_rule"] != actual["tournament_rule"],
-            "NY"[actual["tournament_rule"]],
-        ),
-        "OpeningPlies": (opening_plies_of(tags) != record.opening_plies, str(record.opening_plies)),
-        "Termination": (record.ending == "illegal", _FORFEIT),
-        "Result": (
-            _key(tags, "Result") not in tags
-            or parse_result(declared) not in (None, "*", record.result),
-            record.result,
-        ),
+    implied = _as_tags(players_of(tags), start_of(tags), opening_plies_of(tags))
+    actual = _as_tags(record.players, Quinta(**record.options), record.opening_plies)
+    needed = {name: value for name, value in actual.items() if value != implied[name]}
+    if record.ending == "illegal":
+        needed["Termination"] = _FORFEIT
+    declared = value_of(tags, "Result")
+    if not declared or parse_result(declared) not in (None, UNFINISHED, record.result):
+        needed["Result"] = record.result
+    return tags | {_key(tags, name): value for name, value in needed.items()}
+
+
+def _as_tags(players: tuple[str, str], start: Quinta, opening_plies: int) -> Tags:
+    return {
+        "Player 1 Name": players[0],
+        "Player 2 Name": players[1],
+        "Size": str(start.size),
+        "TournamentRule": "Y" if start.tournament_rule else "N",
+        "OpeningPlies": str(opening_plies),
     }
-    return tags | {_key(tags, name): value for name, (wanted, value) in needed.items() if wanted}
