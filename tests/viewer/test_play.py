@@ -69,9 +69,7 @@ def test_saving_over_anything_else_asks_first(play, other):
     assert next(read_records(path)).moves == user.game.notation
 
 
-@pytest.mark.parametrize(
-    "path", ["file/game.jsonl", "folder", "x" * 300 + ".jsonl", "/"]
-)
+@pytest.mark.parametrize("path", ["file/game.jsonl", "folder", "x" * 300 + ".jsonl", "/"])
 def test_a_save_that_fails_says_so(play, path):
     Path("file").touch()
     Path("folder").mkdir()
@@ -218,3 +216,14 @@ def test_a_finished_game_reloads_and_backs_up(play, name):
     user.look()
     user.key("backspace")
     assert user.game.notation == classic_record(name).moves[:-1]
+
+
+def test_the_window_redraws_for_the_computers_move_and_then_rests(play):
+    user, drawn = play("quinta"), []
+    user.app.draw = lambda: drawn.append((user.game.plies, user.page.scene.progress))
+    user.place("K10")
+    for frame in range(40):
+        user.worker.submit(lambda: None).result(PATIENCE)
+        user.app.step(frame / 10)
+    assert drawn[-1] == (2, 1)
+    assert len(drawn) < 15

@@ -107,7 +107,7 @@ def test_undo_takes_back_rotations_and_then_turns(play):
 def test_the_preview_shows_a_capture_without_playing_it(play):
     user = play(quark_with(DUEL))
     user.app.display.window.size = (976, 688)
-    x, y = map(int, user.square(8 - 0.27, 9 + 0.27))
+    x, y = map(int, user.square(8 - 0.3, 9 + 0.3))
     user.click(user.square(8, 8), 3)
     assert tuple(user.look()[y, x]) == theme.ACCENT
     user.press("Preview")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from pygame import FRect
 
+from quintaquark.baselines.classic.quinta import NAMES as TACTICS
 from quintaquark.games import Quark
 from quintaquark.games.quark.game import Turn
 from quintaquark.games.quark.rules import SIZE
@@ -19,6 +20,7 @@ _TEXT_WIDTH = 300
 _CELL = 31
 _ROWS, _COLS = 3, 5
 _TILES_ACROSS, _TILE = 3, (186, 172)
+_TACTICS_DOWN = 5
 
 RULES = {
     "quinta": (
@@ -83,6 +85,17 @@ def draw_rules(canvas: Canvas, game: str, area: FRect) -> None:
         left, top = area.left + _TEXT_WIDTH + 36 + col * _TILE[0], area.top + 6 + row * _TILE[1]
         draw(canvas, Grid(left, top, _CELL, _COLS), diagram)
         canvas.paragraph(caption, (left, top + _ROWS * _CELL + 8), _COLS * _CELL, 12, theme.MUTED)
+    if game == "quinta":
+        _draw_tactics(canvas, area.left + _TEXT_WIDTH + 36, area.top + 2 * _TILE[1] + 14)
+
+
+def _draw_tactics(canvas: Canvas, left: float, top: float) -> None:
+    canvas.text("The tactics, in order", (left, top), 13, bold=True)
+    for rank, name in enumerate(TACTICS):
+        col, row = divmod(rank, _TACTICS_DOWN)
+        x, y = left + col * _TILE[0] + 15, top + 28 + 22 * row
+        canvas.text(str(rank + 1), (x, y), 12, theme.MUTED, "midright")
+        canvas.text(name, (x + 8, y), 12)
 
 
 def _draw_stones(canvas: Canvas, grid: Grid, diagram: str) -> None:
@@ -121,7 +134,6 @@ def _draw_turn(canvas: Canvas, grid: Grid, diagram: str) -> None:
     pieces.draw_squares(canvas, grid, _ROWS, _COLS)
     if board[:, 0].any():
         canvas.fill(FRect(grid.left - 4, grid.top, 4, _ROWS * _CELL), theme.MUTED)
-    pieces.draw_destinations(canvas, grid, turn)
     for row, col in np.argwhere(board).tolist():
         pieces.draw_piece(canvas, grid.centre(row, col), _CELL, board[row, col], facings[row, col])
-    pieces.draw_attacks(canvas, grid, turn, coming=True)
+    pieces.draw_forecast(canvas, grid, turn)

@@ -93,7 +93,7 @@ def _draw_overlay_notes(painter: Painter[Any], overlay: Overlay, area: FRect) ->
     canvas, scene, opinion = painter.canvas, painter.scene, painter.scene.opinion
     rows = painter.advice(opinion) if opinion else []
     if opinion and opinion.tactic and not opinion.piece_tactics:
-        rows.insert(0, (opinion.tactic, ""))
+        rows.insert(0, ("Tactic", opinion.tactic))
     if opinion and opinion.value is not None:
         rows.insert(
             0, (f"Value for {scene.game.side_names[scene.game.mover]}", f"{opinion.value:+.2f}")

@@ -37,15 +37,13 @@ class QuarkPainter(Painter[Quark]):
         last, coming = self.game.last_turn, self._previewed_turn()
         if last:
             self._draw_aftermath(last)
-        if coming:
-            pieces.draw_destinations(canvas, grid, coming)
         self._draw_pieces(last)
         if scene.opinion and scene.progress == 1:
             self._draw_advice(scene.opinion)
         elif coming:
-            pieces.draw_attacks(canvas, grid, coming, coming=True)
+            pieces.draw_forecast(canvas, grid, coming)
         elif last:
-            pieces.draw_attacks(canvas, grid, last, coming=False)
+            pieces.draw_attacks(canvas, grid, last)
 
     def _previewed_turn(self) -> Turn | None:
         if self.scene.plan is None or not self.scene.preview or self.scene.progress < 1:
@@ -61,6 +59,7 @@ class QuarkPainter(Painter[Quark]):
             piece = strength if turn.side else -strength
             at, opacity = self.grid.centre(*square), 1 - 0.65 * self.scene.progress
             pieces.draw_piece(self.canvas, at, self.grid.cell, piece, facings[square], opacity)
+            self.canvas.stamp(pieces.paint_cross, at, self.grid.cell, opacity=self.scene.progress)
 
     def _draw_pieces(self, last: Turn | None) -> None:
         board, grid, progress = self.game.board, self.grid, self.scene.progress
@@ -132,13 +131,14 @@ class QuarkPainter(Painter[Quark]):
             self.canvas.text(meaning, (area.left + 24, y), 11, theme.MUTED)
 
     def clock(self) -> str:
-        return f"Turn {(self.game.plies + 1) // 2} of {self.game.max_turns}"
+        turn = (self.game.plies + (1 if self.game.over else 2)) // 2
+        return f"Turn {turn} of {self.game.max_turns}"
 
     def recent(self) -> tuple[str, list[Row]]:
         coming = self._previewed_turn()
         turn = coming or self.game.last_turn
         if turn is None:
-            return "Last turn", []
+            return "No turn yet", []
         title = "If you press Ok" if coming else f"{self.game.side_names[turn.side]}'s last turn"
         return title, [
             ("Moves", str(len(turn.moved))),
@@ -152,4 +152,4 @@ class QuarkPainter(Painter[Quark]):
             counts = Counter(opinion.piece_tactics.values()).most_common()
             return [(f"{_TACTIC_SIGNS[name]}  {name}", str(count)) for name, count in counts]
         surest = [opinion.probabilities[square].max() for square in self._mover_squares()]
-        return [("Likeliest facing, mean", f"{np.mean(surest):.0%}")]
+        return [("Mean confidence", f"{np.mean(surest):.0%}")]

@@ -96,21 +96,22 @@ def draw_trails(canvas: Canvas, grid: Grid, turn: Turn) -> None:
         canvas.stamp(paint_chevron, grid.centre(*start), grid.cell, _heading(start, end), colour)
 
 
-def draw_destinations(canvas: Canvas, grid: Grid, turn: Turn) -> None:
-    """An outline on each square that a piece will reach."""
-    colour = theme.SIDES["quark"][turn.side]
-    outline, size = (canvas.square, 0.5) if turn.side else (canvas.disc, 0.27)
-    for _, end in turn.moved:
-        outline(grid.centre(*end), size * grid.cell, faded(colour, 0.15))
-        outline(grid.centre(*end), size * grid.cell, faded(colour, 0.7), 1.3)
-
-
-def draw_attacks(canvas: Canvas, grid: Grid, turn: Turn, *, coming: bool) -> None:
-    """An arrow for each attack, and a cross on each piece that falls."""
+def draw_attacks(canvas: Canvas, grid: Grid, turn: Turn) -> None:
     for attacker, target in turn.attacks:
-        at = between(grid.centre(*attacker), grid.centre(*target), 0.48)
-        canvas.stamp(paint_arrow, at, grid.cell, _heading(attacker, target), theme.ACCENT)
+        at = between(grid.centre(*attacker), grid.centre(*target), 0.42)
+        canvas.stamp(paint_arrow, at, 0.9 * grid.cell, _heading(attacker, target), theme.ACCENT)
+
+
+def draw_forecast(canvas: Canvas, grid: Grid, turn: Turn) -> None:
+    """A turn not yet played: where pieces will arrive, whom they attack, and who will fall."""
+    colour = theme.SIDES["quark"][turn.side]
+    outline, size = (canvas.square, 0.56) if turn.side else (canvas.disc, 0.3)
+    for start, end in turn.moved:
+        at = grid.centre(*end)
+        outline(at, size * grid.cell, theme.SQUARES[0])
+        outline(at, size * grid.cell, faded(colour, 0.7), 1.3)
+        canvas.stamp(paint_chevron, at, 0.8 * grid.cell, _heading(start, end), colour)
+    draw_attacks(canvas, grid, turn)
     for (row, col), _ in turn.fallen:
-        # While the piece still stands, the cross keeps off its number.
-        shift, size = (0.27, 0.6) if coming else (0, 1)
-        canvas.stamp(paint_cross, grid.centre(row - shift, col + shift), size * grid.cell)
+        # The piece still stands, so the cross keeps off its number.
+        canvas.stamp(paint_cross, grid.centre(row - 0.3, col + 0.3), 0.6 * grid.cell)

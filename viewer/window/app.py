@@ -1,6 +1,7 @@
 """The window's loop: events go to a view, and its page goes to the screen."""
 
 import contextlib
+import math
 import time
 
 import pygame
@@ -9,9 +10,11 @@ from quintaquark.viewer.display import Display
 from quintaquark.viewer.drawing.page import POINTER_TIP, draw_page, pointer_picture
 from quintaquark.viewer.geometry import WINDOW
 from quintaquark.viewer.window.sound import Speaker
-from quintaquark.viewer.window.view import LEFT, MIDDLE, RIGHT, View
+from quintaquark.viewer.window.view import ENTER, LEFT, MIDDLE, RIGHT, View
 
 _FRAME_RATE = 60
+#: Drawing every frame would starve the work that is waited for.
+_BUSY_REDRAW_SECONDS = 0.2
 _KEY_REPEAT_MS = (400, 60)
 _COMMAND = pygame.KMOD_CTRL | pygame.KMOD_META
 
@@ -19,7 +22,7 @@ _COMMAND = pygame.KMOD_CTRL | pygame.KMOD_META
 def _key_name(event: pygame.Event) -> str:
     held = getattr(event, "mod", 0)
     prefix = "ctrl+" if held & _COMMAND else "shift+" if held & pygame.KMOD_SHIFT else ""
-    return prefix + pygame.key.name(event.key)
+    return prefix + (ENTER if event.key == pygame.K_KP_ENTER else pygame.key.name(event.key))
 
 
 def _mouse_button(event: pygame.Event) -> int:
@@ -35,7 +38,7 @@ class App:
         self.view, self.open = view, True
         self.display, self.speaker = Display(view.title, WINDOW), Speaker()
         self.pointer_side: int | None = None
-        self._busy = True
+        self._next_draw = 0.0
         pygame.key.set_repeat(*_KEY_REPEAT_MS)
 
     def run(self) -> None:
@@ -52,12 +55,15 @@ class App:
         self.display.window.destroy()
 
     def step(self, now: float) -> None:
-        """One frame. A window in which nothing happens is not drawn again."""
+        """One frame, drawn only if it may differ from the last."""
         events = self.update(now)
         # Asked before drawing, so that work which ends meanwhile still gets its frame.
-        was_busy, self._busy = self._busy, self.view.busy
-        if self.open and (events or was_busy or self._busy):
+        rest = 0 if self.view.animating else _BUSY_REDRAW_SECONDS if self.view.busy else math.inf
+        if self.open and (events or rest == 0 or now >= self._next_draw):
             self.draw()
+            self._next_draw = now + rest
+        else:
+            self._next_draw = min(self._next_draw, now + rest)
 
     def update(self, now: float) -> list[pygame.Event]:
         self.view.tick(now)

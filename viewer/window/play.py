@@ -16,6 +16,8 @@ from quintaquark.viewer.window.view import Action, View
 
 
 class PlayView(View):
+    skill_heading = "SKILL"
+
     def __init__(self, match: Match, opener: View | None = None) -> None:
         """`opener` is the view to go back to."""
         super().__init__()
@@ -49,8 +51,11 @@ class PlayView(View):
 
     @property
     def busy(self) -> bool:
-        moving = self.progress_since(self.match.moved_at) < 1
-        return super().busy or moving or self.match.computer_to_move
+        return super().busy or self.match.computer_to_move
+
+    @property
+    def animating(self) -> bool:
+        return self.progress_since(self.match.moved_at) < 1
 
     def square_at(self, at: Point) -> Square | None:
         return Grid.of(self.game).square_at(at)
@@ -122,7 +127,7 @@ class PlayView(View):
             Button("Halt", match.halt, ("h",), "Stop the run.", alone and under_way),
             Button("Step", match.step, ("s",), "The computer makes the next move.", playing),
         )
-        column.heading("SKILL")
+        column.heading(self.skill_heading)
         names = [computer.name for computer in match.computers]
         column.row(
             *(

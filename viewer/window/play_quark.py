@@ -34,6 +34,8 @@ def with_layout(game: Game, layout: PathLike) -> Quark:
 
 
 class QuarkView(PlayView):
+    skill_heading = "SKILL (A RECONSTRUCTION)"
+
     def __init__(self, match: Match, opener: View | None = None) -> None:
         self.preview = True
         self._pressed_at: Point | None = None
@@ -48,7 +50,7 @@ class QuarkView(PlayView):
         column.heading("TURN")
         text = "Start the game, end your turn, or begin a new game."
         ready = not match.computer_to_move
-        column.row(Button("Ok", self._ok, (*ENTER, "space"), text, ready, primary=True), height=44)
+        column.row(Button("Ok", self._ok, (ENTER, "space"), text, ready, primary=True), height=44)
         text = "Take back a rotation or, if there is none, a turn."
         possible = bool(self.plan.history or self.game.plies)
         column.row(

@@ -60,7 +60,11 @@ class ReviewView(View):
     @property
     def busy(self) -> bool:
         working = self.library.reader.is_alive() or bool(self.adviser and self.adviser.busy)
-        return super().busy or working or self.autoplay or self.progress_since(self._moved_at) < 1
+        return super().busy or working
+
+    @property
+    def animating(self) -> bool:
+        return self.progress_since(self._moved_at) < 1
 
     def tick(self, now: float) -> None:
         super().tick(now)
@@ -162,7 +166,7 @@ class ReviewView(View):
             Button(
                 "Overlay", self._toggle_overlay, ("o",), text, bool(self.adviser), self.advising
             ),
-            Button("Play on", self._play_on, ENTER, "Take the side to move from here.", playing),
+            Button("Play on", self._play_on, (ENTER,), "Take the side to move from here.", playing),
         )
         self._list_games(column)
         column.last_row(Button("Exit", self._exit, ("ctrl+q",), "Close the window."))

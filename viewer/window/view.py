@@ -9,7 +9,7 @@ from quintaquark.viewer.geometry import Point
 from quintaquark.viewer.page import Button, Column, Dialog, Page, button_at
 
 LEFT, MIDDLE, RIGHT = 1, 2, 3
-ENTER = ("return", "enter")
+ENTER = "return"
 ANIMATION_SECONDS = 0.35
 _NOTICE_SECONDS = 4
 _MAX_ENTRY = 1000
@@ -59,6 +59,10 @@ class View(ABC):
     def busy(self) -> bool:
         """Whether the picture may change by itself."""
         return self.notice is not None
+
+    @property
+    @abstractmethod
+    def animating(self) -> bool: ...
 
     def tick(self, now: float) -> None:
         self.now = now
@@ -116,12 +120,12 @@ class View(ABC):
         self._notice = (text, self.now + _NOTICE_SECONDS)
 
     def tell(self, title: str, text: str, rules: str | None = None) -> None:
-        close = Button("Close", lambda: None, (*ENTER, "escape"), primary=True)
+        close = Button("Close", lambda: None, (ENTER, "escape"), primary=True)
         self.dialog = Dialog(title, text, [close], rules=rules)
 
     def confirm(self, title: str, text: str, verb: str, action: Action) -> None:
         """The action loses something, so Enter cancels: pressed twice, it must do no harm."""
-        cancel = Button("Cancel", lambda: None, (*ENTER, "escape", "n"), primary=True)
+        cancel = Button("Cancel", lambda: None, (ENTER, "escape", "n"), primary=True)
         self.dialog = Dialog(title, text, [Button(verb, action, ("y",)), cancel])
 
     def ask(self, title: str, text: str, offer: str, action: Callable[[str], None]) -> None:
@@ -131,6 +135,6 @@ class View(ABC):
 
         choices = [
             Button("Cancel", lambda: None, ("escape",)),
-            Button(title, accept, ENTER, primary=True),
+            Button(title, accept, (ENTER,), primary=True),
         ]
         dialog = self.dialog = Dialog(title, text, choices, entry=offer)
