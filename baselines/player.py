@@ -39,6 +39,8 @@ class BatchPlayer(ABC):
 
     #: The SHA-256 of its weights, if it has any.
     weights_hash: str | None = None
+    #: The side of the board that it was trained on, if it is bound to one.
+    size: int | None = None
 
     def __init__(self, name: str, game: str, seed: int | None = 0) -> None:
         self.name = name
@@ -63,6 +65,8 @@ class BatchPlayer(ABC):
         """Refuse a game that this player cannot play."""
         if game.name != self.game:
             raise UsageError(f"the player {self.name} plays {self.game}, not {game.name}")
+        if self.size is not None and self.size != (size := len(game.board)):
+            raise UsageError(f"the player {self.name} was trained on size {self.size}, not {size}")
 
     def _require_move(self, game: Game) -> None:
         self.check(game)

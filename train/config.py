@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from quintaquark.baselines.champion.evaluator import WIDTH
 from quintaquark.baselines.networks.checkpoint import MAX_WIDTH, NetworkKind
 from quintaquark.configs import RECIPES
 from quintaquark.games import UsageError
@@ -65,6 +66,33 @@ class Ppo(_Section):
     clip_reward: Weight
 
 
+class LeagueSettings(_Section):
+    #: How many past copies the pool holds, and the steps between one copy and the next.
+    size: int = Field(ge=1, le=64)
+    interval: Count
+    #: The least share of games against `env.opponent`.
+    anchor_share: float = Field(gt=0, le=1)
+
+
+class Zero(_Section):
+    size: int
+    width: int = Field(ge=1, le=WIDTH)
+    nodes: int = Field(ge=2, le=100_000)
+    cheap_nodes: int = Field(ge=2, le=100_000)
+    full_share: float = Field(ge=0.01, le=1)
+    opening_plies: int = Field(ge=0, le=20)
+    td_lambda: Fraction
+    #: Each round of self-play makes this many parts of 512 examples.
+    parts: int = Field(ge=1, le=1024)
+    replay: int = Field(ge=1, le=50_000_000)
+    #: How often an example is fitted, on average.
+    reuse: Positive
+    batch_size: Count
+    learning_rate: Positive
+    weight_decay: Weight
+    value_weight: Weight
+
+
 class Config(_Section):
     format: Literal[1] = 1
     seed: int = Field(default=0, ge=0, lt=2**32)
@@ -73,28 +101,52 @@ class Config(_Section):
     device: str = "auto"
     threads: Count | None = None
     checkpoints: int = Field(default=10, ge=0)
-    env: Environment
-    network: Network
-    imitation: Imitation
-    ppo: Ppo
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _one_budget(self) -> Self:
         if (self.minutes is None) == (self.steps is None):
             raise ValueError("give the budget as either minutes or steps")
-        if self.env.n_envs * self.ppo.n_steps % self.ppo.batch_size:
-            raise ValueError("ppo.batch_size must divide env.n_envs × ppo.n_steps")
         return self
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_none=True))
 
 
-def load_config(source: PathLike, settings: Mapping[str, Any] | None = None) -> Config:
+class PpoConfig(Config):
+    env: Environment
+    network: Network
+    imitation: Imitation
+    ppo: Ppo
+    league: LeagueSettings | None = None
+
+    @model_validator(mode="after")
+    def _whole_minibatches(self) -> Self:
+        if self.env.n_envs * self.ppo.n_steps % self.ppo.batch_size:
+            raise ValueError("ppo.batch_size must divide env.n_envs × ppo.n_steps")
+        return self
+
+    @property
+    def task(self) -> str:
+        return self.env.id + " with a league" * bool(self.league)
+
+
+class ZeroConfig(Config):
+    zero: Zero
+
+    @property
+    def task(self) -> str:
+        return "Quinta by self-play with search"
+
+
+def load_config(
+    source: PathLike, settings: Mapping[str, Any] | None = None
+) -> PpoConfig | ZeroConfig:
     """`settings` override the file's, by dotted name: `{"ppo.gamma": 0.9}`."""
     fields = _read(source)
     _override(fields, settings or {})
-    return validated(Config, fields, str(source), FORMAT)
+    if "zero" in fields and "ppo" not in fields:
+        return validated(ZeroConfig, fields, str(source), FORMAT)
+    return validated(PpoConfig, fields, str(source), FORMAT)
 
 
 def _read(source: PathLike) -> dict[str, Any]:

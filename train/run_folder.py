@@ -15,13 +15,12 @@ import torch
 from pydantic import BaseModel
 
 import quintaquark
-from quintaquark.baselines.networks.checkpoint import load_tensors, save_tensors
-from quintaquark.baselines.networks.stored import WEIGHTS
+from quintaquark.baselines.networks.checkpoint import WEIGHTS, load_tensors, save_tensors
 from quintaquark.games import UsageError
 from quintaquark.games.files import write_text
 from quintaquark.games.validation import validated
 from quintaquark.train.config import Config
-from quintaquark.train.policies import NetworkPolicy
+from quintaquark.train.learner import Learner
 
 FORMAT = 1
 CONFIG, RESUME = "config.toml", "resume.safetensors"
@@ -35,12 +34,7 @@ class Standing(BaseModel):
     format: Literal[1] = 1
     steps: int = 0
     seconds: float = 0.0
-    episodes: int = 0
-    #: The share of the budget at which PPO took over.
-    ppo_began: float | None = None
     checkpoints: int = 0
-    #: Mean, variance and count of the returns that rewards are scaled by.
-    returns: tuple[float, float, float] | None = None
     rows: list[dict[str, Any]] = []
 
 
@@ -94,32 +88,24 @@ def describe(folder: Path, config: Config, standing: Standing, device: str, fini
     write_text(folder / "run.json", json.dumps(facts, indent=2) + "\n")
 
 
-def save_standing(folder: Path, policy: NetworkPolicy, standing: Standing) -> None:
+def save_standing(folder: Path, learner: Learner, standing: Standing) -> None:
     """One file, so that weights, optimiser and counters can never be out of step."""
-    tensors = {f"network.{name}": tensor for name, tensor in policy.network.state_dict().items()}
-    for index, moments in policy.optimizer.state_dict()["state"].items():
-        tensors |= {f"optimizer.{index}.{name}": tensor for name, tensor in moments.items()}
-    save_tensors(folder / RESUME, tensors, standing=standing.model_dump_json())
+    save_tensors(folder / RESUME, learner.state(), standing=standing.model_dump_json())
 
 
-def load_standing(folder: Path, policy: NetworkPolicy) -> Standing:
+def load_standing(folder: Path, learner: Learner) -> Standing:
     if not (folder / RESUME).exists():
         if (folder / WEIGHTS).exists():
             raise UsageError(f"{folder} cannot be resumed: its {RESUME} is missing")
         return Standing()  # it was stopped before its first save
     tensors, metadata = load_tensors(folder / RESUME)
-    weights, optimizer = {}, policy.optimizer.state_dict()
     try:
-        fields = json.loads(metadata["standing"])
-        for key, tensor in tensors.items():
-            part, _, name = key.partition(".")
-            if part == "network":
-                weights[name] = tensor
-            else:
-                index, _, name = name.partition(".")
-                optimizer["state"].setdefault(int(index), {})[name] = tensor
-        policy.network.load_state_dict(weights)
-        policy.optimizer.load_state_dict(optimizer)
+        standing = validated(
+            Standing, json.loads(metadata["standing"]), str(folder / RESUME), FORMAT
+        )
+        learner.restore(tensors)
+    except UsageError:
+        raise
     except (KeyError, ValueError, RuntimeError):
         raise UsageError(f"{folder / RESUME} is damaged or does not fit {CONFIG}") from None
-    return validated(Standing, fields, str(folder / RESUME), FORMAT)
+    return standing

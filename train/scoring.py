@@ -1,8 +1,9 @@
-"""The score of the training games, and the time that the environment takes."""
+"""The results of the training games, and the time that the environment takes."""
 
+import statistics
 import time
 from collections import deque
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
@@ -13,12 +14,18 @@ from quintaquark.games.encoding import Observation
 WINDOW = 1000
 
 
+class Result(NamedTuple):
+    opponent: str
+    score: float
+    length: int
+
+
 class Scoring(VecEnvWrapper):
     def __init__(self, env: VecEnv) -> None:
         super().__init__(env)
-        self.seconds = 0.0
         self.episodes = 0
-        self._recent: deque[tuple[float, int]] = deque(maxlen=WINDOW)
+        self.recent: deque[Result] = deque(maxlen=WINDOW)
+        self._seconds, self._since = 0.0, time.perf_counter()
 
     def reset(self) -> Observation:
         return self.venv.reset()
@@ -26,22 +33,31 @@ class Scoring(VecEnvWrapper):
     def step_wait(self) -> VecEnvStepReturn:
         began = time.perf_counter()
         result = self.venv.step_wait()
-        self.seconds += time.perf_counter() - began
+        self._seconds += time.perf_counter() - began
         for slot in np.flatnonzero(result[2]):
-            episode = result[3][slot]["episode"]
+            info = result[3][slot]
             # With material rewards, this also judges a game that stops at the turn limit.
-            self._recent.append(((1 + np.sign(episode["r"])) / 2, episode["l"]))
+            score = (1 + np.sign(info["episode"]["r"])) / 2
+            self.recent.append(Result(info["opponent"], score, info["episode"]["l"]))
             self.episodes += 1
         return result
 
     def env_method(self, *args: Any, **kwargs: Any) -> list[Any]:
         began = time.perf_counter()
         results = self.venv.env_method(*args, **kwargs)
-        self.seconds += time.perf_counter() - began
+        self._seconds += time.perf_counter() - began
         return results
 
-    def summary(self) -> dict[str, Any]:
-        if not self._recent:
-            return {}
-        score, length = np.mean(self._recent, axis=0)
-        return {"score": score, "episode_length": length, "episodes": self.episodes}
+    def figures(self) -> dict[str, Any]:
+        """The latest games' means, and the environment's share of the time since the last call."""
+        now = time.perf_counter()
+        figures = {"env_share": self._seconds / (now - self._since)} if self._seconds else {}
+        self._seconds, self._since = 0.0, now
+        if self.recent:
+            _, scores, lengths = zip(*self.recent, strict=True)
+            figures |= {
+                "score": statistics.fmean(scores),
+                "episode_length": statistics.fmean(lengths),
+                "episodes": self.episodes,
+            }
+        return figures

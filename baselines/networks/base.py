@@ -1,7 +1,7 @@
 """What all networks have in common."""
 
 import itertools
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,17 +20,18 @@ class Output(NamedTuple):
 class Network(nn.Module):
     """Maps a batch of observations, as tensors of any type, to an `Output`."""
 
-    game: ClassVar[str]
-    #: The encodings that it can play in.
-    encodings: ClassVar[tuple[str, ...]]
     summary_size: int
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.width = width
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
     def tensor(self, array: Any) -> Tensor:
-        return torch.from_numpy(array).to(next(self.parameters()).device)
+        return torch.from_numpy(array).to(self.device)
 
 
 def as_int8(tensor: Tensor) -> Any:

@@ -13,9 +13,6 @@ _DILATIONS = (1, 1, 3)
 
 
 class GridNetwork(Network):
-    game = "quark"
-    encodings = ("grid",)
-
     def __init__(self, width: int = 32) -> None:
         super().__init__(width)
         # A plane for each side and strength, each side's strength as a number, and the board itself.

@@ -1,19 +1,19 @@
-"""Quinta's observations as line patterns.
+"""A Quinta board as the line network reads it, kept up to date stone by stone.
 
-A pattern is the eight neighbours of a point on one line, two bits each: empty, own, foe's, edge.
+A code is the eight neighbours of a point on one line, two bits each: empty, first colour, second
+colour, edge. A pattern is a code as the mover sees it, with a line and its reverse counted once.
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from quintaquark.games.jit import entry
-from quintaquark.games.jit.machine import copy_bytes, fill_bytes, scratch
-from quintaquark.games.quinta.encoding import FOE_PAIRS, FOE_STONES, OWN_PAIRS, OWN_STONES
-from quintaquark.games.quinta.lines import DIRECTIONS, EDGE, MAX_SIZE, REACH
-from quintaquark.games.quinta.rules import PAIRS_TO_WIN
-from quintaquark.games.rules import Int8s, Int64s
+from quintaquark.games.jit import inlined
+from quintaquark.games.jit.machine import lowest_bit
+from quintaquark.games.quinta.lines import CELLS, DIRECTIONS, EDGE, MAX_SIZE, REACH
+from quintaquark.games.quinta.rules import PAIRS_TO_WIN, ROW_TO_WIN
+from quintaquark.games.rules import State
 
 NEIGHBOURS = 2 * REACH
 #: Points are rated if a stone lies this near on a line; while stones are few, anywhere in reach.
@@ -22,107 +22,133 @@ NEAR, FEW_STONES = 2, 4
 SCORES = (PAIRS_TO_WIN + 1) ** 2
 #: The rows that are summed for a point: a pattern for each direction, and the score.
 BAG = DIRECTIONS + 1
+#: Two points are linked if they share five in a row that one side could fill and has two stones in.
+#: There is a kind of link for the mover's rows and one for the foe's.
+LINK_KINDS, LINK_STONES = 2, 2
+MAX_LINKS = LINK_KINDS * DIRECTIONS * NEIGHBOURS
+#: The numbers sent along a link. A point has many links, so what it hears is scaled down.
+MESSAGE, MESSAGE_SCALE = 8, 0.25
 
-_PITCH = MAX_SIZE + 2 * REACH
-_AREA = _PITCH * _PITCH
-_CODES = _AREA * DIRECTIONS
-_STEPS = (1, _PITCH, _PITCH + 1, _PITCH - 1)
+# The board has a margin, so that no neighbour needs a bounds check.
+PITCH = MAX_SIZE + 2 * REACH
+_AREA = PITCH * PITCH
 _OFFSETS = np.array([*range(-REACH, 0), *range(1, REACH + 1)])
+_NEIGHBOUR = np.outer((1, PITCH, PITCH + 1, PITCH - 1), _OFFSETS)
+#: Added to `nearness` by a stone at each offset: the low byte counts those in reach, the high near.
+_NEARNESS = 1 + (abs(_OFFSETS) <= NEAR) * 256
 
-_squares = (np.arange(4**NEIGHBOURS)[:, None] >> 2 * np.arange(NEIGHBOURS)) & 3
+LINE_BOARD = np.dtype(
+    [
+        ("size", np.int64),
+        ("stones", np.int64),
+        ("codes", np.uint16, (_AREA, DIRECTIONS)),
+        ("nearness", np.int16, _AREA),
+        ("colour", np.int8, _AREA),
+        # What `list_points` found: the cells to rate, and for each cell its number among them.
+        ("cells", np.int16, CELLS),
+        ("number", np.int32, _AREA),
+    ],
+    align=True,
+)
+
+
+def _link_bits(squares: Any, stone: int) -> Any:
+    line = np.insert(squares, REACH, 0, axis=1)
+    linked = np.zeros(line.shape, np.bool_)
+    for first in range(REACH + 1):
+        five = line[:, first : first + ROW_TO_WIN]
+        stones = (five == stone).sum(1)
+        promising = (stones >= LINK_STONES) & (stones + (five == 0).sum(1) == ROW_TO_WIN)
+        linked[:, first : first + ROW_TO_WIN] |= promising[:, None] & (five == 0)
+    return np.delete(linked, REACH, axis=1) @ (1 << np.arange(NEIGHBOURS))
+
+
+_codes = np.arange(4**NEIGHBOURS)
+_squares = ((_codes[:, None] >> 2 * np.arange(NEIGHBOURS)) & 3).astype(np.int8)
 _outward = np.stack([_squares[:, REACH - 1 :: -1], _squares[:, REACH:]]) == EDGE
 _possible = (_outward[..., 1:] >= _outward[..., :-1]).all(axis=(0, 2))
-_canonical = np.minimum(np.arange(len(_squares)), _squares[:, ::-1] @ 4 ** np.arange(NEIGHBOURS))
+_canonical = np.minimum(_codes, _squares[:, ::-1] @ 4 ** np.arange(NEIGHBOURS))
 _kept = np.unique(_canonical[_possible])
-#: The squares of every pattern that can occur, a line and its reverse counted once.
-PATTERNS = _squares[_kept]
-_PATTERN_OF = np.searchsorted(_kept, _canonical).astype(np.int16)
-TABLE_ROWS = len(PATTERNS) + SCORES
-_FIRST_SCORE = len(PATTERNS)
-
-
-class Sightings(NamedTuple):
-    """The points worth rating, of all positions in a row."""
-
-    #: (points, BAG) rows of the table
-    bags: Any
-    #: Each point's place in the flattened (positions, size²) logits.
-    places: Int64s
-    #: Where each position's points start.
-    offsets: Int64s
+#: The squares of every pattern that can occur.
+PATTERNS = _squares[_kept].astype(np.int64)
+FIRST_SCORE = len(PATTERNS)
+TABLE_ROWS = FIRST_SCORE + SCORES
+_swapped = (_codes & 0x5555) << 1 | (_codes >> 1) & 0x5555
+# By the mover's colour, or the row's, and the code.
+_PATTERN_OF = np.searchsorted(_kept, _canonical[np.stack([_codes, _swapped])]).astype(np.int16)
+_LINKED = np.stack([_link_bits(_squares, stone) for stone in (1, 2)]).astype(np.uint8)
 
 
 @functools.cache
-def _empty_codes(size: int) -> Any:
-    off_board = np.ones((_PITCH, _PITCH), np.int64)
-    off_board[REACH : REACH + size, REACH : REACH + size] = 0
-    codes = [
-        sum(np.roll(off_board, -offset * step) * EDGE << 2 * k for k, offset in enumerate(_OFFSETS))
-        for step in _STEPS
-    ]
-    return np.stack(codes, -1).astype(np.uint16).ravel()
+def empty_board(size: int) -> State:
+    """An array of one board, which callers must copy."""
+    board = np.zeros(1, LINE_BOARD)
+    colour = np.full((PITCH, PITCH), EDGE, np.int64)
+    colour[REACH : REACH + size, REACH : REACH + size] = 0
+    seen = colour.ravel().take(np.arange(_AREA)[:, None, None] + _NEIGHBOUR, mode="wrap")
+    board["size"], board["colour"], board["number"] = size, colour.ravel(), -1
+    board["codes"] = seen @ 4 ** np.arange(NEIGHBOURS)
+    return board
 
 
-@entry
-def _sight(planes: Int8s, empty_codes: Any, bags: Any, places: Int64s, offsets: Int64s) -> int:
-    size, count = planes.shape[-1], 0
-    codes, nearest = scratch(_CODES, np.uint16), scratch(_AREA, np.int8)
-    for position in range(len(planes)):
-        own, foe = planes[position, OWN_STONES], planes[position, FOE_STONES]
-        copy_bytes(codes, empty_codes, 2 * _CODES)
-        fill_bytes(nearest, REACH + 1, _AREA)
-        stones = 0
-        for row in range(size):
-            for col in range(size):
-                stone = 1 if own[row, col] else 2 if foe[row, col] else 0
-                if stone:
-                    stones += 1
-                    cell = (row + REACH) * _PITCH + col + REACH
-                    for direction in range(DIRECTIONS):
-                        for k in range(NEIGHBOURS):
-                            seer = np.uint64(cell - _OFFSETS[k] * _STEPS[direction])
-                            codes[np.uint64(DIRECTIONS) * seer + np.uint64(direction)] |= (
-                                stone << 2 * k
-                            )
-                            nearest[seer] = min(nearest[seer], abs(_OFFSETS[k]))
-        own_pairs = min(max(planes[position, OWN_PAIRS, 0, 0], 0), PAIRS_TO_WIN)
-        foe_pairs = min(max(planes[position, FOE_PAIRS, 0, 0], 0), PAIRS_TO_WIN)
-        offsets[position], near = count, NEAR if stones > FEW_STONES else REACH
-        for row in range(size):
-            for col in range(size):
-                cell = (row + REACH) * _PITCH + col + REACH
-                if nearest[cell] <= near and not own[row, col] | foe[row, col]:
-                    for direction in range(DIRECTIONS):
-                        bags[count, direction] = _PATTERN_OF[codes[DIRECTIONS * cell + direction]]
-                    bags[count, DIRECTIONS] = (
-                        _FIRST_SCORE + own_pairs * (PAIRS_TO_WIN + 1) + foe_pairs
-                    )
-                    places[count] = (position * size + row) * size + col
-                    count += 1
+@inlined
+def cell_at(row: int, col: int) -> int:
+    return (row + REACH) * PITCH + col + REACH
+
+
+@inlined
+def point_at(board: State, cell: int) -> int:
+    return (cell // PITCH - REACH) * board.size + cell % PITCH - REACH  # type: ignore[no-any-return]
+
+
+@inlined
+def toggle(board: State, cell: int, colour: int) -> None:
+    """Place a stone of colour 0 or 1, or lift it."""
+    change = -1 if board.colour[cell] else 1
+    board.colour[cell] ^= colour + 1
+    board.stones += change
+    for direction in range(DIRECTIONS):
+        for k in range(NEIGHBOURS):
+            seer = np.uint64(cell - _NEIGHBOUR[direction, k])
+            board.codes[seer, direction] ^= (colour + 1) << 2 * k
+            board.nearness[seer] += change * _NEARNESS[k]
+
+
+@inlined
+def list_points(board: State, first_number: int) -> int:
+    """Fill in `cells` and `number`, and return how many points are worth rating."""
+    least, count = 256 if board.stones > FEW_STONES else 1, 0
+    for row in range(board.size):
+        for cell in range(np.uint64(cell_at(row, 0)), np.uint64(cell_at(row, board.size))):
+            rated = (board.nearness[cell] >= least) & (board.colour[cell] == 0)
+            board.cells[np.uint64(count)] = cell
+            board.number[cell] = first_number + count if rated else -1
+            count += rated
     return count
 
 
-def sight(planes: Int8s) -> Sightings:
-    positions, size = len(planes), planes.shape[-1]
-    bags = np.empty((positions * size * size, BAG), np.int32)
-    places, offsets = np.empty(len(bags), np.int64), np.empty(positions, np.int64)
-    count = _sight(planes, _empty_codes(size), bags, places, offsets)
-    return Sightings(bags[:count], places[:count], offsets)
+@inlined
+def pattern_row(board: State, cell: int, direction: int, mover: int) -> int:
+    return _PATTERN_OF[mover, board.codes[np.uint64(cell), direction]]  # type: ignore[no-any-return]
 
 
-@entry
-def _invert(bags: Any, next_free: Int64s, users: Any) -> None:
-    for point in range(len(bags)):
-        for row in bags[point]:
-            users[next_free[row]] = point
-            next_free[row] += 1
+@inlined
+def score_row(own_pairs: int, foe_pairs: int) -> int:
+    own, foe = min(max(own_pairs, 0), PAIRS_TO_WIN), min(max(foe_pairs, 0), PAIRS_TO_WIN)
+    return FIRST_SCORE + own * (PAIRS_TO_WIN + 1) + foe
 
 
-def compact(bags: Any) -> tuple[Int64s, Any, Any, Any]:
-    """The table rows in use, the bags renumbered to them, and the inverse: each row's points."""
-    counts = np.bincount(bags.ravel(), minlength=TABLE_ROWS)
-    counts_used = counts[rows := np.flatnonzero(counts)]
-    renumbered = (np.cumsum(counts > 0, dtype=np.int32) - 1).take(bags)
-    starts, users = np.cumsum(counts_used) - counts_used, np.empty(bags.size, np.int32)
-    _invert(renumbered, starts.copy(), users)
-    return rows, renumbered, users, starts.astype(np.int32)
+@inlined
+def list_links(board: State, cell: int, colour: int, numbers: Any, count: int) -> int:
+    """Append the numbers of the rated points that rows of `colour` link to `cell`."""
+    linked = 0
+    for direction in range(DIRECTIONS):
+        bits = _LINKED[colour, board.codes[np.uint64(cell), direction]]
+        linked |= bits << NEIGHBOURS * direction
+    while linked:
+        bit = lowest_bit(linked)
+        linked &= linked - 1
+        number = board.number[np.uint64(cell + _NEIGHBOUR[bit // NEIGHBOURS, bit % NEIGHBOURS])]
+        numbers[np.uint64(count)] = number
+        count += number >= 0
+    return count

@@ -11,12 +11,9 @@ from quintaquark.games.quark.rules import FACINGS, SLOTS
 
 
 class PieceNetwork(Network):
-    game = "quark"
-    encodings = ("rotate", "face")
-
     def __init__(self, width: int = 32, actions: str = "rotate") -> None:
         super().__init__(width)
-        one_of("actions", actions, self.encodings)
+        one_of("actions", actions, ("rotate", "face"))
         self.rotates = actions == "rotate"
         self.facing = mlp(FEATURES, width, width)
         self.logit = nn.Linear(width, 1)

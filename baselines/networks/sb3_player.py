@@ -10,7 +10,8 @@ from gymnasium import spaces
 from stable_baselines3.common.save_util import load_from_zip_file
 from torch import Tensor
 
-from quintaquark.baselines.networks.player import PolicyPlayer
+from quintaquark.baselines.networks.player import as_tensors
+from quintaquark.baselines.networks.policy_player import PolicyPlayer
 from quintaquark.games import Game, UsageError
 from quintaquark.games.errors import one_of
 from quintaquark.games.quark.rules import FACINGS, SIZE, SLOTS, SQUARES
@@ -61,7 +62,8 @@ class Sb3Player(PolicyPlayer):
         if trained_for != game:
             raise UsageError(f"{path} was trained for {trained_for}, not for {game}")
         one_of("actions", actions or encodings[0], encodings)
-        super().__init__(path, game, seed, size, actions or encodings[0], temperature)
+        super().__init__(str(path), game, seed, actions or encodings[0], temperature)
+        self.size = size
 
     def check(self, game: Game) -> None:
         super().check(game)
@@ -72,7 +74,12 @@ class Sb3Player(PolicyPlayer):
                 "give it as module:attribute, with your wrappers"
             )
 
-    def _evaluate(self, observation: Any) -> tuple[Tensor, Tensor]:
+    def _evaluate(self, observation: Any) -> tuple[Any, Any]:
+        with torch.no_grad():
+            logits, values = self._forward(as_tensors(observation))
+        return logits.numpy(), values.numpy()
+
+    def _forward(self, observation: Any) -> tuple[Tensor, Tensor]:
         space = self.policy.observation_space
         if isinstance(space, spaces.Box):  # perhaps behind FlattenObservation, which sorts keys
             if isinstance(observation, dict):

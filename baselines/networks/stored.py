@@ -1,14 +1,13 @@
-"""Which kind of stored player a path is. torch is imported only once that is clear."""
+"""Which kind of stored player a path is. torch is imported only once it is clearly needed."""
 
 import functools
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
+from quintaquark.baselines.networks.checkpoint import CARD, WEIGHTS, load_checkpoint
 from quintaquark.baselines.player import BatchPlayer
 from quintaquark.games.errors import UsageError, require_extra
-
-CARD, WEIGHTS = "model.json", "weights.safetensors"
 
 
 def stored_player_factory(path: Path) -> Callable[..., BatchPlayer]:
@@ -16,10 +15,7 @@ def stored_player_factory(path: Path) -> Callable[..., BatchPlayer]:
     if folder.is_dir():
         if not (folder / CARD).is_file():
             raise UsageError(f"{folder} is not a run folder or a checkpoint: it has no {CARD}")
-        require_extra("train", "a trained player")
-        from quintaquark.baselines.networks.player import NetworkPlayer
-
-        return functools.partial(NetworkPlayer, folder)
+        return functools.partial(_trained_player, folder)
     if path.suffix.lower() != ".zip":
         raise UsageError(f"{path} is not a player: give a run folder or a Stable-Baselines3 .zip")
     if not zipfile.is_zipfile(path):
@@ -28,3 +24,24 @@ def stored_player_factory(path: Path) -> Callable[..., BatchPlayer]:
     from quintaquark.baselines.networks.sb3_player import Sb3Player
 
     return functools.partial(Sb3Player, path)
+
+
+def _trained_player(
+    folder: Path, game: str, seed: int | None, temperature: float = 0, nodes: int = 0
+) -> BatchPlayer:
+    checkpoint = load_checkpoint(folder, game)
+    player: BatchPlayer
+    if nodes:
+        if checkpoint.card.network != "lines" or temperature:
+            raise UsageError("nodes is for Quinta's agents, and does not go with temperature")
+        from quintaquark.baselines.champion.quinta import TreePlayer
+
+        player = TreePlayer(str(folder), checkpoint, seed, nodes)
+    else:
+        require_extra("train", "a trained player")
+        from quintaquark.baselines.networks.player import NetworkPlayer, load_network
+
+        network = load_network(checkpoint)
+        player = NetworkPlayer(str(folder), checkpoint.card, network, seed, temperature)
+    player.weights_hash, player.size = checkpoint.sha256, checkpoint.card.size
+    return player

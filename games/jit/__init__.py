@@ -30,16 +30,7 @@ def inlined(function: Function) -> Function:
 
 def entry(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    return _cached(numba.njit(nogil=True, **_OPTIONS)(function), function)
-
-
-def numeric_entry(function: Function) -> Function:
-    """An entry whose floating-point sums may be reordered, so that they vectorise."""
-    options = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, **_OPTIONS}
-    return _cached(numba.njit(**options)(function), function)
-
-
-def _cached(dispatcher: Any, function: Function) -> Function:
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 

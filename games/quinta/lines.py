@@ -58,7 +58,8 @@ _seen = [
     for places in (range(REACH - 1, -1, -1), range(REACH))
 ]
 RAYS = sorted(set(_seen[0][0]))
-_BEHIND, _AHEAD = np.array([[list(map(RAYS.index, row)) for row in way] for way in _seen], np.uint8)
+#: The ray that a side sees in the four squares behind a point, and in the four ahead.
+BEHIND, AHEAD = np.array([[list(map(RAYS.index, row)) for row in way] for way in _seen], np.uint8)
 
 OPEN_RAY = RAYS.index(".")
 CAPTURE_RAY = RAYS.index("OOX")
@@ -69,7 +70,7 @@ FOE_RUN = np.array([len(ray) - len(ray.lstrip("O")) for ray in RAYS], np.int8)
 @inlined
 def rays_at(line: int, bit: int, side: int) -> tuple[int, int]:
     """The rays behind and ahead of the square at `bit`, as indices into `RAYS`."""
-    return _BEHIND[side, (line >> (bit - 2 * REACH)) & 255], _AHEAD[side, (line >> (bit + 2)) & 255]
+    return BEHIND[side, (line >> (bit - 2 * REACH)) & 255], AHEAD[side, (line >> (bit + 2)) & 255]
 
 
 @inlined

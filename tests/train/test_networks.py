@@ -6,7 +6,8 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import PPO
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.networks.line_codes import PATTERNS, sight
+from quintaquark.baselines.networks.line_codes import PATTERNS
+from quintaquark.baselines.networks.line_inputs import line_inputs
 from quintaquark.baselines.networks.lines import LineNetwork
 from quintaquark.envs import make_sb3_env
 from quintaquark.games import Batch, Quinta, UsageError
@@ -29,7 +30,7 @@ def quinta_planes(size, plies, count=6):
 @pytest.mark.parametrize(("size", "plies"), [(7, 20), (9, 2), (19, 14), (25, 9)])
 def test_line_patterns_are_what_lies_on_the_lines(size, plies):
     planes = quinta_planes(size, plies)
-    bags, places, _ = sight(planes)
+    bags, places, *_ = line_inputs(planes)
     rated = dict(zip(places.tolist(), bags, strict=True))
     for position, (own, foe, *_) in enumerate(planes):
         board = np.pad(own + 2 * foe, 4, constant_values=3)

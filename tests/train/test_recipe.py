@@ -15,7 +15,7 @@ from quintaquark.games.records import read_records
 from quintaquark.train import run_folder, train
 from quintaquark.train.config import load_config
 from quintaquark.train.demo import demo
-from quintaquark.train.learner import Learner
+from quintaquark.train.ppo import PpoLearner
 
 
 def metrics(run):
@@ -94,35 +94,36 @@ def test_an_existing_folder_is_left_alone(runs, tiny):
 
 
 def after_third_rollout(monkeypatch, action):
-    reinforce, calls = Learner.reinforce, []
+    """Returns the learning rate of each rollout, as they come."""
+    reinforce, rates = PpoLearner._reinforce, []
 
-    def counted(self, progress):
-        calls.append(progress)
-        if len(calls) == 3:
+    def counted(self, budget):
+        if len(rates) == 2:
             action()
-        return reinforce(self, progress)
+        reinforce(self, budget)
+        rates.append(self.optimizer.param_groups[0]["lr"])
 
-    monkeypatch.setattr(Learner, "reinforce", counted)
-    return calls
+    monkeypatch.setattr(PpoLearner, "_reinforce", counted)
+    return rates
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_and_the_run_resumes(number, tiny, tmp_path, monkeypatch):
-    progress = after_third_rollout(monkeypatch, lambda: os.kill(os.getpid(), number))
+    rates = after_third_rollout(monkeypatch, lambda: os.kill(os.getpid(), number))
     run = tmp_path / "run"
     with pytest.raises(KeyboardInterrupt):
         train("quark", run, settings=tiny, quiet=True)
     stopped = metrics(run)
     assert json.loads((run / "run.json").read_text())["steps"] == 512 + 3 * 128
 
-    learner = Learner(load_config(run / "config.toml"))
-    run_folder.load_standing(run, learner.policy)
-    assert {int(state["step"]) for state in learner.policy.optimizer.state.values()} == {6, 8 + 6}
+    learner = PpoLearner(load_config(run / "config.toml"))
+    run_folder.load_standing(run, learner)
+    assert {int(state["step"]) for state in learner.optimizer.state.values()} == {6, 8 + 6}
 
     train("quark", run, resume=True, quiet=True)
     assert metrics(run)[: len(stopped)] == stopped
     assert int(metrics(run)[-1]["steps"]) == tiny["steps"]
-    assert progress == pytest.approx([k / 8 for k in range(8)])
+    assert [rate / rates[0] for rate in rates] == pytest.approx([1 - k / 8 for k in range(8)])
 
 
 def test_a_full_disk_leaves_the_last_good_checkpoint(tiny, tmp_path, monkeypatch):

@@ -1,0 +1,61 @@
+"""A line network with tree search as a player."""
+
+from typing import Any
+
+import numpy as np
+
+from quintaquark.baselines.champion.evaluator import WIDTH, bake
+from quintaquark.baselines.champion.mcts import search
+from quintaquark.baselines.champion.tree import new_tree
+from quintaquark.baselines.networks.checkpoint import Checkpoint
+from quintaquark.baselines.player import Assessment, BatchPlayer
+from quintaquark.games import Batch, Game, UsageError
+from quintaquark.games.errors import whole_number
+from quintaquark.games.rules import Int64s
+from quintaquark.games.workers import spread, usable_cores
+
+MAX_NODES = 2_000_000
+#: Below this many simulations in all, a second thread is not worth waking.
+_NODES_PER_THREAD = 500
+
+
+class TreePlayer(BatchPlayer):
+    def __init__(self, name: str, checkpoint: Checkpoint, seed: int | None, nodes: int) -> None:
+        super().__init__(name, "quinta", seed)
+        self.nodes = whole_number("nodes", nodes, 0, MAX_NODES)
+        if checkpoint.card.width > WIDTH:
+            raise UsageError(f"nodes needs a network of width {WIDTH} or less: {name} is wider")
+        try:
+            self._network = bake(checkpoint.tensors)
+        except (KeyError, ValueError):
+            raise checkpoint.misfit() from None
+
+    def _think(self, games: Batch, seeds: Int64s) -> tuple[Int64s, Any, Any]:
+        """Each game's move, value and shares of the search."""
+        size, count = len(games[0].board), len(games)
+        moves, values = np.full(count, size * size // 2), np.zeros(count)
+        shares = np.zeros((count, size * size), np.float32)
+        shares[:, size * size // 2] = 1
+        # The first stone is forced, and has no neighbours to be rated by.
+        queue = iter(np.flatnonzero((games.plies > 0) & ~games.over).tolist())
+
+        def serve(*_: int) -> None:
+            tree = new_tree(size, self.nodes)
+            for slot in queue:
+                root, seed = games._states[slot : slot + 1], int(seeds[slot])
+                moves[slot], values[slot] = search(
+                    tree, self._network, root, self.nodes, seed, shares[slot]
+                )
+
+        threads = min(usable_cores(), count, 1 + count * self.nodes // _NODES_PER_THREAD)
+        spread(serve, (), list(range(threads + 1)))
+        return moves, values, shares
+
+    def act_batch(self, games: Batch, seeds: Int64s) -> Int64s:
+        self.check(games[0])
+        return self._think(games, seeds)[0]
+
+    def assess(self, game: Game) -> Assessment:
+        self._require_move(game)
+        _, values, shares = self._think(Batch(game, 1), self._next_seeds())
+        return Assessment(shares[0] / shares[0].sum(), float(values[0]))

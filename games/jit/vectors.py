@@ -1,0 +1,151 @@
+"""Short float32 vectors that live in registers. Only kernels can use them.
+
+Numba unrolls a loop of known length into scalar code, which makes a small network several times
+slower than it need be. A vector's length comes from a matrix in a record, whose shape is known.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+_FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
+_FAST = ("reassoc", "contract", "nnan", "nsz")
+#: Separate sums in a product, so that one multiply-add need not wait for the last.
+_CHAINS = 2
+
+
+class _Vector(types.Type):  # type: ignore[misc]
+    """Held in blocks: LLVM takes apart any vector whose length is not a power of two."""
+
+    def __init__(self, length: int) -> None:
+        self.length = length
+        self.block = ir.VectorType(_FLOAT, math.gcd(length, 16))
+        self.blocks = length // self.block.count
+        super().__init__(f"Vector{length}")
+
+    def split(self, builder: Any, value: Any) -> list[Any]:
+        return list(cgutils.unpack_tuple(builder, value, self.blocks))
+
+    def splat(self, builder: Any, number: Any) -> Any:
+        single = builder.insert_element(self.block(None), number, _INDEX(0))
+        return builder.shuffle_vector(single, single, ir.VectorType(_INDEX, self.block.count)(None))
+
+
+@register_model(_Vector)
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, ir.ArrayType(vector.block, vector.blocks))
+
+
+def _addresses(context: Any, builder: Any, matrix_type: Any, matrix: Any, index: Any) -> list[Any]:
+    """Where the blocks of a matrix's row are."""
+    vector = _Vector(matrix_type.shape[-1])
+    data = context.make_array(matrix_type)(context, builder, matrix).data
+    start = builder.gep(data, [builder.mul(index, index.type(vector.length))])
+    first = builder.bitcast(start, vector.block.as_pointer())
+    return [builder.gep(first, [_INDEX(block)]) for block in range(vector.blocks)]
+
+
+def _row(_: Any, matrix: Any, index: Any) -> Any:
+    """`row(matrix, index)`"""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        addresses = _addresses(context, builder, matrix, *arguments)
+        return cgutils.pack_array(builder, [builder.load(at, align=4) for at in addresses])
+
+    return _Vector(matrix.shape[-1])(matrix, types.intp), generate
+
+
+def _set_row(_: Any, matrix: Any, index: Any, vector: Any) -> Any:
+    """`set_row(matrix, index, vector)`"""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        addresses = _addresses(context, builder, matrix, *arguments[:2])
+        for block, at in zip(vector.split(builder, arguments[2]), addresses, strict=True):
+            builder.store(block, at, align=4)
+
+    return types.void(matrix, types.intp, vector), generate
+
+
+def _times(_: Any, vector: Any, matrix: Any) -> Any:
+    """`times(vector, matrix)`: the product, for a matrix with a row for each element."""
+    product = _Vector(matrix.shape[-1])
+    assert vector.length % _CHAINS == 0
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        # Through memory, from where one instruction broadcasts an element.
+        stored = cgutils.alloca_once_value(builder, arguments[0])
+        elements = builder.bitcast(stored, _FLOAT.as_pointer())
+        chains = [
+            [cgutils.alloca_once_value(builder, product.block(None)) for _ in range(product.blocks)]
+            for _ in range(_CHAINS)
+        ]
+        with cgutils.for_range(builder, cgutils.intp_t(vector.length // _CHAINS)) as loop:
+            first = builder.mul(loop.index, cgutils.intp_t(_CHAINS))
+            for chain, sums in enumerate(chains):
+                k = builder.add(first, cgutils.intp_t(chain))
+                factor = product.splat(builder, builder.load(builder.gep(elements, [k])))
+                addresses = _addresses(context, builder, matrix, arguments[1], k)
+                for total, at in zip(sums, addresses, strict=True):
+                    term = builder.fmul(factor, builder.load(at, align=4), flags=["contract"])
+                    builder.store(
+                        builder.fadd(builder.load(total), term, flags=["contract"]), total
+                    )
+        blocks = [
+            functools.reduce(builder.fadd, map(builder.load, sums))
+            for sums in zip(*chains, strict=True)
+        ]
+        return cgutils.pack_array(builder, blocks)
+
+    return product(vector, matrix), generate
+
+
+def _elementwise(operation: Callable[[Any, Any, Any], Any]) -> Any:
+    def typer(_: Any, first: Any, second: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            pairs = zip(*(first.split(builder, value) for value in arguments), strict=True)
+            return cgutils.pack_array(builder, [operation(builder, *pair) for pair in pairs])
+
+        return first(first, first), generate
+
+    return intrinsic(typer)
+
+
+def _filled_like(_: Any, vector: Any, number: Any) -> Any:
+    """`filled_like(vector, number)`"""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.pack_array(builder, [vector.splat(builder, arguments[1])] * vector.blocks)
+
+    return vector(vector, types.float32), generate
+
+
+def _total(_: Any, vector: Any) -> Any:
+    """`total(vector)`: the sum of its elements."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        block = functools.reduce(builder.fadd, vector.split(builder, arguments[0]))
+        kind = ir.FunctionType(_FLOAT, [_FLOAT, vector.block])
+        name = f"llvm.vector.reduce.fadd.v{vector.block.count}f32"
+        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(reduce, [_FLOAT(0), block], fastmath=_FAST)
+
+    return types.float32(vector), generate
+
+
+row: Any = intrinsic(_row)
+set_row: Any = intrinsic(_set_row)
+times: Any = intrinsic(_times)
+filled_like: Any = intrinsic(_filled_like)
+total: Any = intrinsic(_total)
+plus: Any = _elementwise(lambda builder, a, b: builder.fadd(a, b))
+scaled: Any = _elementwise(lambda builder, a, b: builder.fmul(a, b))
+greater: Any = _elementwise(
+    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
+)

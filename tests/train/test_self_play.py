@@ -1,0 +1,99 @@
+import csv
+
+import numpy as np
+import pytest
+
+from quintaquark.arena import benchmark
+from quintaquark.baselines import load_player
+from quintaquark.baselines.champion.evaluator import bake
+from quintaquark.baselines.champion.tree import new_tree
+from quintaquark.games import Quinta
+from quintaquark.train import run_folder, train
+from quintaquark.train.budget import Budget
+from quintaquark.train.config import load_config
+from quintaquark.train.ppo import PpoLearner
+from quintaquark.train.scoring import Result
+from quintaquark.train.zero.learner import ZeroLearner
+from quintaquark.train.zero.replay import Replay
+from quintaquark.train.zero.selfplay import Search, Targets, play_games
+
+ZERO = {
+    "zero.size": 9,
+    "zero.width": 16,
+    "zero.nodes": 16,
+    "zero.cheap_nodes": 8,
+    "zero.replay": 4096,
+}
+LEAGUE = {"league.size": 2, "league.interval": 256, "env.max_turns": 3}
+
+
+def last_row(run):
+    with (run / "metrics.csv").open() as file:
+        return list(csv.DictReader(file))[-1]
+
+
+@pytest.fixture(scope="module")
+def targets():
+    learner, start = ZeroLearner(load_config("quinta-zero", ZERO)), Quinta(9)
+    targets = Targets(
+        start._encoding().allocate(300), np.empty((300, 81), np.float32), np.empty(300, np.float32)
+    )
+    network, search = bake(learner.weights()), Search(16, 8, 1.0, 4, 1.0)
+    play_games(new_tree(9, 16), network, start._states, start._states.copy(), search, 0, targets)
+    return targets
+
+
+def test_self_play_targets_are_legal_policies_and_the_movers_result(targets):
+    planes, masks = targets.arrays
+    np.testing.assert_allclose(targets.policies.sum(1), 1, rtol=1e-5)
+    assert not targets.policies[masks == 0].any()
+    plies = planes[:, :2].sum((1, 2, 3)) + 2 * planes[:, 2:, 0, 0].sum(1)
+    goes_on = np.diff(plies) == 1
+    assert 5 < np.count_nonzero(~goes_on) < 100
+    np.testing.assert_allclose(
+        targets.values[:-1][goes_on], -targets.values[1:][goes_on], atol=1e-6
+    )
+    np.testing.assert_allclose(targets.values[:-1][~goes_on], 1, atol=1e-6)
+
+
+def test_the_replay_buffer_returns_its_latest_examples_unchanged(targets):
+    replay = Replay(9, 100)
+    replay.add(targets._replace(values=np.arange(300, dtype=np.float32)))
+    sample = replay.sample(400, np.random.default_rng(0))
+    rows = sample.values.astype(int)
+    assert rows.min() >= 200
+    assert np.array_equal(sample.planes, targets.arrays[0][rows])
+    best = sample.points[np.arange(400), sample.chances.argmax(1)]
+    np.testing.assert_allclose(
+        targets.policies[rows, best], targets.policies[rows].max(1), rtol=2e-3
+    )
+
+
+def test_self_play_learns_and_resumes_with_its_replay_buffer(tmp_path):
+    settings = {**ZERO, "steps": 2048, "zero.parts": 2, "threads": 2}
+    run = train("quinta-zero", tmp_path / "run", settings=settings, quiet=True)
+    train("quinta-zero", run, settings={"steps": 6144}, resume=True, quiet=True)
+    learner = ZeroLearner(load_config(run / "config.toml"))
+    assert run_folder.load_standing(run, learner).steps == 6144
+    assert learner._replay.arrays["added"] == 6144
+    assert benchmark(Quinta(9), run, "random", games=100).score > 0.9
+    assert load_player(f"{run},nodes=50").weights_hash == load_player(run).weights_hash
+
+
+def test_a_league_fills_its_seats_plots_elo_and_resumes(tiny, tmp_path):
+    run = train("quark-league", tmp_path / "run", settings=tiny | LEAGUE, quiet=True)
+    assert abs(float(last_row(run)["elo"]) - 1000) < 400
+    learner = PpoLearner(load_config(run / "config.toml"))
+    run_folder.load_standing(run, learner)
+    assert np.isfinite(learner._league._ratings).all()
+
+
+def test_a_league_draws_harder_members_more_often(tiny):
+    config = load_config("quinta-league", tiny | {"league.size": 3, "imitation.steps": 0})
+    learner = PpoLearner(config)
+    learner._league._ratings[1:3] = 800, 1400
+    learner._scoring.recent.extend(Result("advanced", game % 4 > 0, 10) for game in range(400))
+    assert learner._league.figures(learner._scoring)["elo"] == pytest.approx(1191, abs=3)
+    learner.advance(Budget(config))
+    _, easy, hard, empty = np.diff(learner._games._engine.opponents.table["share"], prepend=0)
+    assert hard > 10 * easy > empty == 0

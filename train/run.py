@@ -1,0 +1,125 @@
+"""A run under way: its progress bar, metrics and checkpoints, and stopping safely."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from quintaquark.baselines.networks.checkpoint import save_checkpoint
+from quintaquark.train import run_folder
+from quintaquark.train.budget import Budget
+from quintaquark.train.config import PpoConfig, ZeroConfig
+from quintaquark.train.learner import Figures, Learner
+from quintaquark.train.metrics import Metrics, draw_curve
+from quintaquark.train.run_folder import Standing
+
+#: A row of metrics for each hundredth of the budget, and a save at least this often.
+ROWS, SAVE_SECONDS = 100, 30
+
+
+@contextmanager
+def _deferred_stop() -> Iterator[threading.Event]:
+    """Turn Ctrl-C and SIGTERM into an event, so that the run stops where it can be saved."""
+    stop = threading.Event()
+    in_main = threading.current_thread() is threading.main_thread()
+    signals = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+
+    def request(*_: Any) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    before = {number: signal.signal(number, request) for number in signals}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class Run:
+    def __init__(
+        self, folder: Path, config: PpoConfig | ZeroConfig, learner: Learner, standing: Standing
+    ) -> None:
+        self.folder, self.config, self.learner, self.standing = folder, config, learner, standing
+        if standing.steps:
+            learner.begin(standing.steps)
+        self.metrics = Metrics(folder, standing.rows)
+        self.budget = Budget(config, standing.steps, standing.seconds)
+
+    def complete(self, console: Console) -> None:
+        columns = BarColumn(24), TaskProgressColumn(), TimeElapsedColumn()
+        bar = Progress(
+            *columns,
+            TextColumn("{task.description}"),
+            console=console,
+            disable=not console.is_terminal,
+        )
+        with _deferred_stop() as stop, closing(self.metrics), bar:
+            task = bar.add_task("starting", total=1)
+            self._save()
+            for row in self._rows(stop):
+                self.metrics.add(row)
+                bar.update(task, completed=self.budget.spent, description=_headline(row))
+                if self._checkpoint() and not console.is_terminal:
+                    console.print(f"{self.budget.spent:4.0%} {_headline(row)}", highlight=False)
+            self._save()
+            draw_curve(
+                self.folder / "curve.png",
+                self.metrics.rows,
+                self.config.task,
+                self.learner.scored_by,
+            )
+        if stop.is_set():
+            console.print(
+                f"Saved. Go on with --resume --out {self.folder}", markup=False, soft_wrap=True
+            )
+            raise KeyboardInterrupt
+
+    def _rows(self, stop: threading.Event) -> Iterator[Figures]:
+        """Learn until the budget is spent, with a row of figures now and then."""
+        budget, learner = self.budget, self.learner
+        logged, done = budget.spent, budget.spent >= 1
+        while not done:
+            phase = learner.phase(budget)
+            learner.advance(budget)
+            done = budget.spent >= 1 or stop.is_set()
+            if done or phase != learner.phase(budget) or budget.spent - logged >= 1 / ROWS:
+                logged = budget.spent
+                yield {**learner.figures(), "seconds": budget.seconds, "steps": budget.steps}
+            if budget.seconds - self.standing.seconds > SAVE_SECONDS:
+                self._save()
+
+    def _checkpoint(self) -> bool:
+        """Keep the weights, if another equal part of the budget has passed."""
+        due = int(self.budget.spent * self.config.checkpoints)
+        if due == self.standing.checkpoints:
+            return False
+        self.standing.checkpoints = due
+        self._save()
+        folder = self.folder / "checkpoints" / f"{self.budget.steps:012d}"
+        save_checkpoint(folder, self.learner.card, self.learner.weights())
+        return True
+
+    def _save(self) -> None:
+        learner, standing = self.learner, self.standing
+        standing.steps, standing.seconds = self.budget.steps, self.budget.seconds
+        run_folder.save_standing(self.folder, learner, standing)
+        save_checkpoint(self.folder, learner.card, learner.weights())
+        device, finished = str(learner.network.device), self.budget.spent >= 1
+        run_folder.describe(self.folder, self.config, standing, device, finished)
+
+
+def _headline(row: Figures) -> str:
+    if row["phase"] == "imitation":
+        figure = f"agrees {row['imitation_accuracy']:.0%}"
+    elif row.get("score") is None:
+        figure = "no game over yet"
+    else:
+        figure = f"score {row['score']:.1%}" + (f", Elo {row['elo']:.0f}" if "elo" in row else "")
+    return f"{row['phase']}: {figure}, {row['steps']:,} steps"
