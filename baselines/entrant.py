@@ -1,13 +1,12 @@
 """Any player, seated at many games at once. The environments and the arena both ask through this."""
 
-import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from quintaquark.baselines.builtin import NO_TACTIC, BuiltinPlayer
-from quintaquark.baselines.specs import Spec, is_text, load_player
+from quintaquark.baselines.specs import Spec, is_text, load_player, pinned
 from quintaquark.games import Batch, Game
 from quintaquark.games.rules import Int64s
 
@@ -32,7 +31,7 @@ class Entrant:
         self.player = load_player(spec, game)
         self.batched = hasattr(self.player, "act_batch")
         self.shared = not self.batched and not is_text(spec)
-        self.name: str = os.fspath(spec) if is_text(spec) else _name_of(self.player)  # type: ignore[arg-type]
+        self.name: str = pinned(spec) if is_text(spec) else _name_of(self.player)  # type: ignore[arg-type]
         self.weights_hash: str | None = getattr(self.player, "weights_hash", None)
         self._spec, self._game = spec, game.name
         self._players = {0: self.player}

@@ -30,7 +30,7 @@ def load_player(spec: Spec, game: str | Game = "quinta", seed: int | None = 0) -
     """
     name = game.name if isinstance(game, Game) else game
     one_of("the game", name, GAMES)
-    player = _build(os.fspath(spec), name, seed) if is_text(spec) else spec  # type: ignore[arg-type]
+    player = _build(pinned(spec), name, seed) if is_text(spec) else spec  # type: ignore[arg-type]
     if not isinstance(player, Player) or isinstance(player, type):
         raise UsageError(
             f"{spec!r} gives no player: one needs the methods act(game) and reset(seed)"
@@ -55,6 +55,13 @@ def split_spec(spec: str) -> tuple[str, dict[str, Any]]:
             raise UsageError(f"the option {option[1]} is given twice: keep one")
         spec, options[option[1]] = rest, _value(option[2])
     return spec.strip(), options
+
+
+def pinned(spec: str | os.PathLike[str]) -> str:
+    """The spec as results name it: `search,nodes=9` is `search-v0,nodes=9`."""
+    text = os.fspath(spec)
+    target = split_spec(text)[0]
+    return text.replace(target, _ALIASES.get(target.lower(), target), 1)
 
 
 def _value(text: str) -> Any:
@@ -100,8 +107,8 @@ def _factory(target: str) -> Callable[..., Any]:
     if _IMPORT_PATH.fullmatch(target):
         return _imported(target)
     raise UsageError(
-        f"unknown player {target!r}: use {', '.join(_SHIPPED)}, an existing run folder or .zip, "
-        "or module:attribute; options follow as ,key=value"
+        f"unknown player {target!r}: use {', '.join([*_SHIPPED, *_ALIASES])}, "
+        "an existing run folder or .zip, or module:attribute; options follow as ,key=value"
     )
 
 
@@ -118,11 +125,22 @@ def _classic(skill: str) -> Callable[..., BatchPlayer]:
     return factory
 
 
+def _search(
+    game: str, seed: int | None, nodes: int | None = None, seconds: float | None = None
+) -> BatchPlayer:
+    from quintaquark.baselines.search.player import SearchPlayer  # its kernels are slow to define
+
+    return SearchPlayer(game, seed, nodes, seconds)
+
+
 _SHIPPED: dict[str, Callable[..., BatchPlayer]] = {
     "random": _random,
     "novice": _classic("novice"),
     "advanced": _classic("advanced"),
+    "search-v0": _search,
 }
+#: Names that mean the newest version of a player.
+_ALIASES = {"search": "search-v0"}
 
 
 def _stored(path: Path) -> Callable[..., BatchPlayer]:

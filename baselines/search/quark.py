@@ -1,0 +1,134 @@
+"""Quark's search: improve the joint turn piece by piece, against simulated replies.
+
+A turn is judged by playing on from it for a few plies, with Advanced on both sides. A node is one
+simulated turn. Every candidate meets the same futures, so luck cancels when two are compared.
+"""
+
+import numpy as np
+
+from quintaquark.baselines.classic import quark as classic
+from quintaquark.baselines.search.budget import METER, Budget, is_spent
+from quintaquark.baselines.search.casts import int64
+from quintaquark.games.chance import draw
+from quintaquark.games.jit import entry, inlined, kernel
+from quintaquark.games.jit.machine import scratch
+from quintaquark.games.quark.rules import (
+    FACED,
+    FACINGS,
+    SLOTS,
+    VACANT,
+    facing_in,
+    opposite,
+    play,
+)
+from quintaquark.games.rules import PLAYING, Int8s, State, outcome
+
+DEFAULT_NODES = 4000
+
+_WORK = np.dtype([*METER, ("lead", np.float64)])
+#: A future's turns for each side. It takes several to close a trap, or to fall into one.
+_ROUNDS = 4
+#: A piece further than this from every enemy just does as Advanced would.
+_CONTACT = 3
+#: The futures of the first pass over the pieces. Each further pass has twice as many.
+_FIRST_FUTURES = 3
+#: What a win is worth, in strength.
+_VICTORY = 16
+#: The lead that `assess` shows as about three quarters of a win.
+_CLEAR_LEAD = 30
+
+
+@kernel
+def _advanced(state: State, seed: int) -> int:
+    return classic.choose(state, True, True, seed)[0]
+
+
+@kernel
+def _lead_after(states: State, work: State, move: int, futures: int, seed: int) -> float:
+    """The mover's lead in strength, averaged over futures and over the replies in each.
+
+    `states` are the position and room for a copy.
+    """
+    trial, side, lead = states[1], states[0].mover, 0.0
+    for future in range(futures):
+        if is_spent(work):
+            return -np.inf
+        states[1] = states[0]
+        for ply in range(2 * _ROUNDS):
+            if trial.ending == PLAYING:
+                chance = draw(seed, 2 * _ROUNDS * future + ply)
+                play(trial, _advanced(trial, chance) if ply else move)
+            if ply % 2:
+                lead += trial.total[side] - trial.total[1 - side] + _VICTORY * outcome(trial, side)
+        work.nodes += 2 * _ROUNDS
+    return lead / (futures * _ROUNDS)
+
+
+@inlined
+def _list_engaged(state: State, slots: Int8s) -> int:
+    """List and count the mover's pieces that are in contact, those nearest to an enemy first."""
+    side, found = state.mover, 0
+    gaps = scratch(SLOTS, np.int8)
+    for slot in range(SLOTS):
+        gaps[slot] = classic.FAR
+        for foe in range(SLOTS):
+            if state.strength[side, slot] and state.strength[1 - side, foe]:
+                there = opposite(state.square[1 - side, foe])
+                gaps[slot] = min(gaps[slot], classic.DISTANCE[state.square[side, slot], there])
+    for gap in range(1, _CONTACT + 1):
+        for slot in range(SLOTS):
+            if gaps[slot] == gap:
+                slots[found] = slot
+                found += 1
+    return found
+
+
+@inlined
+def _holds(state: State, slot: int, facing: int) -> bool:
+    """Whether a piece would face a friend or the wall. All such facings come to the same."""
+    side = state.mover
+    return bool(state.slot_at[side, FACED[state.square[side, slot], facing]] != VACANT)
+
+
+@inlined
+def _turn_piece(states: State, work: State, move: int, slot: int, futures: int, seed: int) -> int:
+    """`move`, whose lead is `work.lead`, with the best facing for one piece."""
+    first = facing_in(move, slot)
+    tried_holding = _holds(states[0], slot, first)
+    for facing in range(FACINGS):
+        holds = _holds(states[0], slot, facing)
+        if facing != first and not (holds and tried_holding):
+            tried_holding |= holds
+            rival = move ^ (facing_in(move, slot) ^ facing) << (2 * slot)
+            lead = _lead_after(states, work, rival, futures, seed)
+            if lead > work.lead:
+                move, work.lead = rival, lead
+    return move
+
+
+@entry
+def _improve(states: State, works: State, seed: int) -> int:
+    work, move = works[0], _advanced(states[0], seed)
+    slots = scratch(SLOTS, np.int8)
+    engaged = _list_engaged(states[0], slots)
+    futures = int64(_FIRST_FUTURES)
+    while True:
+        # New futures undo the choices that only the old ones favoured.
+        seed = draw(seed, SLOTS)
+        lead = _lead_after(states, work, move, futures, seed)
+        if is_spent(work):
+            return move
+        work.lead = lead
+        if engaged == 0:
+            return move
+        for slot in slots[:engaged]:
+            move = _turn_piece(states, work, move, slot, futures, seed)
+        futures *= 2
+
+
+def choose(state: State, seed: int, budget: Budget) -> tuple[int, float]:
+    """The move's code, and the mover's prospects from -1 to 1."""
+    works = np.zeros(1, _WORK)
+    with budget.metering(works):
+        move = _improve(np.repeat(state, 2), works, seed)
+    return move, float(np.tanh(works["lead"][0] / _CLEAR_LEAD))

@@ -1,0 +1,1 @@
+"""Alpha-beta search for Quinta: `alphabeta` drives the other modules."""
