@@ -7,7 +7,7 @@ from pathlib import Path
 
 from quintaquark.arena.match import name_of
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.networks.stored import CARD
+from quintaquark.baselines.networks.checkpoint import CARD
 from quintaquark.baselines.specs import Spec, split_spec
 from quintaquark.games import Game, UsageError
 

@@ -108,12 +108,15 @@ class Match:
         """Chunks start small, so that a slow player's first games are soon saved.
 
         A player with no batched form gains nothing from company and may remember its game, so it
-        plays one at a time.
+        plays one at a time. A slow batched one can ask for fewer with `games_at_once`.
         """
-        batched = all(entrant.batched for entrant in self.entrants)
+        largest = min(
+            getattr(entrant.player, "games_at_once", LARGEST_CHUNK) if entrant.batched else 1
+            for entrant in self.entrants
+        )
         start = 0
         while start < games:
-            size = min(max(start, FIRST_CHUNK), LARGEST_CHUNK) if batched else 1
+            size = min(max(start, FIRST_CHUNK), largest)
             yield range(start, min(start + size, games))
             start += size
 

@@ -3,7 +3,16 @@
 import numpy as np
 
 from quintaquark.games.jit import entry, inlined, kernel
-from quintaquark.games.quinta.lines import CAPTURE_RAY, DIRECTIONS, OWN_RUN, rays
+from quintaquark.games.jit.machine import lowest_bit
+from quintaquark.games.quinta.lines import (
+    CAPTURE_RAY,
+    CELL_AT,
+    DIRECTIONS,
+    LOW_BITS,
+    OWN_RUN,
+    rays,
+    rays_at,
+)
 from quintaquark.games.quinta.rules import (
     PAIRS_TO_WIN,
     ROW_TO_WIN,
@@ -18,27 +27,44 @@ MATERIAL = "pairs"
 DOUBLE_THREAT = "double threat"
 #: The mover's outlook: it can win at once, or every move lets the foe win at once, or neither.
 OPEN, WINNING, LOST = range(3)
-_NO_POINT = -1
 
 
 @inlined
-def _wins(state: State, cell: int) -> bool:
-    pairs, longest_row = np.int64(state.pairs[state.mover]), 1
+def _pairs_taken(state: State, cell: int) -> int:
+    pairs = 0
     for direction in range(DIRECTIONS):
         behind, ahead = rays(state.lines, cell, direction, state.mover)
-        pairs += np.int64(behind == CAPTURE_RAY) + np.int64(ahead == CAPTURE_RAY)
-        longest_row = max(longest_row, 1 + OWN_RUN[behind] + OWN_RUN[ahead])
-    return bool(pairs >= PAIRS_TO_WIN or longest_row >= ROW_TO_WIN)
+        pairs += int(behind == CAPTURE_RAY) + int(ahead == CAPTURE_RAY)
+    return pairs
+
+
+@inlined
+def _can_win_on(state: State, line: int) -> bool:
+    squares = state.lines[line]
+    empty = ~(squares | squares >> 1) & LOW_BITS
+    while empty:
+        bit = lowest_bit(empty)
+        empty &= empty - 1
+        behind, ahead = rays_at(squares, bit, state.mover)
+        if 1 + OWN_RUN[behind] + OWN_RUN[ahead] >= ROW_TO_WIN:
+            return True
+        if CAPTURE_RAY in (behind, ahead):
+            pairs = state.pairs[state.mover] + _pairs_taken(state, CELL_AT[line, bit >> 1])
+            if pairs >= PAIRS_TO_WIN:
+                return True
+    return False
 
 
 @kernel
-def _winning_point(state: State, likeliest: int) -> int:
-    for step in range(points(state)):
-        point = (likeliest + step) % points(state)
-        cell = cell_of(state, point)
-        if is_legal(state, cell) and _wins(state, cell):
-            return point
-    return _NO_POINT
+def _can_win(state: State) -> bool:
+    """A row and a capture both need like stones that touch, so only busy lines are read."""
+    for word in range(len(state.busy_lines)):
+        busy = state.busy_lines[word]
+        while busy:
+            if _can_win_on(state, 64 * word + lowest_bit(busy)):
+                return True
+            busy &= busy - 1
+    return False
 
 
 @inlined
@@ -46,15 +72,13 @@ def _outlook(states: State, index: int, trial: State) -> int:
     state = states[index]
     if state.ending != PLAYING:
         return OPEN
-    if _winning_point(state, 0) != _NO_POINT:
+    if _can_win(state):
         return WINNING
-    refutation = 0
     for point in range(points(state)):
         if is_legal(state, cell_of(state, point)):
             trial[0] = state
             play(trial[0], point)
-            refutation = _winning_point(trial[0], refutation)
-            if refutation == _NO_POINT:
+            if not _can_win(trial[0]):
                 return OPEN
     return LOST
 

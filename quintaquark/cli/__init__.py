@@ -1,5 +1,6 @@
 """The command line. It only parses and calls."""
 
+import io
 import sys
 
 import typer
@@ -42,6 +43,8 @@ for _command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every encoding has the tables' signs
     try:
         sys.exit(app(standalone_mode=False))
     except UsageError as error:

@@ -43,14 +43,14 @@ Openings = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 
-def game_with(name: str, settings: list[str] | None) -> Game:
+def game_with(name: str, settings: list[str] | None, *, adjudicated: bool = True) -> Game:
     options: dict[str, object] = {}
     for setting in settings or ():
         rest, option = split_spec(f",{setting}")
         if rest:
             raise UsageError(f"--set takes KEY=VALUE, such as size=15, not {setting!r}")
         options |= option
-    if options.get("at_limit") == "truncate":
+    if adjudicated and options.get("at_limit") == "truncate":
         raise UsageError("matches are always adjudicated at the turn limit: leave at_limit out")
     return make_game(name.lower(), **options)
 

@@ -6,6 +6,7 @@ import pytest
 
 from quintaquark.arena import benchmark, compare, match
 from quintaquark.arena.conditions import ARENA_BIT, Conditions
+from quintaquark.baselines import load_player
 from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.records import read_records
 from tests.arena.support import HERE, Faulty, OneAtATime, run_cli, untimed
@@ -73,6 +74,13 @@ def test_a_chunk_needs_none_of_the_games_before_it():
         ]
 
     assert moves(range(5, 8)) == moves(range(8))[5:]
+
+
+def test_a_slow_batched_player_can_ask_for_small_chunks():
+    slow = load_player("novice")
+    slow.games_at_once = 4
+    chunks = match.Match.of(Conditions.of("quinta"), slow, "advanced").chunks(10)
+    assert list(chunks) == [range(4), range(4, 8), range(8, 10)]
 
 
 def test_a_player_object_sees_one_game_at_a_time():
