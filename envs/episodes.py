@@ -58,9 +58,10 @@ SETUP = np.dtype(
 #: `share` is the chance of drawing this opponent or one before it in its pool.
 OPPONENT = np.dtype(
     [
-        *((name, STYLE[name]) for name in STYLE.names or ()),
-        ("pool", np.int32),
         ("share", np.float64),
+        ("pool", np.int32),
+        # Last, or Numba takes this for a subtype of STYLE and warns that those are experimental.
+        *((name, STYLE[name]) for name in STYLE.names or ()),
     ],
     align=True,
 )
