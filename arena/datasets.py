@@ -83,9 +83,9 @@ def _env_spec(
         raise UsageError("a dataset stores its opponent by name: give a player spec, not an object")
     if opening_plies is None:
         opening_plies = Conditions.of(start.name).opening_plies
-    opponent = os.fspath(against)
-    target = split_spec(opponent)[0]
-    if Entrant(opponent, start).weights_hash and Path(target).exists():
+    entrant = Entrant(against, start)
+    opponent, target = entrant.name, split_spec(entrant.name)[0]
+    if entrant.weights_hash and Path(target).exists():
         # The environment may be recovered from another folder.
         opponent = opponent.replace(target, str(Path(target).absolute()), 1)
     arguments = {"opponent": opponent, "reward": reward, "opening_plies": opening_plies}

@@ -31,7 +31,7 @@ def collect(
 
     with matches.playing() as progress:
         written = arena.collect(
-            matches.game_with(game, settings),
+            matches.game_with(game, settings, adjudicated=False),
             player,
             games,
             dataset,
