@@ -1,0 +1,111 @@
+"""The pages on the games and environments: their snippets run, and their tables match the code."""
+
+import ast
+import inspect
+import re
+import shlex
+from pathlib import Path
+
+import gymnasium
+import pytest
+from typer.testing import CliRunner
+
+from quintaquark.baselines.builtin import tactic_names
+from quintaquark.cli import app
+from quintaquark.configs import LAYOUTS
+from quintaquark.envs import QuintaEnv, QuintaVectorEnv
+from quintaquark.envs.engine import Engine
+from quintaquark.envs.kinds import KINDS, Terms
+from quintaquark.games import GAMES
+from quintaquark.games.rules import ENDINGS
+
+DOCS = Path(__file__).parents[1] / "docs"
+SHAPE = ["Usage", "Rules", "Observation", "Action", "Rewards", "Ending", "Arguments", "Version"]
+every_game = pytest.mark.parametrize("game", GAMES)
+
+
+def page(name):
+    return (DOCS / f"{name}.md").read_text(encoding="utf-8")
+
+
+def table(name, heading):
+    """The rows of the first table under a heading, without backticks."""
+    section = page(name).partition(f"# {heading}\n")[2]
+    lines = re.search(r"(^\|.*\n)+", section, re.MULTILINE)[0].replace("`", "").splitlines()
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
+
+
+def documented_defaults(name, heading):
+    return {row[0]: ast.literal_eval(row[1]) for row in table(name, heading)}
+
+
+def defaults(*functions):
+    parameters = [p for each in functions for p in inspect.signature(each).parameters.values()]
+    return {p.name: p.default for p in parameters if p.default is not p.empty}
+
+
+def environments(game):
+    return {id: gymnasium.make(id) for id, kind in KINDS.items() if kind.game == game}
+
+
+@pytest.mark.parametrize("name", [*GAMES, "environments", "integrations"])
+def test_the_snippets_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    snippets, variables = re.findall(r"```(python|sh)\n(.*?)```", page(name), re.DOTALL), {}
+    assert snippets
+    for language, code in snippets:
+        if language == "python":
+            exec(compile(code, f"{name}.md", "exec"), variables)
+        else:
+            result = CliRunner().invoke(app, shlex.split(code)[1:], catch_exceptions=False)
+            assert result.exit_code == 0, result.output
+
+
+@every_game
+def test_the_games_pages_have_one_shape(game):
+    assert re.findall(r"^## (.*)", page(game), re.MULTILINE) == SHAPE
+    assert (DOCS / re.search(r"!\[.*\]\((.*)\)", page(game))[1]).is_file()
+
+
+@every_game
+def test_the_observations_are_as_documented(game):
+    actual = []
+    for id, env in environments(game).items():
+        space = env.observation_space
+        for name, box in getattr(space, "spaces", {"the observation": space}).items():
+            actual.append([id, name, str(box.shape), str(box.dtype), str(box.high.max())])
+    rows = [[id, *rest] for ids, *rest in table(game, "Observation") for id in ids.split(", ")]
+    assert sorted(rows) == sorted(actual)
+
+
+@every_game
+def test_the_actions_are_as_documented(game):
+    documented = [
+        (id, eval(space, vars(gymnasium.spaces)), mask)
+        for id, space, mask, _ in table(game, "Action")
+    ]
+    assert documented == [
+        (id, env.action_space, str(env.reset()[1]["action_mask"].shape))
+        for id, env in environments(game).items()
+    ]
+
+
+@every_game
+def test_a_games_arguments_and_tactics_are_as_documented(game):
+    assert documented_defaults(game, "Arguments") == defaults(GAMES[game])
+    assert [row[0] for row in table(game, "The classic AI")] == tactic_names(game)[:-1].tolist()
+
+
+def test_the_common_arguments_are_as_documented():
+    assert documented_defaults("environments", "Arguments") == defaults(QuintaEnv, Engine, Terms)
+    vector = defaults(QuintaVectorEnv)
+    expected = {"threads": vector["threads"], "autoreset_mode": vector["autoreset_mode"].value}
+    assert documented_defaults("environments", "Vector environments") == expected
+
+
+def test_every_ending_layout_and_example_is_listed():
+    assert {row[0] for game in GAMES for row in table(game, "Ending")} == set(ENDINGS[1:])
+    assert {row[0] for row in table("quark", "Layouts")} == set(LAYOUTS)
+    listed = {re.match(r"\[(.*?)\]", row[0])[1] for row in table("integrations", "Examples")}
+    assert listed == {path.name for path in DOCS.parent.glob("examples/*.py")}
