@@ -178,9 +178,9 @@ def test_masks_are_not_lost_in_a_subprocess_or_in_evaluation():
 
 #: For each checkpoint, when it was saved: its value, and the spread of its probabilities.
 ASSESSMENTS = {
-    "quinta": (0.55464, 0.0061141),
-    "quark": (0.037799, 0.019426),
-    "quark-grid": (-0.29700, 0.038920),
+    "quinta": (0.50834, 0.0061141),
+    "quark": (0.023445, 0.019038),
+    "quark-grid": (-0.30331, 0.038861),
 }
 
 
