@@ -21,8 +21,11 @@ def _random_actions(space: Any, masks: Any, chance: np.random.Generator) -> Any:
 
 def open_spiel(steps: int) -> Run:
     import pyspiel
+    from open_spiel.python.observation import make_observation
 
     game, chance = pyspiel.load_game("gomoku", {"size": 19}), np.random.default_rng(SEED)
+    # Its fastest way to an observation: `observation_tensor` builds a list, at a third of the rate.
+    observer = make_observation(game)
     games: list[list[list[int]]] = []
     while sum(map(len, games)) < steps:
         state, points = game.new_initial_state(), iter(chance.permutation(19 * 19).tolist())
@@ -37,7 +40,8 @@ def open_spiel(steps: int) -> Run:
             for turn in turns:
                 for move in turn:
                     state.apply_action(move)
-                state.observation_tensor(0)
+                observer.set_from(state, 0)
+                observer.tensor.copy()
                 state.legal_actions_mask(0)
         return sum(map(len, games))
 

@@ -75,11 +75,14 @@ class Sb3Env(VecEnv):
         ]
         slots = np.flatnonzero(dones)
         if len(slots):
-            self._report_endings(slots, arrays, infos)
-            engine.reset(slots, None, arrays, RESUME)
-            self._begin(slots, arrays)
+            self._restart(slots, arrays, infos)
         self._show()
         return self._encoding.observation(arrays), rewards, dones, infos
+
+    def _restart(self, slots: Int64s, arrays: Arrays, infos: list[dict[str, Any]]) -> None:
+        self._report_endings(slots, arrays, infos)
+        self._engine.reset(slots, None, arrays, RESUME)
+        self._begin(slots, arrays)
 
     def _report_endings(self, slots: Int64s, arrays: Arrays, infos: list[dict[str, Any]]) -> None:
         last, seats = tuple(array[slots] for array in arrays), self._engine.seats[slots]

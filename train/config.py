@@ -62,6 +62,9 @@ class Ppo(_Section):
     ent_coef: Weight
     vf_coef: Weight
     max_grad_norm: Positive
+    weight_decay: Weight
+    #: The chance that a lost game is played again, from shortly before its end.
+    retry: Fraction
     #: If above 0, rewards are scaled to returns of unit variance and clipped to this.
     clip_reward: Weight
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from rich.console import Console
 
 from quintaquark.arena import benchmark
+from quintaquark.arena.claims import fresh_name
 from quintaquark.arena.conditions import even_games
 from quintaquark.arena.tables import benchmark_table
 from quintaquark.games.files import PathLike
@@ -20,7 +21,7 @@ _OPPONENTS = ("random", "novice", "advanced")
 
 
 def demo(out: PathLike | None, minutes: float, games: int, seed: int) -> None:
-    folder = run_folder.fresh_name("demo") if out is None else Path(out).expanduser()
+    folder = fresh_name("demo") if out is None else Path(out).expanduser()
     run_folder.require_unused(folder)
     games = even_games(games)
     console = Console(highlight=False, markup=False)

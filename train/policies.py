@@ -95,6 +95,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         action_space: spaces.Space[Any],
         lr_schedule: Schedule,
         use_sde: bool = False,
+        weight_decay: float = 0.0,
         **network_options: Any,
     ) -> None:
         # The parent's constructor would build an MLP that is never used.
@@ -103,13 +104,16 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         self.network = type(self)._make_network(**network_options)
         if (action_space.shape, len(observation_space.shape or ())) != self._shapes:
             raise UsageError(f"{type(self).__name__} is for {self._env_id}, with its own spaces")
-        self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-5, fused=True)
+        self.optimizer = torch.optim.AdamW(
+            self.parameters(), lr_schedule(1), eps=1e-5, weight_decay=weight_decay, fused=True
+        )
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return {
             "observation_space": self.observation_space,
             "action_space": self.action_space,
             "lr_schedule": self._dummy_schedule,
+            "weight_decay": self.optimizer.defaults["weight_decay"],
             **self._network_options,
         }
 

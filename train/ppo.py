@@ -13,7 +13,6 @@ from stable_baselines3.common.vec_env import VecNormalize
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.networks.checkpoint import FORMAT, Card, Tensors
 from quintaquark.envs.kinds import KINDS
-from quintaquark.envs.sb3 import Sb3Env
 from quintaquark.games.validation import validated
 from quintaquark.train import imitation
 from quintaquark.train.budget import Budget
@@ -21,6 +20,7 @@ from quintaquark.train.config import PpoConfig
 from quintaquark.train.league import League
 from quintaquark.train.learner import SEED_LIMIT, Figures, Learner, choose_device, prefixed, under
 from quintaquark.train.policies import NetworkPolicy, QuarkGridPolicy, QuarkPolicy, QuintaPolicy
+from quintaquark.train.retries import RetryingEnv
 from quintaquark.train.scoring import Scoring
 
 _POLICIES = {"lines": QuintaPolicy, "pieces": QuarkPolicy, "grid": QuarkGridPolicy}
@@ -30,7 +30,9 @@ class PpoLearner(Learner):
     def __init__(self, config: PpoConfig) -> None:
         self._config = config
         kind, options = KINDS[config.env.id], config.env.model_extra or {}
-        self._games = Sb3Env(kind, config.env.n_envs, **{"threads": 1, **options})
+        settings = config.ppo.model_dump()
+        retry = settings.pop("retry")
+        self._games = RetryingEnv(kind, config.env.n_envs, retry, **{"threads": 1, **options})
         card = {
             "game": kind.game,
             "size": len(self._games.games[0].board),
@@ -44,8 +46,7 @@ class PpoLearner(Learner):
             f"training games against {opponent if isinstance(opponent, str) else 'a pool'}"
         )
         self._scoring = Scoring(self._games)
-        settings = config.ppo.model_dump()
-        clip_reward = settings.pop("clip_reward")
+        clip_reward, weight_decay = settings.pop("clip_reward"), settings.pop("weight_decay")
         self._scaler = VecNormalize(
             self._scoring,
             training=bool(clip_reward),
@@ -57,7 +58,7 @@ class PpoLearner(Learner):
         self._model = MaskablePPO(
             _POLICIES[config.network.kind],
             self._scaler,
-            policy_kwargs=self.card.network_options,
+            policy_kwargs={**self.card.network_options, "weight_decay": weight_decay},
             seed=config.seed,
             device=choose_device(config.device),
             **settings,

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from rich.console import Console
 
+from quintaquark.arena.claims import claim, fresh_name
 from quintaquark.games import UsageError
 from quintaquark.games.files import PathLike, write_text
 from quintaquark.games.workers import usable_cores
@@ -37,7 +38,7 @@ def train(
     """
     if resume and out is None:
         raise UsageError("--resume needs the run's folder: add --out DIR")
-    folder = run_folder.fresh_name(Path(config).stem) if out is None else Path(out).expanduser()
+    folder = fresh_name(Path(config).stem) if out is None else Path(out).expanduser()
     resolved = load_config(config, settings)
     if resume and (folder / CONFIG).exists():
         resolved = _resumed_config(folder, resolved, settings or {})
@@ -48,7 +49,7 @@ def train(
     with _torch_threads(resolved.threads or min(usable_cores(), MAX_THREADS)):
         learner = PpoLearner(resolved) if isinstance(resolved, PpoConfig) else ZeroLearner(resolved)
         learner.begin(0)
-        with run_folder.claim(folder):
+        with claim(folder):
             if not resume:
                 run_folder.require_unused(folder)
             standing = run_folder.load_standing(folder, learner)

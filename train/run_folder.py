@@ -1,20 +1,16 @@
 """A run's folder: who may write it, and what it needs in order to resume."""
 
 import importlib.metadata
-import itertools
 import json
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-import filelock
 import torch
 from pydantic import BaseModel
 
 import quintaquark
+from quintaquark.arena.claims import LOCK
 from quintaquark.baselines.networks.checkpoint import WEIGHTS, load_tensors, save_tensors
 from quintaquark.games import UsageError
 from quintaquark.games.files import write_text
@@ -24,7 +20,6 @@ from quintaquark.train.learner import Learner
 
 FORMAT = 1
 CONFIG, RESUME = "config.toml", "resume.safetensors"
-_LOCK = ".lock"
 _PACKAGES = ("gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
 
 
@@ -38,34 +33,10 @@ class Standing(BaseModel):
     rows: list[dict[str, Any]] = []
 
 
-def fresh_name(stem: str) -> Path:
-    name = f"{stem}-{datetime.now():%Y%m%d-%H%M%S}"
-    candidates = (Path("runs", f"{name}-{copy}" if copy else name) for copy in itertools.count())
-    return next(path for path in candidates if not path.exists())
-
-
 def require_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(p.name != _LOCK for p in folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or any(p.name != LOCK for p in folder.iterdir())):
         cure = "choose another --out" + ", or go on with --resume" * (folder / CONFIG).exists()
         raise UsageError(f"{folder} already exists and is never overwritten: {cure}")
-
-
-@contextmanager
-def claim(folder: Path) -> Iterator[None]:
-    """Hold the folder against other runs. The lock dies with the process."""
-    lock = filelock.FileLock(folder / _LOCK, timeout=0)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise UsageError(
-            f"another run is writing {folder}: stop it or choose another --out"
-        ) from None
-    except OSError as error:
-        raise UsageError(f"cannot write {folder}: {error.strerror or error}") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def describe(folder: Path, config: Config, standing: Standing, device: str, finished: bool) -> None:

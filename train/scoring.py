@@ -36,10 +36,12 @@ class Scoring(VecEnvWrapper):
         self._seconds += time.perf_counter() - began
         for slot in np.flatnonzero(result[2]):
             info = result[3][slot]
+            self.episodes += 1
+            if info["retry"]:
+                continue
             # With material rewards, this also judges a game that stops at the turn limit.
             score = (1 + np.sign(info["episode"]["r"])) / 2
             self.recent.append(Result(info["opponent"], score, info["episode"]["l"]))
-            self.episodes += 1
         return result
 
     def env_method(self, *args: Any, **kwargs: Any) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quintaquark.baselines.networks.checkpoint import Tensors
+from quintaquark.baselines.networks.checkpoint import LEAK, Tensors
 from quintaquark.baselines.networks.line_codes import (
     FIRST_SCORE,
     LINK_KINDS,
@@ -79,7 +79,7 @@ def bake(tensors: Tensors) -> State:
     squares = np.eye(4, dtype=np.float32)[PATTERNS]
     patterns = np.stack([squares, squares[:, ::-1]]).reshape(2, FIRST_SCORE, -1)
     for layer in (0, 2, 4):
-        inputs = np.maximum(patterns, 0)
+        inputs = np.maximum(patterns, LEAK * patterns)
         patterns = inputs @ tensors[f"pattern.{layer}.weight"].T + tensors[f"pattern.{layer}.bias"]
     receive_own, receive_foe = np.split(tensors["receive.weight"].T * MESSAGE_SCALE, LINK_KINDS)
     from_max, from_mean = np.split(tensors["value.0.weight"].T, 2)
@@ -107,7 +107,7 @@ def bake(tensors: Tensors) -> State:
 
 @inlined
 def _rectified(vector: State) -> State:
-    return greater(vector, filled_like(vector, 0))
+    return greater(vector, scaled(vector, filled_like(vector, LEAK)))
 
 
 @inlined
@@ -137,7 +137,7 @@ def evaluate(network: State, state: State, board: State, points: int, work: Stat
         set_row(work.sent, number, _rectified(sent))
         set_row(work.alone, number, alone)
 
-    highest = summed = filled_like(score, 0)
+    highest, summed = filled_like(score, -np.inf), filled_like(score, 0)
     for number in range(points):
         cell = board.cells[number]
         features = plus(times(row(work.alone, number), network.mix), row(network.mix_bias, 0))

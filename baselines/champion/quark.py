@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from quintaquark.baselines.networks.checkpoint import Checkpoint
+from quintaquark.baselines.networks.checkpoint import LEAK, Checkpoint
 from quintaquark.baselines.networks.piece_features import FEATURES, describe
 from quintaquark.baselines.networks.policy_player import PolicyPlayer
 from quintaquark.games.encoding import Observation
@@ -12,7 +12,9 @@ from quintaquark.games.quark.rules import FACINGS, SLOTS
 
 
 class PiecePlayer(PolicyPlayer):
-    def __init__(self, name: str, checkpoint: Checkpoint, seed: int | None, temperature: float) -> None:
+    def __init__(
+        self, name: str, checkpoint: Checkpoint, seed: int | None, temperature: float
+    ) -> None:
         # The network rates facings, whichever encoding it was trained in.
         super().__init__(name, "quark", seed, "face", temperature)
         self._tensors = checkpoint.tensors
@@ -21,11 +23,14 @@ class PiecePlayer(PolicyPlayer):
         return inputs @ self._tensors[f"{name}.weight"].T + self._tensors[f"{name}.bias"]
 
     def _rectified(self, name: str, inputs: Any) -> Any:
-        return np.maximum(self._layer(name, inputs), 0)
+        outputs = self._layer(name, inputs)
+        return np.maximum(outputs, LEAK * outputs)
 
     def _evaluate(self, observation: Observation) -> tuple[Any, Any]:
         features, places, offsets = describe(observation["planes"], observation["pieces"])
-        rated = self._rectified("facing.2", self._rectified("facing.0", features.reshape(-1, FEATURES)))
+        rated = self._rectified(
+            "facing.2", self._rectified("facing.0", features.reshape(-1, FEATURES))
+        )
         logits = np.zeros((len(offsets) * SLOTS, FACINGS), np.float32)
         logits[places] = self._layer("logit", rated).reshape(-1, FACINGS)
         pieces = self._rectified("piece", rated.reshape(len(places), FACINGS, -1).sum(1))

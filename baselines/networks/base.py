@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from quintaquark.baselines.networks.checkpoint import LEAK
+
 
 class Output(NamedTuple):
     #: (batch, numbers in an action, choices for each), not yet masked
@@ -38,10 +40,14 @@ def as_int8(tensor: Tensor) -> Any:
     return np.ascontiguousarray(tensor.detach().to("cpu", torch.int8).numpy())
 
 
+def rectify(tensor: Tensor) -> Tensor:
+    return functional.leaky_relu(tensor, LEAK, inplace=True)
+
+
 def mlp(*sizes: int) -> nn.Sequential:
     layers: list[nn.Module] = []
     for inputs, outputs in itertools.pairwise(sizes):
-        layers += [nn.Linear(inputs, outputs), nn.ReLU(inplace=True)]
+        layers += [nn.Linear(inputs, outputs), nn.LeakyReLU(LEAK, inplace=True)]
     return nn.Sequential(*layers[:-1])
 
 

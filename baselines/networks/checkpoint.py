@@ -18,6 +18,8 @@ FORMAT = 1
 CARD, WEIGHTS = "model.json", "weights.safetensors"
 NetworkKind = Literal["lines", "pieces", "grid"]
 MAX_WIDTH = 1024
+#: The slope of every activation below 0. With none, half the units die in the first minutes.
+LEAK = 0.1
 #: Each kind's game, and the encodings that it can play in.
 _PLAYS = {
     "lines": ("quinta", ("point",)),

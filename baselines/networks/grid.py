@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from quintaquark.baselines.networks.base import Network, Output, mlp
+from quintaquark.baselines.networks.base import Network, Output, mlp, rectify
 from quintaquark.games.quark.encoding import FOE_STRENGTH, OWN_STRENGTH
 from quintaquark.games.quark.rules import FACINGS, SQUARES, STRENGTHS
 
@@ -29,9 +29,9 @@ class GridNetwork(Network):
         strengths = observation["planes"][:, [OWN_STRENGTH, FOE_STRENGTH]].float()
         kinds = [(strengths == strength).float() for strength in STRENGTHS]
         planes = torch.cat([*kinds, strengths / 4, torch.ones_like(strengths[:, :1])], 1)
-        features = self.layers[0](planes.contiguous(memory_format=torch.channels_last)).relu_()
+        features = rectify(self.layers[0](planes.contiguous(memory_format=torch.channels_last)))
         for layer in self.layers[1:]:
-            features = features + layer(features).relu_()
+            features = features + rectify(layer(features))
         squares = features.permute(0, 2, 3, 1).reshape(-1, SQUARES, self.width)
         # The head runs only where there is a piece to turn.
         own = strengths[:, 0].flatten().nonzero()[:, 0]

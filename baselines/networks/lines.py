@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from quintaquark.baselines.networks.base import Network, Output, as_int8, mlp, pool
+from quintaquark.baselines.networks.base import Network, Output, as_int8, mlp, pool, rectify
 from quintaquark.baselines.networks.line_codes import (
     FIRST_SCORE,
     LINK_KINDS,
@@ -93,12 +93,14 @@ class LineNetwork(Network):
     def forward(self, observation: Tensor) -> Output:
         positions, points = len(observation), observation.shape[-1] ** 2
         inputs = line_inputs(as_int8(observation))
-        alone = self._summed_patterns(inputs.bags).relu_()
+        alone = rectify(self._summed_patterns(inputs.bags))
         # Links go both ways, so they are their own transpose.
         links = self.tensor(inputs.links), self.tensor(inputs.link_offsets)
-        heard = _sum_bags(self.send(alone).relu_().view(-1, MESSAGE), links, links)
+        heard = _sum_bags(rectify(self.send(alone)).view(-1, MESSAGE), links, links)
         heard = heard.view(-1, LINK_KINDS * MESSAGE)
-        features = self.mix(alone).addmm_(heard, self.receive.weight.T, alpha=MESSAGE_SCALE).relu_()
+        features = rectify(
+            self.mix(alone).addmm_(heard, self.receive.weight.T, alpha=MESSAGE_SCALE)
+        )
         logits = self.far_logit.expand(positions * points).index_copy(
             0, self.tensor(inputs.places), self.logit(features)[:, 0]
         )

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from quintaquark.baselines.networks.base import Network, Output, as_int8, mlp, pool
+from quintaquark.baselines.networks.base import Network, Output, as_int8, mlp, pool, rectify
 from quintaquark.baselines.networks.piece_features import FEATURES, describe
 from quintaquark.games.errors import one_of
 from quintaquark.games.quark.encoding import FACING
@@ -24,7 +24,7 @@ class PieceNetwork(Network):
     def forward(self, observation: dict[str, Tensor]) -> Output:
         pieces = observation["pieces"]
         features, places, offsets = describe(as_int8(observation["planes"]), as_int8(pieces))
-        rated = self.facing(self.tensor(features)).relu_()
+        rated = rectify(self.facing(self.tensor(features)))
         logits = rated.new_zeros(len(pieces) * SLOTS, FACINGS)
         logits = logits.index_copy(0, self.tensor(places), self.logit(rated)[..., 0])
         logits = logits.view(len(pieces), SLOTS, FACINGS)
@@ -32,5 +32,5 @@ class PieceNetwork(Network):
             turns = torch.arange(FACINGS, device=logits.device)
             logits = logits.gather(2, (pieces[..., FACING, None].long() + turns) % FACINGS)
         # A sum, since the prospects of a side are those of its pieces added up.
-        summary = pool(self.piece(rated.sum(1)).relu_(), self.tensor(offsets), "sum") / SLOTS
+        summary = pool(rectify(self.piece(rated.sum(1))), self.tensor(offsets), "sum") / SLOTS
         return Output(logits, self.value(summary)[:, 0], summary)

@@ -9,6 +9,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from quintaquark.arena import benchmark
+from quintaquark.arena.claims import claim
 from quintaquark.baselines import load_player
 from quintaquark.games import UsageError
 from quintaquark.games.records import read_records
@@ -88,7 +89,7 @@ def test_an_existing_folder_is_left_alone(runs, tiny):
         train("quinta", runs("quinta"), settings={"ppo.gamma": 0.5}, resume=True)
     with pytest.raises(UsageError, match="not of Quark-v0"):
         train("quark", runs("quinta"), resume=True)
-    with run_folder.claim(runs("quinta")), pytest.raises(UsageError, match="another run"):
+    with claim(runs("quinta")), pytest.raises(UsageError, match="another run"):
         train("quinta", runs("quinta"), resume=True)
     assert contents(runs("quinta")) == before
 
