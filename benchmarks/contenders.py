@@ -1,4 +1,4 @@
-"""What `speed.py` times. Each builder prepares its moves and returns a function to put on the clock."""
+"""What `speed.py` times. Each builder prepares its moves and returns the timed function."""
 
 from collections.abc import Callable
 from typing import Any

@@ -58,7 +58,8 @@ class Batch(Sequence[Game]):
 
     @property
     def over(self) -> Bools:
-        return np.not_equal(self._states["ending"], PLAYING)
+        over: Bools = self._states["ending"] != PLAYING
+        return over
 
     @property
     def winners(self) -> Int64s:
@@ -168,7 +169,7 @@ class Batch(Sequence[Game]):
 
     def _require_legal(self, form: int, rows: Int64s, among: Bools) -> Int64s:
         verdicts, codes = self._decode(form, rows)
-        for slot in np.flatnonzero(among & (verdicts == FORBIDDEN)):
+        for slot in np.flatnonzero(among & (verdicts == FORBIDDEN)).tolist():
             where = f"game {slot}: " if len(self) > 1 else ""
             raise UsageError(where + self[slot]._why_illegal(int(codes[slot])))
         return codes

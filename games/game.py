@@ -113,7 +113,7 @@ class Game(ABC):
     def observe(
         self, side: int | None = None, encoding: str | None = None
     ) -> tuple[Observation, Any]:
-        """The observation and action mask that an environment gives `side`, by default the mover."""
+        """The observation and mask that an environment gives `side`, by default the mover."""
         view = self._encoding(encoding)
         sides = np.array(
             [self.mover if side is None else whole_number("side", side, 0, 1)], np.int64

@@ -5,7 +5,7 @@ A step takes about as long as `concurrent.futures` needs to hand it over, hence 
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 from typing import Any
 
@@ -50,6 +50,15 @@ def spread(
         if isinstance(result, Exception):
             raise result
     return gathered
+
+
+def share_out(items: list[int], serve: Callable[[Iterator[int]], None], most_threads: int) -> None:
+    """For work of uneven length: each thread calls `serve`, whose iterator gives the next item."""
+    queue, threads = iter(items), min(usable_cores(), len(items), most_threads)
+    try:
+        spread(lambda *_: serve(queue), (), list(range(max(threads, 1) + 1)))
+    finally:
+        items.clear()  # after Ctrl-C, the other threads stop too
 
 
 def _forget_threads() -> None:

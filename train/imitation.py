@@ -93,7 +93,7 @@ def imitate(policy: NetworkPolicy, examples: Examples) -> dict[str, float]:
     choices = is_choice.sum().clamp(min=1)
     loss = -distribution.log_prob(actions).sum() / choices
     policy.optimizer.zero_grad()
-    loss.backward()  # type: ignore[no-untyped-call]
+    loss.backward()
     torch.nn.utils.clip_grad_norm_(policy.parameters(), 1.0)
     policy.optimizer.step()
     agreed = (distribution.mode() == actions.view(is_choice.shape)) & is_choice

@@ -1,4 +1,4 @@
-"""League self-play: the configured opponent and past copies of the learner, the hardest most often."""
+"""League self-play: a fixed opponent and past copies of the learner, the hardest most often."""
 
 from collections.abc import Sequence
 from typing import Any

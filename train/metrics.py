@@ -40,13 +40,13 @@ class Metrics:
         self._folder = folder
         # A resumed run hides what was logged after its checkpoint.
         purge_step = rows[-1]["steps"] + 1 if rows else None
-        self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=purge_step)  # type: ignore[no-untyped-call]
+        self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=purge_step)
 
     def add(self, row: Row) -> None:
         row = {name: _rounded(row[name]) for name in COLUMNS if row.get(name) is not None}
         self.rows.append(row)
         for name in row.keys() - {"steps", "phase"}:
-            self._board.add_scalar(name, row[name], row["steps"])  # type: ignore[no-untyped-call]
+            self._board.add_scalar(name, row[name], row["steps"])
         table = io.StringIO()
         writer = csv.DictWriter(table, COLUMNS, lineterminator="\n")
         writer.writeheader()
@@ -54,7 +54,7 @@ class Metrics:
         write_text(self._folder / "metrics.csv", table.getvalue())
 
     def close(self) -> None:
-        self._board.close()  # type: ignore[no-untyped-call]
+        self._board.close()
 
 
 def _rounded(value: Any) -> Any:

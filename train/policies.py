@@ -30,7 +30,7 @@ class FactoredDistribution(MaskableDistribution):
     """Independent choices, held as one (batch, factors, choices) tensor."""
 
     def __init__(self, logits: Tensor, action_masks: Any = None) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._unmasked = logits
         self.apply_masking(action_masks)
 
@@ -44,7 +44,7 @@ class FactoredDistribution(MaskableDistribution):
         self.logits = logits.transpose(axis, 2).log_softmax(axis).transpose(axis, 2)
 
     @property
-    def distribution(self) -> Any:  # type: ignore[override]
+    def distribution(self) -> Any:
         return torch.distributions.Categorical(logits=self.logits, validate_args=False)
 
     @distribution.setter
@@ -148,7 +148,7 @@ class QuintaPolicy(NetworkPolicy):
 
 
 class QuarkPolicy(NetworkPolicy):
-    """One MLP for all pieces. `policy_kwargs` may set `width`, and `actions` as the environment's."""
+    """One MLP for all pieces. `policy_kwargs` may set `width`, and the environment's `actions`."""
 
     _make_network, _env_id, _shapes = PieceNetwork, "Quark-v0", ((SLOTS,), 0)
 

@@ -68,7 +68,7 @@ ACTIVATIONS = np.dtype(
 
 
 def aligned_record(dtype: np.dtype[np.void]) -> State:
-    """An array of one zeroed record that starts on a cache line, so that no vector straddles two."""
+    """An array of one zeroed record. It starts on a cache line, so no vector straddles two."""
     memory = np.zeros(dtype.itemsize + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
     return memory[start : start + dtype.itemsize].view(dtype)

@@ -71,7 +71,7 @@ def _update(tree: Tree, node: State) -> None:
 
 @kernel
 def simulate(tree: Tree, network: State, root: State, first_edge: int) -> None:
-    """Walk down from the root, whose position is `root[0]`, to a new node, and back its value up."""
+    """Walk down from the root, whose position is `root[0]`, to a new node, and back up."""
     tree.leaf[0] = root[0]
     state, path = tree.leaf[0], scratch(MAX_DEPTH, np.int32)
     number, depth = ROOT, 0

@@ -1,5 +1,6 @@
 """A line network with tree search as a player."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from quintaquark.baselines.player import Assessment, BatchPlayer
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.errors import whole_number
 from quintaquark.games.rules import Int64s
-from quintaquark.games.workers import spread, usable_cores
+from quintaquark.games.workers import share_out
 
 MAX_NODES = 2_000_000
 #: Below this many simulations in all, a second thread is not worth waking.
@@ -23,6 +24,8 @@ class TreePlayer(BatchPlayer):
     def __init__(self, name: str, checkpoint: Checkpoint, seed: int | None, nodes: int) -> None:
         super().__init__(name, "quinta", seed)
         self.nodes = whole_number("nodes", nodes, 0, MAX_NODES)
+        #: A match hands a slow player few games at a time, so that they are soon saved.
+        self.games_at_once = 16 if self.nodes > _NODES_PER_THREAD else 256
         if checkpoint.card.width > WIDTH:
             raise UsageError(f"nodes needs a network of width {WIDTH} or less: {name} is wider")
         try:
@@ -36,19 +39,18 @@ class TreePlayer(BatchPlayer):
         moves, values = np.full(count, size * size // 2), np.zeros(count)
         shares = np.zeros((count, size * size), np.float32)
         shares[:, size * size // 2] = 1
-        # The first stone is forced, and has no neighbours to be rated by.
-        queue = iter(np.flatnonzero((games.plies > 0) & ~games.over).tolist())
 
-        def serve(*_: int) -> None:
+        def serve(slots: Iterator[int]) -> None:
             tree = new_tree(size, self.nodes)
-            for slot in queue:
+            for slot in slots:
                 root, seed = games._states[slot : slot + 1], int(seeds[slot])
                 moves[slot], values[slot] = search(
                     tree, self._network, root, self.nodes, seed, shares[slot]
                 )
 
-        threads = min(usable_cores(), count, 1 + count * self.nodes // _NODES_PER_THREAD)
-        spread(serve, (), list(range(threads + 1)))
+        # The first stone is forced, and has no neighbours to be rated by.
+        waiting = np.flatnonzero((games.plies > 0) & ~games.over).tolist()
+        share_out(waiting, serve, 1 + count * self.nodes // _NODES_PER_THREAD)
         return moves, values, shares
 
     def act_batch(self, games: Batch, seeds: Int64s) -> Int64s:

@@ -1,4 +1,4 @@
-"""A network on disk: `model.json` and `weights.safetensors`. Reading needs no torch, runs no code."""
+"""A network on disk: `model.json` and `weights.safetensors`. Reading one runs no code."""
 
 import hashlib
 import json

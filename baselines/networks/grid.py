@@ -15,7 +15,7 @@ _DILATIONS = (1, 1, 3)
 class GridNetwork(Network):
     def __init__(self, width: int = 32) -> None:
         super().__init__(width)
-        # A plane for each side and strength, each side's strength as a number, and the board itself.
+        # A plane for each side and strength, each side's strength as a number, and one of ones.
         inputs = _SIDES * (len(STRENGTHS) + 1) + 1
         self.layers = nn.ModuleList(
             nn.Conv2d(width if depth else inputs, width, 3, padding=dilation, dilation=dilation)

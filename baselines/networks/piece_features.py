@@ -6,6 +6,7 @@ import numpy as np
 
 from quintaquark.baselines.classic.quark import DISTANCE
 from quintaquark.games.jit import entry, inlined, kernel
+from quintaquark.games.jit.casts import int64
 from quintaquark.games.jit.machine import copy_bytes, fill_bytes, lowest_bit, scratch
 from quintaquark.games.quark.encoding import COL, FOE_STRENGTH, OWN_STRENGTH, ROW, STRENGTH
 from quintaquark.games.quark.rules import FACED, FACINGS, SIZE, SLOTS, SQUARES, STRENGTHS
@@ -86,13 +87,13 @@ def _distances(maps: Int8s, square: int, rank: int) -> tuple[int, int, int]:
         distance = _at(maps, NEAREST + other, square)
         weaker = min(weaker, distance if other < rank else _FAR)
         stronger = min(stronger, distance if other > rank else _FAR)
-    return weaker, np.int64(_at(maps, NEAREST + rank, square)), stronger
+    return weaker, int64(_at(maps, NEAREST + rank, square)), stronger
 
 
 @inlined
 def _describe(maps: Int8s, start: int, strength: int, way: int, row: Any) -> None:
     unit, rank = np.float32(1 / _STRONGEST), min(lowest_bit(strength), _CLASSES - 1)
-    target = np.int64(FACED[start, way])
+    target = int64(FACED[start, way])
     moves = _is_empty(maps, target)
     end = target if moves else start
     foe, gang = _at(maps, FOE, target), _at(maps, OWN_REACH, target)
@@ -121,7 +122,7 @@ def _describe(maps: Int8s, start: int, strength: int, way: int, row: Any) -> Non
     # Around that square: ways out, foes that would be exposed, and foes whose way it would block.
     exits = free = exposed = cornered = hemmed = rival = 0
     for around in range(FACINGS):
-        square = np.int64(FACED[end, around])
+        square = int64(FACED[end, around])
         is_free = (square != end) & (_is_empty(maps, square) | (square == start))
         free += is_free
         exits += is_free & (_at(maps, FOE_REACH, square) <= strength)

@@ -1,5 +1,7 @@
 """The `search` player of either game."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from quintaquark.baselines.player import Assessment, BatchPlayer
@@ -8,7 +10,7 @@ from quintaquark.baselines.search.budget import Budget
 from quintaquark.baselines.search.quinta import alphabeta
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.rules import Int64s
-from quintaquark.games.workers import spread, usable_cores
+from quintaquark.games.workers import share_out
 
 _ENGINES = {"quinta": alphabeta, "quark": quark}
 
@@ -47,15 +49,10 @@ class SearchPlayer(BatchPlayer):
         if waiting and self.budget.seconds:
             # Loading the kernels must not use up a move's time.
             choose(games._states[waiting[0]], 0, Budget(1))
-        queue = iter(waiting)
 
-        # Searches differ in length, so a thread takes the next game that waits, not a fixed span.
-        def serve(*_span: int) -> None:
-            for slot in queue:
+        def serve(slots: Iterator[int]) -> None:
+            for slot in slots:
                 codes[slot], values[slot] = choose(games._states[slot], seeds[slot], self.budget)
 
-        try:
-            spread(serve, (), list(range(min(usable_cores(), len(games)) + 1)))
-        finally:
-            waiting.clear()  # after Ctrl-C, the other threads stop too
+        share_out(waiting, serve, len(games))
         return codes, values

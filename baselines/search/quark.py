@@ -8,9 +8,9 @@ import numpy as np
 
 from quintaquark.baselines.classic import quark as classic
 from quintaquark.baselines.search.budget import METER, Budget, is_spent
-from quintaquark.baselines.search.casts import int64
 from quintaquark.games.chance import draw
 from quintaquark.games.jit import entry, inlined, kernel
+from quintaquark.games.jit.casts import int64
 from quintaquark.games.jit.machine import scratch
 from quintaquark.games.quark.rules import (
     FACED,

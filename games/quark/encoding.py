@@ -6,6 +6,7 @@ import numpy as np
 
 from quintaquark.games.encoding import Arrays, Encoding
 from quintaquark.games.jit import inlined, kernel
+from quintaquark.games.jit.casts import int64
 from quintaquark.games.jit.machine import fill_bytes
 from quintaquark.games.quark.rules import (
     FACINGS,
@@ -17,7 +18,7 @@ from quintaquark.games.quark.rules import (
     opposite,
     turns_left,
 )
-from quintaquark.games.rules import AS_PLAYED, COMPLETE, PARTIAL, PLAYING, Int64s, State
+from quintaquark.games.rules import AS_PLAYED, COMPLETE, PARTIAL, PLAYING, Int8s, Int64s, State
 
 ROTATE, FACE, GRID, SEQUENTIAL = range(1, 5)
 FORMS = {
@@ -59,11 +60,11 @@ def _next_living(state: State, slot: int) -> int:
 def _place(state: State, form: int, slot: int) -> tuple[int, int]:
     """Where a piece's number stands in an action, and what to add to that to get its facing."""
     side = state.mover
-    square = np.int64(state.square[side, slot])
+    square = int64(state.square[side, slot])
     if form == AS_PLAYED:
-        return (opposite(square) if side else square), 2 * side  # type: ignore[arg-type,return-value]
+        return (opposite(square) if side else square), 2 * side
     if form == GRID:
-        return square, 0  # type: ignore[return-value]
+        return square, 0
     return slot, (state.facing[side, slot] if form == ROTATE else 0)
 
 
@@ -100,16 +101,16 @@ def encode(state: State, form: int, move: int, action: Int64s) -> None:
 
 
 @inlined
-def _write_mask(state: State, form: int, side: int, mask: Arrays) -> None:
+def _write_mask(state: State, form: int, side: int, mask: Int8s) -> None:
     """All four choices for a living piece; the first alone for a dead slot or an empty square."""
     if form == SEQUENTIAL:
         fill_bytes(mask, 1, FACINGS)
         return
     for index in range(len(mask)):
-        mask[index] = index % FACINGS == 0  # type: ignore[index]
+        mask[index] = index % FACINGS == 0
     for slot in range(SLOTS):
         if state.strength[side, slot]:
-            index = np.int64(state.square[side, slot]) if form == GRID else slot  # type: ignore[assignment]
+            index = int64(state.square[side, slot]) if form == GRID else slot
             fill_bytes(mask[FACINGS * index :], 1, FACINGS)
 
 

@@ -108,7 +108,8 @@ class Quark(Game):
         return SQUARES - 1 - squares if side else squares
 
     def _living(self, side: int) -> Bools:
-        return np.not_equal(self._field("strength")[side], 0)
+        living: Bools = self._field("strength")[side] != 0
+        return living
 
     def _scatter(self, by_side: Any, elsewhere: int = 0) -> Int8s:
         grid = np.full(SQUARES, elsewhere, np.int8)
@@ -185,7 +186,7 @@ class Quark(Game):
 
     @property
     def notation(self) -> list[str]:
-        """A letter for each of the mover's slots: U, R, D or L as the board lies, or `.` if dead."""
+        """A letter for each of the mover's slots: U, R, D or L as the board lies; `.` if dead."""
         game = self.at(0)
         living = np.empty((self.plies, SLOTS), np.bool_)
         for ply, code in enumerate(self._logs[0, : self.plies]):
@@ -225,7 +226,7 @@ class Quark(Game):
         game._states["max_turns"] = min(self.max_turns, other.max_turns)
         game._states["adjudicate"] |= other._field("adjudicate")
         game._states["cursor"] = 0
-        if not self.over and self.plies >= 2 * game.max_turns or self.plies > 2 * other.max_turns:
+        if self.plies + (not self.over) > 2 * game.max_turns:
             raise UsageError(
                 f"the game is past the limit of {other.max_turns} turns: raise max_turns"
             )

@@ -4,6 +4,7 @@ import numpy as np
 
 from quintaquark.games.chance import below, draw
 from quintaquark.games.jit import inlined, kernel
+from quintaquark.games.jit.casts import int64, uint32
 from quintaquark.games.jit.machine import copy_bytes, fill_bytes, scratch
 from quintaquark.games.quinta.lines import (
     CAPTURE_RAY,
@@ -52,8 +53,8 @@ def max_plies(size: int) -> int:
 @inlined
 def cell_of(state: State, point: int) -> int:
     margin = (MAX_SIZE - state.size) >> 1
-    row = np.uint32(point) // np.uint32(state.size)
-    return point + np.int64(row) * 2 * margin + margin * (MAX_SIZE + 1)  # type: ignore[no-any-return]
+    row = uint32(point) // uint32(state.size)
+    return point + int64(row) * 2 * margin + margin * (MAX_SIZE + 1)  # type: ignore[no-any-return]
 
 
 @inlined
@@ -64,7 +65,7 @@ def point_of(state: State, cell: int) -> int:
 
 @inlined
 def points(state: State) -> int:
-    return np.int64(state.size) * np.int64(state.size)  # type: ignore[return-value]
+    return int64(state.size) * int64(state.size)
 
 
 @kernel
@@ -119,7 +120,7 @@ def play(state: State, point: int) -> None:
         row = 1 + OWN_RUN[behind] + OWN_RUN[ahead]
         longest_row = max(longest_row, row)
         line = LINE_OF[cell, direction]
-        state.busy_lines[line >> 6] |= np.int64(row > 1) << (line & 63)
+        state.busy_lines[line >> 6] |= int64(row > 1) << (line & 63)
     _toggle_stone(state, cell, point, side, 1)
     state.plies += 1
     state.mover = 1 - side
@@ -157,7 +158,7 @@ def opening_move(state: State, seed: int) -> int:
     count = 0
     for cell in _OPENING_CELLS:
         free[count] = cell
-        count += is_legal(state, cell)
+        count += is_legal(state, int64(cell))
     if count == 0:
         return random_move(state, seed)
     return point_of(state, free[below(draw(seed, 0), count)])

@@ -124,3 +124,20 @@ def test_a_users_model_trains_saves_and_plays_as_it_predicts(
 def test_a_policy_refuses_another_games_spaces():
     with pytest.raises(UsageError, match="QuintaPolicy is for Quinta-v0"):
         MaskablePPO(QuintaPolicy, make_sb3_env("Quark-v0", 1))
+
+
+def test_links_join_the_points_of_promising_rows_both_ways():
+    game = Quinta()
+    for point in ("K10", "D4", "L10", "Q16", "Q3", "M10"):
+        game.play(game.parse_move(point))
+    inputs = line_inputs(game.observe()[0][None])
+    owners = np.repeat(
+        np.arange(len(inputs.link_offsets)), np.diff(inputs.link_offsets, append=len(inputs.links))
+    )
+    found = {
+        (inputs.places[a // 2], inputs.places[b // 2], a % 2, b % 2)
+        for a, b in zip(owners, inputs.links, strict=True)
+    }
+    # Black's M10 leaves White one row of five, G10 to L10, and G10 is too far out to be rated.
+    h10, j10 = game.parse_move("H10"), game.parse_move("J10")
+    assert found == {(h10, j10, 0, 0), (j10, h10, 0, 0)}

@@ -5,18 +5,22 @@ import os
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from quintaquark.arena import benchmark
 from quintaquark.arena.claims import claim
 from quintaquark.baselines import load_player
+from quintaquark.envs.kinds import KINDS
 from quintaquark.games import UsageError
 from quintaquark.games.records import read_records
 from quintaquark.train import run_folder, train
 from quintaquark.train.config import load_config
 from quintaquark.train.demo import demo
 from quintaquark.train.ppo import PpoLearner
+from quintaquark.train.retries import RetryingEnv
+from quintaquark.train.scoring import Scoring
 
 
 def metrics(run):
@@ -154,3 +158,22 @@ def test_the_demo_prints_its_tables_and_paths(tmp_path, capsys):
         for name, magic in (("curve.png", b"\x89PNG"), ("game.gif", b"GIF89a")):
             assert str(tmp_path / "demo" / game / name) in printed
             assert (tmp_path / "demo" / game / name).read_bytes().startswith(magic)
+
+
+def test_lost_games_are_retried_from_the_agents_own_turns_and_left_out_of_the_score():
+    games = RetryingEnv(KINDS["Quinta-v0"], 8, 1.0, opening_plies=3)
+    env = Scoring(games)
+    env.seed(0)
+    observation, losses, retried = env.reset(), np.zeros(8, int), 0
+    for _ in range(40):
+        before = [game.moves for game in games.games]
+        observation, rewards, dones, infos = env.step(np.argmax(env.env_method("action_masks"), 1))
+        for slot in np.flatnonzero(dones):
+            game = games.games[slot]
+            assert (rewards[slot], infos[slot]["retry"]) == (-1, losses[slot] > 0)
+            assert game.moves == before[slot][: game.plies]
+            assert game.mover == len(before[slot]) % 2
+            assert np.array_equal(observation[slot], game.observe()[0])
+            retried += infos[slot]["retry"]
+            losses[slot] += 1
+    assert retried > 8 == len(env.recent)

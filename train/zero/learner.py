@@ -122,7 +122,7 @@ class ZeroLearner(Learner):
             2 * output.values, (1 + values) / 2
         )
         self.optimizer.zero_grad()
-        (policy_loss + self._settings.value_weight * value_loss).backward()  # type: ignore[no-untyped-call]
+        (policy_loss + self._settings.value_weight * value_loss).backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)
         self.optimizer.step()
         return policy_loss.item(), value_loss.item()

@@ -47,7 +47,7 @@ class Targets(NamedTuple):
 
 @inlined
 def _worth(tree: Tree, edge: State, unvisited: float) -> float:
-    return unvisited if edge.child == NO_NODE else -tree.nodes[edge.child].value  # type: ignore[no-any-return]
+    return unvisited if edge.child == NO_NODE else -tree.nodes[edge.child].value
 
 
 @inlined

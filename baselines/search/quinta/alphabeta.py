@@ -7,7 +7,6 @@ and a threat must still be answered. That is where rows of fours and captures ar
 import numpy as np
 
 from quintaquark.baselines.search.budget import Budget, is_spent
-from quintaquark.baselines.search.casts import int64
 from quintaquark.baselines.search.quinta.memory import (
     AT_LEAST,
     AT_MOST,
@@ -53,6 +52,7 @@ from quintaquark.baselines.search.quinta.pruning import (
 from quintaquark.baselines.search.quinta.shapes import Shapes, shape_table
 from quintaquark.games.chance import draw
 from quintaquark.games.jit import entry, kernel
+from quintaquark.games.jit.casts import int64
 from quintaquark.games.jit.machine import scratch
 from quintaquark.games.quinta.lines import CELLS
 from quintaquark.games.quinta.rules import cell_of, point_of, random_move

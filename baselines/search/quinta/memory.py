@@ -3,8 +3,8 @@
 import numpy as np
 
 from quintaquark.baselines.search.budget import METER, Budget
-from quintaquark.baselines.search.casts import int64
 from quintaquark.games.jit import inlined
+from quintaquark.games.jit.casts import int64
 from quintaquark.games.quinta.lines import CELLS
 from quintaquark.games.rules import State
 

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from quintaquark.baselines.search.casts import int32, int64, uint32, uint64
 from quintaquark.baselines.search.quinta.position import pairs_needed, wins
 from quintaquark.baselines.search.quinta.shapes import (
     ATTACKS,
@@ -17,6 +16,7 @@ from quintaquark.baselines.search.quinta.shapes import (
     count,
 )
 from quintaquark.games.jit import inlined, kernel
+from quintaquark.games.jit.casts import int32, int64, uint32, uint64
 from quintaquark.games.jit.machine import lowest_bit
 from quintaquark.games.quinta.rules import is_legal, is_restricted
 from quintaquark.games.rules import State

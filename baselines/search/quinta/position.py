@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from quintaquark.baselines.search.casts import int32, int64, uint64
 from quintaquark.baselines.search.quinta.shapes import (
     ATTACKS,
     CAPTURES,
@@ -15,6 +14,7 @@ from quintaquark.baselines.search.quinta.shapes import (
 )
 from quintaquark.games.chance import draw
 from quintaquark.games.jit import inlined, kernel
+from quintaquark.games.jit.casts import int32, int64, uint64
 from quintaquark.games.jit.machine import lowest_bit
 from quintaquark.games.quinta import rules
 from quintaquark.games.quinta.lines import (
