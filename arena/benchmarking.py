@@ -9,7 +9,7 @@ from quintaquark.arena.tally import Tally
 from quintaquark.baselines.specs import Spec
 from quintaquark.games import Game
 from quintaquark.games.files import PathLike
-from quintaquark.games.records import write_records
+from quintaquark.games.records.files import write_with_backup
 
 #: Called with the games played so far and the most that there will be.
 Progress = Callable[[int, int], None]
@@ -60,7 +60,7 @@ def run_match(
         for _ in counted():
             pass
     else:
-        write_records(record, (played.record(tally.names) for played in counted()))
+        write_with_backup(record, (played.record(tally.names) for played in counted()))
     return tally
 
 

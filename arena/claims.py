@@ -9,6 +9,7 @@ from pathlib import Path
 import filelock
 
 from quintaquark.games import UsageError
+from quintaquark.games.files import writing
 
 LOCK = ".lock"
 
@@ -23,15 +24,16 @@ def fresh_name(stem: str) -> Path:
 def claim(folder: Path) -> Iterator[None]:
     """Make the folder and hold it against other runs. The lock dies with the process."""
     lock = filelock.FileLock(folder / LOCK, timeout=0)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise UsageError(
-            f"another run is writing {folder}: stop it or choose another --out"
-        ) from None
-    except OSError as error:
-        raise UsageError(f"cannot write {folder}: {error.strerror or error}") from None
+    with writing(folder):
+        try:
+            folder.mkdir(exist_ok=True)
+            lock.acquire()
+        except FileExistsError:
+            raise UsageError(f"{folder} is a file: give a folder as --out") from None
+        except filelock.Timeout:
+            raise UsageError(
+                f"another run is writing {folder}: stop it or choose another --out"
+            ) from None
     try:
         yield
     finally:

@@ -10,6 +10,7 @@ from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.networks.checkpoint import CARD
 from quintaquark.baselines.specs import Spec, split_spec
 from quintaquark.games import Game, UsageError
+from quintaquark.games.files import expanded
 
 
 def listed(players: Spec | Sequence[Spec]) -> list[Spec]:
@@ -38,8 +39,8 @@ def folder_of(spec: Spec) -> Path | None:
     """The run folder or checkpoint that `spec` names, if it names one."""
     if not isinstance(spec, str | os.PathLike):
         return None
-    path = os.path.expanduser(split_spec(os.fspath(spec))[0])  # noqa: PTH111 - Path's form can raise
-    return Path(path) if os.path.isfile(f"{path}/{CARD}") else None  # noqa: PTH113
+    path = expanded(split_spec(os.fspath(spec))[0])
+    return path if os.path.isfile(path / CARD) else None  # noqa: PTH113 - Path's raises on odd names
 
 
 def with_checkpoints(spec: Spec, start: Game) -> list[Entrant]:

@@ -14,7 +14,7 @@ from quintaquark.arena.claims import claim
 from quintaquark.arena.match import Clock
 from quintaquark.arena.results import FORMAT, Setting
 from quintaquark.games import UsageError
-from quintaquark.games.files import PathLike, read_text, write_text
+from quintaquark.games.files import PathLike, expanded, read_text, write_text
 from quintaquark.games.records import Record, jsonl
 from quintaquark.games.records.files import appending, read_games
 from quintaquark.games.records.findings import Sound
@@ -62,7 +62,7 @@ class Folder:
 @contextlib.contextmanager
 def claimed(out: PathLike, plan: Plan) -> Iterator[Folder]:
     """The folder of `plan`, new or begun, closed to other processes."""
-    path = Path(out).expanduser()
+    path = expanded(out)
     with claim(path):
         if (path / PLAN).exists():
             _require_same(path, plan)

@@ -1,6 +1,7 @@
 """What a file of records holds."""
 
 import json
+import os
 import shutil
 import sys
 import tempfile
@@ -11,8 +12,9 @@ from typing import IO
 
 from quintaquark.arena.wording import printable
 from quintaquark.games import UsageError
-from quintaquark.games.records import Record, read_records, write_records
-from quintaquark.games.records.files import JSON_LINES, PGN, suffix_of
+from quintaquark.games.files import expanded
+from quintaquark.games.records import Record, read_records
+from quintaquark.games.records.files import JSON_LINES, PGN, suffix_of, write_with_backup
 
 
 class _Inventory:
@@ -58,7 +60,7 @@ def print_inventory(source: Path, target: Path | None, *, skip_bad: bool, as_jso
         inventory = _Inventory(listing)
         records = map(inventory.add, read_records(source, inventory.skip if skip_bad else None))
         if target:
-            write_records(target, records)
+            write_with_backup(target, records)
         else:
             for _ in records:
                 pass
@@ -79,5 +81,5 @@ def print_inventory(source: Path, target: Path | None, *, skip_bad: bool, as_jso
 def _check_target(source: Path, target: Path) -> None:
     if suffix_of(target) not in (JSON_LINES, PGN):
         raise UsageError(f"cannot tell a format from {target}: end its name in .jsonl or .pgn")
-    if source.resolve() == target.resolve():
+    if os.path.realpath(expanded(source)) == os.path.realpath(expanded(target)):
         raise UsageError(f"{target} is the file being read: convert to another name")

@@ -20,6 +20,8 @@ class RecordGames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
     def __init__(
         self, env: gymnasium.Env[Any, Any], path: PathLike, name: str = "agent", every: int = 1
     ) -> None:
+        from quintaquark.games.records.files import appending  # pydantic is slow to import
+
         self._path, self._name = os.fspath(path), name
         gymnasium.utils.RecordConstructorArgs.__init__(
             self, path=self._path, name=name, every=every
@@ -31,6 +33,8 @@ class RecordGames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
         self._every, self._finished = whole_number("every", every, 1), 0
         self._opening_plies = self._usual_opening = _opening_length(self._env)
         self._tactics: dict[int, str | None] = {}
+        with appending(path):
+            pass  # a file that cannot take games is refused now, not at the cost of an episode
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -59,7 +63,7 @@ class RecordGames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
             self._tactics[game.plies - 1] = self._env._engine.tactic(0)
 
     def _write(self) -> None:
-        from quintaquark.games.records import Record, append_record  # pydantic is slow to import
+        from quintaquark.games.records import Record, append_record
 
         game, names = self._env.game, (self._name, self._env._engine.opponent(0))
         record = Record.of(

@@ -7,7 +7,7 @@ import os
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from quintaquark.games.errors import UsageError
@@ -40,7 +40,8 @@ def _encoding(head: bytes) -> str:
     return "utf-8"
 
 
-def _expanded(path: PathLike) -> Path:
+def expanded(path: PathLike) -> Path:
+    """`path` with its `~` expanded. One that names no user stays as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on odd names
 
 
@@ -50,7 +51,7 @@ def read_lines(path: PathLike, max_line: int = MAX_LINE) -> Iterator[str]:
     The file may be UTF-8, UTF-16 or Latin-1, gzipped or not, with any line ending.
     """
     try:
-        with _expanded(path).open("rb") as raw:
+        with expanded(path).open("rb") as raw:
             binary = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
             text = io.TextIOWrapper(binary, _encoding(binary.peek(2)), errors=_LATIN_FALLBACK)
             for number, line in enumerate(iter(lambda: text.readline(max_line + 1), ""), 1):
@@ -76,12 +77,23 @@ def read_text(path: PathLike, max_size: int = MAX_LINE) -> str:
 
 
 @contextmanager
+def writing(path: PathLike) -> Iterator[Path]:
+    """Yield the expanded path, in a folder that exists. The system's errors become one line."""
+    target = expanded(path)
+    try:
+        with suppress(FileExistsError):  # a file in the way: using the path then says so
+            target.parent.mkdir(parents=True, exist_ok=True)
+        yield target
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix; it replaces `path` only if the block succeeds."""
-    target = _expanded(path)
-    scratch = target.with_name(f".{uuid.uuid4().hex[:12]}.{target.name}")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path) as target:
+        scratch = target.with_name(f".{uuid.uuid4().hex[:12]}.{target.name}")
+        scratch.touch()  # a place that cannot be written is refused before any work is done
         try:
             yield scratch
             with scratch.open("rb+") as written:
@@ -89,8 +101,6 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -1,17 +1,19 @@
 """Files of records, in either format."""
 
 import contextlib
+import filecmp
 import gzip
 import itertools
 import logging
 import os
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from quintaquark.games import UsageError
-from quintaquark.games.files import MAX_LINE, PathLike, atomic_path, read_lines
+from quintaquark.games.files import MAX_LINE, PathLike, atomic_path, expanded, read_lines, writing
 from quintaquark.games.records import jsonl, pgn_reader, pgn_writer
 from quintaquark.games.records.findings import Finding, Sound
 from quintaquark.games.records.pgn_tags import match_tag
@@ -91,8 +93,26 @@ def write_records(path: PathLike, records: Iterable[Record]) -> None:
     A further `.gz` compresses it.
     """
     _require_plain_file(path)
+    with atomic_path(path) as scratch:
+        _write(scratch, records)
+
+
+def write_with_backup(path: PathLike, records: Iterable[Record]) -> None:
+    """Like `write_records`, but other contents of `path` are kept as `path.~1~`, and so on."""
+    _require_plain_file(path)
+    with atomic_path(path) as scratch:
+        _write(scratch, records)
+        old = expanded(path)
+        if old.is_file() and old.stat().st_size and not filecmp.cmp(old, scratch, shallow=False):
+            names = (Path(f"{old}.~{number}~") for number in itertools.count(1))
+            backup = next(name for name in names if not os.path.lexists(name))
+            shutil.copy2(old, backup)
+            _log.warning("The earlier %r is kept as %r.", old.name, backup.name)
+
+
+def _write(path: Path, records: Iterable[Record]) -> None:
     text_of = pgn_writer.format_record if suffix_of(path) == PGN else jsonl.format_record
-    with atomic_path(path) as scratch, scratch.open("wb") as raw:
+    with path.open("wb") as raw:
         # With no name or time in its header, equal games give equal bytes.
         stream = gzip.GzipFile("", "wb", 6, raw, mtime=0) if _is_gzip(path) else raw
         with stream:
@@ -105,8 +125,6 @@ def append_record(path: PathLike, record: Record) -> None:
 
     A last line that a crash left unfinished is dropped first.
     """
-    if suffix_of(path) == PGN or _is_gzip(path):
-        raise UsageError(f"cannot append to {path}: use a plain .jsonl file, and convert it later")
     line = jsonl.format_record(record).encode()
     with appending(path) as file:
         file.write(line)
@@ -115,19 +133,16 @@ def append_record(path: PathLike, record: Record) -> None:
 @contextlib.contextmanager
 def appending(path: PathLike) -> Iterator[BinaryIO]:
     """The file, locked, and ending in a whole line."""
+    if suffix_of(path) == PGN or _is_gzip(path):
+        raise UsageError(f"cannot append to {path}: use a plain .jsonl file, and convert it later")
     _require_plain_file(path)
-    target = Path(path).expanduser()
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("ab+") as file:
-            if sys.platform != "win32":
-                import fcntl
+    with writing(path) as target, target.open("ab+") as file:
+        if sys.platform != "win32":
+            import fcntl
 
-                fcntl.flock(file, fcntl.LOCK_EX)
-            _mend(file, path)
-            yield file
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
+            fcntl.flock(file, fcntl.LOCK_EX)
+        _mend(file, path)
+        yield file
 
 
 def _mend(file: BinaryIO, path: PathLike) -> None:
@@ -148,6 +163,6 @@ def _mend(file: BinaryIO, path: PathLike) -> None:
 
 
 def _require_plain_file(path: PathLike) -> None:
-    target = os.path.expanduser(path)  # noqa: PTH111 - Path's forms raise on odd names
-    if os.path.exists(target) and not os.path.isfile(target):  # noqa: PTH110, PTH113
+    target = expanded(path)
+    if os.path.exists(target) and not os.path.isfile(target):  # noqa: PTH110, PTH113 - Path's raise on odd names
         raise UsageError(f"cannot write {path}: it is a folder or a device; name a file")

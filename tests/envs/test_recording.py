@@ -51,3 +51,11 @@ def test_environments_share_a_file(path):
     envs.reset(seed=0)
     envs.step(np.full(3, 180))
     assert len(list(read_records(path))) == 3
+
+
+@pytest.mark.parametrize("name", ["games.pgn", "games.jsonl.gz", "notes.txt", "notes.txt/a", "."])
+def test_a_file_that_cannot_take_games_is_refused_before_any_is_played(name, tmp_path):
+    (tmp_path / "notes.txt").write_text("kept")
+    with pytest.raises(ValueError, match=r"cannot (append|write)"):
+        RecordGames(gymnasium.make("Quinta-v0"), tmp_path / name)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["kept"]

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from quintaquark.games import UsageError
-from quintaquark.games.files import PathLike
+from quintaquark.games.files import PathLike, expanded
 from quintaquark.games.records import Record, read_records, write_records
 
 
@@ -22,7 +22,7 @@ class Saves:
 
     def would_lose(self, path: str, record: Record) -> bool:
         """Whether `path` holds anything but an earlier save of this very game."""
-        if not os.path.lexists(os.path.expanduser(path)):  # noqa: PTH111 - Path raises on odd names
+        if not os.path.lexists(expanded(path)):
             return False
         with contextlib.suppress(UsageError):
             found = self.read(path)
