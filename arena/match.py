@@ -16,6 +16,7 @@ from quintaquark.arena.conditions import Conditions
 from quintaquark.arena.wording import printable
 from quintaquark.baselines.builtin import NO_TACTIC, tactic_names
 from quintaquark.baselines.entrant import Entrant, play_replies
+from quintaquark.baselines.faults import describe
 from quintaquark.baselines.player import BatchPlayer
 from quintaquark.baselines.specs import Spec
 from quintaquark.games import Batch, Game
@@ -157,8 +158,8 @@ class Match:
         clock += Clock(time.perf_counter() - began, len(slots))
         tactics[slots, plies] = replies.tactics
         play_replies(batch, slots, replies)
-        return {int(slots[k]): _describe(error) for k, error in replies.faults.items()}
+        return {int(slots[k]): _reason(error) for k, error in replies.faults.items()}
 
 
-def _describe(error: Exception) -> str:
-    return printable(" ".join(f"{type(error).__name__}: {error}"[:_MAX_FAULT].split()))
+def _reason(fault: BaseException) -> str:
+    return printable(" ".join(describe(fault)[:_MAX_FAULT].split()))

@@ -1,4 +1,4 @@
-"""Any player, seated at many games at once. The environments and the arena both ask through this."""
+"""Any player, seated at many games at once. The environments and the arena ask through this."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quintaquark.baselines.builtin import NO_TACTIC, BuiltinPlayer
+from quintaquark.baselines.faults import FAULTS
 from quintaquark.baselines.specs import Spec, is_text, load_player, pinned
 from quintaquark.games import Batch, Game
 from quintaquark.games.rules import Int64s
@@ -17,7 +18,7 @@ class Replies(NamedTuple):
     codes: Int64s
     tactics: Int64s
     #: By position in the above: what the player raised, or why its move is illegal.
-    faults: dict[int, Exception]
+    faults: dict[int, BaseException]
 
 
 class Entrant:
@@ -53,7 +54,7 @@ class Entrant:
         try:
             moves = self.player.act_batch(batch.select(slots), seeds.copy())
             replies.codes[:] = batch.select(slots)._legal_codes(moves)
-        except Exception:
+        except FAULTS:
             # Only the games that the player fails at should suffer.
             def ask_alone(k: int) -> Any:
                 return self.player.act_batch(batch.select(slots[[k]]), seeds[[k]])[0]
@@ -78,7 +79,7 @@ def _ask_each(replies: Replies, batch: Batch, slots: Int64s, ask: Callable[[int]
     for k, slot in enumerate(slots):
         try:
             replies.codes[k] = batch[slot]._code_of(ask(k))
-        except Exception as error:
+        except FAULTS as error:
             replies.faults[k] = error
 
 

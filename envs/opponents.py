@@ -9,6 +9,7 @@ import numpy as np
 
 from quintaquark.baselines.builtin import EXTERNAL, BuiltinPlayer
 from quintaquark.baselines.entrant import Entrant, Replies
+from quintaquark.baselines.faults import failure
 from quintaquark.baselines.specs import Spec
 from quintaquark.envs.episodes import ANSWERED, OPPONENT, WAITING, redraw_opponents
 from quintaquark.games import Batch, Game, UsageError
@@ -39,9 +40,7 @@ def _weighted(opponent: Any) -> list[tuple[Spec, float]]:
 def require_no_fault(entrant: Entrant, replies: Replies) -> None:
     """A match would let the player forfeit, but a learner must not learn from that."""
     for fault in replies.faults.values():
-        if isinstance(fault, UsageError):
-            raise UsageError(f"the player {entrant.name} failed: {fault}") from fault
-        raise fault
+        raise failure(entrant.name, fault) from fault
 
 
 class Opponents:

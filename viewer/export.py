@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.baselines import load_player
+from quintaquark.baselines.faults import FAULTS, failure
 from quintaquark.baselines.specs import Spec
 from quintaquark.games import Quinta, UsageError
 from quintaquark.games.errors import whole_number
@@ -72,8 +73,12 @@ def _within(name: str, value: float, low: float, high: float) -> float:
 
 def _overlay(spec: Spec, replay: Replay) -> Overlay:
     player = load_player(spec, replay.game)
-    opinions = [opinion_of(player, replay.scene(ply).game) for ply in range(replay.plies + 1)]
-    return Overlay(player_name(spec, player), opinions)
+    name = player_name(spec, player)
+    try:
+        opinions = [opinion_of(player, replay.scene(ply).game) for ply in range(replay.plies + 1)]
+    except FAULTS as fault:
+        raise failure(name, fault) from fault
+    return Overlay(name, opinions)
 
 
 def _write_png(path: Path, pixels: Pixels) -> None:

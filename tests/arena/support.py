@@ -29,7 +29,7 @@ class OneAtATime:
 
 
 class Faulty(OneAtATime):
-    """It fails in its games as Black: by `how`, raising or playing on the centre stone."""
+    """It fails in its games as Black: by `how`, raising, exiting or playing on the centre stone."""
 
     def __init__(self, game="quinta", seed=0, how="raise", name=None):
         super().__init__(game, seed, name)
@@ -41,7 +41,14 @@ class Faulty(OneAtATime):
             return super().act(game)
         if self._how == "raise":
             raise RuntimeError("</script>\x1b[2J out of memory")
+        if self._how == "exit":
+            sys.exit("giving up")
         return game.moves[-1]
+
+
+class BatchFaulty(Faulty):
+    def act_batch(self, games, seeds):
+        return [Faulty(how=self._how).act(game) for game in games]
 
 
 class Doomed(OneAtATime):

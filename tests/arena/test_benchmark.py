@@ -9,7 +9,7 @@ from quintaquark.arena.conditions import ARENA_BIT, Conditions
 from quintaquark.baselines import load_player
 from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.records import read_records
-from tests.arena.support import HERE, Faulty, OneAtATime, run_cli, untimed
+from tests.arena.support import HERE, BatchFaulty, Faulty, OneAtATime, run_cli, untimed
 
 BOTH = pytest.mark.parametrize("game", ["quinta", Quark(max_turns=25)], ids=["quinta", "quark"])
 
@@ -97,9 +97,12 @@ def test_repeated_games_are_not_called_distinct():
     assert (result.distinct_games, result.score) == (1, 0.5)
 
 
-@pytest.mark.parametrize(("how", "reason"), [("raise", "out of memory"), ("cheat", "occupied")])
-def test_a_fault_forfeits_that_game_alone(how, reason, tmp_path):
-    result = benchmark("quinta", Faulty(how=how), "random", 14, record=tmp_path / "games.pgn")
+@pytest.mark.parametrize("player", [Faulty, BatchFaulty])
+@pytest.mark.parametrize(
+    ("how", "reason"), [("raise", "out of memory"), ("exit", "giving up"), ("cheat", "occupied")]
+)
+def test_a_fault_forfeits_that_game_alone(player, how, reason, tmp_path):
+    result = benchmark("quinta", player(how=how), "random", 14, record=tmp_path / "games.pgn")
     assert (result.by_ending["illegal"].losses, result.by_seat["first"].wins) == (7, 7)
     assert reason in result.forfeits[0].reason
     second = list(read_records(tmp_path / "games.pgn"))[1]

@@ -3,13 +3,14 @@
 from concurrent.futures import Future
 
 from quintaquark.baselines import load_player
+from quintaquark.baselines.faults import describe
 from quintaquark.baselines.specs import Spec
 from quintaquark.games import Game
 from quintaquark.viewer.opinions import opinion_of
 from quintaquark.viewer.replay import Replay
 from quintaquark.viewer.scene import Opinion, Overlay
 from quintaquark.viewer.window.match import Computer
-from quintaquark.viewer.window.worker import Worker, describe
+from quintaquark.viewer.window.worker import Worker
 
 
 class Adviser:

@@ -9,12 +9,13 @@ import numpy as np
 
 from quintaquark.baselines import load_player
 from quintaquark.baselines.builtin import BuiltinPlayer, tactic_names
+from quintaquark.baselines.faults import describe
 from quintaquark.baselines.specs import Spec
 from quintaquark.games import Batch, Game
 from quintaquark.games.game import Move
 from quintaquark.games.records import Record
 from quintaquark.viewer.opinions import player_name
-from quintaquark.viewer.window.worker import Worker, describe
+from quintaquark.viewer.window.worker import Worker
 
 HUMAN = "human"
 SKILLS = ("novice", "advanced")

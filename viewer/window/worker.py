@@ -6,8 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from quintaquark.games import UsageError
-
 Result = TypeVar("Result")
 
 _PARTING_SECONDS = 1
@@ -41,7 +39,3 @@ class Worker:
                     future.set_result(job())
                 except BaseException as error:  # a user's player may even call sys.exit
                     future.set_exception(error)
-
-
-def describe(error: BaseException) -> str:
-    return str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
