@@ -2,9 +2,11 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
+from quintaquark import __version__
 from quintaquark.cli.benchmark import benchmark
 from quintaquark.cli.collect import collect
 from quintaquark.cli.compare import compare
@@ -21,7 +23,7 @@ __all__ = ["main"]
 app = typer.Typer(
     help="Train, benchmark and watch agents at Quinta and Quark.",
     add_completion=False,
-    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
@@ -39,7 +41,18 @@ for _command in (
     review,
     collect,
 ):
-    app.command()(_command)
+    # Left to itself, the list of commands cuts their summaries short.
+    app.command(short_help=str(_command.__doc__).partition("\n")[0])(_command)
+
+
+@app.callback(invoke_without_command=True)
+def _without_command(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version or context.invoked_subcommand is None:
+        print(f"quintaquark {__version__}" if version else context.get_help())
+        raise typer.Exit
 
 
 def main() -> None:
@@ -50,7 +63,7 @@ def main() -> None:
     except UsageError as error:
         _refuse(str(error))
     except typer.TyperException as error:
-        _refuse(f"{error.format_message()} See --help.")
+        _refuse(f"{error.format_message().rstrip('.')} (see --help)")
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(130)
 

@@ -1,0 +1,103 @@
+"""What all commands have in common: help, paths, earlier files and failing players."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+from quintaquark import __version__
+from quintaquark.cli import app
+from quintaquark.games.records import Record, append_record, read_records
+from tests.arena.support import HERE, run_cli
+
+COMMANDS = [command.callback for command in app.registered_commands]
+GAME = Record(game="quinta", moves=["K10", "L9"])
+RECORDERS = [
+    "benchmark quinta novice --games 2 --record {}.jsonl",
+    "compare quinta novice random --games 2 --record {}.pgn",
+    "records in.jsonl --to {}.pgn.gz",
+]
+WRITERS = [
+    *RECORDERS,
+    "render in.jsonl --out {}.png",
+    "render in.jsonl --out {}.mp4 --scale 0.25",
+    "tournament quark novice random --games 2 --set max_turns=5 --out {}",
+]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "datasets"))
+    append_record("in.jsonl", GAME)
+    return lambda line: run_cli(capsys, *shlex.split(line))
+
+
+@pytest.mark.parametrize("line", ["", "-h", "--help"])
+def test_help_lists_every_command_with_its_whole_summary(line, run):
+    code, out, err = run(line)
+    assert (code, err) == (0, "")
+    for command in COMMANDS:
+        assert f"\n  {command.__name__} " in out
+        assert command.__doc__.splitlines()[0] in " ".join(out.split())
+
+
+def test_each_command_has_an_example(run):
+    for command in COMMANDS:
+        assert f"Example: quintaquark {command.__name__} " in run(f"{command.__name__} -h")[1]
+
+
+def test_the_version(run):
+    assert run("--version") == (0, f"quintaquark {__version__}\n", "")
+
+
+@pytest.mark.parametrize("line", ["bench", "benchmark", "--colour", "records a b", "suite -x"])
+def test_a_slip_in_the_arguments_gets_one_line(line, run):
+    code, out, err = run(line)
+    assert (code, out, err.count("\n")) == (2, "", 1)
+
+
+@pytest.mark.parametrize("line", WRITERS)
+def test_a_tilde_that_names_no_user_is_part_of_the_name(line, run):
+    assert run(line.format("~nobody-at-all/out"))[0] == 0
+    assert len(list(Path("~nobody-at-all").iterdir())) == 1
+
+
+@pytest.mark.parametrize("line", WRITERS)
+def test_a_file_in_a_folders_place_is_left_alone(line, run):
+    code, out, err = run(line.format("in.jsonl/out"))
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert "cannot write in.jsonl/out" in err
+    assert list(read_records("in.jsonl")) == [GAME]
+
+
+@pytest.mark.parametrize("line", RECORDERS)
+def test_an_earlier_file_is_kept_unless_the_new_one_is_the_same(line, run, caplog):
+    line = line.format("out/games")
+    target = Path(line.split()[-1])
+    target.parent.mkdir()
+    for earlier in ("", "K10 L9 *", "K10 J9 *"):
+        target.write_text(earlier)
+        assert run(line)[0] == run(line)[0] == 0
+    written, *kept = sorted(target.parent.iterdir())
+    assert written == target
+    assert [next(read_records(path)).moves[1] for path in kept] == ["L9", "J9"]
+    assert f"kept as '{target.name}.~2~'" in caplog.text
+
+
+@pytest.mark.parametrize("how", ["raise", "exit", "cheat"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "render in.jsonl --out out.png --player {}",
+        "collect quinta {} --games 8 --dataset mine-v0",
+        "collect quinta novice --games 8 --dataset mine-v0 --against {}",
+    ],
+)
+def test_a_player_that_cannot_forfeit_fails_in_one_line(line, how, run):
+    code, _, err = run(line.format(f"{HERE}:Faulty,how={how}"))
+    (error,) = set(err.splitlines()) - {"thinking"}
+    assert code == 2
+    assert f"Faulty,how={how} failed" in error
+    assert ("occupied" if how == "cheat" else "support.py, line") in error
+    assert [path.name for path in Path().rglob("*") if path.is_file()] == ["in.jsonl"]
