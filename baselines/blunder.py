@@ -33,7 +33,9 @@ class BatchBlundering(BatchPlayer):
     def __init__(self, name: str, game: str, seed: int | None, player: Any, epsilon: float) -> None:
         super().__init__(name, game, seed)
         self.player, self.epsilon = player, epsilon
-        self.weights_hash = getattr(player, "weights_hash", None)
+        for passed_on in ("weights_hash", "games_at_once", "assess"):
+            if hasattr(player, passed_on):
+                setattr(self, passed_on, getattr(player, passed_on))
         self._random = BuiltinPlayer("random", game, seed, RANDOM, 0.0)
 
     def check(self, game: Game) -> None:

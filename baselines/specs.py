@@ -12,9 +12,11 @@ from typing import Any
 
 from quintaquark.baselines.blunder import BatchBlundering, Blundering
 from quintaquark.baselines.builtin import RANDOM, SKILLS, BuiltinPlayer, ClassicPlayer
+from quintaquark.baselines.faults import FAULTS, describe, failure
 from quintaquark.baselines.player import BatchPlayer, Player
 from quintaquark.games import GAMES, Game, UsageError
 from quintaquark.games.errors import one_of
+from quintaquark.games.files import expanded
 
 Spec = str | os.PathLike[str] | Player
 
@@ -83,11 +85,13 @@ def _build(spec: str, game: str, seed: int | None) -> Any:
     ):
         raise UsageError(f"epsilon must be a probability from 0 to 1, not {epsilon!r}")
     factory = _factory(target)
+    _require_options(target, factory, options)
     try:
-        inspect.signature(factory).bind(game=game, seed=seed, **options)
-    except TypeError as error:
-        raise UsageError(f"bad options for the player {target}: {error}") from None
-    player = factory(game=game, seed=seed, **options)
+        player = factory(game=game, seed=seed, **options)
+    except UsageError:
+        raise
+    except FAULTS as fault:
+        raise failure(target, fault) from fault
     if isinstance(player, BatchPlayer):
         player.name = spec
     if isinstance(player, BuiltinPlayer) and epsilon:
@@ -98,10 +102,21 @@ def _build(spec: str, game: str, seed: int | None) -> Any:
     return player
 
 
+def _require_options(target: str, factory: Callable[..., Any], options: dict[str, Any]) -> None:
+    for name in options.keys() & {"game", "seed"}:
+        raise UsageError(f"{name} is no option of the player {target}: the caller sets it")
+    try:
+        inspect.signature(factory).bind(game=None, seed=None, **options)
+    except TypeError as error:
+        raise UsageError(f"bad options for the player {target}: {error}") from None
+    except ValueError:
+        pass  # a compiled factory shows no signature
+
+
 def _factory(target: str) -> Callable[..., Any]:
     if target.lower() in _SHIPPED:
         return _SHIPPED[target.lower()]
-    path = Path(os.path.expanduser(target))  # noqa: PTH111 - Path.expanduser raises on odd names
+    path = expanded(target)
     if target and os.path.exists(path):  # noqa: PTH110
         return _stored(path)
     if _IMPORT_PATH.fullmatch(target):
@@ -159,10 +174,8 @@ def _imported(target: str) -> Callable[..., Any]:
         found: Any = importlib.import_module(module)
         for part in attribute.split("."):
             found = getattr(found, part)
-    except Exception as error:
-        raise UsageError(
-            f"cannot load the player {target}: {type(error).__name__}: {error}"
-        ) from error
+    except FAULTS as fault:
+        raise UsageError(f"cannot load the player {target}: {describe(fault)}") from fault
     if not callable(found):
         raise UsageError(f"{target} must be a factory, called as factory(game=..., seed=...)")
     return found  # type: ignore[no-any-return]

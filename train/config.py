@@ -1,8 +1,8 @@
 """A training recipe's settings, from a shipped name or a TOML file."""
 
+import os
 import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import tomli_w
@@ -12,7 +12,7 @@ from quintaquark.baselines.champion.evaluator import WIDTH
 from quintaquark.baselines.networks.checkpoint import MAX_WIDTH, NetworkKind
 from quintaquark.configs import RECIPES
 from quintaquark.games import UsageError
-from quintaquark.games.files import PathLike, read_text
+from quintaquark.games.files import PathLike, expanded, read_text
 from quintaquark.games.validation import validated
 
 FORMAT = 1
@@ -153,8 +153,8 @@ def load_config(
 
 
 def _read(source: PathLike) -> dict[str, Any]:
-    path = RECIPES.get(str(source), Path(source).expanduser())
-    if not path.is_file():
+    path = RECIPES.get(str(source), expanded(source))
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on odd names
         raise UsageError(
             f"no config {str(source)!r}: give a TOML file or one of {', '.join(RECIPES)}"
         )

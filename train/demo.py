@@ -9,7 +9,7 @@ from quintaquark.arena import benchmark
 from quintaquark.arena.claims import fresh_name
 from quintaquark.arena.conditions import even_games
 from quintaquark.arena.tables import benchmark_table
-from quintaquark.games.files import PathLike
+from quintaquark.games.files import PathLike, expanded
 from quintaquark.games.records import read_records
 from quintaquark.train import run_folder
 from quintaquark.train.recipe import train
@@ -21,7 +21,7 @@ _OPPONENTS = ("random", "novice", "advanced")
 
 
 def demo(out: PathLike | None, minutes: float, games: int, seed: int) -> None:
-    folder = fresh_name("demo") if out is None else Path(out).expanduser()
+    folder = fresh_name("demo") if out is None else expanded(out)
     run_folder.require_unused(folder)
     games = even_games(games)
     console = Console(highlight=False, markup=False)

@@ -10,7 +10,7 @@ from rich.console import Console
 
 from quintaquark.arena.claims import claim, fresh_name
 from quintaquark.games import UsageError
-from quintaquark.games.files import PathLike, write_text
+from quintaquark.games.files import PathLike, expanded, write_text
 from quintaquark.games.workers import usable_cores
 from quintaquark.train import run_folder
 from quintaquark.train.config import PpoConfig, ZeroConfig, load_config
@@ -38,7 +38,7 @@ def train(
     """
     if resume and out is None:
         raise UsageError("--resume needs the run's folder: add --out DIR")
-    folder = fresh_name(Path(config).stem) if out is None else Path(out).expanduser()
+    folder = fresh_name(Path(config).stem) if out is None else expanded(out)
     resolved = load_config(config, settings)
     if resume and (folder / CONFIG).exists():
         resolved = _resumed_config(folder, resolved, settings or {})

@@ -1,6 +1,7 @@
 """Starting positions as text that a person can type: sixteen rows of `.`, `R8` or `B2L`."""
 
 import itertools
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from quintaquark.configs import LAYOUTS
 from quintaquark.games.errors import UsageError
-from quintaquark.games.files import PathLike, read_lines, read_text
+from quintaquark.games.files import PathLike, expanded, read_lines, read_text
 from quintaquark.games.quark.rules import DOWN, SIZE, SLOTS, UP
 from quintaquark.games.rules import Int8s
 
@@ -38,8 +39,8 @@ def load_layout(source: PathLike | Sequence[str]) -> Layout:
     if not isinstance(source, str) and not hasattr(source, "__fspath__"):
         raise UsageError(f"layout must be a name, a path or a list of rows, not {source!r}")
     path = LAYOUTS.get(source) if isinstance(source, str) else None
-    path = path or Path(source).expanduser()  # type: ignore[arg-type]
-    if not path.is_file():
+    path = path or expanded(source)
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on odd names
         raise UsageError(f"no layout {str(source)!r}: give a file, or one of {', '.join(LAYOUTS)}")
     if next((line for line in _head(path) if line.strip()), "").lstrip().startswith("{"):
         return _saved_position(path)

@@ -105,3 +105,21 @@ def test_a_player_refuses_another_game_or_a_finished_one():
         player.act(Quark())
     with pytest.raises(UsageError, match="the game is over"):
         player.act(finished)
+
+
+@pytest.mark.parametrize(
+    ("source", "spec", "cause"),
+    [
+        ("def make(game, seed): 1 / 0", "broken_one:make", "failed: ZeroDivisionError"),
+        ("raise SystemExit(0)", "broken_two:make", "cannot load.*SystemExit"),
+        ("", "builtins:dict", "gives no player"),
+        ("", "novice,seed=3", "seed is no option"),
+        ("", "~nobody-at-all/run", "unknown player"),
+    ],
+)
+def test_a_factory_that_cannot_make_a_player_is_named(source, spec, cause, tmp_path, monkeypatch):
+    if source:
+        (tmp_path / f"{spec.partition(':')[0]}.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ValueError, match=cause):
+        load_player(spec)

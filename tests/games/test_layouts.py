@@ -98,3 +98,9 @@ def test_a_saved_game_of_quinta_does_not(tmp_path):
     write_records(tmp_path / "saved.jsonl", [Record.of(Quinta())])
     with pytest.raises(UsageError, match="quinta, not of quark"):
         Quark(layout=tmp_path / "saved.jsonl")
+
+
+@pytest.mark.parametrize("name", ["~nobody-at-all/start.txt", "x" * 5000, "a\0b"])
+def test_a_name_that_cannot_be_a_file_is_refused(name):
+    with pytest.raises(ValueError, match="no layout"):
+        Quark(layout=name)
