@@ -11,8 +11,7 @@ import pytest
 
 from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
-from quintaquark.baselines.search import player as search_player
-from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game
+from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game, workers
 from tests.reference.positions import state_of
 
 CHEAP = "search,nodes=600"
@@ -33,7 +32,7 @@ def test_a_move_depends_on_neither_its_batch_nor_the_threads(name, monkeypatch):
     games, player, seeds = middle_games(name), load_player(CHEAP, name), np.arange(6)
     alone = [player.act_batch(games.select([slot]), [slot])[0] for slot in seeds]
     for cores in (1, 4):
-        monkeypatch.setattr(search_player, "usable_cores", lambda cores=cores: cores)
+        monkeypatch.setattr(workers, "usable_cores", lambda cores=cores: cores)
         assert np.array_equal(player.act_batch(games, seeds), alone)
 
 

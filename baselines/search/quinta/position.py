@@ -1,5 +1,7 @@
 """A position in the search: the game's own state, each cell's traits, and what they are worth."""
 
+import warnings
+
 import numpy as np
 
 from quintaquark.baselines.search.quinta.shapes import (
@@ -73,6 +75,10 @@ def new_line(state: State, plies: int) -> State:
     for name in rules.STATE.names or ():
         line[name][0] = state[name]
     return line
+
+
+# A position begins with the game's own fields on purpose, which Numba remarks on as it compiles.
+warnings.filterwarnings("ignore", r"Record\(plies.* has been considered a subtype")
 
 
 @inlined
