@@ -48,7 +48,9 @@ def environments(game):
     return {id: gymnasium.make(id) for id, kind in KINDS.items() if kind.game == game}
 
 
-@pytest.mark.parametrize("name", [*GAMES, "environments", "integrations"])
+@pytest.mark.parametrize(
+    "name", [*GAMES, "environments", "integrations", "../README", "records", "training"]
+)
 def test_the_snippets_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
