@@ -148,14 +148,21 @@ def _search(
     return SearchPlayer(game, seed, nodes, seconds)
 
 
+def _champion(game: str, seed: int | None, nodes: int | None = None) -> BatchPlayer:
+    from quintaquark.baselines.champion.shipped import champion
+
+    return champion(game, seed, nodes)
+
+
 _SHIPPED: dict[str, Callable[..., BatchPlayer]] = {
     "random": _random,
     "novice": _classic("novice"),
     "advanced": _classic("advanced"),
     "search-v0": _search,
+    "champion-v0": _champion,
 }
 #: Names that mean the newest version of a player.
-_ALIASES = {"search": "search-v0"}
+_ALIASES = {"search": "search-v0", "champion": "champion-v0"}
 
 
 def _stored(path: Path) -> Callable[..., BatchPlayer]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from quintaquark.baselines.champion.expansion import node_for, promote
+from quintaquark.baselines.champion.expansion import WINS_NOW, node_for, promote
 from quintaquark.baselines.champion.tree import MAX_DEPTH, NO_NODE, Tree, clear, has_room
 from quintaquark.games.chance import draw, fraction
 from quintaquark.games.jit import entry, inlined, kernel
@@ -117,6 +117,24 @@ def _is_settled(tree: Tree, root: State, remaining: int) -> bool:
     return most - second > remaining
 
 
+@inlined
+def _seek_double_threat(tree: Tree, network: State, root: State) -> None:
+    """The first win that is proven may be a slow one. Try every move for a win in two."""
+    node = tree.nodes[ROOT]
+    node.tried = node.edges
+    for index in range(node.edges):
+        # Go on with a move for as long as each reply that is tried loses at once.
+        while node.proof > WINS_NOW + 2 and has_room(tree):
+            simulate(tree, network, root, index)
+            child = tree.nodes[tree.edges[index].child]
+            if child.proof or child.edges == 0:
+                break
+            if child.tried:
+                reply = tree.edges[child.first_edge + child.tried - 1]
+                if tree.nodes[reply.child].proof != WINS_NOW:
+                    break
+
+
 @entry
 def search(
     tree: Tree, network: State, root: State, simulations: int, seed: int, shares: State
@@ -132,6 +150,8 @@ def search(
         if done % 64 == 63 and _is_settled(tree, node, simulations - done):
             break
         simulate(tree, network[0], root, ANY_EDGE)
+    if node.proof > 0:
+        _seek_double_threat(tree, network[0], root)
     shares[:] = 0
     best, best_rank = 0, -2 * _PROVEN
     for edge in tree.edges[: node.edges]:

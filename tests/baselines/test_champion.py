@@ -1,0 +1,96 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from quintaquark.arena import benchmark, puzzles
+from quintaquark.baselines import load_player
+from quintaquark.baselines.champion.shipped import FOLDER
+from quintaquark.games import Batch, Quinta, UsageError, make_game
+
+
+def positions(name, plies, count=12):
+    games, classic = Batch(make_game(name), count), load_player("advanced", name)
+    games.reset(opening_plies=3, seed=plies)
+    for ply in range(plies):
+        games.play(classic.act_batch(games, np.arange(count) + count * ply))
+    return games.select(~games.over)
+
+
+@pytest.mark.parametrize("name", ["quinta", "quark"])
+@pytest.mark.parametrize("plies", [0, 11, 24])
+def test_it_computes_what_torch_does(name, plies):
+    champion, network = load_player("champion,nodes=0", name), load_player(FOLDER / name, name)
+    for game in positions(name, plies):
+        ours, theirs = champion.assess(game), network.assess(game)
+        expected, value = theirs.probabilities, theirs.value
+        if name == "quinta":  # the kernel leaves out the points far from any stone
+            near = expected * (ours.probabilities > 0)
+            assert near.sum() > 0.98
+            expected, value = near / near.sum(), np.tanh(value)
+        np.testing.assert_allclose(ours.probabilities, expected, atol=1e-4)
+        assert ours.value == pytest.approx(value, abs=1e-4)
+
+
+def test_it_solves_every_puzzle():
+    champion = load_player("champion")
+    assert not [puzzle for puzzle in puzzles(19) if champion.act(puzzle.game) not in puzzle.answers]
+
+
+@pytest.mark.parametrize("name", ["quinta", "quark"])
+def test_the_bare_policy_beats_advanced_and_results_name_its_version(name):
+    result = benchmark(name, "champion,nodes=0", games=40, seed=5)
+    assert result.score > 0.8
+    assert result.player == "champion-v0,nodes=0"
+    assert len(result.weights_hash) == 64
+
+
+@pytest.mark.parametrize(("size", "tournament_rule"), [(7, True), (9, False), (25, True)])
+def test_it_plays_whole_games_on_any_board(size, tournament_rule):
+    game = Quinta(size, tournament_rule=tournament_rule)
+    result = benchmark(game, "champion,nodes=100", "champion,nodes=0", games=20, opening_plies=1)
+    assert not result.forfeits
+    assert result.score >= 0.5
+
+
+def test_it_fills_a_crowded_board():
+    champion, chance = load_player("champion,nodes=200"), np.random.default_rng(0)
+    for _ in range(30):
+        game = Quinta(7)
+        while not game.over:
+            game.play(chance.choice(np.flatnonzero(game.legal_mask())))
+        for _ in range(4):
+            game.undo()
+        while not game.over:
+            game.play(champion.act(game))
+        assert game.ending in ("five", "pairs", "full")
+
+
+def test_a_move_depends_on_neither_the_batch_nor_a_pickle():
+    champion, games = load_player("champion,nodes=300"), positions("quinta", 8)
+    seeds = np.arange(len(games))
+    twin = pickle.loads(pickle.dumps(champion))
+    alone = [twin.act_batch(games.select([slot]), seeds[[slot]])[0] for slot in seeds]
+    assert champion.act_batch(games, seeds).tolist() == alone
+
+
+def test_bad_options_are_refused():
+    with pytest.raises(UsageError, match="nodes must be a whole number"):
+        load_player("champion,nodes=-1")
+    with pytest.raises(UsageError, match="bare policy"):
+        load_player("champion,nodes=5", "quark")
+
+
+def test_it_plays_without_torch():
+    code = """
+import sys
+from quintaquark.baselines import load_player
+from quintaquark.games import Quark, Quinta
+for game in Quinta(), Quark():
+    for _ in range(2):
+        game.play(load_player("champion", game).act(game))
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
