@@ -21,7 +21,7 @@ from quintaquark.games.workers import usable_cores
 from quintaquark.train import train
 
 QUINTA, QUARK = "Quinta-v0", "Quark-v0"
-OPEN_SPIEL = "OpenSpiel gomoku 19×19"
+OPEN_SPIEL = "OpenSpiel"
 FIRST_STEP = (
     "import gymnasium; env = gymnasium.make('quintaquark:Quinta-v0'); env.reset(); env.step(0)"
 )
@@ -39,28 +39,14 @@ def lineup() -> Iterable[tuple[str, contenders.Run, str | None]]:
     """Each row's name, what it times, and the row that it is measured against."""
     vector = contenders.vector
     yield OPEN_SPIEL, contenders.open_spiel(30_000), None
-    batch = "Quinta, 1,024 environments, 1 thread"
-    yield batch, vector(QUINTA, 1024, 1, 600), OPEN_SPIEL
-    yield "the same, 2 threads", vector(QUINTA, 1024, 2, 600), OPEN_SPIEL
-    yield (
-        "the same, Advanced as the agent too",
-        vector(QUINTA, 1024, 2, 600, "advanced"),
-        OPEN_SPIEL,
-    )
-    yield "Quinta, 16,384 environments, 1 thread", vector(QUINTA, 16_384, 1, 60), batch
-    yield (
-        "the limit: filling Quinta's arrays, 1 thread",
-        contenders.fill_only(QUINTA, 1024, 1000),
-        OPEN_SPIEL,
-    )
-    batch = "Quark, 1,024 environments, 2 threads"
-    yield batch, vector(QUARK, 1024, 2, 200), OPEN_SPIEL
-    yield "Quark, 16,384 environments, 2 threads", vector(QUARK, 16_384, 2, 50), batch
-    yield (
-        "the limit: filling Quark's arrays, 1 thread",
-        contenders.fill_only(QUARK, 1024, 1000),
-        OPEN_SPIEL,
-    )
+    for id, threads, steps in ((QUINTA, 1, 600), (QUINTA, 2, 600), (QUARK, 2, 200)):
+        small, large = (f"{id} × {count:,}, threads={threads}" for count in (1024, 16_384))
+        yield small, vector(id, 1024, threads, steps), OPEN_SPIEL
+        yield large, vector(id, 16_384, threads, steps // 6), small
+    name = f"{QUINTA} × 1,024, threads=2, Advanced as the agent too"
+    yield name, vector(QUINTA, 1024, 2, 600, "advanced"), OPEN_SPIEL
+    for id in (QUINTA, QUARK):
+        yield f"the limit: filling {id}'s arrays", contenders.fill_only(id, 1024, 1000), OPEN_SPIEL
     for library, name, build in (
         ("pgx", "Pgx Hex 11×11, 1,024 games", contenders.pgx_hex),
         ("envpool", "EnvPool Hex 11×11, 1,024 games", contenders.envpool_hex),
@@ -142,7 +128,7 @@ def main() -> None:
         name = f"the environment's share of `train {recipe}`"
         print_row(name, environment_shares(recipe), "{:.1%}".format)
     print(
-        "\nOpenSpiel's gomoku is stepped from Python on one thread. It has no captures, and no"
+        "\nOpenSpiel is its 19×19 gomoku, from Python on one thread. It has no captures, and no"
         "\nopponent to think. Ours play against Advanced."
     )
 

@@ -10,6 +10,7 @@ from quintaquark.games import GAMES
 from quintaquark.games.chance import draw, fraction
 from quintaquark.games.encoding import Arrays
 from quintaquark.games.jit import entry, inlined, kernel, named_for
+from quintaquark.games.jit.machine import prefetch
 from quintaquark.games.kernels import OPENING_ATTEMPTS, kernels_for
 from quintaquark.games.rules import PLAYING, Int64s, Log, State, outcome
 
@@ -161,6 +162,10 @@ def episode_kernel(game: str) -> Callable[..., Summary]:
         setup, unsettled = setups[0], 0
         for i in range(first, stop):
             state, log, seat = states[i], logs[i], seats[i]
+            # A large batch does not fit the cache, and a step would wait for each line in turn.
+            if command == STEP and i + 2 < stop:
+                prefetch(states, i + 2)
+                prefetch(logs[i + 1], states[i + 1].plies)
             if command == STEP and seat.phase == ENDED:
                 seat.phase = DEALING
             elif command == STEP:

@@ -16,7 +16,7 @@ from quintaquark.baselines.networks.line_codes import (
     score_row,
 )
 from quintaquark.games.jit import inlined, kernel
-from quintaquark.games.jit.machine import scratch
+from quintaquark.games.jit.machine import CACHE_LINE, scratch
 from quintaquark.games.jit.vectors import (
     filled_like,
     greater,
@@ -33,7 +33,6 @@ from quintaquark.games.rules import State
 #: Narrower networks are padded with zeros.
 WIDTH = 48
 _HIDDEN = 2 * WIDTH
-_CACHE_LINE = 64
 
 _SHAPES = {
     "table": (TABLE_ROWS, WIDTH),
@@ -69,8 +68,8 @@ ACTIVATIONS = np.dtype(
 
 def aligned_record(dtype: np.dtype[np.void]) -> State:
     """An array of one zeroed record. It starts on a cache line, so no vector straddles two."""
-    memory = np.zeros(dtype.itemsize + _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
+    memory = np.zeros(dtype.itemsize + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + dtype.itemsize].view(dtype)
 
 

@@ -8,6 +8,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np import arrayobj
 
+CACHE_LINE = 64
+
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
     return context.make_array(array_type)(context, builder, array).data
@@ -66,6 +68,23 @@ def _lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """`prefetch(array, index)`: start loading an item into the cache. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        item = builder.gep(_address(context, builder, array, arguments[0]), [arguments[1]])
+        start = builder.bitcast(item, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        write_to_nearest_data_cache = [cgutils.int32_t(flag) for flag in (1, 3, 1)]
+        for offset in range(0, context.get_abi_sizeof(item.type.pointee), CACHE_LINE):
+            line = builder.gep(start, [cgutils.intp_t(offset)])
+            builder.call(function, [line, *write_to_nearest_data_cache])
+
+    return types.void(array, types.intp), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
 scratch: Any = intrinsic(prefer_literal=True)(_scratch)
 copy_bytes: Any = intrinsic(_copy_bytes)
 fill_bytes: Any = intrinsic(_fill_bytes)
