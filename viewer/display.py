@@ -1,7 +1,9 @@
 """A resizable window whose content is scaled to fit."""
 
 import contextlib
+import functools
 import os
+import weakref
 from collections.abc import Iterator
 
 import pygame
@@ -37,6 +39,11 @@ def has_display() -> bool:
     return driver not in ("dummy", "offscreen") or driver == os.environ.get("SDL_VIDEODRIVER")
 
 
+def _destroy(reference: "weakref.ref[Display]") -> None:
+    if display := reference():
+        display.window.destroy()
+
+
 class Display:
     def __init__(self, title: str, units: Point) -> None:
         desktop = pygame.display.get_desktop_sizes()[0]
@@ -45,6 +52,8 @@ class Display:
         self.units = units
         self.window = pygame.Window(title, size, resizable=True, allow_high_dpi=True)
         self.window.minimum_size = (int(units[0] * _SMALLEST), int(units[1] * _SMALLEST))
+        # A window collected after `pygame.quit()` frees a stale address: perhaps a newer window's.
+        pygame.register_quit(functools.partial(_destroy, weakref.ref(self)))
 
     def to_units(self, pointer: Point) -> Point:
         # On a dense screen the pointer is measured as the window is, not as its surface is.

@@ -60,7 +60,9 @@ def _folders(source: Path) -> list[Path]:
     install = _digest(str(source.parent))
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR, "quintaquark", install)]
-    folders = [source.parent / "__pycache__"]
+    # pip would leave our files behind on uninstalling, and Python take them for the package.
+    installed = {"site-packages", "dist-packages"} & set(source.parts)
+    folders = [] if installed else [source.parent / "__pycache__"]
     with contextlib.suppress(RuntimeError):  # no home folder
         user = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
         folders.append(Path(user, "quintaquark", install))
