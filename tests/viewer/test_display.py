@@ -1,21 +1,14 @@
-import gc
-
 import pygame
 
 from quintaquark.viewer.display import Display, has_display
 
 
-def test_a_window_that_outlived_pygame_does_not_take_a_new_one_with_it(monkeypatch):
-    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    for _ in range(20):
-        assert has_display()
-        old = Display("old", (100, 100))
-        pygame.quit()
-        assert has_display()
-        new = Display("new", (100, 100))
-        size = new.window.size
-        del old
-        gc.collect(0)
-        assert new.cleared().surface.get_size() == size
-        new.window.destroy()
+def test_windows_that_outlived_pygame_do_not_take_new_ones_with_them():
+    # With this many, some new windows get the addresses of old ones.
+    assert has_display()
+    old = [Display("old", (40, 40)) for _ in range(100)]
     pygame.quit()
+    assert has_display()
+    new = [Display("new", (40, 40)) for _ in range(100)]
+    old.clear()
+    assert all(display.window.title == "new" for display in new)
