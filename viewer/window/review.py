@@ -1,7 +1,7 @@
 """Reviewing recorded games."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,12 +13,13 @@ from quintaquark.viewer.replay import PACE, Replay
 from quintaquark.viewer.window.adviser import Adviser
 from quintaquark.viewer.window.library import Library
 from quintaquark.viewer.window.match import Computer, Match
+from quintaquark.viewer.window.play import PlayView
 from quintaquark.viewer.window.play_quark import QuarkView
 from quintaquark.viewer.window.play_quinta import QuintaView
 from quintaquark.viewer.window.view import ANIMATION_SECONDS, ENTER, View
 from quintaquark.viewer.window.worker import Worker
 
-PLAY_VIEWS = {"quinta": QuintaView, "quark": QuarkView}
+PLAY_VIEWS: dict[str, Callable[..., PlayView]] = {"quinta": QuintaView, "quark": QuarkView}
 _LISTED = 11
 
 
