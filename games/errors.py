@@ -5,9 +5,18 @@ import numbers
 from collections.abc import Collection
 from typing import Any
 
+_KEPT_AT_EACH_END = 500
+
 
 class UsageError(ValueError):
     """Bad input. The message is one line that names the cause and the cure."""
+
+    def __str__(self) -> str:
+        # Messages quote the input, which may be any length. Cause and cure stand at the ends.
+        line = " ".join(super().__str__().splitlines())
+        if len(line) > 2 * _KEPT_AT_EACH_END:
+            return f"{line[:_KEPT_AT_EACH_END]} ... {line[-_KEPT_AT_EACH_END:]}"
+        return line
 
 
 class MissingExtraError(UsageError, ImportError):
@@ -22,6 +31,14 @@ def require_extra(extra: str, purpose: str) -> None:
         raise MissingExtraError(
             f'{purpose} needs the {extra} extra: run pip install ".[{extra}]" '
             "in your clone of quintaquark"
+        )
+
+
+def require_format(origin: object, stated: object, newest: int) -> None:
+    if isinstance(stated, int) and stated > newest:
+        raise UsageError(
+            f"{origin} has format {stated}, but this release reads up to format {newest}: "
+            "upgrade quintaquark"
         )
 
 

@@ -1,12 +1,14 @@
 """Reading text as people really save it, and writing files whole or not at all."""
 
 import codecs
+import errno
+import glob
 import gzip
 import io
 import os
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,6 +19,7 @@ PathLike = str | os.PathLike[str]
 MAX_LINE = 1 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
 _LATIN_FALLBACK = "quintaquark.latin"
+_SCRATCH_DIGITS = 12
 
 
 def _decode_as_latin(error: UnicodeError) -> tuple[str, int]:
@@ -42,7 +45,17 @@ def _encoding(head: bytes) -> str:
 
 def expanded(path: PathLike) -> Path:
     """`path` with its `~` expanded. One that names no user stays as it is."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on odd names
+    with suppress(ValueError):
+        return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on odd names
+    return Path(path)
+
+
+def _openable(path: PathLike) -> Path:
+    """Python raises ValueError on a name that the system cannot take; callers expect OSError."""
+    with suppress(UnicodeError):
+        if b"\0" not in os.fsencode(path):
+            return expanded(path)
+    raise OSError(errno.EINVAL, "no file can have that name")
 
 
 def read_lines(path: PathLike, max_line: int = MAX_LINE) -> Iterator[str]:
@@ -51,7 +64,7 @@ def read_lines(path: PathLike, max_line: int = MAX_LINE) -> Iterator[str]:
     The file may be UTF-8, UTF-16 or Latin-1, gzipped or not, with any line ending.
     """
     try:
-        with expanded(path).open("rb") as raw:
+        with _openable(path).open("rb") as raw:
             binary = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
             text = io.TextIOWrapper(binary, _encoding(binary.peek(2)), errors=_LATIN_FALLBACK)
             for number, line in enumerate(iter(lambda: text.readline(max_line + 1), ""), 1):
@@ -79,8 +92,8 @@ def read_text(path: PathLike, max_size: int = MAX_LINE) -> str:
 @contextmanager
 def writing(path: PathLike) -> Iterator[Path]:
     """Yield the expanded path, in a folder that exists. The system's errors become one line."""
-    target = expanded(path)
     try:
+        target = _openable(path)
         with suppress(FileExistsError):  # a file in the way: using the path then says so
             target.parent.mkdir(parents=True, exist_ok=True)
         yield target
@@ -92,7 +105,7 @@ def writing(path: PathLike) -> Iterator[Path]:
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix; it replaces `path` only if the block succeeds."""
     with writing(path) as target:
-        scratch = target.with_name(f".{uuid.uuid4().hex[:12]}.{target.name}")
+        scratch = target.parent / f".{uuid.uuid4().hex[:_SCRATCH_DIGITS]}.{target.name}"
         scratch.touch()  # a place that cannot be written is refused before any work is done
         try:
             yield scratch
@@ -101,6 +114,19 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
+
+
+def leftovers(path: Path) -> list[Path]:
+    """The scratch files of `path` that killed writers left, or that live ones are using."""
+    return list(path.parent.glob(f".{'[0-9a-f]' * _SCRATCH_DIGITS}.{glob.escape(path.name)}"))
+
+
+def discard_leftovers(paths: Iterable[Path]) -> None:
+    """Only for one who holds the folder's lock."""
+    for path in paths:
+        with writing(path):
+            for scratch in leftovers(path):
+                scratch.unlink()
 
 
 def write_text(path: PathLike, text: str) -> None:

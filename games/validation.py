@@ -4,18 +4,14 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from quintaquark.games.errors import UsageError
+from quintaquark.games.errors import UsageError, require_format
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
 def validated(model: type[Model], fields: Any, origin: str, newest_format: int) -> Model:
     stated = fields.get("format") if isinstance(fields, dict) else None
-    if isinstance(stated, int) and stated > newest_format:
-        raise UsageError(
-            f"{origin} has format {stated}, but this release reads up to format {newest_format}: "
-            "upgrade quintaquark"
-        )
+    require_format(origin, stated, newest_format)
     try:
         return model.model_validate(fields)
     except ValidationError as error:

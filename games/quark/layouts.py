@@ -10,16 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from quintaquark.configs import LAYOUTS
-from quintaquark.games.errors import UsageError
+from quintaquark.games.errors import UsageError, require_format
 from quintaquark.games.files import PathLike, expanded, read_lines, read_text
 from quintaquark.games.quark.rules import DOWN, SIZE, SLOTS, UP
 from quintaquark.games.rules import Int8s
 
+FORMAT = 1
 SIDE_NAMES = ("Red", "Blue")
 FACING_LETTERS = "URDL"
 _PIECE = re.compile(r"([RB])([1248])([URDL]?)")
 # Commas and semicolons, so that a sheet saved as CSV reads too.
 _SQUARE = re.compile(r"""[^\s,;"]+""")
+_MARKER = re.compile(r"format[\s:=]*0*([1-9][0-9]{0,17})(?:\.0+)?", re.IGNORECASE | re.ASCII)
 
 
 class Layout(NamedTuple):
@@ -75,6 +77,13 @@ def parse_layout(lines: Iterable[str], origin: str) -> Layout:
         if not squares:
             continue
         last_line = number
+        if squares[0][0].lower().startswith("format"):
+            marker = _MARKER.fullmatch(" ".join(square[0] for square in squares))
+            if not marker or row:
+                problem = f"state the format as 'format {FORMAT}', above the rows"
+                raise refusal(number, squares[0].start() + 1, problem)
+            require_format(origin, int(marker[1]), FORMAT)
+            continue
         if row == SIZE:
             raise refusal(number, 1, f"more than {SIZE} rows; start a comment with #")
         for col, square in enumerate(squares):

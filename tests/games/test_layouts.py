@@ -42,6 +42,9 @@ SAVED_AS = {
     "no last newline": TEXT.rstrip(),
     "comments and indents": TEXT.replace("\n", " # R1 B1\n   "),
     "a spreadsheet": TEXT.replace(" ", ";"),
+    "its format": "format 1\n" + TEXT,
+    "its format as a setting": "# Mine\n\nFormat = 1  # the first\n" + TEXT,
+    "its format in a spreadsheet": '"format:";1.0;;;\n' + TEXT,
 }
 
 
@@ -66,6 +69,8 @@ BAD = {
     "line 17, column 1: more than 16 rows": changed() + "\n" + EMPTY_ROW,
     "line 16, column 1: the layout ends after 15 rows": "\n".join(ROWS[1:]),
     "line 1, column 1: the layout ends after 0 rows": "",
+    "line 1, column 1: state the format as 'format 1'": "format one\n" + changed(),
+    "line 17, column 2: state the format as 'format 1', above": changed() + "\n format 1",
 }
 
 
