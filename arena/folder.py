@@ -14,7 +14,8 @@ from quintaquark.arena.claims import claim
 from quintaquark.arena.match import Clock
 from quintaquark.arena.results import FORMAT, Setting
 from quintaquark.games import UsageError
-from quintaquark.games.files import PathLike, expanded, read_text, write_text
+from quintaquark.games.files import PathLike, discard_leftovers, expanded, read_text, write_text
+from quintaquark.games.parsing import parse_json
 from quintaquark.games.records import Record, jsonl
 from quintaquark.games.records.files import appending, read_games
 from quintaquark.games.records.findings import Sound
@@ -49,10 +50,11 @@ class Folder:
 
     def saved_clocks(self, players: int) -> list[Clock]:
         """Timings differ from run to run, so they stay out of the games, and may be lost."""
-        with contextlib.suppress(ValueError, TypeError, KeyError):
-            saved = json.loads(read_text(self.path / CLOCKS))
-            if len(saved) == players:
-                return [Clock(float(one["seconds"]), int(one["moves"])) for one in saved]
+        with contextlib.suppress(ValueError, TypeError, KeyError, OverflowError):
+            saved = parse_json(read_text(self.path / CLOCKS))
+            clocks = [Clock(float(one["seconds"]), int(one["moves"])) for one in saved]
+            if len(clocks) == players and all(0 <= one.seconds < 1e12 for one in clocks):
+                return clocks
         return [Clock() for _ in range(players)]
 
     def save_clocks(self, clocks: Sequence[Clock]) -> None:
@@ -66,20 +68,19 @@ def claimed(out: PathLike, plan: Plan) -> Iterator[Folder]:
     with claim(path):
         if (path / PLAN).exists():
             _require_same(path, plan)
-            for name in _FILES:
-                for unfinished in path.glob(f".????????????.{name}"):
-                    unfinished.unlink()
         elif taken := [name for name in _FILES if (path / name).exists()]:
             raise UsageError(f"{out} has a {taken[0]} but no {PLAN}: choose another folder")
         else:
             write_text(path / PLAN, plan.to_json())
+        discard_leftovers(path / name for name in _FILES)
         yield Folder(path)
 
 
 def _require_same(path: Path, plan: Plan) -> None:
+    text = read_text(path / PLAN)
     try:
-        fields = json.loads(read_text(path / PLAN))
-    except json.JSONDecodeError:
+        fields = parse_json(text)
+    except ValueError:
         raise UsageError(f"{path / PLAN} is damaged: choose another folder") from None
     saved = dict(validated(Plan, fields, str(path / PLAN), FORMAT))
     for key, value in plan:

@@ -3,10 +3,11 @@
 import json
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from quintaquark import __version__
 from quintaquark.arena.intervals import Interval
+from quintaquark.games.errors import require_format
 
 FORMAT = 1
 
@@ -25,6 +26,13 @@ class Frozen(BaseModel):
 class Stamped(Frozen):
     format: int = FORMAT
     version: str = __version__
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_readable(cls, fields: Any) -> Any:
+        if isinstance(fields, dict):
+            require_format("the result", fields.get("format"), FORMAT)
+        return fields
 
 
 class Setting(Stamped):

@@ -2,7 +2,6 @@
 
 import importlib
 import inspect
-import json
 import os
 import re
 import sys
@@ -17,6 +16,7 @@ from quintaquark.baselines.player import BatchPlayer, Player
 from quintaquark.games import GAMES, Game, UsageError
 from quintaquark.games.errors import one_of
 from quintaquark.games.files import expanded
+from quintaquark.games.parsing import parse_json
 
 Spec = str | os.PathLike[str] | Player
 
@@ -68,7 +68,7 @@ def pinned(spec: str | os.PathLike[str]) -> str:
 
 def _value(text: str) -> Any:
     try:
-        return json.loads(
+        return parse_json(
             text.lower() if text.lower() in ("true", "false") else re.sub(r"^\.", "0.", text)
         )
     except ValueError:

@@ -42,7 +42,7 @@ def train(
     resolved = load_config(config, settings)
     if resume and (folder / CONFIG).exists():
         resolved = _resumed_config(folder, resolved, settings or {})
-    elif resume:
+    elif resume and not run_folder.is_empty(folder):
         raise UsageError(f"there is no run to resume in {folder}: check --out, or drop --resume")
     else:
         run_folder.require_unused(folder)

@@ -47,6 +47,7 @@ class Run:
         self, folder: Path, config: PpoConfig | ZeroConfig, learner: Learner, standing: Standing
     ) -> None:
         self.folder, self.config, self.learner, self.standing = folder, config, learner, standing
+        run_folder.tidy(folder)
         if standing.steps:
             learner.begin(standing.steps)
         self.metrics = Metrics(folder, standing.rows)
@@ -63,6 +64,8 @@ class Run:
         with _deferred_stop() as stop, closing(self.metrics), bar:
             task = bar.add_task("starting", total=1)
             self._save()
+            if self.standing.steps:
+                self._checkpoint()  # a kill may have cut one short
             for row in self._rows(stop):
                 self.metrics.add(row)
                 bar.update(task, completed=self.budget.spent, description=_headline(row))
@@ -70,7 +73,7 @@ class Run:
                     console.print(f"{self.budget.spent:4.0%} {_headline(row)}", highlight=False)
             self._save()
             draw_curve(
-                self.folder / "curve.png",
+                self.folder / run_folder.CURVE,
                 self.metrics.rows,
                 self.config.task,
                 self.learner.scored_by,
@@ -100,10 +103,11 @@ class Run:
         due = int(self.budget.spent * self.config.checkpoints)
         if due == self.standing.checkpoints:
             return False
-        self.standing.checkpoints = due
         self._save()
-        folder = self.folder / "checkpoints" / f"{self.budget.steps:012d}"
+        folder = self.folder / run_folder.CHECKPOINTS / f"{self.budget.steps:012d}"
         save_checkpoint(folder, self.learner.card, self.learner.weights())
+        # Counted only now, so that a run that resumes from that save still owes it.
+        self.standing.checkpoints = due
         return True
 
     def _save(self) -> None:

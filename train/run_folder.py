@@ -1,46 +1,103 @@
 """A run's folder: who may write it, and what it needs in order to resume."""
 
+import contextlib
+import copy
+import functools
 import importlib.metadata
 import json
 import platform
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+import numpy as np
 import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, field_validator
 
 import quintaquark
 from quintaquark.arena.claims import LOCK
-from quintaquark.baselines.networks.checkpoint import WEIGHTS, load_tensors, save_tensors
+from quintaquark.baselines.networks.checkpoint import (
+    CARD,
+    WEIGHTS,
+    Tensors,
+    load_tensors,
+    save_tensors,
+)
 from quintaquark.games import UsageError
-from quintaquark.games.files import write_text
+from quintaquark.games.errors import require_format
+from quintaquark.games.files import discard_leftovers, leftovers, read_text, write_text
+from quintaquark.games.parsing import parse_json
 from quintaquark.games.validation import validated
 from quintaquark.train.config import Config
 from quintaquark.train.learner import Learner
+from quintaquark.train.metrics import COLUMNS
 
 FORMAT = 1
-CONFIG, RESUME = "config.toml", "resume.safetensors"
+CONFIG, RESUME, FACTS = "config.toml", "resume.safetensors", "run.json"
+CHECKPOINTS, CURVE = "checkpoints", "curve.png"
+_FILES = CONFIG, RESUME, FACTS, CURVE, CARD, WEIGHTS, "metrics.csv"
 _PACKAGES = ("gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
+
+_Count = Annotated[int, Field(ge=0, lt=2**62, strict=True)]
+_Seconds = Annotated[float, Field(ge=0, lt=1e12, strict=True)]
+
+
+class _Row(BaseModel):
+    """The figures of a row that the curve is drawn from."""
+
+    steps: _Count
+    seconds: _Seconds
+    phase: str
+    score: float | None = Field(default=None, ge=0, le=1, strict=True)
+    elo: float | None = Field(default=None, gt=-1e9, lt=1e9, strict=True)
 
 
 class Standing(BaseModel):
     """Where a run stood when it was last saved."""
 
     format: Literal[1] = 1
-    steps: int = 0
-    seconds: float = 0.0
-    checkpoints: int = 0
+    steps: _Count = 0
+    seconds: _Seconds = 0.0
+    checkpoints: _Count = 0
     rows: list[dict[str, Any]] = []
+
+    @field_validator("rows")
+    @classmethod
+    def _are_metrics(cls, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        for row in rows:
+            _Row.model_validate(row)
+            if not row.keys() <= set(COLUMNS) or not all(map(_is_figure, row.values())):
+                raise ValueError("a row holds something other than metrics")
+        return rows
+
+
+def _is_figure(value: object) -> bool:
+    return value.isprintable() if isinstance(value, str) else isinstance(value, int | float | None)
+
+
+def is_empty(folder: Path) -> bool:
+    """Whether it is a folder with no more in it than a run leaves that is killed as it starts."""
+    return folder.is_dir() and {*folder.iterdir()} <= {folder / LOCK, *leftovers(folder / CONFIG)}
 
 
 def require_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(p.name != LOCK for p in folder.iterdir())):
+    if folder.exists() and not is_empty(folder):
         cure = "choose another --out" + ", or go on with --resume" * (folder / CONFIG).exists()
         raise UsageError(f"{folder} already exists and is never overwritten: {cure}")
 
 
+def tidy(folder: Path) -> None:
+    """Remove the scratch files of saves that were killed."""
+    discard_leftovers(folder / name for name in _FILES)
+    for checkpoint in folder.glob(f"{CHECKPOINTS}/[0-9]*"):
+        discard_leftovers([checkpoint / CARD, checkpoint / WEIGHTS])
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in _PACKAGES}
+
+
 def describe(folder: Path, config: Config, standing: Standing, device: str, finished: bool) -> None:
-    versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
     facts = {
         "format": FORMAT,
         "seed": config.seed,
@@ -53,10 +110,10 @@ def describe(folder: Path, config: Config, standing: Standing, device: str, fini
         "versions": {
             "quintaquark": quintaquark.__version__,
             "python": platform.python_version(),
-            **versions,
+            **_versions(),
         },
     }
-    write_text(folder / "run.json", json.dumps(facts, indent=2) + "\n")
+    write_text(folder / FACTS, json.dumps(facts, indent=2) + "\n")
 
 
 def save_standing(folder: Path, learner: Learner, standing: Standing) -> None:
@@ -65,6 +122,7 @@ def save_standing(folder: Path, learner: Learner, standing: Standing) -> None:
 
 
 def load_standing(folder: Path, learner: Learner) -> Standing:
+    require_format(folder / FACTS, _stated_format(folder), FORMAT)
     if not (folder / RESUME).exists():
         if (folder / WEIGHTS).exists():
             raise UsageError(f"{folder} cannot be resumed: its {RESUME} is missing")
@@ -72,11 +130,50 @@ def load_standing(folder: Path, learner: Learner) -> Standing:
     tensors, metadata = load_tensors(folder / RESUME)
     try:
         standing = validated(
-            Standing, json.loads(metadata["standing"]), str(folder / RESUME), FORMAT
+            Standing, parse_json(metadata["standing"]), str(folder / RESUME), FORMAT
         )
         learner.restore(tensors)
+        _require_fit(learner, tensors)
     except UsageError:
         raise
-    except (KeyError, ValueError, RuntimeError):
+    except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError):
         raise UsageError(f"{folder / RESUME} is damaged or does not fit {CONFIG}") from None
     return standing
+
+
+def _stated_format(folder: Path) -> object:
+    """Nothing else is read from this file, so a damaged one is simply written anew."""
+    with contextlib.suppress(KeyError, TypeError, ValueError):
+        return parse_json(read_text(folder / FACTS))["format"]
+    return None
+
+
+def _require_fit(learner: Learner, stored: Tensors) -> None:
+    """NumPy would broadcast a tensor of the wrong shape, and a fused optimiser write past it."""
+    for name, restored in learner.state().items():
+        tensor = stored.get(name, restored)
+        if (tensor.shape, tensor.dtype) != (restored.shape, restored.dtype):
+            raise ValueError(name)
+        if name.startswith(("network.", "optimizer.")) and not np.isfinite(tensor).all():
+            raise ValueError(name)
+    if not _moments(learner.optimizer) <= _moments(_after_a_step(learner.optimizer)):
+        raise ValueError("optimizer")
+
+
+def _moments(optimizer: torch.optim.Optimizer) -> set[tuple[int, frozenset[Any]]]:
+    """The names and shapes of what it keeps for each parameter."""
+    return {
+        (index, frozenset((name, tensor.shape) for name, tensor in moments.items()))
+        for index, moments in optimizer.state_dict()["state"].items()
+    }
+
+
+def _after_a_step(optimizer: torch.optim.Optimizer) -> torch.optim.Optimizer:
+    """A copy that has made its own moments."""
+    twin = copy.deepcopy(optimizer)
+    twin.state.clear()
+    for group in twin.param_groups:
+        for parameter in group["params"]:
+            parameter.grad = torch.zeros_like(parameter)
+    twin.step()
+    return twin

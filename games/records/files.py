@@ -61,12 +61,14 @@ def read_games(path: PathLike, on_bad: OnBad | None = None) -> Iterator[Sound]:
 
 
 def _lines(path: PathLike) -> Iterator[str]:
-    blanks = 0
+    blanks = spaces = 0
     try:
         for number, line in enumerate(read_lines(path), 1):
-            blanks = blanks + 1 if line.isspace() else 0
+            blanks, spaces = (blanks + 1, spaces + len(line)) if line.isspace() else (0, 0)
             if blanks > MAX_BLANKS:
                 raise UsageError(f"{path}, line {number}: more than {MAX_BLANKS:,} blank lines")
+            if spaces > MAX_LINE:
+                raise UsageError(f"{path}, line {number}: more than {MAX_LINE:,} spaces in a row")
             yield line
     except UsageError as error:
         if not isinstance(error.__cause__, EOFError):

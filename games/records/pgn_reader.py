@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from quintaquark.games import UsageError
 from quintaquark.games.records.findings import Bad, Finding
-from quintaquark.games.records.pgn_draft import Draft
+from quintaquark.games.records.pgn_draft import MAX_GAME, Draft
 from quintaquark.games.records.pgn_tags import match_tag
 from quintaquark.games.records.record import parse_result
 
@@ -35,9 +35,9 @@ _TACTIC = re.compile(r"\[%tactic ([\w -]+)\]")
 def parse(lines: Iterable[str], origin: str) -> Iterator[Finding]:
     reader = _Reader(origin)
     for line in lines:
-        reader.read(line)
-        yield from reader.found
-        reader.found.clear()
+        for _ in reader.read(line):
+            yield from reader.found
+            reader.found.clear()
     reader.end()
     yield from reader.found
 
@@ -65,7 +65,7 @@ class _Reader:
         #: Whether the token in hand is the last before the file stops in mid-line.
         self._at_cut = False
         self._after_blank = False
-        self._title_lines = 0
+        self._title_lines = self._title_characters = 0
         self._games = 0
         #: Whether the last game had a result after its moves, as the next one then should.
         self._ends_with_results = False
@@ -73,7 +73,8 @@ class _Reader:
         self._comment: int | None = None
         self._variations = 0
 
-    def read(self, line: str) -> None:
+    def read(self, line: str) -> Iterator[None]:
+        """Pauses after each token, for `found` to be emptied: one line may hold many games."""
         self._line += 1
         self._line_is_whole = line.endswith("\n")
         blank = not line.strip()
@@ -81,9 +82,9 @@ class _Reader:
             with self._guarded():
                 self._draft.count(line)
         elif not blank:
-            self._count_title()
+            self._count_title(line)
         if self._comment:
-            self._read_tokens(self._after_comment(line))
+            yield from self._read_tokens(self._after_comment(line))
         elif blank:
             pass
         elif not self._draft and not match_tag(line) and _is_title(line):
@@ -92,8 +93,10 @@ class _Reader:
         else:
             if self._starts_another_list(line):
                 self._close(None)
-            self._read_tokens(line.replace(";", ",") if _SEMICOLON_LIST.match(line) else line)
+            listed = _SEMICOLON_LIST.match(line)
+            yield from self._read_tokens(line.replace(";", ",") if listed else line)
         self._after_blank = blank
+        yield
 
     def end(self) -> None:
         draft = self._draft
@@ -107,12 +110,16 @@ class _Reader:
         if self._title_lines and not self._games:
             raise UsageError(f"{self._origin} holds no games: {_EXPECTED}")
 
-    def _count_title(self) -> None:
+    def _count_title(self, line: str) -> None:
         self._title_lines += 1
+        self._title_characters += len(line)
         if self._title_lines > MAX_TITLE:
-            raise UsageError(
-                f"{self._origin}, line {self._line}: no game in {MAX_TITLE} lines: {_EXPECTED}"
-            )
+            passed = f"{MAX_TITLE} lines"
+        elif self._title_characters > MAX_GAME:
+            passed = f"{MAX_GAME:,} characters"
+        else:
+            return
+        raise UsageError(f"{self._origin}, line {self._line}: no game in {passed}: {_EXPECTED}")
 
     def _starts_another_list(self, line: str) -> bool:
         """Bare lists have nothing between them: the next begins with the centre stone."""
@@ -141,7 +148,7 @@ class _Reader:
         self._spoil(f"the comment that opens on line {self._comment} has no closing }}")
         self._comment = None
 
-    def _read_tokens(self, line: str) -> None:
+    def _read_tokens(self, line: str) -> Iterator[None]:
         position = 0
         while token := _TOKEN.match(line, position):
             kind = str(token.lastgroup)
@@ -155,6 +162,7 @@ class _Reader:
                 else:
                     self._at_cut = position == len(line) and self._ends_with_results
                     self._take(kind, token[kind])
+            yield
 
     def _take_tag(self, tag: tuple[str, str, int] | None) -> None:
         draft = self._draft
@@ -198,7 +206,7 @@ class _Reader:
 
     def _open(self) -> Draft:
         if not self._draft:
-            self._draft, self._title_lines = Draft(), 0
+            self._draft, self._title_lines, self._title_characters = Draft(), 0, 0
             self._games += 1
         return self._draft
 
