@@ -148,10 +148,13 @@ def _search(
     return SearchPlayer(game, seed, nodes, seconds)
 
 
-def _champion(game: str, seed: int | None, nodes: int | None = None) -> BatchPlayer:
-    from quintaquark.baselines.champion.shipped import champion
+def _champion(version: str) -> Callable[..., BatchPlayer]:
+    def factory(game: str, seed: int | None, nodes: int | None = None) -> BatchPlayer:
+        from quintaquark.baselines.champion.shipped import champion
 
-    return champion(game, seed, nodes)
+        return champion(version, game, seed, nodes)
+
+    return factory
 
 
 _SHIPPED: dict[str, Callable[..., BatchPlayer]] = {
@@ -159,7 +162,7 @@ _SHIPPED: dict[str, Callable[..., BatchPlayer]] = {
     "novice": _classic("novice"),
     "advanced": _classic("advanced"),
     "search-v0": _search,
-    "champion-v0": _champion,
+    "champion-v0": _champion("v0"),
 }
 #: Names that mean the newest version of a player.
 _ALIASES = {"search": "search-v0", "champion": "champion-v0"}

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from quintaquark.baselines.champion.evaluator import WIDTH
-from quintaquark.baselines.networks.checkpoint import MAX_WIDTH, NetworkKind
+from quintaquark.baselines.champion.line_evaluator import WIDTH
+from quintaquark.baselines.networks.checkpoint import MAX_WIDTH, PolicyKind
 from quintaquark.configs import RECIPES
 from quintaquark.games import UsageError
 from quintaquark.games.files import PathLike, expanded, read_text
@@ -37,7 +37,7 @@ class Environment(_Section):
 
 
 class Network(_Section):
-    kind: NetworkKind
+    kind: PolicyKind
     width: int = Field(ge=1, le=MAX_WIDTH)
 
 
@@ -77,15 +77,10 @@ class LeagueSettings(_Section):
     anchor_share: float = Field(gt=0, le=1)
 
 
-class Zero(_Section):
-    size: int
-    width: int = Field(ge=1, le=WIDTH)
-    nodes: int = Field(ge=2, le=100_000)
-    cheap_nodes: int = Field(ge=2, le=100_000)
-    full_share: float = Field(ge=0.01, le=1)
-    opening_plies: int = Field(ge=0, le=20)
-    td_lambda: Fraction
-    #: Each round of self-play makes this many parts of 512 examples.
+class Rounds(_Section):
+    """What the recipes of self-play share."""
+
+    #: Each round of self-play makes this many parts.
     parts: int = Field(ge=1, le=1024)
     replay: int = Field(ge=1, le=50_000_000)
     #: How often an example is fitted, on average.
@@ -93,7 +88,44 @@ class Zero(_Section):
     batch_size: Count
     learning_rate: Positive
     weight_decay: Weight
+    optimizer: Literal["adamw", "soap"] = "adamw"
+
+
+class Zero(Rounds):
+    size: int
+    network: Literal["lines", "graph"] = "lines"
+    width: int = Field(ge=1, le=MAX_WIDTH)
+    depth: Count | None = None
+    nodes: int = Field(ge=2, le=100_000)
+    #: If given, a full search starts with this many and grows to `nodes` over the budget.
+    first_nodes: int | None = Field(default=None, ge=2, le=100_000)
+    cheap_nodes: int = Field(ge=2, le=100_000)
+    full_share: float = Field(ge=0.01, le=1)
+    opening_plies: int = Field(ge=0, le=20)
+    td_lambda: Fraction
+    opening_tries: int = Field(default=1, ge=1, le=1000)
+    classic_share: Fraction = 0.0
+    discount: float = Field(default=1.0, gt=0, le=1)
+    stretch: float = Field(default=0.0, ge=0, le=0.99)
+    focus: float = Field(default=0.0, ge=0, le=0.9)
     value_weight: Weight
+
+    @model_validator(mode="after")
+    def _searchable(self) -> Self:
+        if self.network == "lines" and self.width > WIDTH:
+            raise ValueError(f"the width of a lines network must be {WIDTH} or less")
+        return self
+
+
+class Risk(Rounds):
+    width: int = Field(ge=1, le=MAX_WIDTH)
+    max_turns: int = Field(ge=1, le=1000)
+    opening_plies: int = Field(ge=0, le=100)
+    classic_share: Fraction
+    discount: float = Field(gt=0, le=1)
+    td_lambda: Fraction
+    noise: Weight
+    greed: float = Field(ge=1, le=100)
 
 
 class Config(_Section):
@@ -141,14 +173,25 @@ class ZeroConfig(Config):
         return "Quinta by self-play with search"
 
 
-def load_config(
-    source: PathLike, settings: Mapping[str, Any] | None = None
-) -> PpoConfig | ZeroConfig:
+class RiskConfig(Config):
+    risk: Risk
+
+    @property
+    def task(self) -> str:
+        return "Quark by self-play on each piece's risk"
+
+
+Recipe = PpoConfig | ZeroConfig | RiskConfig
+
+
+def load_config(source: PathLike, settings: Mapping[str, Any] | None = None) -> Recipe:
     """`settings` override the file's, by dotted name: `{"ppo.gamma": 0.9}`."""
     fields = _read(source)
     _override(fields, settings or {})
     if "zero" in fields and "ppo" not in fields:
         return validated(ZeroConfig, fields, str(source), FORMAT)
+    if "risk" in fields and "ppo" not in fields:
+        return validated(RiskConfig, fields, str(source), FORMAT)
     return validated(PpoConfig, fields, str(source), FORMAT)
 
 

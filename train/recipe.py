@@ -13,8 +13,10 @@ from quintaquark.games import UsageError
 from quintaquark.games.files import PathLike, expanded, write_text
 from quintaquark.games.workers import usable_cores
 from quintaquark.train import run_folder
-from quintaquark.train.config import PpoConfig, ZeroConfig, load_config
+from quintaquark.train.config import PpoConfig, Recipe, ZeroConfig, load_config
+from quintaquark.train.learner import Learner
 from quintaquark.train.ppo import PpoLearner
+from quintaquark.train.risk.learner import RiskLearner
 from quintaquark.train.run import Run
 from quintaquark.train.run_folder import CONFIG
 from quintaquark.train.zero.learner import ZeroLearner
@@ -47,7 +49,7 @@ def train(
     else:
         run_folder.require_unused(folder)
     with _torch_threads(resolved.threads or min(usable_cores(), MAX_THREADS)):
-        learner = PpoLearner(resolved) if isinstance(resolved, PpoConfig) else ZeroLearner(resolved)
+        learner = _learner_for(resolved)
         learner.begin(0)
         with claim(folder):
             if not resume:
@@ -58,9 +60,13 @@ def train(
     return folder
 
 
-def _resumed_config(
-    folder: Path, asked: PpoConfig | ZeroConfig, settings: Mapping[str, Any]
-) -> PpoConfig | ZeroConfig:
+def _learner_for(config: Recipe) -> Learner:
+    if isinstance(config, PpoConfig):
+        return PpoLearner(config)
+    return ZeroLearner(config) if isinstance(config, ZeroConfig) else RiskLearner(config)
+
+
+def _resumed_config(folder: Path, asked: Recipe, settings: Mapping[str, Any]) -> Recipe:
     """The run's own config. Only its budget and its hardware may change."""
     stored, resumed = load_config(folder / CONFIG), load_config(folder / CONFIG, settings)
     if asked.task != stored.task:

@@ -7,13 +7,16 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from quintaquark.baselines.networks.checkpoint import save_checkpoint
+from quintaquark.games import UsageError
+from quintaquark.games.files import writing
 from quintaquark.train import run_folder
 from quintaquark.train.budget import Budget
-from quintaquark.train.config import PpoConfig, ZeroConfig
+from quintaquark.train.config import Recipe
 from quintaquark.train.learner import Figures, Learner
 from quintaquark.train.metrics import Metrics, draw_curve
 from quintaquark.train.run_folder import Standing
@@ -43,14 +46,13 @@ def _deferred_stop() -> Iterator[threading.Event]:
 
 
 class Run:
-    def __init__(
-        self, folder: Path, config: PpoConfig | ZeroConfig, learner: Learner, standing: Standing
-    ) -> None:
+    def __init__(self, folder: Path, config: Recipe, learner: Learner, standing: Standing) -> None:
         self.folder, self.config, self.learner, self.standing = folder, config, learner, standing
         run_folder.tidy(folder)
         if standing.steps:
             learner.begin(standing.steps)
-        self.metrics = Metrics(folder, standing.rows)
+        with writing(folder):  # TensorBoard raises the system's errors as they are
+            self.metrics = Metrics(folder, standing.rows)
         self.budget = Budget(config, standing.steps, standing.seconds)
 
     def complete(self, console: Console) -> None:
@@ -61,7 +63,7 @@ class Run:
             console=console,
             disable=not console.is_terminal,
         )
-        with _deferred_stop() as stop, closing(self.metrics), bar:
+        with _deferred_stop() as stop, writing(self.folder), closing(self.metrics), bar:
             task = bar.add_task("starting", total=1)
             self._save()
             if self.standing.steps:
@@ -112,9 +114,15 @@ class Run:
 
     def _save(self) -> None:
         learner, standing = self.learner, self.standing
+        weights = learner.weights()
+        if not all(np.isfinite(tensor).all() for tensor in weights.values()):
+            raise UsageError(
+                f"training diverged, so {self.folder} keeps its weights of step "
+                f"{standing.steps:,}: start a new run with a lower learning_rate"
+            )
         standing.steps, standing.seconds = self.budget.steps, self.budget.seconds
         run_folder.save_standing(self.folder, learner, standing)
-        save_checkpoint(self.folder, learner.card, learner.weights())
+        save_checkpoint(self.folder, learner.card, weights)
         device, finished = str(learner.network.device), self.budget.spent >= 1
         run_folder.describe(self.folder, self.config, standing, device, finished)
 

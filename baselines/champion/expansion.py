@@ -8,7 +8,7 @@ from quintaquark.baselines.champion.evaluator import evaluate
 from quintaquark.baselines.champion.tree import NO_NODE, Tree, show
 from quintaquark.baselines.networks.line_codes import NEIGHBOURS, list_points, point_at
 from quintaquark.games.jit import inlined, kernel
-from quintaquark.games.jit.machine import scratch
+from quintaquark.games.jit.machine import copy_bytes, scratch
 from quintaquark.games.quinta.lines import AHEAD, BEHIND, CAPTURE_RAY, CELLS, DIRECTIONS, OWN_RUN
 from quintaquark.games.quinta.rules import (
     PAIRS_TO_WIN,
@@ -103,6 +103,20 @@ def _add_edges(tree: Tree, node: State, chosen: Int64s, rated: bool) -> None:
     promote(tree, node)
 
 
+@inlined
+def _rate(tree: Tree, network: State, state: State, points: int, key: int) -> float:
+    """The network's value and logits. Much of a search was seen in the one before it."""
+    kept, work = tree.ratings[key & (len(tree.ratings) - 1)], tree.activations[0]
+    if kept.key == key:
+        copy_bytes(work.logits, kept.logits, 4 * points)
+        return kept.guess  # type: ignore[no-any-return]
+    guess = math.tanh(evaluate(network, state, tree.board[0], points, work))
+    if points <= len(kept.logits):
+        kept.key, kept.guess = key, guess
+        copy_bytes(kept.logits, work.logits, 4 * points)
+    return guess
+
+
 @kernel
 def node_for(tree: Tree, network: State, state: State, tactical: bool) -> int:
     """The node of a position, made if it is new. Unless `tactical`, the network alone judges it."""
@@ -124,7 +138,7 @@ def node_for(tree: Tree, network: State, state: State, tactical: bool) -> int:
             node.proof, count = _urgent(state, board, points, chosen)
         rated = node.proof == 0 and count != 1
         if rated:
-            node.guess = math.tanh(evaluate(network, state, board, points, tree.activations[0]))
+            node.guess = _rate(tree, network, state, points, key)
         else:
             node.guess_weight = 0
         _add_edges(tree, node, chosen[: count or _every_legal(state, board, points, chosen)], rated)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quintaquark.baselines.champion.evaluator import ACTIVATIONS, aligned_record
+from quintaquark.baselines.champion.evaluator import activations_for
 from quintaquark.baselines.networks.line_codes import cell_at, empty_board, toggle
 from quintaquark.games.chance import draw
 from quintaquark.games.jit import inlined, kernel
@@ -17,6 +17,7 @@ NO_NODE = -1
 MAX_DEPTH = max_plies(MAX_SIZE) + 1
 #: Room is made for this many, on average, for each simulation. Untouched memory costs nothing.
 _NODES_EACH, _EDGES_EACH = 3, 160
+_MOST_RATINGS = 1 << 17
 
 #: Values are the mover's, from -1 to 1.
 NODE = np.dtype(
@@ -40,6 +41,10 @@ EDGE = np.dtype(
     [("prior", np.float32), ("child", np.int32), ("visits", np.int32), ("point", np.int16)],
     align=True,
 )
+#: What the network made of a position, unless it had more points to rate. It outlasts a search.
+RATING = np.dtype(
+    [("key", np.int64), ("guess", np.float32), ("logits", np.float32, 157)], align=True
+)
 _CURSOR = np.dtype(
     [
         ("nodes", np.int64),
@@ -59,22 +64,26 @@ class Tree(NamedTuple):
     edges: State
     #: Nodes by the low bits of their keys.
     index: State
+    #: The same for ratings, which hold for one network and size of board.
+    ratings: State
     cursor: State
     board: State
     activations: State
     leaf: State
 
 
-def new_tree(size: int, simulations: int) -> Tree:
+def new_tree(size: int, simulations: int, network: State, searches: int) -> Tree:
+    """It remembers the ratings of about so many `searches`."""
     cursor = np.zeros(1, _CURSOR)
     cursor["rows"] = EMPTY_LINES[size // 2, :MAX_SIZE]
     return Tree(
         np.empty(_NODES_EACH * simulations + 2 * MAX_DEPTH, NODE),
         np.empty(_EDGES_EACH * simulations + 4 * (CELLS + MAX_DEPTH), EDGE),
         np.empty(4 << max(simulations, 1).bit_length(), np.int32),
+        np.zeros(1 << min(simulations * searches, _MOST_RATINGS - 1).bit_length(), RATING),
         cursor,
         empty_board(size).copy(),
-        aligned_record(ACTIVATIONS),
+        activations_for(network),
         np.zeros(1, STATE),
     )
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from quintaquark.baselines.networks.checkpoint import LEAK
+from quintaquark.baselines.networks.activation import LEAK
 
 
 class Output(NamedTuple):
@@ -55,3 +55,28 @@ def pool(rows: Tensor, offsets: Tensor, mode: str) -> Tensor:
     """The sum, mean or max of each run of rows. An empty run gives zeros."""
     every = torch.arange(len(rows), device=rows.device)
     return functional.embedding_bag(every, rows, offsets, mode=mode)
+
+
+Bags = tuple[Tensor, Tensor | None]
+
+
+class _SumBags(torch.autograd.Function):
+    """`embedding_bag`, given its transpose: its own backward pass sorts, and takes far longer."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, bags: Bags, transposed: Bags) -> Tensor:
+        ctx.transposed = transposed
+        return functional.embedding_bag(bags[0], rows.detach(), bags[1], mode="sum")
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        indices, offsets = ctx.transposed
+        return (
+            functional.embedding_bag(indices, gradient.contiguous(), offsets, mode="sum"),
+            None,
+            None,
+        )
+
+
+def sum_bags(rows: Tensor, bags: Bags, transposed: Bags) -> Tensor:
+    return _SumBags.apply(rows, bags, transposed)  # type: ignore[no-any-return, no-untyped-call]

@@ -16,13 +16,16 @@ from quintaquark.games.validation import validated
 
 FORMAT = 1
 CARD, WEIGHTS = "model.json", "weights.safetensors"
-NetworkKind = Literal["lines", "pieces", "grid"]
+PolicyKind = Literal["lines", "pieces", "grid"]
+NetworkKind = Literal[PolicyKind, "graph", "risks"]
 MAX_WIDTH = 1024
-#: The slope of every activation below 0. With none, half the units die in the first minutes.
-LEAK = 0.1
+#: Kernels are compiled for the kinds that they run, with vectors of eight.
+MAX_KERNEL_WIDTH, KERNEL_WIDTH_STEP, MAX_DEPTH = 128, 8, 16
 #: Each kind's game, and the encodings that it can play in.
 _PLAYS = {
     "lines": ("quinta", ("point",)),
+    "graph": ("quinta", ("point",)),
+    "risks": ("quark", ("face",)),
     "pieces": ("quark", ("rotate", "face")),
     "grid": ("quark", ("grid",)),
 }
@@ -42,18 +45,29 @@ class Card(BaseModel):
     encoding: str
     network: NetworkKind
     width: int = Field(ge=1, le=MAX_WIDTH)
+    #: The layers of a graph network.
+    depth: int | None = Field(default=None, ge=1, le=MAX_DEPTH)
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
         game, encodings = _PLAYS[self.network]
         if self.game != game or self.encoding not in encodings:
             raise ValueError(f"a {self.network} network cannot play {self.game} by {self.encoding}")
+        if (self.network == "graph") != (self.depth is not None):
+            raise ValueError("a graph network needs a depth, and no other kind takes one")
+        if self.network in ("graph", "risks") and (
+            self.width % KERNEL_WIDTH_STEP or self.width > MAX_KERNEL_WIDTH
+        ):
+            raise ValueError(
+                f"the width of a {self.network} network must be a multiple of "
+                f"{KERNEL_WIDTH_STEP}, up to {MAX_KERNEL_WIDTH}"
+            )
         return self
 
     @property
     def network_options(self) -> dict[str, Any]:
-        choice = len(_PLAYS[self.network][1]) > 1
-        return {"width": self.width, **({"actions": self.encoding} if choice else {})}
+        options = self.model_dump(include={"width", "depth"}, exclude_none=True)
+        return options | ({"actions": self.encoding} if len(_PLAYS[self.network][1]) > 1 else {})
 
 
 class Checkpoint(NamedTuple):
@@ -69,7 +83,7 @@ class Checkpoint(NamedTuple):
 def save_checkpoint(folder: Path, card: Card, tensors: Tensors) -> None:
     # A run's card never changes, so the pair is whole whichever write is interrupted.
     save_tensors(folder / WEIGHTS, tensors)
-    write_text(folder / CARD, card.model_dump_json(indent=2) + "\n")
+    write_text(folder / CARD, card.model_dump_json(indent=2, exclude_none=True) + "\n")
 
 
 def load_checkpoint(folder: Path, game: str) -> Checkpoint:

@@ -34,6 +34,7 @@ PITCH = MAX_SIZE + 2 * REACH
 _AREA = PITCH * PITCH
 _OFFSETS = np.array([*range(-REACH, 0), *range(1, REACH + 1)])
 _NEIGHBOUR = np.outer((1, PITCH, PITCH + 1, PITCH - 1), _OFFSETS)
+_STEPS = _NEIGHBOUR.ravel()
 #: Added to `nearness` by a stone at each offset: the low byte counts those in reach, the high near.
 _NEARNESS = 1 + (abs(_OFFSETS) <= NEAR) * 256
 
@@ -73,10 +74,24 @@ _kept = np.unique(_canonical[_possible])
 PATTERNS = _squares[_kept].astype(np.int64)
 FIRST_SCORE = len(PATTERNS)
 TABLE_ROWS = FIRST_SCORE + SCORES
+#: The same with a line and its reverse told apart, and for each of those its pattern.
+LINES = _squares[_possible]
+PATTERN_OF_LINE = np.searchsorted(_kept, _canonical[_possible]).astype(np.int16)
 _swapped = (_codes & 0x5555) << 1 | (_codes >> 1) & 0x5555
 # By the mover's colour, or the row's, and the code.
 _PATTERN_OF = np.searchsorted(_kept, _canonical[np.stack([_codes, _swapped])]).astype(np.int16)
+_LINE_OF = np.searchsorted(_codes[_possible], np.stack([_codes, _swapped])).astype(np.int16)
 _LINKED = np.stack([_link_bits(_squares, stone) for stone in (1, 2)]).astype(np.uint8)
+
+
+def pattern_inputs(centres: int) -> Any:
+    """(2, patterns, inputs): the squares one-hot, in both directions, for each centre if any."""
+    squares = np.eye(4, dtype=np.float32)[PATTERNS]
+    both_ways = np.stack([squares, squares[:, ::-1]]).reshape(2, FIRST_SCORE, -1)
+    if not centres:
+        return both_ways
+    which = np.tile(np.eye(centres, dtype=np.float32).repeat(FIRST_SCORE, 0), (2, 1, 1))
+    return np.concatenate([np.tile(both_ways, (1, centres, 1)), which], 2)
 
 
 @functools.cache
@@ -133,9 +148,20 @@ def pattern_row(board: State, cell: int, direction: int, mover: int) -> int:
 
 
 @inlined
+def line_row(board: State, cell: int, direction: int, mover: int) -> int:
+    return _LINE_OF[np.uint64(mover), board.codes[np.uint64(cell), direction]]  # type: ignore[no-any-return]
+
+
+@inlined
 def score_row(own_pairs: int, foe_pairs: int) -> int:
     own, foe = min(max(own_pairs, 0), PAIRS_TO_WIN), min(max(foe_pairs, 0), PAIRS_TO_WIN)
     return FIRST_SCORE + own * (PAIRS_TO_WIN + 1) + foe
+
+
+@inlined
+def number_towards(board: State, cell: int, neighbour: int) -> int:
+    """The number of one of a cell's neighbours on all four lines, or -1 if it is not rated."""
+    return board.number[np.uint64(cell + _STEPS[np.uint64(neighbour)])]  # type: ignore[no-any-return]
 
 
 @inlined
@@ -148,7 +174,7 @@ def list_links(board: State, cell: int, colour: int, numbers: Any, count: int) -
     while linked:
         bit = lowest_bit(linked)
         linked &= linked - 1
-        number = board.number[np.uint64(cell + _NEIGHBOUR[bit // NEIGHBOURS, bit % NEIGHBOURS])]
+        number = number_towards(board, cell, bit)
         numbers[np.uint64(count)] = number
         count += number >= 0
     return count

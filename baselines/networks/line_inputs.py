@@ -9,7 +9,6 @@ from quintaquark.baselines.networks.line_codes import (
     BAG,
     LINK_KINDS,
     MAX_LINKS,
-    TABLE_ROWS,
     cell_at,
     list_links,
     list_points,
@@ -18,7 +17,7 @@ from quintaquark.baselines.networks.line_codes import (
     score_row,
     toggle,
 )
-from quintaquark.games.jit import entry
+from quintaquark.games.jit import entry, inlined
 from quintaquark.games.quinta.encoding import FOE_PAIRS, FOE_STONES, OWN_PAIRS, OWN_STONES
 from quintaquark.games.quinta.lines import DIRECTIONS
 from quintaquark.games.rules import Int8s, Int64s, State
@@ -38,17 +37,22 @@ class LineInputs(NamedTuple):
     link_offsets: Any
 
 
+@inlined
+def set_up(seen: Int8s, empty: State, boards: State) -> int:
+    """Put an observation on `boards[0]`, the mover's stones in colour 0. Returns `score_row`."""
+    boards[0] = empty[0]
+    for row in range(seen.shape[-1]):
+        for col in range(seen.shape[-1]):
+            if seen[OWN_STONES, row, col] | seen[FOE_STONES, row, col]:
+                toggle(boards[0], cell_at(row, col), 0 if seen[OWN_STONES, row, col] else 1)
+    return score_row(seen[OWN_PAIRS, 0, 0], seen[FOE_PAIRS, 0, 0])
+
+
 @entry
 def _fill(planes: Int8s, empty: State, boards: State, inputs: LineInputs) -> tuple[int, int]:
     board, size, points, links = boards[0], planes.shape[-1], 0, 0
     for position in range(len(planes)):
-        seen = planes[position]
-        boards[0] = empty[0]
-        for row in range(size):
-            for col in range(size):
-                if seen[OWN_STONES, row, col] | seen[FOE_STONES, row, col]:
-                    toggle(board, cell_at(row, col), 0 if seen[OWN_STONES, row, col] else 1)
-        score = score_row(seen[OWN_PAIRS, 0, 0], seen[FOE_PAIRS, 0, 0])
+        score = set_up(planes[position], empty, boards)
         inputs.offsets[position] = points
         for cell in board.cells[: list_points(board, points)]:
             for direction in range(DIRECTIONS):
@@ -76,21 +80,3 @@ def line_inputs(planes: Int8s) -> LineInputs:
     points, links = _fill(planes, empty, empty.copy(), room)
     lengths = points, points, len(planes), links, points * LINK_KINDS
     return LineInputs(*(array[:length] for array, length in zip(room, lengths, strict=True)))
-
-
-@entry
-def _invert(bags: Any, next_free: Int64s, users: Any) -> None:
-    for point in range(len(bags)):
-        for row in bags[point]:
-            users[next_free[row]] = point
-            next_free[row] += 1
-
-
-def compact(bags: Any) -> tuple[Int64s, Any, Any, Any]:
-    """The table rows in use, the bags renumbered to them, and the inverse: each row's points."""
-    counts = np.bincount(bags.ravel(), minlength=TABLE_ROWS)
-    rows = np.flatnonzero(counts)
-    renumbered = (np.cumsum(counts > 0, dtype=np.int32) - 1).take(bags)
-    starts, users = np.cumsum(counts[rows]) - counts[rows], np.empty(bags.size, np.int32)
-    _invert(renumbered, starts.copy(), users)
-    return rows, renumbered, users, starts.astype(np.int32)

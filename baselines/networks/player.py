@@ -6,15 +6,19 @@ import torch
 
 from quintaquark.baselines.networks.base import Network
 from quintaquark.baselines.networks.checkpoint import Card, Checkpoint, Tensors
+from quintaquark.baselines.networks.graph import GraphNetwork
 from quintaquark.baselines.networks.grid import GridNetwork
 from quintaquark.baselines.networks.lines import LineNetwork
 from quintaquark.baselines.networks.pieces import PieceNetwork
 from quintaquark.baselines.networks.policy_player import PolicyPlayer
+from quintaquark.baselines.networks.risks import RiskNetwork
 from quintaquark.games.encoding import Observation
 
 _NETWORKS: dict[str, type[Network]] = {
     "lines": LineNetwork,
+    "graph": GraphNetwork,
     "pieces": PieceNetwork,
+    "risks": RiskNetwork,
     "grid": GridNetwork,
 }
 

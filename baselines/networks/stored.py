@@ -31,12 +31,14 @@ def _trained_player(
 ) -> BatchPlayer:
     checkpoint = load_checkpoint(folder, game)
     player: BatchPlayer
-    if nodes:
-        if checkpoint.card.network != "lines" or temperature:
-            raise UsageError("nodes is for Quinta's agents, and does not go with temperature")
-        from quintaquark.baselines.champion.quinta import TreePlayer
+    if nodes and (game != "quinta" or temperature):
+        raise UsageError("nodes is for Quinta's agents, and does not go with temperature")
+    if checkpoint.card.network == "risks" and temperature:
+        raise UsageError(f"{folder} rates positions and has no policy: leave temperature out")
+    if nodes or checkpoint.card.network == "risks":
+        from quintaquark.baselines.champion.shipped import torchless_player
 
-        player = TreePlayer(str(folder), checkpoint, seed, nodes)
+        player = torchless_player(str(folder), checkpoint, seed, nodes)
     else:
         require_extra("train", "a trained player")
         from quintaquark.baselines.networks.player import NetworkPlayer, load_network

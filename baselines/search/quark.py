@@ -7,21 +7,18 @@ simulated turn. Every candidate meets the same futures, so luck cancels when two
 import numpy as np
 
 from quintaquark.baselines.classic import quark as classic
+from quintaquark.baselines.piecewise import list_engaged, list_other_facings, prospects, with_facing
 from quintaquark.baselines.search.budget import METER, Budget, is_spent
 from quintaquark.games.chance import draw
 from quintaquark.games.jit import entry, inlined, kernel
 from quintaquark.games.jit.casts import int64
 from quintaquark.games.jit.machine import scratch
 from quintaquark.games.quark.rules import (
-    FACED,
     FACINGS,
     SLOTS,
-    VACANT,
-    facing_in,
-    opposite,
     play,
 )
-from quintaquark.games.rules import PLAYING, Int8s, State, outcome
+from quintaquark.games.rules import PLAYING, State, outcome
 
 DEFAULT_NODES = 4000
 
@@ -34,8 +31,6 @@ _CONTACT = 3
 _FIRST_FUTURES = 3
 #: What a win is worth, in strength.
 _VICTORY = 16
-#: The lead that `assess` shows as about three quarters of a win.
-_CLEAR_LEAD = 30
 
 
 @kernel
@@ -65,44 +60,14 @@ def _lead_after(states: State, work: State, move: int, futures: int, seed: int) 
 
 
 @inlined
-def _list_engaged(state: State, slots: Int8s) -> int:
-    """List and count the mover's pieces that are in contact, those nearest to an enemy first."""
-    side, found = state.mover, 0
-    gaps = scratch(SLOTS, np.int8)
-    for slot in range(SLOTS):
-        gaps[slot] = classic.FAR
-        for foe in range(SLOTS):
-            if state.strength[side, slot] and state.strength[1 - side, foe]:
-                there = opposite(state.square[1 - side, foe])
-                gaps[slot] = min(gaps[slot], classic.DISTANCE[state.square[side, slot], there])
-    for gap in range(1, _CONTACT + 1):
-        for slot in range(SLOTS):
-            if gaps[slot] == gap:
-                slots[found] = slot
-                found += 1
-    return found
-
-
-@inlined
-def _holds(state: State, slot: int, facing: int) -> bool:
-    """Whether a piece would face a friend or the wall. All such facings come to the same."""
-    side = state.mover
-    return bool(state.slot_at[side, FACED[state.square[side, slot], facing]] != VACANT)
-
-
-@inlined
 def _turn_piece(states: State, work: State, move: int, slot: int, futures: int, seed: int) -> int:
     """`move`, whose lead is `work.lead`, with the best facing for one piece."""
-    first = facing_in(move, slot)
-    tried_holding = _holds(states[0], slot, first)
-    for facing in range(FACINGS):
-        holds = _holds(states[0], slot, facing)
-        if facing != first and not (holds and tried_holding):
-            tried_holding |= holds
-            rival = move ^ (facing_in(move, slot) ^ facing) << (2 * slot)
-            lead = _lead_after(states, work, rival, futures, seed)
-            if lead > work.lead:
-                move, work.lead = rival, lead
+    facings = scratch(FACINGS, np.int64)
+    for facing in facings[: list_other_facings(states[0], move, slot, facings)]:
+        rival = with_facing(move, slot, facing)
+        lead = _lead_after(states, work, rival, futures, seed)
+        if lead > work.lead:
+            move, work.lead = rival, lead
     return move
 
 
@@ -110,7 +75,7 @@ def _turn_piece(states: State, work: State, move: int, slot: int, futures: int, 
 def _improve(states: State, works: State, seed: int) -> int:
     work, move = works[0], _advanced(states[0], seed)
     slots = scratch(SLOTS, np.int8)
-    engaged = _list_engaged(states[0], slots)
+    engaged = list_engaged(states[0], slots, _CONTACT)
     futures = int64(_FIRST_FUTURES)
     while True:
         # New futures undo the choices that only the old ones favoured.
@@ -131,4 +96,4 @@ def choose(state: State, seed: int, budget: Budget) -> tuple[int, float]:
     works = np.zeros(1, _WORK)
     with budget.metering(works):
         move = _improve(np.repeat(state, 2), works, seed)
-    return move, float(np.tanh(works["lead"][0] / _CLEAR_LEAD))
+    return move, prospects(works["lead"][0])

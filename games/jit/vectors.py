@@ -1,7 +1,8 @@
 """Short float32 vectors that live in registers. Only kernels can use them.
 
 Numba unrolls a loop of known length into scalar code, which makes a small network several times
-slower than it need be. A vector's length comes from a matrix in a record, whose shape is known.
+slower than it need be. A vector's length must be known from its matrix's type, so a matrix is
+either a field of a record or an array that `as_rows` has viewed.
 """
 
 import functools
@@ -9,6 +10,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -43,10 +45,21 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, vector, ir.ArrayType(vector.block, vector.blocks))
 
 
+def as_rows(matrix: Any) -> Any:
+    """A C-ordered float32 matrix as an array of its rows, whose length is part of their type."""
+    return matrix.view([("row", np.float32, matrix.shape[-1:])]).reshape(-1)
+
+
+def _row_type(matrix: Any) -> _Vector:
+    viewed = isinstance(matrix.dtype, types.Record)
+    return _Vector((matrix.dtype.typeof("row") if viewed else matrix).shape[-1])
+
+
 def _addresses(context: Any, builder: Any, matrix_type: Any, matrix: Any, index: Any) -> list[Any]:
     """Where the blocks of a matrix's row are."""
-    vector = _Vector(matrix_type.shape[-1])
+    vector = _row_type(matrix_type)
     data = context.make_array(matrix_type)(context, builder, matrix).data
+    data = builder.bitcast(data, _FLOAT.as_pointer())
     start = builder.gep(data, [builder.mul(index, index.type(vector.length))])
     first = builder.bitcast(start, vector.block.as_pointer())
     return [builder.gep(first, [_INDEX(block)]) for block in range(vector.blocks)]
@@ -59,7 +72,7 @@ def _row(_: Any, matrix: Any, index: Any) -> Any:
         addresses = _addresses(context, builder, matrix, *arguments)
         return cgutils.pack_array(builder, [builder.load(at, align=4) for at in addresses])
 
-    return _Vector(matrix.shape[-1])(matrix, types.intp), generate
+    return _row_type(matrix)(matrix, types.intp), generate
 
 
 def _set_row(_: Any, matrix: Any, index: Any, vector: Any) -> Any:
@@ -73,9 +86,12 @@ def _set_row(_: Any, matrix: Any, index: Any, vector: Any) -> Any:
     return types.void(matrix, types.intp, vector), generate
 
 
-def _times(_: Any, vector: Any, matrix: Any) -> Any:
-    """`times(vector, matrix)`: the product, for a matrix with a row for each element."""
-    product = _Vector(matrix.shape[-1])
+def _times(_: Any, vector: Any, matrix: Any, part: Any) -> Any:
+    """`times(vector, matrices, part)`: the product with one of some stacked matrices.
+
+    Each has a row for each element of the vector.
+    """
+    product = _row_type(matrix)
     assert vector.length % _CHAINS == 0
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -86,12 +102,13 @@ def _times(_: Any, vector: Any, matrix: Any) -> Any:
             [cgutils.alloca_once_value(builder, product.block(None)) for _ in range(product.blocks)]
             for _ in range(_CHAINS)
         ]
+        top = builder.mul(arguments[2], cgutils.intp_t(vector.length))
         with cgutils.for_range(builder, cgutils.intp_t(vector.length // _CHAINS)) as loop:
             first = builder.mul(loop.index, cgutils.intp_t(_CHAINS))
             for chain, sums in enumerate(chains):
                 k = builder.add(first, cgutils.intp_t(chain))
                 factor = product.splat(builder, builder.load(builder.gep(elements, [k])))
-                addresses = _addresses(context, builder, matrix, arguments[1], k)
+                addresses = _addresses(context, builder, matrix, arguments[1], builder.add(top, k))
                 for total, at in zip(sums, addresses, strict=True):
                     term = builder.fmul(factor, builder.load(at, align=4), flags=["contract"])
                     builder.store(
@@ -103,18 +120,40 @@ def _times(_: Any, vector: Any, matrix: Any) -> Any:
         ]
         return cgutils.pack_array(builder, blocks)
 
-    return product(vector, matrix), generate
+    return product(vector, matrix, types.intp), generate
+
+
+def _blockwise(vector: Any, operation: Callable[..., Any]) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands = zip(*(vector.split(builder, value) for value in arguments), strict=True)
+        return cgutils.pack_array(builder, [operation(builder, *blocks) for blocks in operands])
+
+    return generate
 
 
 def _elementwise(operation: Callable[[Any, Any, Any], Any]) -> Any:
     def typer(_: Any, first: Any, second: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            pairs = zip(*(first.split(builder, value) for value in arguments), strict=True)
-            return cgutils.pack_array(builder, [operation(builder, *pair) for pair in pairs])
-
-        return first(first, first), generate
+        return first(first, first), _blockwise(first, operation)
 
     return intrinsic(typer)
+
+
+def _plus_scaled(_: Any, vector: Any, first: Any, second: Any) -> Any:
+    """`plus_scaled(vector, first, second)`: `vector + first * second`, fused if the machine can."""
+
+    def fuse(builder: Any, start: Any, a: Any, b: Any) -> Any:
+        return builder.fadd(start, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
+
+    return vector(vector, vector, vector), _blockwise(vector, fuse)
+
+
+def _if_greater(_: Any, first: Any, second: Any, then: Any, otherwise: Any) -> Any:
+    """`if_greater(first, second, then, otherwise)`: `np.where(first > second, then, otherwise)`."""
+    return first(first, first, first, first), _blockwise(first, _choose)
+
+
+def _choose(builder: Any, first: Any, second: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), then, otherwise)
 
 
 def _filled_like(_: Any, vector: Any, number: Any) -> Any:
@@ -145,7 +184,8 @@ times: Any = intrinsic(_times)
 filled_like: Any = intrinsic(_filled_like)
 total: Any = intrinsic(_total)
 plus: Any = _elementwise(lambda builder, a, b: builder.fadd(a, b))
+minus: Any = _elementwise(lambda builder, a, b: builder.fsub(a, b))
 scaled: Any = _elementwise(lambda builder, a, b: builder.fmul(a, b))
-greater: Any = _elementwise(
-    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
-)
+greater: Any = _elementwise(lambda builder, a, b: _choose(builder, a, b, a, b))
+plus_scaled: Any = intrinsic(_plus_scaled)
+if_greater: Any = intrinsic(_if_greater)

@@ -22,7 +22,7 @@ def positions(name, plies, count=12):
 @pytest.mark.parametrize("name", ["quinta", "quark"])
 @pytest.mark.parametrize("plies", [0, 11, 24])
 def test_it_computes_what_torch_does(name, plies):
-    champion, network = load_player("champion,nodes=0", name), load_player(FOLDER / name, name)
+    champion, network = load_player("champion,nodes=0", name), load_player(FOLDER / "v0" / name, name)
     for game in positions(name, plies):
         ours, theirs = champion.assess(game), network.assess(game)
         expected, value = theirs.probabilities, theirs.value

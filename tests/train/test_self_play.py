@@ -12,18 +12,23 @@ from quintaquark.train import run_folder, train
 from quintaquark.train.budget import Budget
 from quintaquark.train.config import load_config
 from quintaquark.train.ppo import PpoLearner
+from quintaquark.train.replay import Replay
 from quintaquark.train.scoring import Result
+from quintaquark.train.zero.examples import Targets, packed, planes_of
+from quintaquark.train.zero.gumbel import Search
 from quintaquark.train.zero.learner import ZeroLearner
-from quintaquark.train.zero.replay import Replay
-from quintaquark.train.zero.selfplay import Search, Targets, play_games
+from quintaquark.train.zero.selfplay import play_games
 
 ZERO = {
     "zero.size": 9,
     "zero.width": 16,
+    "zero.depth": 2,
+    "zero.first_nodes": 16,
     "zero.nodes": 16,
     "zero.cheap_nodes": 8,
     "zero.replay": 4096,
 }
+PLAIN = Search(16, 8, 1.0, 4, 1.0, 1, 0.0, 1.0, 0.0, 0.0)
 LEAGUE = {"league.size": 2, "league.interval": 256, "env.max_turns": 3}
 
 
@@ -34,12 +39,12 @@ def last_row(run):
 
 @pytest.fixture(scope="module")
 def targets():
-    learner, start = ZeroLearner(load_config("quinta-zero", ZERO)), Quinta(9)
-    targets = Targets(
-        start._encoding().allocate(300), np.empty((300, 81), np.float32), np.empty(300, np.float32)
+    learner, targets = (
+        ZeroLearner(load_config("quinta-zero", ZERO)),
+        Targets.room_for(300, Quinta(9)),
     )
-    network, search = bake(learner.weights()), Search(16, 8, 1.0, 4, 1.0)
-    play_games(new_tree(9, 16), network, start._states, start._states.copy(), search, 0, targets)
+    network = bake(learner.card, learner.weights())
+    play_games(new_tree(9, 16, network, 4), network, Quinta(9)._states, PLAIN, 0, targets)
     return targets
 
 
@@ -57,13 +62,14 @@ def test_self_play_targets_are_legal_policies_and_the_movers_result(targets):
 
 
 def test_the_replay_buffer_returns_its_latest_examples_unchanged(targets):
-    replay = Replay(9, 100)
-    replay.add(targets._replace(values=np.arange(300, dtype=np.float32)))
+    examples = packed(targets._replace(values=np.arange(300, dtype=np.float32)))
+    replay = Replay(examples, 100)
+    replay.add(examples)
     sample = replay.sample(400, np.random.default_rng(0))
-    rows = sample.values.astype(int)
+    rows = sample["values"].astype(int)
     assert rows.min() >= 200
-    assert np.array_equal(sample.planes, targets.arrays[0][rows])
-    best = sample.points[np.arange(400), sample.chances.argmax(1)]
+    assert np.array_equal(planes_of(sample, 9), targets.arrays[0][rows])
+    best = sample["points"][np.arange(400), sample["chances"].argmax(1)]
     np.testing.assert_allclose(
         targets.policies[rows, best], targets.policies[rows].max(1), rtol=2e-3
     )

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from quintaquark.baselines.networks.checkpoint import LEAK, Checkpoint
+from quintaquark.baselines.networks.activation import LEAK
+from quintaquark.baselines.networks.checkpoint import Checkpoint
 from quintaquark.baselines.networks.piece_features import FEATURES, describe
 from quintaquark.baselines.networks.policy_player import PolicyPlayer
 from quintaquark.games.encoding import Observation

@@ -1,13 +1,14 @@
-"""A line network with tree search as a player."""
+"""A Quinta network with tree search as a player."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from quintaquark.baselines.champion.evaluator import WIDTH, bake
+from quintaquark.baselines.champion.evaluator import bake
+from quintaquark.baselines.champion.line_evaluator import WIDTH
 from quintaquark.baselines.champion.mcts import search
-from quintaquark.baselines.champion.tree import new_tree
+from quintaquark.baselines.champion.tree import Tree, new_tree
 from quintaquark.baselines.networks.checkpoint import Checkpoint
 from quintaquark.baselines.player import Assessment, BatchPlayer
 from quintaquark.games import Batch, Game, UsageError
@@ -26,12 +27,14 @@ class TreePlayer(BatchPlayer):
         self.nodes = whole_number("nodes", nodes, 0, MAX_NODES)
         #: A match hands a slow player few games at a time, so that they are soon saved.
         self.games_at_once = 16 if self.nodes > _NODES_PER_THREAD else 256
-        if checkpoint.card.width > WIDTH:
+        if checkpoint.card.network == "lines" and checkpoint.card.width > WIDTH:
             raise UsageError(f"nodes needs a network of width {WIDTH} or less: {name} is wider")
-        try:
-            self._network = bake(checkpoint.tensors)
-        except (KeyError, ValueError):
-            raise checkpoint.misfit() from None
+        self._network = bake(checkpoint.card, checkpoint.tensors)
+        #: By the board's size. The ratings that they keep save time, and change no move.
+        self._idle_trees: dict[int, list[Tree]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_idle_trees": {}}
 
     def _think(self, games: Batch, seeds: Int64s) -> tuple[Int64s, Any, Any]:
         """Each game's move, value and shares of the search."""
@@ -39,14 +42,19 @@ class TreePlayer(BatchPlayer):
         moves, values = np.full(count, size * size // 2), np.zeros(count)
         shares = np.zeros((count, size * size), np.float32)
         shares[:, size * size // 2] = 1
+        idle = self._idle_trees.setdefault(size, [])
 
         def serve(slots: Iterator[int]) -> None:
-            tree = new_tree(size, self.nodes)
+            try:
+                tree = idle.pop()
+            except IndexError:
+                tree = new_tree(size, self.nodes, self._network, 4 * self.games_at_once)
             for slot in slots:
                 root, seed = games._states[slot : slot + 1], int(seeds[slot])
                 moves[slot], values[slot] = search(
                     tree, self._network, root, self.nodes, seed, shares[slot]
                 )
+            idle.append(tree)
 
         # The first stone is forced, and has no neighbours to be rated by.
         waiting = np.flatnonzero((games.plies > 0) & ~games.over).tolist()

@@ -1,0 +1,125 @@
+"""Learning in rounds: kernels play with the latest weights, and torch fits what they played."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from quintaquark.baselines.networks.checkpoint import Card, Tensors
+from quintaquark.baselines.networks.player import build_network
+from quintaquark.games.workers import share_out
+from quintaquark.train.budget import Budget
+from quintaquark.train.config import Config, Rounds
+from quintaquark.train.learner import SEED_LIMIT, Figures, Learner, choose_device, prefixed, under
+from quintaquark.train.replay import Replay
+from quintaquark.train.soap import Soap
+
+_WARM_UP = 0.005
+_LONGEST_GRADIENT = 2.0
+
+
+class Part(NamedTuple):
+    """Some games. They depend on the weights and a seed alone, so anyone can play them."""
+
+    examples: Tensors
+    games: int
+    plies: int
+
+
+#: Called with the card, the weights and any settings. What it returns turns a seed into a part.
+Maker = Callable[..., Callable[[int], Part]]
+
+
+class SelfPlayLearner(Learner):
+    """Its steps are the examples made."""
+
+    def __init__(self, config: Config, rounds: Rounds, card: Card, example: Tensors) -> None:
+        """`example` has an array for each field, shaped as in a part."""
+        self._seed, self._rounds, self.card = config.seed, rounds, card
+        torch.manual_seed(config.seed)
+        self.network = build_network(card).to(choose_device(config.device))
+        parameters = self.network.parameters()
+        self.optimizer = (
+            Soap(parameters, rounds.weight_decay)
+            if rounds.optimizer == "soap"
+            else torch.optim.AdamW(
+                parameters, betas=(0.9, 0.99), weight_decay=rounds.weight_decay, fused=True
+            )
+        )
+        self._replay = Replay(example, rounds.replay)
+        self._games = 0
+        self._figures: Figures = {}
+        self.begin(0)
+
+    @abstractmethod
+    def _maker(self, spent: float) -> tuple[Maker, tuple[Any, ...]]:
+        """How parts are made at this point of the budget, and with which settings."""
+
+    @abstractmethod
+    def _losses(self, examples: Tensors) -> tuple[Tensor, dict[str, Tensor]]:
+        """What to minimise, and its terms by their columns in the metrics."""
+
+    @abstractmethod
+    def _score(self, seed: list[int]) -> float: ...
+
+    def begin(self, steps_so_far: int) -> None:
+        self._chance = np.random.default_rng([self._seed, steps_so_far])
+
+    def phase(self, budget: Budget) -> str:
+        return "self-play"
+
+    def advance(self, budget: Budget) -> None:
+        rounds, spent = self._rounds, budget.spent
+        parts = self._play(self._chance.integers(SEED_LIMIT, size=rounds.parts).tolist(), spent)
+        examples = sum(self._replay.add(part.examples) for part in parts)
+        games = sum(part.games for part in parts)
+        self._games += games
+        shape = min(0.2 + spent / _WARM_UP, (1 + math.cos(math.pi * spent)) / 2)
+        self.optimizer.param_groups[0]["lr"] = rate = rounds.learning_rate * shape
+        fits = [self._fit() for _ in range(math.ceil(examples * rounds.reuse / rounds.batch_size))]
+        self._figures = {
+            "episodes": self._games,
+            "episode_length": sum(part.plies for part in parts) / games,
+            "learning_rate": rate,
+            **{name: np.mean([fit[name] for fit in fits]) for name in fits[0]},
+        }
+        budget.steps += examples
+
+    def _play(self, seeds: list[int], spent: float) -> list[Part]:
+        maker, settings = self._maker(spent)
+        make = maker(self.card, self.weights(), *settings)
+        parts: dict[int, Part] = {}
+
+        def serve(numbers: Iterator[int]) -> None:
+            for number in numbers:
+                parts[number] = make(seeds[number])
+
+        share_out(list(range(len(seeds))), serve, torch.get_num_threads())
+        return [parts[number] for number in range(len(seeds))]
+
+    def _fit(self) -> dict[str, float]:
+        loss, terms = self._losses(self._replay.sample(self._rounds.batch_size, self._chance))
+        self.optimizer.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), _LONGEST_GRADIENT)
+        self.optimizer.step()
+        return {name: term.item() for name, term in terms.items()}
+
+    def figures(self) -> Figures:
+        score = self._score([self._seed, self._games, 1])
+        return {**self._figures, "phase": "self-play", "score": score}
+
+    def state(self) -> Tensors:
+        replay = prefixed("replay", self._replay.arrays)
+        return {**super().state(), **replay, "games": np.array(self._games)}
+
+    def restore(self, tensors: Tensors) -> None:
+        super().restore(tensors)
+        self._games = int(tensors["games"])
+        stored = under("replay", tensors)
+        for name, array in self._replay.arrays.items():
+            array[...] = stored[name]
