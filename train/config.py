@@ -1,7 +1,6 @@
 """A training recipe's settings, from a shipped name or a TOML file."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +12,7 @@ from quintaquark.baselines.networks.checkpoint import MAX_WIDTH, PolicyKind
 from quintaquark.configs import RECIPES
 from quintaquark.games import UsageError
 from quintaquark.games.files import PathLike, expanded, read_text
+from quintaquark.games.parsing import parse_toml
 from quintaquark.games.validation import validated
 
 FORMAT = 1
@@ -21,6 +21,9 @@ Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
+#: A batch or a rollout is in memory all at once.
+MAX_EXAMPLES = 1 << 24
+BatchSize = Annotated[int, Field(ge=1, le=MAX_EXAMPLES)]
 
 
 class _Section(BaseModel):
@@ -48,17 +51,17 @@ class Imitation(_Section):
     steps: int = Field(ge=0)
     max_share: Fraction
     learning_rate: Positive
-    batch_size: Count
+    batch_size: BatchSize
 
 
 class Ppo(_Section):
     n_steps: Count
     batch_size: int = Field(ge=2)
-    n_epochs: Count
+    n_epochs: int = Field(ge=1, le=10_000)
     learning_rate: Positive
     gamma: Fraction
     gae_lambda: Fraction
-    clip_range: Positive
+    clip_range: float = Field(gt=0, le=1e9)
     ent_coef: Weight
     vf_coef: Weight
     max_grad_norm: Positive
@@ -84,8 +87,8 @@ class Rounds(_Section):
     parts: int = Field(ge=1, le=1024)
     replay: int = Field(ge=1, le=50_000_000)
     #: How often an example is fitted, on average.
-    reuse: Positive
-    batch_size: Count
+    reuse: float = Field(gt=0, le=10_000)
+    batch_size: BatchSize
     learning_rate: Positive
     weight_decay: Weight
     optimizer: Literal["adamw", "soap"] = "adamw"
@@ -134,7 +137,7 @@ class Config(_Section):
     minutes: Positive | None = None
     steps: Count | None = None
     device: str = "auto"
-    threads: Count | None = None
+    threads: int | None = Field(default=None, ge=1, le=1024)
     checkpoints: int = Field(default=10, ge=0)
 
     @model_validator(mode="after")
@@ -156,6 +159,8 @@ class PpoConfig(Config):
 
     @model_validator(mode="after")
     def _whole_minibatches(self) -> Self:
+        if self.env.n_envs * self.ppo.n_steps > MAX_EXAMPLES:
+            raise ValueError(f"env.n_envs × ppo.n_steps must be at most {MAX_EXAMPLES:,}")
         if self.env.n_envs * self.ppo.n_steps % self.ppo.batch_size:
             raise ValueError("ppo.batch_size must divide env.n_envs × ppo.n_steps")
         return self
@@ -201,9 +206,10 @@ def _read(source: PathLike) -> dict[str, Any]:
         raise UsageError(
             f"no config {str(source)!r}: give a TOML file or one of {', '.join(RECIPES)}"
         )
+    text = read_text(path)
     try:
-        fields = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        fields = parse_toml(text)
+    except ValueError as error:
         raise UsageError(f"{source} is not valid TOML: {error}") from None
     if "extends" not in fields:
         return fields
@@ -235,6 +241,6 @@ def parse_setting(text: str) -> tuple[str, Any]:
     if not name or not equals:
         raise UsageError(f"a setting is written key=value, such as ppo.gamma=0.9, not {text!r}")
     try:
-        return name, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+        return name, parse_toml(f"value = {value}")["value"]
+    except ValueError:
         return name, value

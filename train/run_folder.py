@@ -57,7 +57,7 @@ class Standing(BaseModel):
     format: Literal[1] = 1
     steps: _Count = 0
     seconds: _Seconds = 0.0
-    checkpoints: _Count = 0
+    checkpoints: int = 0
     rows: list[dict[str, Any]] = []
 
     @field_validator("rows")

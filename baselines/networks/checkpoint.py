@@ -1,7 +1,6 @@
 """A network on disk: `model.json` and `weights.safetensors`. Reading one runs no code."""
 
 import hashlib
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from quintaquark.games import UsageError
 from quintaquark.games.files import atomic_path, read_text, write_text
+from quintaquark.games.parsing import parse_json
 from quintaquark.games.validation import validated
 
 FORMAT = 1
@@ -87,14 +87,17 @@ def save_checkpoint(folder: Path, card: Card, tensors: Tensors) -> None:
 
 
 def load_checkpoint(folder: Path, game: str) -> Checkpoint:
+    text = read_text(folder / CARD)
     try:
-        fields = json.loads(read_text(folder / CARD))
-    except (json.JSONDecodeError, RecursionError) as error:
+        fields = parse_json(text)
+    except ValueError as error:
         raise _damaged(folder / CARD, str(error)) from None
     card = validated(Card, fields, str(folder / CARD), FORMAT)
     if card.game != game:
         raise UsageError(f"{folder} was trained for {card.game}, not for {game}")
     tensors, metadata = load_tensors(folder / WEIGHTS)
+    if not all(tensor.dtype.kind == "f" for tensor in tensors.values()):
+        raise _damaged(folder / WEIGHTS, "some weights are not floating-point numbers")
     if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
         raise _damaged(folder / WEIGHTS, "some weights are not finite")
     return Checkpoint(folder, card, tensors, metadata["sha256"])
@@ -114,7 +117,8 @@ def load_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
             metadata = file.metadata() or {}
     except FileNotFoundError:
         raise UsageError(f"{path} is missing: copy the whole run folder") from None
-    except (OSError, TypeError, safetensors.SafetensorError) as error:
+    # The first three are NumPy's, on a type or a shape that it lacks.
+    except (AttributeError, TypeError, ValueError, OSError, safetensors.SafetensorError) as error:
         raise _damaged(path, str(error)) from None
     digest = _digest(tensors)
     if metadata.setdefault("sha256", digest) != digest:
