@@ -1,7 +1,10 @@
 """One player against another."""
 
-from collections.abc import Callable, Iterator
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 
+from quintaquark.arena.chunks import Dealer
+from quintaquark.arena.cluster import Cluster, connected
 from quintaquark.arena.conditions import Conditions, even_games
 from quintaquark.arena.match import Match, Played
 from quintaquark.arena.results import BenchmarkResult
@@ -26,15 +29,19 @@ def benchmark(
     opening_plies: int | None = None,
     openings: PathLike | None = None,
     progress: Progress | None = None,
+    workers: int | None = None,
+    ray_address: str | None = None,
 ) -> BenchmarkResult:
     """Play `games` games, each opening from both seats, and score them for `player`.
 
     `game` is a name, or a game object whose options and position every game starts from.
     `record` is a file to write the games to, and `openings` one to take their first moves from.
+    `workers` and `ray_address` spread the games as in `tournament`.
     """
     games = even_games(games)
     match = Match.of(Conditions.of(game, seed, opening_plies, openings), player, against)
-    return summarise(match, run_match(match, games, record, progress))
+    with connected(workers, ray_address) as cluster:
+        return summarise(match, run_match(match, games, record, progress, cluster))
 
 
 def run_match(
@@ -42,13 +49,14 @@ def run_match(
     games: int,
     record: PathLike | None,
     progress: Progress | None,
+    cluster: Cluster | None = None,
     enough: Callable[[Tally], bool] = lambda _: False,
 ) -> Tally:
     """Play until `games` are done, or until an opening's second game makes `enough` true."""
     tally = Tally(match.names)
 
-    def counted() -> Iterator[Played]:
-        for played in match.play_all(games):
+    def counted(chunks: Iterable[tuple[Match, list[Played]]]) -> Iterator[Played]:
+        for played in (played for _, chunk in chunks for played in chunk):
             tally.add(played)
             if progress:
                 progress(len(tally), games)
@@ -56,11 +64,13 @@ def run_match(
             if played.side and enough(tally):
                 return
 
-    if record is None:
-        for _ in counted():
-            pass
-    else:
-        write_with_backup(record, (played.record(tally.names) for played in counted()))
+    dealer = Dealer(match.conditions, match.entrants, cluster)
+    with contextlib.closing(dealer.play((match, chunk) for chunk in match.chunks(games))) as chunks:
+        if record is None:
+            for _ in counted(chunks):
+                pass
+        else:
+            write_with_backup(record, (played.record(tally.names) for played in counted(chunks)))
     return tally
 
 

@@ -1,10 +1,12 @@
 """Whether one player is stronger than another, in as few games as it takes."""
 
 from quintaquark.arena.benchmarking import Progress, run_match, summarise
+from quintaquark.arena.cluster import connected
 from quintaquark.arena.conditions import Conditions, even_games
 from quintaquark.arena.match import Match
 from quintaquark.arena.results import Comparison
 from quintaquark.arena.sprt import Sprt
+from quintaquark.arena.tally import Tally
 from quintaquark.baselines.specs import Spec
 from quintaquark.games import Game
 from quintaquark.games.files import PathLike
@@ -24,16 +26,22 @@ def compare(
     opening_plies: int | None = None,
     openings: PathLike | None = None,
     progress: Progress | None = None,
+    workers: int | None = None,
+    ray_address: str | None = None,
 ) -> Comparison:
     """Play `benchmark`'s games until a test decides between a lead of `elo0` and one of `elo1`.
 
-    It stops undecided after `games`.
+    It stops undecided after `games`. `workers` and `ray_address` spread the games as in
+    `tournament`.
     """
     games, test = even_games(games), Sprt(elo0, elo1, error)
     match = Match.of(Conditions.of(game, seed, opening_plies, openings), player, against)
-    tally = run_match(
-        match, games, record, progress, lambda tally: test.verdict(tally.pairs) != "undecided"
-    )
+
+    def decided(tally: Tally) -> bool:
+        return test.verdict(tally.pairs) != "undecided"
+
+    with connected(workers, ray_address) as cluster:
+        tally = run_match(match, games, record, progress, cluster, decided)
     return Comparison(
         **dict(summarise(match, tally)),
         verdict=test.verdict(tally.pairs),

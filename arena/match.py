@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
+from weakref import WeakSet
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from quintaquark.games.rules import Int8s, Int64s
 FIRST_CHUNK, LARGEST_CHUNK = 16, 256
 _MAX_FAULT = 200
 _RESET_DRAWS = (-2, -3)  # the counters from 0 up belong to the plies
+_warm: WeakSet[Entrant] = WeakSet()
 
 
 @dataclass
@@ -98,8 +100,9 @@ class Match:
         # A first move loads kernels, which is not thinking time. These players keep no state.
         slot = np.arange(1)
         for entrant in self.entrants:
-            if isinstance(entrant.player, BatchPlayer):
+            if isinstance(entrant.player, BatchPlayer) and entrant not in _warm:
                 entrant.reply(self.conditions.open(slot), slot, slot)
+                _warm.add(entrant)
 
     @property
     def names(self) -> tuple[str, str]:

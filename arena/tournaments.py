@@ -4,9 +4,11 @@ import contextlib
 import logging
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from quintaquark.arena.benchmarking import Progress
+from quintaquark.arena.chunks import Dealer
+from quintaquark.arena.cluster import connected
 from quintaquark.arena.conditions import Conditions, even_games
 from quintaquark.arena.entries import listed, require_distinct, with_checkpoints
 from quintaquark.arena.folder import GAMES, Folder, Plan, claimed
@@ -35,12 +37,17 @@ def tournament(
     opening_plies: int | None = None,
     openings: PathLike | None = None,
     progress: Progress | None = None,
+    workers: int | None = None,
+    ray_address: str | None = None,
 ) -> TournamentResult:
     """Rate players by a round robin, in which each two play `benchmark`'s first `games` games.
 
     With `gauntlet`, the first player meets the others and they do not meet each other. With
     `checkpoints`, a run folder enters all of its own. The folder `out` gets the games, tables and
     report; if it holds the beginning of this tournament, play goes on from there.
+
+    `workers` starts so many Ray workers on this machine. `ray_address` joins a cluster instead, and
+    `workers` then limits how many of its cores are taken. The result is the same.
     """
     games = even_games(games)
     conditions = Conditions.of(game, seed, opening_plies, openings)
@@ -62,10 +69,12 @@ def tournament(
         challengers=challengers,
         games=games,
     )
-    place = tempfile.TemporaryDirectory() if out is None else contextlib.nullcontext(out)
-    with place as path, claimed(path, plan) as folder:
+    with contextlib.ExitStack() as stack:
+        dealer = Dealer(conditions, entrants, stack.enter_context(connected(workers, ray_address)))
+        path = stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
+        folder = stack.enter_context(claimed(path, plan))
         _restore(folder, standings, games)
-        result = standings.result(_play(folder, standings, games, progress))
+        result = standings.result(_play(folder, standings, dealer, games, progress))
         if out is not None:
             from quintaquark.arena.report import publish  # matplotlib is slow to import
 
@@ -92,24 +101,30 @@ def _restore(folder: Folder, standings: Standings, games: int) -> None:
 
 
 def _play(
-    folder: Folder, standings: Standings, games: int, progress: Progress | None
+    folder: Folder, standings: Standings, dealer: Dealer, games: int, progress: Progress | None
 ) -> list[Clock]:
     entrants = standings.entrants
     clocks, saved_at = folder.saved_clocks(len(entrants)), time.monotonic()
-    for (a, b), tally in standings.tallies.items():
-        match = Match(standings.conditions, (entrants[a], entrants[b]), (clocks[a], clocks[b]))
-        # A chunk that was saved in part is played whole, so that a network sees the same batches.
-        for chunk in match.chunks(games):
-            if chunk.stop <= len(tally):
-                continue
-            fresh = match.play(chunk)[len(tally) - chunk.start :]
+
+    def unplayed() -> Iterator[tuple[Match, range]]:
+        for (a, b), tally in standings.tallies.items():
+            match = Match(standings.conditions, (entrants[a], entrants[b]), (clocks[a], clocks[b]))
+            # A chunk that was saved in part is played whole, so a network sees the same batches.
+            yield from ((match, chunk) for chunk in match.chunks(games) if chunk.stop > len(tally))
+
+    with contextlib.closing(dealer.play(unplayed())) as chunks:
+        for match, chunk in chunks:
+            pairing = entrants.index(match.entrants[0]), entrants.index(match.entrants[1])
+            tally = standings.tallies[pairing]
+            fresh = chunk[len(tally) - chunk[0].number :]
             records = [played.record(tally.names) for played in fresh]
-            if chunk.stop == games or time.monotonic() > saved_at + _SECONDS_BETWEEN_CLOCK_SAVES:
+            last = len(tally) + len(fresh) == games
+            if last or time.monotonic() > saved_at + _SECONDS_BETWEEN_CLOCK_SAVES:
                 folder.save_clocks(clocks)
                 saved_at = time.monotonic()
             folder.save_games(records)
             for played, record in zip(fresh, records, strict=True):
-                standings.add((a, b), played, record)
+                standings.add(pairing, played, record)
             if progress:
                 progress(standings.games, games * len(standings.tallies))
     return clocks

@@ -17,6 +17,8 @@ def benchmark(
     settings: matches.GameOptions = None,
     opening_plies: matches.OpeningPlies = None,
     openings: matches.Openings = None,
+    workers: matches.Workers = None,
+    ray_address: matches.RayAddress = None,
     as_json: matches.AsJson = False,
 ) -> None:
     """Score a player against an opponent, with a 95% interval.
@@ -37,5 +39,7 @@ def benchmark(
             opening_plies=opening_plies,
             openings=openings,
             progress=progress,
+            workers=workers,
+            ray_address=ray_address,
         )
     matches.show(result, benchmark_table([result]), as_json)

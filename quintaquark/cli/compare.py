@@ -20,6 +20,8 @@ def compare(
     settings: matches.GameOptions = None,
     opening_plies: matches.OpeningPlies = None,
     openings: matches.Openings = None,
+    workers: matches.Workers = None,
+    ray_address: matches.RayAddress = None,
     as_json: matches.AsJson = False,
 ) -> None:
     """Play until a sequential test decides whether one player is stronger.
@@ -43,5 +45,7 @@ def compare(
             opening_plies=opening_plies,
             openings=openings,
             progress=progress,
+            workers=workers,
+            ray_address=ray_address,
         )
     matches.show(result, comparison_table(result), as_json)

@@ -40,6 +40,19 @@ Openings = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Open as the games of this records or PGN file do."),
 ]
+ResumedFolder = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="By default a new folder in runs/. A begun one resumes."),
+]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", help="Use N cores through Ray: this machine's, or those of --ray-address."
+    ),
+]
+RayAddress = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Use the Ray cluster with this head.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 
@@ -67,6 +80,17 @@ def playing() -> Iterator[Callable[[int, int], None]]:
     with contextlib.redirect_stdout(sys.stderr), bar:
         task = bar.add_task("Games", total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextlib.contextmanager
+def resumable(out: Path) -> Iterator[None]:
+    from quintaquark.arena.wording import printable
+
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(printable(f"Stopped. To resume, repeat with --out {out}"), file=sys.stderr)
+        raise
 
 
 def show(result: "Frozen", table: "RenderableType", as_json: bool) -> None:

@@ -1,7 +1,6 @@
 """`quintaquark tournament`."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,10 +12,7 @@ def tournament(
     game: matches.GameName,
     players: matches.Players,
     games: Annotated[int, typer.Option(help="An even number, for each two players.")] = 200,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="By default a new folder in runs/. A begun one resumes."),
-    ] = None,
+    out: matches.ResumedFolder = None,
     gauntlet: Annotated[
         bool, typer.Option("--gauntlet", help="Play only the first player against the others.")
     ] = False,
@@ -27,6 +23,8 @@ def tournament(
     settings: matches.GameOptions = None,
     opening_plies: matches.OpeningPlies = None,
     openings: matches.Openings = None,
+    workers: matches.Workers = None,
+    ray_address: matches.RayAddress = None,
     as_json: matches.AsJson = False,
 ) -> None:
     """Rate players by Elo, and write their games and a report.
@@ -40,22 +38,20 @@ def tournament(
     from quintaquark.arena.wording import printable
 
     out = out or fresh_name("tournament")
-    try:
-        with matches.playing() as progress:
-            result = arena.tournament(
-                matches.game_with(game, settings),
-                players,
-                games,
-                seed,
-                out,
-                gauntlet=gauntlet,
-                checkpoints=checkpoints,
-                opening_plies=opening_plies,
-                openings=openings,
-                progress=progress,
-            )
-    except KeyboardInterrupt:
-        print(printable(f"Stopped. To resume, repeat with --out {out}"), file=sys.stderr)
-        raise
+    with matches.resumable(out), matches.playing() as progress:
+        result = arena.tournament(
+            matches.game_with(game, settings),
+            players,
+            games,
+            seed,
+            out,
+            gauntlet=gauntlet,
+            checkpoints=checkpoints,
+            opening_plies=opening_plies,
+            openings=openings,
+            progress=progress,
+            workers=workers,
+            ray_address=ray_address,
+        )
     matches.show(result, tournament_table(result), as_json)
     print(printable(f"Report: {out / REPORT}"), file=sys.stderr if as_json else sys.stdout)
