@@ -12,6 +12,8 @@ from quintaquark.train.policies import (  # noqa: E402
     QuintaPolicy,
 )
 from quintaquark.train.recipe import train  # noqa: E402
+from quintaquark.train.sweeps.results import SweepResult  # noqa: E402
+from quintaquark.train.sweeps.sweeping import sweep  # noqa: E402
 
 __all__ = [
     "QuarkFeatures",
@@ -19,5 +21,7 @@ __all__ = [
     "QuarkPolicy",
     "QuintaFeatures",
     "QuintaPolicy",
+    "SweepResult",
+    "sweep",
     "train",
 ]

@@ -9,6 +9,7 @@ import torch
 from rich.console import Console
 
 from quintaquark.arena.claims import claim, fresh_name
+from quintaquark.arena.cluster import connected
 from quintaquark.games import UsageError
 from quintaquark.games.files import PathLike, expanded, write_text
 from quintaquark.games.workers import usable_cores
@@ -19,6 +20,7 @@ from quintaquark.train.ppo import PpoLearner
 from quintaquark.train.risk.learner import RiskLearner
 from quintaquark.train.run import Run
 from quintaquark.train.run_folder import CONFIG
+from quintaquark.train.self_play import SelfPlayLearner
 from quintaquark.train.zero.learner import ZeroLearner
 
 #: The networks are too small to gain from more threads.
@@ -32,11 +34,14 @@ def train(
     settings: Mapping[str, Any] | None = None,
     resume: bool = False,
     quiet: bool = False,
+    workers: int | None = None,
+    ray_address: str | None = None,
 ) -> Path:
     """Train by a shipped recipe or a TOML file, and return the run folder, which is a player spec.
 
     `settings` override the config's by dotted name: `{"minutes": 3, "ppo.gamma": 0.9}`.
-    Ctrl-C and SIGTERM save the run and then raise KeyboardInterrupt.
+    Ctrl-C and SIGTERM save the run and then raise KeyboardInterrupt. `workers` and `ray_address`
+    spread self-play as they do a `tournament`, and the run is the same.
     """
     if resume and out is None:
         raise UsageError("--resume needs the run's folder: add --out DIR")
@@ -48,10 +53,17 @@ def train(
         raise UsageError(f"there is no run to resume in {folder}: check --out, or drop --resume")
     else:
         run_folder.require_unused(folder)
-    with _torch_threads(resolved.threads or min(usable_cores(), MAX_THREADS)):
-        learner = _learner_for(resolved)
+    if isinstance(resolved, PpoConfig) and (workers, ray_address) != (None, None):
+        raise UsageError(
+            f"only self-play spreads over workers, and {resolved.task} learns by PPO: "
+            "drop --workers and --ray-address, or train several runs at once with sweep"
+        )
+    with torch_threads(resolved.threads or min(usable_cores(), MAX_THREADS)):
+        learner = learner_for(resolved)
         learner.begin(0)
-        with claim(folder):
+        with connected(workers, ray_address) as cluster, claim(folder):
+            if isinstance(learner, SelfPlayLearner):
+                learner.cluster = cluster
             if not resume:
                 run_folder.require_unused(folder)
             standing = run_folder.load_standing(folder, learner)
@@ -60,7 +72,7 @@ def train(
     return folder
 
 
-def _learner_for(config: Recipe) -> Learner:
+def learner_for(config: Recipe) -> Learner:
     if isinstance(config, PpoConfig):
         return PpoLearner(config)
     return ZeroLearner(config) if isinstance(config, ZeroConfig) else RiskLearner(config)
@@ -79,7 +91,7 @@ def _resumed_config(folder: Path, asked: Recipe, settings: Mapping[str, Any]) ->
 
 
 @contextmanager
-def _torch_threads(count: int) -> Iterator[None]:
+def torch_threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:

@@ -1,6 +1,7 @@
 """Learning in rounds: kernels play with the latest weights, and torch fits what they played."""
 
 import math
+import operator
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from quintaquark.arena.cluster import Cluster
 from quintaquark.baselines.networks.checkpoint import Card, Tensors
 from quintaquark.baselines.networks.player import build_network
 from quintaquark.games.workers import share_out
@@ -36,6 +38,9 @@ Maker = Callable[..., Callable[[int], Part]]
 
 class SelfPlayLearner(Learner):
     """Its steps are the examples made."""
+
+    #: If it is set, its workers make the parts.
+    cluster: Cluster | None = None
 
     def __init__(self, config: Config, rounds: Rounds, card: Card, example: Tensors) -> None:
         """`example` has an array for each field, shaped as in a part."""
@@ -91,6 +96,9 @@ class SelfPlayLearner(Learner):
 
     def _play(self, seeds: list[int], spent: float) -> list[Part]:
         maker, settings = self._maker(spent)
+        if self.cluster:
+            shared = self.cluster.share(maker, self.card, self.weights(), *settings)
+            return list(self.cluster.map(operator.call, ((shared, seed) for seed in seeds)))
         make = maker(self.card, self.weights(), *settings)
         parts: dict[int, Part] = {}
 

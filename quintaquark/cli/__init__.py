@@ -13,6 +13,7 @@ from quintaquark.cli.compare import compare
 from quintaquark.cli.records import records
 from quintaquark.cli.render import render
 from quintaquark.cli.suite import suite
+from quintaquark.cli.sweep import sweep
 from quintaquark.cli.tournament import tournament
 from quintaquark.cli.train import demo, train
 from quintaquark.cli.window import play, review
@@ -31,6 +32,7 @@ for _command in (
     # one function per command
     demo,
     train,
+    sweep,
     benchmark,
     compare,
     tournament,

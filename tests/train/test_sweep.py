@@ -1,0 +1,205 @@
+import csv
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from quintaquark.arena import benchmark
+from quintaquark.arena.claims import claim
+from quintaquark.arena.intervals import seeds_interval
+from quintaquark.games import Quinta, UsageError
+from quintaquark.games.records import read_records
+from quintaquark.train import sweep, train
+from quintaquark.train.sweeps.exam import Mark
+from quintaquark.train.sweeps.grid import parse_grid, trials_of
+from quintaquark.train.sweeps.results import _aligned
+from tests.arena.support import OneAtATime, run_cli
+from tests.train.conftest import TINY
+
+SETTINGS = TINY | {"steps": 768, "env.size": 9}
+PLAN = {"seeds": 2, "games": 20, "against": "random", "settings": SETTINGS, "quiet": True}
+GRID = {"ppo.gamma": [0.5, 0.9]}
+FLAGS = [
+    *("sweep", "quinta", "--seeds", "2", "--games", "20", "--against", "random"),
+    *(f"--set={key}={value}" for key, value in SETTINGS.items()),
+]
+
+
+class Tiring(OneAtATime):
+    def act(self, game):
+        assert game.plies < 8, "out of memory"
+        return super().act(game)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    out = tmp_path_factory.mktemp("sweep")
+    return sweep("quinta", out, grid=GRID, **PLAN), out
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished[1], tmp_path / "copy")
+
+
+def saved_at(out):
+    return {path: path.stat().st_mtime_ns for path in out.glob("*/*/weights.safetensors")}
+
+
+def test_each_run_is_the_one_that_train_makes(finished, tmp_path):
+    result, out = finished
+    variant = next(one for one in result.variants if one.settings == {"ppo.gamma": 0.5})
+    assert [run.folder for run in variant.runs] == ["ppo.gamma=0.5/seed-0", "ppo.gamma=0.5/seed-1"]
+    own = train("quinta", tmp_path, settings=SETTINGS | {"ppo.gamma": 0.5, "seed": 1}, quiet=True)
+    theirs = out / variant.runs[1].folder
+    assert (own / "weights.safetensors").read_bytes() == (
+        theirs / "weights.safetensors"
+    ).read_bytes()
+    assert len({run.weights_hash for one in result.variants for run in one.runs}) == 4
+
+
+def test_the_curves_are_benchmarks_with_intervals_across_seeds(finished, tmp_path):
+    result, out = finished
+    best, other = result.variants
+    assert best.score >= other.score
+    assert [point.steps for point in best.curve] == [384, 768]
+    for point in best.curve:
+        scores = []
+        for run in best.runs:
+            player = out / run.folder / f"checkpoints/{point.steps:012.0f}"
+            benchmark(Quinta(9), player, "random", 20, record=tmp_path / "games.jsonl")
+            games = enumerate(read_records(tmp_path / "games.jsonl"))
+            scores.append([0.5 if one.winner is None else one.winner == k % 2 for k, one in games])
+        by_opening = np.reshape(scores, (2, 10, 2)).mean(2)
+        assert point.score == pytest.approx(by_opening.mean())
+        assert point.interval == pytest.approx(seeds_interval(by_opening))
+    assert (best.score, best.interval) == (point.score, point.interval)
+
+
+def test_the_files_hold_the_same_numbers(finished):
+    result, out = finished
+    assert (out / "results.json").read_text() == result.to_json()
+    with (out / "curves.csv").open() as file:
+        rows = [(row["variant"], float(row["score_low"])) for row in csv.DictReader(file)]
+    assert rows == [(one.name, at.interval[0]) for one in result.variants for at in one.curve]
+    assert (out / "curves.png").read_bytes().startswith(b"\x89PNG")
+    assert (out / "curves.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_runs_with_unequal_checkpoints_meet_at_the_nearest():
+    runs = [[Mark(steps=1, seconds=s, pairs="4") for s in run] for run in ([2, 4, 7, 9], [4.9, 10])]
+    aligned = [[mark.seconds for mark in marks] for marks in _aligned(runs, "seconds")]
+    assert aligned == [[4, 4.9], [9, 10]]
+
+
+def test_a_sweep_grows_and_is_scored_anew_without_training_twice(finished, copy):
+    before = saved_at(copy)
+    (copy / "ppo.gamma=0.9/seed-0/resume.safetensors").unlink()
+    grown = sweep("quinta", copy, grid={"ppo.gamma": [0.9]}, **PLAN | {"seeds": 3, "games": 10})
+    assert (grown.seeds, grown.games) == ([0, 1, 2], 10)
+    assert (
+        len(json.loads(next(copy.glob("*9/*0/scores.json")).read_text())["marks"][0]["pairs"]) == 5
+    )
+    assert before.items() < saved_at(copy).items()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_it_resumes_after_a_stop_and_keeps_finished_runs(stop, finished, copy, capsys):
+    last = copy / "ppo.gamma=0.9/seed-1"
+    shutil.rmtree(last)
+    before = saved_at(copy)
+    flags = [*FLAGS, "--grid", "ppo.gamma=0.5,0.9", "--out", copy, "--json"]
+    launch = f"""
+import os
+from quintaquark.cli import main
+from quintaquark.train.metrics import Metrics
+def add(self, row, add=Metrics.add):
+    add(self, row)
+    if row["steps"] == 512:
+        os.kill(os.getpid(), {stop:d})
+Metrics.add = add
+main()
+"""
+    stopped = subprocess.run([sys.executable, "-c", launch, *flags], capture_output=True, text=True)
+    assert stopped.returncode == (130 if stop == signal.SIGINT else -stop), stopped.stderr
+    assert not (last / "scores.json").exists()
+    rows = (last / "metrics.csv").read_text().splitlines()[:2]
+    code, out, err = run_cli(capsys, *flags)
+    assert (code, len(json.loads(out)["variants"])) == (0, 2)
+    assert "3 of 4 runs are already finished" in err
+    assert (last / "metrics.csv").read_text().splitlines()[:2] == rows
+    assert before.items() < saved_at(copy).items()
+
+
+def test_a_failed_run_stops_no_other(capsys, tmp_path):
+    flags = *FLAGS, "--seeds", "1", "--out", tmp_path, "--grid"
+    faulty = f"env.opponent={__name__}:Tiring,name=[bold]$^$"
+    code, out, _ = run_cli(capsys, *flags, f"{faulty},random,epsilon=0.5")
+    assert code == 1
+    assert f"Failed: {faulty}, seed 0: the player" in out
+    (variant,) = json.loads((tmp_path / "results.json").read_text())["variants"]
+    assert variant["name"] == "env.opponent=random,epsilon=0.5"
+    code, _, err = run_cli(capsys, *flags, faulty)
+    assert (code, "out of memory" in err.splitlines()[-1]) == (2, True)
+
+
+def test_other_settings_other_files_and_a_second_writer_are_refused(copy, tmp_path):
+    before = saved_at(copy)
+    with pytest.raises(UsageError, match=r"another run \(ppo.n_epochs: 1, not 2\)"):
+        sweep("quinta", copy, grid=GRID, **PLAN | {"settings": SETTINGS | {"ppo.n_epochs": 2}})
+    with claim(copy), pytest.raises(UsageError, match="another run is writing"):
+        sweep("quinta", copy, grid=GRID, **PLAN)
+    with pytest.raises(UsageError, match="never overwritten"):
+        sweep("quinta", tmp_path, **PLAN)
+    (copy / "sweep.json").write_text('{"format": 2}')
+    with pytest.raises(UsageError, match="format 2"):
+        sweep("quinta", copy, grid=GRID, **PLAN)
+    assert saved_at(copy) == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--grid ppo.gamma", "KEY=A,B"),
+        ("--grid ppo.gama=0.9", "unknown setting ppo.gama"),
+        ("--grid ppo.gamma=0.9,7", "ppo.gamma is 7"),
+        ("--grid ppo.gamma=0.9,0.9", "repeats a value"),
+        ("--grid ppo.gamma=0.9 --grid ppo.gamma=0.8", "twice"),
+        ("--grid ppo.gamma=0.9 --set ppo.gamma=0.8", "both set and in the grid"),
+        ("--grid seed=1,2", "--seeds"),
+        ("--grid env.id=Quinta-v0,Quark-v0", "mixes games"),
+        ("--grid env.opponent=novice,nobody", "unknown player"),
+        ("--set threads=2", "one thread"),
+        ("--seeds 0", "seeds must be"),
+        ("--seeds 1000000000", "up to 10,000"),
+        ("--games 3", "even"),
+        ("--against nobody", "unknown player"),
+    ],
+)
+def test_a_slip_gets_one_line_before_any_training(flags, cause, capsys, tmp_path):
+    code, out, err = run_cli(capsys, "sweep", "quinta", "--out", tmp_path / "out", *flags.split())
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert cause in err
+    assert not (tmp_path / "out").exists()
+
+
+def test_values_are_toml_or_text_and_each_gets_a_folder_of_its_own():
+    axes = [
+        "env.opponent=a/b,A/B,../x,search,nodes=9",
+        "ppo.gamma = 1, 0.5",
+        "env={size=9},{size=7}",
+    ]
+    grid = parse_grid(axes)
+    assert list(grid.values()) == [
+        ["a/b", "A/B", "../x", "search,nodes=9"],
+        [1, 0.5],
+        [{"size": 9}, {"size": 7}],
+    ]
+    folders = [trial.folder for trial in trials_of("quinta", {}, grid, 1, Path("out"))]
+    assert len({str(folder).lower() for folder in folders}) == 16
+    assert {folder.parents[1] for folder in folders} == {Path("out")}

@@ -1,0 +1,1 @@
+"""Training a config over seeds and a grid of settings, and comparing the outcomes."""

@@ -1,0 +1,142 @@
+"""A run on a worker. Its folder is copied back as it grows, so a lost worker costs little."""
+
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomli_w
+
+from quintaquark.arena.cluster import Call
+from quintaquark.arena.parcels import Parcel, contents
+from quintaquark.baselines.faults import describe
+from quintaquark.configs import LAYOUTS
+from quintaquark.games.files import atomic_path, discard_leftovers, write_text
+from quintaquark.train.budget import Budget
+from quintaquark.train.config import Config
+from quintaquark.train.run_folder import CONFIG, FACTS, RESUME
+from quintaquark.train.sweeps.exam import SCORES, Exam, complete, metrics_of
+from quintaquark.train.sweeps.grid import Trial
+
+_SECONDS_BETWEEN_UPDATES = 1
+#: Copies of a large replay buffer are spaced out, so that a run sends no more than this.
+_BYTES_A_SECOND = 1_000_000
+#: They say that a run is complete, so they travel only at its end, and are written last.
+_SEALS = FACTS, SCORES
+_PLAYERS, _FILES = ("opponent", "teacher"), ("records", "layout")
+
+Files = dict[str, bytes]
+
+
+class Update(NamedTuple):
+    #: Of the budget, from 0 to 1.
+    spent: float
+    files: Files
+    ended: bool = False
+    failure: str | None = None
+
+    def save(self, folder: Path) -> None:
+        """In an order that leaves a run to resume, wherever it is cut off."""
+        discard_leftovers(folder / name for name in self.files)
+        for name in sorted(self.files, key=lambda name: (name != RESUME, name in _SEALS, name)):
+            with atomic_path(folder / name) as scratch:
+                scratch.write_bytes(self.files[name])
+
+
+def _parcels_of(config: Config) -> dict[str, Parcel]:
+    """By the text in the config that names each."""
+    parcels: dict[str, Parcel] = {}
+
+    def wrap(key: str, text: str) -> str:
+        if key in _PLAYERS:
+            parcels[text] = Parcel.of_player(text)
+        elif key != "layout" or text not in LAYOUTS:
+            parcels[text] = Parcel.of_file(text)
+        return text
+
+    _with_paths(config, wrap)
+    return parcels
+
+
+def call_for(trial: Trial, exam: Exam) -> Call:
+    trial.begin()
+    parcels = _parcels_of(trial.config) | {exam.against: Parcel.of_player(exam.against)}
+    files = {name: contents(trial.folder / name) for name in _listing(trial.folder)}
+    files.pop(SCORES, None)
+    return _run, trial.config, exam, parcels, files
+
+
+def _run(config: Config, exam: Exam, parcels: dict[str, Parcel], files: Files) -> Iterator[Update]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "run")
+        Update(0, files).save(folder)
+        here = {text: parcels[text].unwrap(Path(scratch, str(k))) for k, text in enumerate(parcels)}
+        fields = _with_paths(config, lambda _, text: here.get(text, text))
+        write_text(folder / CONFIG, tomli_w.dumps(fields))
+        sent, due = _listing(folder), 0.0
+        outcome = _in_background(lambda: complete(folder, exam, here[exam.against], quiet=True))
+        while wait([outcome], _SECONDS_BETWEEN_UPDATES).not_done:
+            listing, news = _listing(folder), {}
+            if RESUME in listing and time.monotonic() > due:
+                news = _changed(folder, {n: listing[n] for n in listing if n not in _SEALS}, sent)
+                due = time.monotonic() + sum(map(len, news.values())) / _BYTES_A_SECOND
+            yield Update(_spent(folder, config), news)
+        error = outcome.exception()
+        failure = describe(error) if error else None
+        yield Update(1, _changed(folder, _listing(folder), sent), True, failure)
+
+
+def _in_background(work: Callable[[], None]) -> Future[None]:
+    """An executor's thread would keep a worker alive that is told to stop."""
+    outcome: Future[None] = Future()
+
+    def attempt() -> None:
+        try:
+            work()
+            outcome.set_result(None)
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    return outcome
+
+
+def _listing(folder: Path) -> dict[str, tuple[int, int]]:
+    """Each file's time and size. Hidden ones are locks, or are still being written."""
+    paths = (path for path in folder.rglob("[!.]*") if path.is_file() and path.name != CONFIG)
+    return {
+        path.relative_to(folder).as_posix(): (path.stat().st_mtime_ns, path.stat().st_size)
+        for path in paths
+    }
+
+
+def _changed(folder: Path, listing: dict[str, Any], sent: dict[str, Any]) -> Files:
+    files = {name: contents(folder / name) for name in listing if listing[name] != sent.get(name)}
+    sent.update(listing)
+    return files
+
+
+def _spent(folder: Path, config: Config) -> float:
+    rows = metrics_of(folder)
+    return Budget(config, int(rows[-1]["steps"]), float(rows[-1]["seconds"])).spent if rows else 0
+
+
+def _with_paths(config: Config, replace: Callable[[str, str], str]) -> dict[str, Any]:
+    """The config's fields, with `replace(key, text)` for each text that may name a file."""
+
+    def in_pool(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {replace(key, spec): weight for spec, weight in value.items()}
+        if isinstance(value, list):
+            return [in_pool(key, item) for item in value]
+        return replace(key, value) if isinstance(value, str) else value
+
+    fields = config.model_dump(exclude_none=True)
+    for section in (one for one in fields.values() if isinstance(one, dict)):
+        for key, value in section.items():
+            if key in _PLAYERS or (key in _FILES and isinstance(value, str)):
+                section[key] = in_pool(key, value)
+    return fields
