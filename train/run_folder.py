@@ -151,7 +151,7 @@ def _stated_format(folder: Path) -> object:
 def _require_fit(learner: Learner, stored: Tensors) -> None:
     """NumPy would broadcast a tensor of the wrong shape, and a fused optimiser write past it."""
     for name, restored in learner.state().items():
-        tensor = stored.get(name, restored)
+        tensor: Any = stored.get(name, restored)
         if (tensor.shape, tensor.dtype) != (restored.shape, restored.dtype):
             raise ValueError(name)
         if name.startswith(("network.", "optimizer.")) and not np.isfinite(tensor).all():
