@@ -1,6 +1,7 @@
 """Starting a Ray that keeps to this machine, or joining a cluster."""
 
 import contextlib
+import functools
 import importlib.util
 import logging
 import os
@@ -8,6 +9,7 @@ import re
 import shutil
 import signal
 import socket
+import sys
 import threading
 import uuid
 from collections.abc import Iterator
@@ -63,7 +65,7 @@ def connected(workers: int | None, ray_address: str | None) -> Iterator[Cluster 
         if not ours:
             _require_current(ray_address)
         elif ray_address is None:
-            with loopback_only():
+            with loopback_only(), _out_of_signals_way():
                 _init("start Ray", num_cpus=workers, **LOCAL)
         else:
             _require_answer(ray_address)
@@ -88,6 +90,17 @@ def loopback_only() -> Iterator[None]:
         mock.patch(f"{node}.start_monitor"),
     ):
         yield
+
+
+def _out_of_signals_way() -> contextlib.AbstractContextManager[Any]:
+    """A SIGTERM to our process group must leave Ray running until we have saved.
+
+    Linux ends Ray's processes with ours. Elsewhere Ray needs the group for that.
+    """
+    from ray._private import services
+
+    apart = functools.partial(services.ConsolePopen, start_new_session=sys.platform == "linux")
+    return mock.patch.object(services, "ConsolePopen", apart)
 
 
 def _no_address_lookup() -> contextlib.AbstractContextManager[Any]:

@@ -352,6 +352,8 @@ def test_workers_start_a_private_ray_that_ends_with_the_command(ray_home, tmp_pa
         driver.send_signal(signal.SIGSTOP)
         try:
             processes = require_private(home)
+            groups = {os.getpgid(one.pid) for one in processes if one.name() == "raylet"}
+            assert groups and os.getpgid(driver.pid) not in groups
         finally:
             driver.send_signal(signal.SIGCONT)
         result = json.load(driver.stdout)
