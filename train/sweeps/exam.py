@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from quintaquark.arena.benchmarking import run_match
 from quintaquark.arena.conditions import Conditions
@@ -38,10 +39,10 @@ class Exam(Frozen):
 class Mark(Frozen):
     """A checkpoint's benchmark."""
 
-    steps: int
-    seconds: float
+    steps: int = Field(gt=0)
+    seconds: float = Field(gt=0)
     #: A digit for each opening: the half points of its two games.
-    pairs: str
+    pairs: str = Field(pattern="^[0-4]+$")
 
     @property
     def by_opening(self) -> Floats:
@@ -52,7 +53,7 @@ class Scores(Stamped):
     exam: Exam
     weights_hash: str
     #: The last is that of the final weights.
-    marks: list[Mark]
+    marks: list[Mark] = Field(min_length=1)
 
 
 def game_of(config: Recipe) -> Game:
