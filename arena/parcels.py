@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from quintaquark.baselines.networks.checkpoint import CARD, WEIGHTS
-from quintaquark.baselines.specs import _SHIPPED, pinned, split_spec
+from quintaquark.baselines.specs import SHIPPED, pinned, split_spec
 from quintaquark.games import UsageError
 from quintaquark.games.files import expanded
 
@@ -41,7 +41,7 @@ class Parcel(NamedTuple):
         spec = pinned(spec).strip()
         target = split_spec(spec)[0]
         path, options = expanded(target), spec.removeprefix(target)
-        if target.lower() in _SHIPPED:
+        if target.lower() in SHIPPED:
             return cls(spec, {}, {})
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on odd names
             return cls(spec, {}, own_modules())

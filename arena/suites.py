@@ -62,7 +62,7 @@ def run_suite(
     return SuiteResult(
         suite=name,
         game=plan.game,
-        scores=dict(zip(plan.opponents, map(_estimate, by_opponent), strict=True)),
+        scores=dict(zip(plan.opponents, map(estimate_of, by_opponent), strict=True)),
         runs=list(runs),
     )
 
@@ -90,6 +90,6 @@ def _run(
     return run, np.array(scores)
 
 
-def _estimate(scores: Floats) -> Estimate:
+def estimate_of(scores: Floats) -> Estimate:
     interval = seeds_interval(scores) if len(scores) > 1 else paired_interval(scores[0])
     return Estimate(score=float(scores.mean()), interval=interval)

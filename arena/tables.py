@@ -28,7 +28,7 @@ def _plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def _drawn(sheet: sheets.Sheet) -> Group:
+def drawn(sheet: sheets.Sheet) -> Group:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     table.add_column(_plain(sheet.header[0]), overflow="fold")
     for index, name in enumerate(sheet.header[1:], 1):
@@ -49,7 +49,7 @@ def benchmark_table(results: Sequence[BenchmarkResult]) -> RenderableType:
     groups: dict[tuple[str, str], list[BenchmarkResult]] = {}
     for result in results:
         groups.setdefault((result.game, result.player), []).append(result)
-    tables = [_drawn(sheets.benchmark_sheet(group)) for group in groups.values()]
+    tables = [drawn(sheets.benchmark_sheet(group)) for group in groups.values()]
     return Group(*tables, *_forfeits(results))
 
 
@@ -68,11 +68,11 @@ def comparison_table(result: Comparison) -> RenderableType:
 def suite_table(result: SuiteResult) -> RenderableType:
     diagnoses = sheets.diagnosis_sheets({run.player: run.diagnosis for run in result.runs})
     matches = [match for run in result.runs for match in run.benchmarks]
-    return Group(*map(_drawn, [sheets.suite_sheet(result), *diagnoses]), *_forfeits(matches))
+    return Group(*map(drawn, [sheets.suite_sheet(result), *diagnoses]), *_forfeits(matches))
 
 
 def tournament_table(result: TournamentResult) -> RenderableType:
     shown = [sheets.ratings_sheet(result)]
     if len(result.ratings) <= _WIDEST_CROSS_TABLE:
         shown.append(sheets.cross_sheet(result))
-    return Group(*map(_drawn, shown), *_forfeits(result.matches))
+    return Group(*map(drawn, shown), *_forfeits(result.matches))

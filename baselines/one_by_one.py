@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from quintaquark.baselines.player import Assessment, BatchPlayer
+from quintaquark.baselines.player import Assessment, BatchPlayer, certainty
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.rules import Int64s, State
 from quintaquark.games.workers import share_out
@@ -27,9 +27,7 @@ class OneByOnePlayer(BatchPlayer):
         self._require_move(game)
         games = Batch(game, 1)
         codes, values = self._choose_all(games, self._next_seeds())
-        mask = game.legal_mask()
-        chosen = games._moves(codes)[0][..., None] == np.arange(mask.shape[-1])
-        return Assessment((chosen & mask).astype(np.float32), values[0])
+        return Assessment(certainty(game, games._moves(codes)[0]), values[0])
 
     def _choose_all(self, games: Batch, seeds: Int64s) -> tuple[Int64s, list[float]]:
         self.check(games[0])

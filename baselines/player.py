@@ -34,6 +34,15 @@ class Assessment(NamedTuple):
     value: float
 
 
+def certainty(game: Game, move: Move) -> NDArray[np.float32]:
+    """The probabilities of a player that is sure of its move."""
+    game.copy().play(move)  # refuses a move that is none
+    mask = game.legal_mask()
+    chosen = np.asarray(move)[..., None] == np.arange(mask.shape[-1])
+    probabilities: NDArray[np.float32] = (chosen & mask).astype(np.float32)
+    return probabilities
+
+
 class BatchPlayer(ABC):
     """A player that keeps nothing between moves, so that one of it can serve many games."""
 

@@ -114,15 +114,15 @@ def _require_options(target: str, factory: Callable[..., Any], options: dict[str
 
 
 def _factory(target: str) -> Callable[..., Any]:
-    if target.lower() in _SHIPPED:
-        return _SHIPPED[target.lower()]
+    if target.lower() in SHIPPED:
+        return SHIPPED[target.lower()]
     path = expanded(target)
     if target and os.path.exists(path):  # noqa: PTH110
         return _stored(path)
     if _IMPORT_PATH.fullmatch(target):
         return _imported(target)
     raise UsageError(
-        f"unknown player {target!r}: use {', '.join([*_SHIPPED, *_ALIASES])}, "
+        f"unknown player {target!r}: use {', '.join([*SHIPPED, *_ALIASES])}, "
         "an existing run folder or .zip, or module:attribute; options follow as ,key=value"
     )
 
@@ -157,15 +157,16 @@ def _champion(version: str) -> Callable[..., BatchPlayer]:
     return factory
 
 
-_SHIPPED: dict[str, Callable[..., BatchPlayer]] = {
+SHIPPED: dict[str, Callable[..., BatchPlayer]] = {
     "random": _random,
     "novice": _classic("novice"),
     "advanced": _classic("advanced"),
     "search-v0": _search,
     "champion-v0": _champion("v0"),
+    "champion-v1": _champion("v1"),
 }
 #: Names that mean the newest version of a player.
-_ALIASES = {"search": "search-v0", "champion": "champion-v0"}
+_ALIASES = {"search": "search-v0", "champion": "champion-v1"}
 
 
 def _stored(path: Path) -> Callable[..., BatchPlayer]:

@@ -23,11 +23,12 @@ class MissingExtraError(UsageError, ImportError):
     """An optional dependency is not installed."""
 
 
-_MODULE_OF_EXTRA = {"train": "sb3_contrib", "pettingzoo": "pettingzoo", "minari": "minari"}
+#: The others are named after their module.
+_MODULE_OF_EXTRA = {"train": "sb3_contrib"}
 
 
 def require_extra(extra: str, purpose: str) -> None:
-    if importlib.util.find_spec(_MODULE_OF_EXTRA[extra]) is None:
+    if importlib.util.find_spec(_MODULE_OF_EXTRA.get(extra, extra)) is None:
         raise MissingExtraError(
             f'{purpose} needs the {extra} extra: run pip install ".[{extra}]" '
             "in your clone of quintaquark"

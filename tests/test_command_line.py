@@ -1,9 +1,12 @@
 """What all commands have in common: help, paths, earlier files and failing players."""
 
+import json
+import re
 import shlex
 from pathlib import Path
 
 import pytest
+import typer
 
 from quintaquark import __version__
 from quintaquark.cli import app
@@ -45,6 +48,33 @@ def test_help_lists_every_command_with_its_whole_summary(line, run):
 def test_each_command_has_an_example(run):
     for command in COMMANDS:
         assert f"Example: quintaquark {command.__name__} " in run(f"{command.__name__} -h")[1]
+
+
+def documented_commands():
+    root = Path(__file__).parents[1]
+    pages = [
+        page.read_text(encoding="utf-8") for page in [root / "README.md", *root.glob("docs/*.md")]
+    ]
+    lines = re.findall(r"^quintaquark (.*)", "\n".join(pages), re.MULTILINE)
+    examples = [
+        " ".join(one.__doc__.partition("Example: quintaquark")[2].split()) for one in COMMANDS
+    ]
+    return lines + examples
+
+
+def test_every_documented_command_is_understood():
+    lines = documented_commands()
+    assert len(lines) > 30
+    for line in lines:
+        name, *arguments = shlex.split(line, comments=True)
+        typer.main.get_command(app).commands[name].make_context(name, arguments)
+
+
+def test_long_work_shows_progress_in_a_log(run, monkeypatch):
+    monkeypatch.setattr("quintaquark.cli.matches._SECONDS_BETWEEN_LINES", -1)
+    code, out, err = run("benchmark quinta novice --games 4 --json")
+    assert (code, json.loads(out)["games"]) == (0, 4)
+    assert err.endswith("3 of 4 games\n4 of 4 games\n")
 
 
 def test_the_version(run):

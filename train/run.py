@@ -17,8 +17,9 @@ from quintaquark.games.files import writing
 from quintaquark.train import run_folder
 from quintaquark.train.budget import Budget
 from quintaquark.train.config import Recipe
+from quintaquark.train.curve import draw_curve
 from quintaquark.train.learner import Figures, Learner
-from quintaquark.train.metrics import Metrics, draw_curve
+from quintaquark.train.metrics import Metrics
 from quintaquark.train.run_folder import Standing
 
 #: A row of metrics for each hundredth of the budget, and a save at least this often.

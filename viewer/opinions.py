@@ -4,10 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from quintaquark.baselines.player import certainty
 from quintaquark.games import Game, UsageError
-from quintaquark.games.game import Move
 from quintaquark.viewer.scene import Opinion
 
 
@@ -24,10 +23,10 @@ def opinion_of(player: Any, game: Game) -> Opinion | None:
     if hasattr(player, "assess"):
         return _assessed(player, game)
     if not hasattr(player, "explain"):
-        return Opinion(_certainty(game, player.act(game.copy())))
+        return Opinion(certainty(game, player.act(game.copy())))
     tactic, details = player.explain(game)
     if isinstance(details, dict):
-        return Opinion(_certainty(game, player.act(game.copy())), None, tactic, details)
+        return Opinion(certainty(game, player.act(game.copy())), None, tactic, details)
     candidates = np.zeros(game.legal_mask().shape, np.float32)
     candidates[details] = 1 / len(details)
     return Opinion(candidates, tactic=tactic)
@@ -39,11 +38,3 @@ def _assessed(player: Any, game: Game) -> Opinion:
     if probabilities.shape != shape or not np.isfinite(probabilities).all():
         raise UsageError(f"the player's assess must give finite probabilities of shape {shape}")
     return Opinion(probabilities.clip(0, 1), float(value) if math.isfinite(value) else None)
-
-
-def _certainty(game: Game, move: Move) -> NDArray[np.float32]:
-    game.copy().play(move)  # refuses a move that is none
-    mask = game.legal_mask()
-    chosen = np.asarray(move)[..., None] == np.arange(mask.shape[-1])
-    certainty: NDArray[np.float32] = (chosen & mask).astype(np.float32)
-    return certainty

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import importlib.util
 import logging
 import os
 import re
@@ -19,7 +18,7 @@ from unittest import mock
 from quintaquark.arena.cluster.dispatch import Cluster, gist
 from quintaquark.arena.cluster.worker import scratch_folder
 from quintaquark.games import UsageError
-from quintaquark.games.errors import MissingExtraError, whole_number
+from quintaquark.games.errors import require_extra, whole_number
 
 MAX_WORKERS = 1024
 #: For `ray.init`. Counting a machine's TPUs would ask Google's metadata server about them.
@@ -53,11 +52,7 @@ def connected(workers: int | None, ray_address: str | None) -> Iterator[Cluster 
         return
     if workers is not None:
         workers = whole_number("workers", workers, 1, MAX_WORKERS)
-    if importlib.util.find_spec("ray") is None:
-        raise MissingExtraError(
-            'using workers needs the ray extra: run pip install ".[ray]" '
-            "in your clone of quintaquark"
-        )
+    require_extra("ray", "using workers")
     import ray
 
     scratch, ours = f"quintaquark-{uuid.uuid4().hex[:12]}", not ray.is_initialized()

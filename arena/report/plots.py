@@ -22,10 +22,10 @@ from quintaquark.games import UsageError
 from quintaquark.games.files import read_lines
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _STYLE: Any = {
     "axes.grid": True,
-    "axes.prop_cycle": cycler(color=_COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "figure.constrained_layout.use": True,
@@ -48,7 +48,7 @@ class Plots(NamedTuple):
 
 
 def plots_of(result: TournamentResult, featured: Sequence[str]) -> Plots:
-    with _styled():
+    with styled():
         learning = [_checkpoint_ratings(result.ratings), _training_scores(result.ratings)]
         return Plots(
             _ratings(result),
@@ -58,7 +58,7 @@ def plots_of(result: TournamentResult, featured: Sequence[str]) -> Plots:
 
 
 @contextmanager
-def _styled() -> Iterator[None]:
+def styled() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in its own fonts
         yield
@@ -72,7 +72,7 @@ def _svg(figure: Figure) -> str:
     return "<svg" + text.getvalue().partition("<svg")[2]
 
 
-def _label(name: object) -> str:
+def as_label(name: object) -> str:
     text = printable(short_name(str(name)))
     return text if len(text) <= _LONGEST_LABEL else "…" + text[1 - _LONGEST_LABEL :]
 
@@ -91,7 +91,7 @@ def _ratings(result: TournamentResult) -> str:
         axes.annotate(marked_elo(rating), end, (7, 0), textcoords="offset points", va="center")
         if rating.player == result.anchor:
             axes.axvline(rating.elo, color="grey", linestyle=":")
-    axes.set_yticks(rows, [_label(rating.player) for rating in ratings])
+    axes.set_yticks(rows, [as_label(rating.player) for rating in ratings])
     axes.set(xlabel="Elo, with its 95% interval", ylim=(-0.6, len(ratings) - 0.4), xmargin=0.1)
     axes.grid(False, axis="y")
     return _svg(figure)
@@ -127,7 +127,7 @@ def _checkpoint_ratings(ratings: Sequence[Rating]) -> str | None:
         steps_of, rated = zip(*sorted(runs[run].items()), strict=True)
         elos = [rating.elo for rating in rated]
         lines.append(axes.errorbar(steps_of, elos, _reach(rated), fmt=".-", elinewidth=0.7))
-    axes.legend(lines, map(_label, sorted(runs)))
+    axes.legend(lines, map(as_label, sorted(runs)))
     return _svg(figure)
 
 
@@ -140,7 +140,7 @@ def _training_scores(ratings: Sequence[Rating]) -> str | None:
     lines = [axes.plot(*zip(*curve, strict=True))[0] for curve in curves.values()]
     axes.set_ylim(0, 1.02)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(lines, map(_label, curves))
+    axes.legend(lines, map(as_label, curves))
     return _svg(figure)
 
 
@@ -155,10 +155,10 @@ def _curve(run: Path) -> list[tuple[float, float]]:
 def _material(players: Mapping[str, Diagnosis], unit: str) -> str:
     figure = Figure((_WIDTH, 3.4))
     axes, lines = figure.subplots(), []
-    for one, colour in zip(players.values(), itertools.cycle(_COLOURS)):
+    for one, colour in zip(players.values(), itertools.cycle(COLOURS)):
         lines += axes.plot(one.material, color=colour)
         axes.plot(one.opponent_material, color=colour, linestyle=":")
     axes.set(xlabel="ply", ylabel=f"mean {unit}", xmargin=0)
     axes.set_ylim(bottom=0)
-    figure.legend(lines, map(_label, players), loc="outside right upper")
+    figure.legend(lines, map(as_label, players), loc="outside right upper")
     return _svg(figure)

@@ -12,15 +12,15 @@ Row = dict[str, Any]
 
 
 def ratings(result: TournamentResult) -> str:
-    return _table([_rating_row(rating) for rating in result.ratings])
+    return csv_text([_rating_row(rating) for rating in result.ratings])
 
 
 def matches(result: TournamentResult) -> str:
-    return _table([_match_row(match) for match in result.matches])
+    return csv_text([_match_row(match) for match in result.matches])
 
 
 def diagnosis(result: TournamentResult) -> str:
-    return _table(
+    return csv_text(
         [
             dict(zip(("player", "measure", "name", "value"), (player, *entry), strict=True))
             for player, one in result.diagnosis.items()
@@ -61,7 +61,7 @@ def _measures(one: Diagnosis) -> Iterator[tuple[str, object, float]]:
     yield from (("opponent_material", *entry) for entry in enumerate(one.opponent_material))
 
 
-def _table(rows: Sequence[Row]) -> str:
+def csv_text(rows: Sequence[Row]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(rows[0])

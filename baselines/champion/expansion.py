@@ -96,7 +96,8 @@ def _add_edges(tree: Tree, node: State, chosen: Int64s, rated: bool) -> None:
     for index, number in enumerate(chosen):
         edge = tree.edges[node.first_edge + index]
         edge.point, edge.child, edge.visits = point_at(board, board.cells[number]), NO_NODE, 0
-        edge.prior = math.exp(max(logits[number] - top, np.float32(-30))) if rated else 1
+        logit = (logits[number] - top) / np.float32(tree.temper.temperature)
+        edge.prior = math.exp(max(logit, np.float32(-30))) if rated else 1
         total += edge.prior
     for index in range(len(chosen)):
         tree.edges[node.first_edge + index].prior /= total

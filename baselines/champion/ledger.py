@@ -61,7 +61,7 @@ def new_ledger(network: State) -> State:
 def _risk(network: State, summed: Any) -> float:
     hidden = plus(times(rectified(summed), network.hidden, 0), row(network.hidden_bias, 0))
     logit = total(scaled(rectified(hidden), row(network.risk, 0))) + network.risk_bias[0, 0]
-    return np.float32(1) / (np.float32(1) + math.exp(-logit))
+    return np.float32(1) / (np.float32(1) + math.exp(-logit))  # type: ignore[return-value]
 
 
 @inlined
@@ -123,7 +123,7 @@ def price(network: State, ledger: State) -> float:
             risk = _risk(network, summed)
         ledger.trial_risks[piece] = risk
         gain += ledger.stakes[piece] * (risk - ledger.risks[piece])
-    return gain
+    return gain  # type: ignore[return-value]
 
 
 @kernel

@@ -4,25 +4,22 @@ import math
 
 import numpy as np
 
-from quintaquark.baselines.champion.expansion import WINS_NOW, node_for, promote
-from quintaquark.baselines.champion.tree import MAX_DEPTH, NO_NODE, Tree, clear, has_room
-from quintaquark.games.chance import draw, fraction
-from quintaquark.games.jit import entry, inlined, kernel
+from quintaquark.baselines.champion.expansion import node_for, promote
+from quintaquark.baselines.champion.tree import MAX_DEPTH, NO_NODE, Tree, clear
+from quintaquark.games.jit import inlined, kernel
 from quintaquark.games.jit.machine import scratch
 from quintaquark.games.quinta.rules import play
 from quintaquark.games.rules import State
 
 ROOT = 0
 ANY_EDGE = -1
-#: PUCT's constant, and how much worse than its parent an untried move is taken to be.
-EXPLORATION, UNTRIED_PENALTY = 1.3, 0.25
 #: What a proof is worth when moves are ranked, before its length is taken off.
-_PROVEN = 1e9
+PROVEN = 1e9
 
 
 @inlined
 def _select(tree: Tree, node: State) -> int:
-    bonus = np.float32(EXPLORATION) * math.sqrt(np.float32(node.visits + 1))
+    bonus = np.float32(tree.temper.exploration) * math.sqrt(np.float32(node.visits + 1))
     best, best_score, covered = node.first_edge, np.float32(-2), np.float32(0)
     untried = node.first_edge + node.tried
     for index in range(node.first_edge, untried):
@@ -36,12 +33,25 @@ def _select(tree: Tree, node: State) -> int:
             if score > best_score:
                 best, best_score = index, score
     if node.tried < node.edges:
-        hope = node.value - UNTRIED_PENALTY * math.sqrt(covered)
+        hope = node.value - tree.temper.untried_penalty * math.sqrt(covered)
         if hope + bonus * tree.edges[untried].prior > best_score:
             node.tried += 1
             promote(tree, node)
             return untried  # type: ignore[no-any-return]
     return best  # type: ignore[no-any-return]
+
+
+@inlined
+def _mean_of_the_better(tree: Tree, node: State) -> float:
+    """A plain mean would long remember the visits that it took to refute a move."""
+    total, weight = node.guess * node.guess_weight, node.guess_weight
+    for edge in tree.edges[node.first_edge : node.first_edge + node.tried]:
+        if edge.child != NO_NODE and tree.nodes[edge.child].proof == 0:
+            worth, share = -tree.nodes[edge.child].value, np.float32(edge.visits)
+            if worth < node.value:
+                share *= math.exp(np.float32(tree.temper.disdain) * (worth - node.value))
+            total, weight = total + share * worth, weight + share
+    return total / weight  # type: ignore[no-any-return]
 
 
 @inlined
@@ -67,6 +77,8 @@ def _update(tree: Tree, node: State) -> None:
         node.value = (total - 1) / (weight + 1)
     else:
         node.value = total / weight
+        if tree.temper.disdain and node.tried > 1:
+            node.value = _mean_of_the_better(tree, node)
 
 
 @kernel
@@ -104,61 +116,4 @@ def plant(tree: Tree, network: State, state: State, tactical: bool) -> State:
 def proof_rank(tree: Tree, edge: State) -> float:
     """Far above 0 for a quick win, far below for a quick loss, and 0 without a proof."""
     proof = 0 if edge.child == NO_NODE else tree.nodes[edge.child].proof
-    return proof - np.sign(proof) * _PROVEN  # type: ignore[no-any-return]
-
-
-@inlined
-def _is_settled(tree: Tree, root: State, remaining: int) -> bool:
-    """Whether the most visited move can no longer be caught."""
-    most = second = 0
-    for edge in tree.edges[: root.tried]:
-        visits = edge.visits * (proof_rank(tree, edge) == 0)
-        most, second = max(most, visits), max(second, min(most, visits))
-    return most - second > remaining
-
-
-@inlined
-def _seek_double_threat(tree: Tree, network: State, root: State) -> None:
-    """The first win that is proven may be a slow one. Try every move for a win in two."""
-    node = tree.nodes[ROOT]
-    node.tried = node.edges
-    for index in range(node.edges):
-        # Go on with a move for as long as each reply that is tried loses at once.
-        while node.proof > WINS_NOW + 2 and has_room(tree):
-            simulate(tree, network, root, index)
-            child = tree.nodes[tree.edges[index].child]
-            if child.proof or child.edges == 0:
-                break
-            if child.tried:
-                reply = tree.edges[child.first_edge + child.tried - 1]
-                if tree.nodes[reply.child].proof != WINS_NOW:
-                    break
-
-
-@entry
-def search(
-    tree: Tree, network: State, root: State, simulations: int, seed: int, shares: State
-) -> tuple[int, float]:
-    """The best move and the position's value. Each point's share of the search goes to `shares`.
-
-    With no simulations it is the bare policy, and the shares are its priors.
-    """
-    node = plant(tree, network[0], root[0], simulations > 0)
-    for done in range(simulations):
-        if node.proof or not has_room(tree) or (done and node.edges == 1):
-            break
-        if done % 64 == 63 and _is_settled(tree, node, simulations - done):
-            break
-        simulate(tree, network[0], root, ANY_EDGE)
-    if node.proof > 0:
-        _seek_double_threat(tree, network[0], root)
-    shares[:] = 0
-    best, best_rank = 0, -2 * _PROVEN
-    for edge in tree.edges[: node.edges]:
-        shares[edge.point] = (edge.visits + edge.prior) / (node.visits + 1)
-        # The seed breaks the ties of a symmetric position.
-        prior = edge.prior * (1 + fraction(draw(seed, edge.point)) / 1000)
-        rank = proof_rank(tree, edge) or edge.visits + prior
-        if rank > best_rank:
-            best, best_rank = edge.point, rank
-    return best, node.value
+    return proof - np.sign(proof) * PROVEN  # type: ignore[no-any-return]

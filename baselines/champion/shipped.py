@@ -9,7 +9,7 @@ from quintaquark.games.errors import whole_number
 
 FOLDER = Path(__file__).parent
 #: Quinta's. About 50 ms for a move that uses them all.
-DEFAULT_NODES = {"v0": 6000}
+DEFAULT_NODES = {"v0": 6000, "v1": 5000}
 
 
 def champion(version: str, game: str, seed: int | None, nodes: int | None) -> BatchPlayer:

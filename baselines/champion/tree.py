@@ -57,9 +57,26 @@ _CURSOR = np.dtype(
 )
 
 
+class Temper(NamedTuple):
+    """The constants of a search. The defaults are plain PUCT, which `champion-v0` is bound to."""
+
+    exploration: float = 1.3
+    #: How much worse than its parent an untried move is taken to be.
+    untried_penalty: float = 0.25
+    #: The policy's logits are divided by this.
+    temperature: float = 1.0
+    #: A move that is worse than the mean by `d` has `exp(-d * this)` of its weight in the mean.
+    disdain: float = 0.0
+    #: When the move is chosen, a unit of value is worth this much in the logarithm of its visits.
+    trust: float = 0.0
+    #: The search stops once this share of the simulations that are left could not change its move.
+    patience: float = 1.0
+
+
 class Tree(NamedTuple):
     """One thread's memory. The arrays from `cursor` on hold one record each."""
 
+    temper: Temper
     nodes: State
     edges: State
     #: Nodes by the low bits of their keys.
@@ -72,11 +89,12 @@ class Tree(NamedTuple):
     leaf: State
 
 
-def new_tree(size: int, simulations: int, network: State, searches: int) -> Tree:
+def new_tree(size: int, simulations: int, network: State, searches: int, temper: Temper) -> Tree:
     """It remembers the ratings of about so many `searches`."""
     cursor = np.zeros(1, _CURSOR)
     cursor["rows"] = EMPTY_LINES[size // 2, :MAX_SIZE]
     return Tree(
+        temper,
         np.empty(_NODES_EACH * simulations + 2 * MAX_DEPTH, NODE),
         np.empty(_EDGES_EACH * simulations + 4 * (CELLS + MAX_DEPTH), EDGE),
         np.empty(4 << max(simulations, 1).bit_length(), np.int32),

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from quintaquark.baselines.champion.decision import search
 from quintaquark.baselines.champion.evaluator import bake
 from quintaquark.baselines.champion.line_evaluator import WIDTH
-from quintaquark.baselines.champion.mcts import search
-from quintaquark.baselines.champion.tree import Tree, new_tree
+from quintaquark.baselines.champion.tree import Temper, Tree, new_tree
 from quintaquark.baselines.networks.checkpoint import Checkpoint
 from quintaquark.baselines.player import Assessment, BatchPlayer
 from quintaquark.games import Batch, Game, UsageError
@@ -19,6 +19,19 @@ from quintaquark.games.workers import share_out
 MAX_NODES = 2_000_000
 #: Below this many simulations in all, a second thread is not worth waking.
 _NODES_PER_THREAD = 500
+#: For each game.
+_SEARCHES_KEPT = 4
+_TEMPERS = {
+    "lines": Temper(),
+    "graph": Temper(
+        exploration=1.4,
+        untried_penalty=0.05,
+        temperature=1.65,
+        disdain=4.0,
+        trust=5.0,
+        patience=0.4,
+    ),
+}
 
 
 class TreePlayer(BatchPlayer):
@@ -30,8 +43,10 @@ class TreePlayer(BatchPlayer):
         if checkpoint.card.network == "lines" and checkpoint.card.width > WIDTH:
             raise UsageError(f"nodes needs a network of width {WIDTH} or less: {name} is wider")
         self._network = bake(checkpoint.card, checkpoint.tensors)
-        #: By the board's size. The ratings that they keep save time, and change no move.
-        self._idle_trees: dict[int, list[Tree]] = {}
+        # The bare policy is shown as it is.
+        self._temper = _TEMPERS[checkpoint.card.network] if self.nodes else Temper()
+        #: By the board's size and their memory, whose ratings save time and change no move.
+        self._idle_trees: dict[tuple[int, int], list[Tree]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_idle_trees": {}}
@@ -42,13 +57,14 @@ class TreePlayer(BatchPlayer):
         moves, values = np.full(count, size * size // 2), np.zeros(count)
         shares = np.zeros((count, size * size), np.float32)
         shares[:, size * size // 2] = 1
-        idle = self._idle_trees.setdefault(size, [])
+        searches = _SEARCHES_KEPT * (self.games_at_once if count > 1 else 1)
+        idle = self._idle_trees.setdefault((size, searches), [])
 
         def serve(slots: Iterator[int]) -> None:
             try:
                 tree = idle.pop()
             except IndexError:
-                tree = new_tree(size, self.nodes, self._network, 4 * self.games_at_once)
+                tree = new_tree(size, self.nodes, self._network, searches, self._temper)
             for slot in slots:
                 root, seed = games._states[slot : slot + 1], int(seeds[slot])
                 moves[slot], values[slot] = search(

@@ -19,8 +19,8 @@ CARD, WEIGHTS = "model.json", "weights.safetensors"
 PolicyKind = Literal["lines", "pieces", "grid"]
 NetworkKind = Literal[PolicyKind, "graph", "risks"]
 MAX_WIDTH = 1024
-#: Kernels are compiled for the kinds that they run, with vectors of eight.
-MAX_KERNEL_WIDTH, KERNEL_WIDTH_STEP, MAX_DEPTH = 128, 8, 16
+#: Kernels are compiled for the width of the kinds that they run, and hold a row in registers.
+MAX_KERNEL_WIDTH, MAX_DEPTH = 128, 16
 #: Each kind's game, and the encodings that it can play in.
 _PLAYS = {
     "lines": ("quinta", ("point",)),
@@ -55,12 +55,10 @@ class Card(BaseModel):
             raise ValueError(f"a {self.network} network cannot play {self.game} by {self.encoding}")
         if (self.network == "graph") != (self.depth is not None):
             raise ValueError("a graph network needs a depth, and no other kind takes one")
-        if self.network in ("graph", "risks") and (
-            self.width % KERNEL_WIDTH_STEP or self.width > MAX_KERNEL_WIDTH
-        ):
+        least = {"graph": 1, "risks": 2}.get(self.network)
+        if least and not least <= self.width <= MAX_KERNEL_WIDTH:
             raise ValueError(
-                f"the width of a {self.network} network must be a multiple of "
-                f"{KERNEL_WIDTH_STEP}, up to {MAX_KERNEL_WIDTH}"
+                f"a {self.network} network's width must be from {least} to {MAX_KERNEL_WIDTH}"
             )
         return self
 

@@ -7,7 +7,7 @@ all nodes, which tells it how urgent things are elsewhere.
 import torch
 from torch import Tensor, nn
 
-from quintaquark.baselines.networks.base import Output, as_int8, mlp
+from quintaquark.baselines.networks.base import Output, as_int8
 from quintaquark.baselines.networks.graph_inputs import graph_of
 from quintaquark.baselines.networks.graph_links import CENTRES, ITSELF, KINDS
 from quintaquark.baselines.networks.graph_ops import relay, settle
@@ -22,21 +22,15 @@ class GraphNetwork(PatternNetwork):
         self.gates = nn.Parameter(gates)
         self.mix = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in range(depth))
         self.context = nn.ModuleList(nn.Linear(width, width) for _ in range(depth))
-        self.logit = nn.Linear(width, 1)
-        self.far_logit = nn.Parameter(torch.tensor(-8.0))
-        self.summary_size = 2 * width
-        self.value = mlp(self.summary_size, 2 * width, 1)
+        self.add_heads()
 
     def forward(self, observation: Tensor) -> Output:
-        positions, points = len(observation), observation.shape[-1] ** 2
         graph = graph_of(as_int8(observation))
         alone = self.summed_patterns(graph.bags)
-        features, highest, mean = settle(alone, alone.new_zeros(positions, self.width), graph)
+        features, highest, mean = settle(
+            alone, alone.new_zeros(len(observation), self.width), graph
+        )
         for gates, mix, context in zip(self.gates, self.mix, self.context, strict=True):
             raw = features.addmm(relay(features, gates, graph), mix.get_parameter("weight").T)
             features, highest, mean = settle(raw, context(highest), graph)
-        logits = self.far_logit.expand(positions * points).index_copy(
-            0, self.tensor(graph.places), self.logit(features)[:, 0]
-        )
-        summary = torch.cat([highest, mean], 1)
-        return Output(logits.view(positions, 1, points), self.value(summary)[:, 0], summary)
+        return self.output(observation, features, graph.places, torch.cat([highest, mean], 1))

@@ -3,6 +3,7 @@
 The plain forms make a row for every link, and take several times as long.
 """
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ from quintaquark.games.jit.vectors import as_rows
 Settled = tuple[Tensor, Tensor, Tensor]
 
 
-def _rows(*tensors: Tensor) -> list[Any]:
-    return [as_rows(tensor.detach().contiguous().numpy()) for tensor in tensors]
+def _run(step: Callable[..., None], matrices: Iterable[Tensor], *indices: Any) -> None:
+    step(*(as_rows(matrix.detach().contiguous().numpy()) for matrix in matrices), *indices)
 
 
 class _Relay(torch.autograd.Function):
@@ -28,13 +29,13 @@ class _Relay(torch.autograd.Function):
     def forward(ctx: Any, features: Tensor, gates: Tensor, graph: Graph) -> Tensor:
         ctx.save_for_backward(features, gates)
         ctx.links, heard = (graph.links, graph.link_offsets), features.new_empty(features.shape)
-        graph_steps.relay(*_rows(features, gates, heard), *ctx.links)
+        _run(graph_steps.relay, (features, gates, heard), *ctx.links)
         return heard
 
     @staticmethod
     def backward(ctx: Any, by_heard: Tensor) -> tuple[Tensor | None, ...]:
         gradients = [saved.new_zeros(saved.shape) for saved in ctx.saved_tensors]
-        graph_steps.relay_back(*_rows(*ctx.saved_tensors, by_heard, *gradients), *ctx.links)
+        _run(graph_steps.relay_back, (*ctx.saved_tensors, by_heard, *gradients), *ctx.links)
         return *gradients, None
 
 
@@ -42,7 +43,7 @@ class _Settle(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, raw: Tensor, context: Tensor, graph: Graph) -> Settled:
         features, highest, mean = (like.new_empty(like.shape) for like in (raw, context, context))
-        graph_steps.settle(*_rows(raw, context, features, highest, mean), graph.offsets)
+        _run(graph_steps.settle, (raw, context, features, highest, mean), graph.offsets)
         ctx.save_for_backward(features, highest)
         ctx.offsets = graph.offsets
         return features, highest, mean
@@ -50,7 +51,7 @@ class _Settle(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *by_outputs: Tensor) -> tuple[Tensor | None, ...]:
         gradients = [saved.new_empty(saved.shape) for saved in ctx.saved_tensors]
-        graph_steps.settle_back(*_rows(*ctx.saved_tensors, *by_outputs, *gradients), ctx.offsets)
+        _run(graph_steps.settle_back, (*ctx.saved_tensors, *by_outputs, *gradients), ctx.offsets)
         return *gradients, None
 
 

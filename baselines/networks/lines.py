@@ -7,7 +7,7 @@ Points far from every stone share one logit, which saves most of the work.
 import torch
 from torch import Tensor, nn
 
-from quintaquark.baselines.networks.base import Output, as_int8, mlp, pool, rectify, sum_bags
+from quintaquark.baselines.networks.base import Output, as_int8, pool, rectify, sum_bags
 from quintaquark.baselines.networks.line_codes import LINK_KINDS, MESSAGE, MESSAGE_SCALE
 from quintaquark.baselines.networks.line_inputs import line_inputs
 from quintaquark.baselines.networks.patterns import PatternNetwork
@@ -19,13 +19,9 @@ class LineNetwork(PatternNetwork):
         self.send = nn.Linear(width, LINK_KINDS * MESSAGE)
         self.receive = nn.Linear(LINK_KINDS * MESSAGE, width, bias=False)
         self.mix = nn.Linear(width, width)
-        self.logit = nn.Linear(width, 1)
-        self.far_logit = nn.Parameter(torch.tensor(-8.0))
-        self.summary_size = 2 * width
-        self.value = mlp(self.summary_size, 2 * width, 1)
+        self.add_heads()
 
     def forward(self, observation: Tensor) -> Output:
-        positions, points = len(observation), observation.shape[-1] ** 2
         inputs = line_inputs(as_int8(observation))
         alone = rectify(self.summed_patterns(inputs.bags))
         # Links go both ways, so they are their own transpose.
@@ -35,9 +31,6 @@ class LineNetwork(PatternNetwork):
         features = rectify(
             self.mix(alone).addmm_(heard, self.receive.weight.T, alpha=MESSAGE_SCALE)
         )
-        logits = self.far_logit.expand(positions * points).index_copy(
-            0, self.tensor(inputs.places), self.logit(features)[:, 0]
-        )
         offsets = self.tensor(inputs.offsets)
         summary = torch.cat([pool(features, offsets, mode) for mode in ("max", "mean")], 1)
-        return Output(logits.view(positions, 1, points), self.value(summary)[:, 0], summary)
+        return self.output(observation, features, inputs.places, summary)

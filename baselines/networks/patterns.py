@@ -1,4 +1,4 @@
-"""The first layer of Quinta's networks: a vector for each line pattern, summed over four lines."""
+"""What Quinta's networks share: a vector for each line pattern at the start, and their heads."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from quintaquark.baselines.networks.bags import compact, transposed
-from quintaquark.baselines.networks.base import Network, mlp, sum_bags
+from quintaquark.baselines.networks.base import Network, Output, mlp, sum_bags
 from quintaquark.baselines.networks.line_codes import (
     BAG,
     FIRST_SCORE,
@@ -28,6 +28,21 @@ class PatternNetwork(Network):
         self.pattern = mlp(self.inputs.shape[-1], 2 * width, 2 * width, width)
         self.score = nn.Parameter(torch.zeros(SCORES, width))
         self._baked: tuple[Tensor, Tensor] | None = None
+
+    def add_heads(self) -> None:
+        """Last, since a saved optimiser knows the parameters by their order."""
+        self.logit = nn.Linear(self.width, 1)
+        self.far_logit = nn.Parameter(torch.tensor(-8.0))
+        self.summary_size = 2 * self.width
+        self.value = mlp(self.summary_size, 2 * self.width, 1)
+
+    def output(self, observation: Tensor, features: Tensor, places: Any, summary: Tensor) -> Output:
+        """Points that are not among the `places` share one logit."""
+        positions, points = len(observation), observation.shape[-1] ** 2
+        logits = self.far_logit.expand(positions * points).index_copy(
+            0, self.tensor(places), self.logit(features)[:, 0]
+        )
+        return Output(logits.view(positions, 1, points), self.value(summary)[:, 0], summary)
 
     def _table(self, rows: Any) -> Tensor:
         first, stop = np.searchsorted(rows, (FIRST_SCORE, TABLE_ROWS)).tolist()

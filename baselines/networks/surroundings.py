@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from quintaquark.games.jit import entry, inlined
+from quintaquark.games.jit.casts import int64
 from quintaquark.games.jit.machine import lowest_bit
 from quintaquark.games.quark.rules import SIZE, SLOTS, SQUARES, STRENGTHS, opposite
 from quintaquark.games.rules import State
@@ -55,8 +56,8 @@ def neighbour_row(kind: int, other_kind: int, offset: int) -> int:
 def list_squares(state: State, viewer: int, squares: Any) -> None:
     for side in range(2):
         for slot in range(SLOTS):
-            square = np.int16(state.square[side, slot])
-            square = square if side == viewer else np.int16(opposite(square))
+            square = int64(state.square[side, slot])
+            square = square if side == viewer else opposite(square)
             squares[side * SLOTS + slot] = square if state.strength[side, slot] else GONE
 
 

@@ -92,7 +92,7 @@ def _times(_: Any, vector: Any, matrix: Any, part: Any) -> Any:
     Each has a row for each element of the vector.
     """
     product = _row_type(matrix)
-    assert vector.length % _CHAINS == 0
+    count = math.gcd(vector.length, _CHAINS)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         # Through memory, from where one instruction broadcasts an element.
@@ -100,11 +100,11 @@ def _times(_: Any, vector: Any, matrix: Any, part: Any) -> Any:
         elements = builder.bitcast(stored, _FLOAT.as_pointer())
         chains = [
             [cgutils.alloca_once_value(builder, product.block(None)) for _ in range(product.blocks)]
-            for _ in range(_CHAINS)
+            for _ in range(count)
         ]
         top = builder.mul(arguments[2], cgutils.intp_t(vector.length))
-        with cgutils.for_range(builder, cgutils.intp_t(vector.length // _CHAINS)) as loop:
-            first = builder.mul(loop.index, cgutils.intp_t(_CHAINS))
+        with cgutils.for_range(builder, cgutils.intp_t(vector.length // count)) as loop:
+            first = builder.mul(loop.index, cgutils.intp_t(count))
             for chain, sums in enumerate(chains):
                 k = builder.add(first, cgutils.intp_t(chain))
                 factor = product.splat(builder, builder.load(builder.gep(elements, [k])))

@@ -61,7 +61,6 @@ RAYS = sorted(set(_seen[0][0]))
 #: The ray that a side sees in the four squares behind a point, and in the four ahead.
 BEHIND, AHEAD = np.array([[list(map(RAYS.index, row)) for row in way] for way in _seen], np.uint8)
 
-OPEN_RAY = RAYS.index(".")
 CAPTURE_RAY = RAYS.index("OOX")
 OWN_RUN = np.array([len(ray) - len(ray.lstrip("X")) for ray in RAYS], np.int8)
 FOE_RUN = np.array([len(ray) - len(ray.lstrip("O")) for ray in RAYS], np.int8)

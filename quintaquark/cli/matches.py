@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from quintaquark.arena.results import Frozen
 
 _UNLIMITED_WIDTH = 10_000
+#: A log gets a line now and then in place of the progress bar.
+_SECONDS_BETWEEN_LINES = 60
 
 GameName = Annotated[str, typer.Argument(metavar="GAME", help="quinta or quark.")]
 PLAYER_HELP = "A shipped player, a run folder, a .zip or module:attribute."
@@ -77,9 +80,18 @@ def playing() -> Iterator[Callable[[int, int], None]]:
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task, logged_at = bar.add_task("Games", total=None), None
+
+    def note(done: int, total: int) -> None:
+        nonlocal logged_at
+        bar.update(task, completed=done, total=total)
+        logged_at = logged_at or time.monotonic()
+        if bar.disable and time.monotonic() > logged_at + _SECONDS_BETWEEN_LINES:
+            logged_at = time.monotonic()
+            print(f"{done:,} of {total:,} games", file=sys.stderr)
+
     with contextlib.redirect_stdout(sys.stderr), bar:
-        task = bar.add_task("Games", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        yield note
 
 
 @contextlib.contextmanager

@@ -4,11 +4,13 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
 
 from quintaquark.arena import benchmark, puzzles
 from quintaquark.baselines import load_player
 from quintaquark.baselines.champion.shipped import FOLDER
-from quintaquark.games import Batch, Quinta, UsageError, make_game
+from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game
+from tests.reference.positions import examples, quark_games
 
 
 def positions(name, plies, count=12):
@@ -19,10 +21,12 @@ def positions(name, plies, count=12):
     return games.select(~games.over)
 
 
-@pytest.mark.parametrize("name", ["quinta", "quark"])
+# Quark's risk network has no policy. tests/train/test_risk.py holds its kernels against torch.
+@pytest.mark.parametrize(("name", "version"), [("quinta", "v0"), ("quinta", "v1"), ("quark", "v0")])
 @pytest.mark.parametrize("plies", [0, 11, 24])
-def test_it_computes_what_torch_does(name, plies):
-    champion, network = load_player("champion,nodes=0", name), load_player(FOLDER / "v0" / name, name)
+def test_it_computes_what_torch_does(name, version, plies):
+    champion = load_player(f"champion-{version},nodes=0", name)
+    network = load_player(FOLDER / version / name, name)
     for game in positions(name, plies):
         ours, theirs = champion.assess(game), network.assess(game)
         expected, value = theirs.probabilities, theirs.value
@@ -34,6 +38,45 @@ def test_it_computes_what_torch_does(name, plies):
         assert ours.value == pytest.approx(value, abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("spec", "moves"),
+    [
+        ("champion-v0,nodes=0", [158, 197, 240, 197, 239, 201, 238, 161, 218, 161, 183, 182]),
+        ("champion-v0,nodes=300", [121, 197, 240, 197, 239, 201, 238, 161, 218, 161, 183, 234]),
+        ("champion-v1,nodes=0", [197, 197, 240, 197, 159, 141, 238, 161, 216, 145, 183, 182]),
+        ("champion-v1,nodes=300", [121, 197, 240, 197, 239, 201, 238, 161, 216, 161, 183, 182]),
+    ],
+)
+def test_a_version_keeps_its_moves(spec, moves):
+    games = positions("quinta", 8)
+    played = load_player(spec).act_batch(games, np.arange(len(games)))
+    # Another processor rounds otherwise, which can tip a close search.
+    assert np.count_nonzero(played != moves) <= (not spec.endswith("=0"))
+
+
+def test_what_it_remembers_changes_no_move():
+    game, champion = Quinta(), load_player("champion,nodes=200")
+    while game.plies < 12:
+        games, seeds = Batch(game, 1), np.array([game.plies])
+        move = champion.act_batch(games, seeds)[0]
+        assert move == pickle.loads(pickle.dumps(champion)).act_batch(games, seeds)[0]
+        game.play(move)
+
+
+def test_quarks_champion_beats_search():
+    assert benchmark(Quark(max_turns=40), "champion", "search", games=4, seed=5).score >= 0.75
+
+
+@examples(20)
+@given(quark_games())
+def test_quarks_champion_plays_any_position_to_its_end(drawn):
+    game, player = drawn[0], load_player("champion", "quark")
+    while not game.over:
+        assert abs(player.assess(game).value) <= 1
+        game.play(player.act(game))
+    assert game.ending in ("elimination", "deadlock", "limit")
+
+
 def test_it_solves_every_puzzle():
     champion = load_player("champion")
     assert not [puzzle for puzzle in puzzles(19) if champion.act(puzzle.game) not in puzzle.answers]
@@ -43,7 +86,7 @@ def test_it_solves_every_puzzle():
 def test_the_bare_policy_beats_advanced_and_results_name_its_version(name):
     result = benchmark(name, "champion,nodes=0", games=40, seed=5)
     assert result.score > 0.8
-    assert result.player == "champion-v0,nodes=0"
+    assert result.player == "champion-v1,nodes=0"
     assert len(result.weights_hash) == 64
 
 

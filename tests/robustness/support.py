@@ -41,5 +41,7 @@ def skip_slow_parts(patch):
     """These take longer than the rest of a tiny run. Every file is still written."""
     patch.setattr("quintaquark.train.imitation.LESSON", 64)
     patch.setattr("quintaquark.train.zero.learner._TEST_GAMES", 2)
+    patch.setattr("quintaquark.train.risk.learner._TEST_GAMES", 1)
+    patch.setattr("quintaquark.train.risk.learner._TEST_TURNS", 4)
     patch.setattr("quintaquark.train.run.draw_curve", lambda path, *_: write_text(path, "a curve"))
     patch.setattr("quintaquark.arena.report.report_page", lambda *_: "a report")

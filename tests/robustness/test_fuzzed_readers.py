@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from quintaquark.baselines import load_player
+from quintaquark.baselines.champion import shipped as champions
 from quintaquark.cli.matches import game_with
 from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.records import read_records, write_records
@@ -94,7 +95,8 @@ def damaged_copies(source, rounds):
         shutil.rmtree(copy, ignore_errors=True)
         (shutil.copytree if source.is_dir() else shutil.copy)(source, copy)
         files = sorted(copy.glob("*.*")) or [copy]
-        files = [path for path in files if path.name not in UNREAD] or files
+        if source.parent == KEPT:
+            files = [path for path in files if path.name not in UNREAD] or files
         if number:
             damage(chance.choice(files), chance)
         yield copy
@@ -136,6 +138,7 @@ READERS = {
     KEPT / "tournament": (kept_tournament, 40),
     **{KEPT / run: (resume, 12) for run in RUNS},
     **{DATA / "checkpoints" / name: (play, 40) for name in ("quinta", "quark", "quark-grid")},
+    **{champions.FOLDER / "v1" / game: (play, 25) for game in ("quinta", "quark")},
 }
 
 

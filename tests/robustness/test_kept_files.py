@@ -12,10 +12,9 @@ from quintaquark.baselines import load_player
 from quintaquark.baselines.networks.checkpoint import load_tensors, save_tensors
 from quintaquark.games import Quark, UsageError
 from quintaquark.games.records import read_records
-from quintaquark.train import run_folder
+from quintaquark.train import run_folder, sweep
 from quintaquark.train.config import load_config
-from quintaquark.train.ppo import PpoLearner
-from quintaquark.train.zero.learner import ZeroLearner
+from quintaquark.train.recipe import learner_for
 from quintaquark.viewer.window.saves import Saves
 from tests.robustness.support import KEPT, RUNS, copy_of, kept_tournament, resume, skip_slow_parts
 
@@ -102,17 +101,29 @@ def test_a_tournament_goes_on(tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "game", "learner"),
-    [("league-run", "quark", PpoLearner), ("zero-run", "quinta", ZeroLearner)],
-)
-def test_a_run_is_restored_whole_and_goes_on(name, game, learner, tmp_path):
-    run = copy_of(name, tmp_path)
-    config = load_config(run / "config.toml")
-    restored, kept = learner(config), load_tensors(run / "resume.safetensors")[0]
-    run_folder.load_standing(run, restored)
+@pytest.mark.parametrize("name", [*RUNS, "graph-run", "risk-run"])
+def test_a_run_is_restored_whole(name):
+    restored = learner_for(load_config(KEPT / name / "config.toml"))
+    kept = load_tensors(KEPT / name / "resume.safetensors")[0]
+    run_folder.load_standing(KEPT / name, restored)
     np.testing.assert_equal(part_like(restored.state(), kept), kept)
 
+
+def test_a_sweep_keeps_its_runs_and_gives_its_result_again(tmp_path):
+    out = copy_of("sweep", tmp_path)
+    run, kept = out / "base/seed-0", json.loads((out / "results.json").read_text())
+    before = contents(run)
+    settings = {"steps": 64, "checkpoints": 0}
+    plan = {"seeds": 1, "games": 4, "against": "random", "settings": settings, "quiet": True}
+    result = sweep(KEPT / "league-run/config.toml", out, **plan)
+    assert_holds(result, {"variants": kept["variants"]})
+    assert contents(run) == before
+
+
+@pytest.mark.parametrize(("name", "game"), [("league-run", "quark"), ("zero-run", "quinta")])
+def test_a_run_goes_on(name, game, tmp_path):
+    run = copy_of(name, tmp_path)
+    config = load_config(run / "config.toml")
     before, rows = load_player(run, game), (run / "metrics.csv").read_text().splitlines()
     resume(run)
     assert json.loads((run / "run.json").read_text())["steps"] == config.steps

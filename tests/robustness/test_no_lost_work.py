@@ -33,10 +33,13 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs SIGKIL
 
 KILLS = int(os.environ.get("KILLS", 20))
 _PPO = {"device": "cpu", "steps": 128, "imitation.steps": 64, "ppo.n_steps": 4, "env.size": 9}
+_RISK = {"steps": 64, "risk.max_turns": 2, "risk.opening_plies": 0, "risk.parts": 1}
+_RISK |= {"risk.replay": 64, "risk.batch_size": 32}
 RECIPES = {
     "ppo": ("quinta", TINY | _PPO),
     "league": (KEPT / "league-run/config.toml", SHORT["league-run"]),
     "zero": (KEPT / "zero-run/config.toml", SHORT["zero-run"]),
+    "risk": ("quark-risk", _RISK | {"device": "cpu", "threads": 1, "checkpoints": 2}),
 }
 
 
@@ -73,11 +76,17 @@ def logged_steps(run):
 
 
 def stop_training(recipe, place, mishap, count):
-    config, game = load_config(*RECIPES[recipe]), "quark" if recipe == "league" else "quinta"
+    config, game = (
+        load_config(*RECIPES[recipe]),
+        "quark" if recipe in ("league", "risk") else "quinta",
+    )
     for run in resumed_folders(partial(train_on, recipe), place, mishap, count):
         facts = json.loads((run / "run.json").read_text())
-        assert (facts["finished"], facts["steps"]) == (True, config.steps), run
-        assert logged_steps(run) == logged_steps(place / "unbroken"), run
+        assert (facts["finished"], str(facts["steps"])) == (True, logged_steps(run)[-1]), run
+        if recipe == "risk":  # its steps are plies, and a resumed run plays other games
+            assert config.steps <= facts["steps"] < config.steps + 32, run
+        else:
+            assert logged_steps(run) == logged_steps(place / "unbroken"), run
         checkpoints = sorted(run.glob("checkpoints/*"))
         hashes = [load_player(folder, game).weights_hash for folder in [*checkpoints, run]]
         assert len(checkpoints) == len(set(hashes)) == config.checkpoints, run

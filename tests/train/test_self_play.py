@@ -6,7 +6,7 @@ import pytest
 from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
 from quintaquark.baselines.champion.evaluator import bake
-from quintaquark.baselines.champion.tree import new_tree
+from quintaquark.baselines.champion.tree import Temper, new_tree
 from quintaquark.games import Quinta
 from quintaquark.train import run_folder, train
 from quintaquark.train.budget import Budget
@@ -19,15 +19,7 @@ from quintaquark.train.zero.gumbel import Search
 from quintaquark.train.zero.learner import ZeroLearner
 from quintaquark.train.zero.selfplay import play_games
 
-ZERO = {
-    "zero.size": 9,
-    "zero.width": 16,
-    "zero.depth": 2,
-    "zero.first_nodes": 16,
-    "zero.nodes": 16,
-    "zero.cheap_nodes": 8,
-    "zero.replay": 4096,
-}
+ZERO = {"zero.size": 9, "zero.nodes": 16, "zero.cheap_nodes": 8, "zero.replay": 4096}
 PLAIN = Search(16, 8, 1.0, 4, 1.0, 1, 0.0, 1.0, 0.0, 0.0)
 LEAGUE = {"league.size": 2, "league.interval": 256, "env.max_turns": 3}
 
@@ -37,28 +29,38 @@ def last_row(run):
         return list(csv.DictReader(file))[-1]
 
 
-@pytest.fixture(scope="module")
-def targets():
-    learner, targets = (
-        ZeroLearner(load_config("quinta-zero", ZERO)),
-        Targets.room_for(300, Quinta(9)),
-    )
-    network = bake(learner.card, learner.weights())
-    play_games(new_tree(9, 16, network, 4), network, Quinta(9)._states, PLAIN, 0, targets)
+def play(search):
+    learner, game = ZeroLearner(load_config("quinta-zero", ZERO)), Quinta(9)
+    network, targets = bake(learner.card, learner.weights()), Targets.room_for(300, game)
+    play_games(new_tree(9, 16, network, 4, Temper()), network, game._states, search, 0, targets)
     return targets
 
 
-def test_self_play_targets_are_legal_policies_and_the_movers_result(targets):
-    planes, masks = targets.arrays
+def plies_of(targets):
+    planes = targets.arrays[0]
+    return planes[:, :2].sum((1, 2, 3)) + 2 * planes[:, 2:, 0, 0].sum(1)
+
+
+@pytest.fixture(scope="module")
+def targets():
+    return play(PLAIN)
+
+
+@pytest.mark.parametrize("discount", [1.0, 0.9])
+def test_self_play_targets_are_legal_policies_and_the_movers_result(discount):
+    targets = play(PLAIN._replace(discount=discount, stretch=0.8, opening_tries=3))
     np.testing.assert_allclose(targets.policies.sum(1), 1, rtol=1e-5)
-    assert not targets.policies[masks == 0].any()
-    plies = planes[:, :2].sum((1, 2, 3)) + 2 * planes[:, 2:, 0, 0].sum(1)
-    goes_on = np.diff(plies) == 1
+    assert not targets.policies[targets.arrays[1] == 0].any()
+    goes_on = np.diff(plies_of(targets)) == 1
     assert 5 < np.count_nonzero(~goes_on) < 100
-    np.testing.assert_allclose(
-        targets.values[:-1][goes_on], -targets.values[1:][goes_on], atol=1e-6
-    )
-    np.testing.assert_allclose(targets.values[:-1][~goes_on], 1, atol=1e-6)
+    earlier, later = targets.values[:-1], targets.values[1:]
+    np.testing.assert_allclose(earlier[goes_on], -discount * later[goes_on], atol=1e-6)
+    np.testing.assert_allclose(earlier[~goes_on], discount, atol=1e-6)
+
+
+def test_advanceds_moves_are_no_examples():
+    steps = np.diff(plies_of(play(PLAIN._replace(classic_share=1.0))))
+    assert set(steps[steps > 0].tolist()) == {2}
 
 
 def test_the_replay_buffer_returns_its_latest_examples_unchanged(targets):

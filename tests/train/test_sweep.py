@@ -12,10 +12,12 @@ import pytest
 from quintaquark.arena import benchmark
 from quintaquark.arena.claims import claim
 from quintaquark.arena.intervals import seeds_interval
-from quintaquark.games import Quinta, UsageError
+from quintaquark.configs import RECIPES
+from quintaquark.games import Quinta, UsageError, make_game
 from quintaquark.games.records import read_records
 from quintaquark.train import sweep, train
-from quintaquark.train.sweeps.exam import Mark
+from quintaquark.train.config import load_config
+from quintaquark.train.sweeps.exam import Mark, game_of
 from quintaquark.train.sweeps.grid import parse_grid, trials_of
 from quintaquark.train.sweeps.results import _aligned
 from tests.arena.support import OneAtATime, run_cli
@@ -203,3 +205,9 @@ def test_values_are_toml_or_text_and_each_gets_a_folder_of_its_own():
     folders = [trial.folder for trial in trials_of("quinta", {}, grid, 1, Path("out"))]
     assert len({str(folder).lower() for folder in folders}) == 16
     assert {folder.parents[1] for folder in folders} == {Path("out")}
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_every_recipe_is_scored_on_its_own_game(recipe):
+    usual = make_game(recipe.partition("-")[0])
+    assert game_of(load_config(recipe)).options == usual.options

@@ -22,6 +22,8 @@ from quintaquark.train.sparring import score_against
 
 #: The games in a part.
 PART = 8
+#: The curve's opponent. Advanced is beaten too soon to tell runs apart.
+_RIVAL = "search-v0,nodes=500"
 _TEST_GAMES, _TEST_OPENING, _TEST_TURNS = 20, 4, 60
 
 
@@ -47,7 +49,7 @@ def part_maker(card: Card, weights: Tensors, style: Style, max_turns: int) -> Ca
 
 
 class RiskLearner(SelfPlayLearner):
-    scored_by = f"against search, over {_TEST_TURNS} turns"
+    scored_by = f"against {_RIVAL}, over {_TEST_TURNS} turns"
 
     def __init__(self, config: RiskConfig) -> None:
         self._settings = config.risk
@@ -75,4 +77,4 @@ class RiskLearner(SelfPlayLearner):
     def _score(self, seed: list[int]) -> float:
         player = RiskPlayer("learner", self.card, self.weights(), 0)
         start = Quark(max_turns=_TEST_TURNS, at_limit="adjudicate")
-        return score_against("search-v0,nodes=500", player, start, _TEST_GAMES, _TEST_OPENING, seed)
+        return score_against(_RIVAL, player, start, _TEST_GAMES, _TEST_OPENING, seed)

@@ -57,7 +57,7 @@ class Scores(Stamped):
 
 
 def game_of(config: Recipe) -> Game:
-    sections = [one for one in config.model_dump().values() if isinstance(one, dict)]
+    sections = config.model_dump(include={"env", "zero"}).values()
     options = {key: one[key] for one in sections for key in _GAME_OPTIONS if key in one}
     return make_game(next(one for one in GAMES if config.task.lower().startswith(one)), **options)
 

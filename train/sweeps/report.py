@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 from rich.console import RenderableType
 
-from quintaquark.arena.report.plots import _COLOURS, _label, _styled
-from quintaquark.arena.report.spreadsheets import _table
+from quintaquark.arena.report.plots import COLOURS, as_label, styled
+from quintaquark.arena.report.spreadsheets import csv_text
 from quintaquark.arena.sheets import Sheet
-from quintaquark.arena.tables import _drawn
+from quintaquark.arena.tables import drawn
 from quintaquark.arena.wording import percent, percent_range
 from quintaquark.games.files import atomic_path, write_text
 from quintaquark.train.sweeps.grid import variant_name
@@ -31,9 +31,9 @@ def publish(folder: Path, result: SweepResult) -> None:
         for variant in result.variants
         for point in variant.curve
     ]
-    write_text(folder / TABLE, _table(rows))
+    write_text(folder / TABLE, csv_text(rows))
     # Journals refuse matplotlib's default Type 3 fonts.
-    with _styled(), matplotlib.rc_context({"pdf.fonttype": 42}):
+    with styled(), matplotlib.rc_context({"pdf.fonttype": 42}):
         figure = _figure(result)
         for name in (FIGURE, VECTOR):
             with atomic_path(folder / name) as scratch:
@@ -55,7 +55,7 @@ def sweep_table(result: SweepResult) -> RenderableType:
     ]
     header = ["Variant", "Score", "95% interval", "Worst", "Best", "Steps", "Minutes"]
     failed = [f"Failed: {one.variant}, seed {one.seed}: {one.reason}" for one in result.failures]
-    return _drawn(Sheet(_title(result), header, rows, [_method(result), *failed]))
+    return drawn(Sheet(_title(result), header, rows, [_method(result), *failed]))
 
 
 def _title(result: SweepResult) -> str:
@@ -72,23 +72,23 @@ def _method(result: SweepResult) -> str:
 def _figure(result: SweepResult) -> Figure:
     """The final scores, which are also the legend, stand beside the curves."""
     variants = result.variants
-    labels = ["\n".join(map(_label, _lines(variant))) for variant in variants]
+    labels = ["\n".join(map(as_label, _lines(variant))) for variant in variants]
     lines = sum(label.count("\n") + 1.7 for label in labels)
     figure = Figure((10, min(max(3.8, 1.3 + 0.16 * lines), 100)))
     curves, finals = figure.subplots(1, 2, width_ratios=(2, 1))
     for rank, variant in enumerate(variants):
-        colour = _COLOURS[rank] if rank < len(_COLOURS) else _GREY
+        colour = COLOURS[rank] if rank < len(COLOURS) else _GREY
         _draw_curve(curves, variant, result.budget == "steps", colour, len(variants) - rank)
         scores = [run.score for run in variant.runs]
         finals.plot(variant.interval, (rank, rank), color=colour, lw=2, solid_capstyle="butt")
         finals.plot(variant.score, rank, "o", color=colour, clip_on=False)
         finals.plot(scores, [rank + 0.2] * len(scores), "|", color=colour, ms=5, clip_on=False)
-    curves.set(ylabel=f"Score against {_label(result.against)}", xlim=(0, None), ylim=(0, 1.02))
+    curves.set(ylabel=f"Score against {as_label(result.against)}", xlim=(0, None), ylim=(0, 1.02))
     curves.set_xlabel("Training steps" if result.budget == "steps" else "Minutes of training")
     if result.budget == "steps":
         curves.xaxis.set_major_formatter(EngFormatter(sep=""))
     curves.yaxis.set_major_formatter(PercentFormatter(1))
-    curves.set_title(_label(Path(result.config).stem), loc="left")
+    curves.set_title(as_label(Path(result.config).stem), loc="left")
     finals.set_yticks(range(len(variants)), labels, fontsize=9)
     finals.set(xlabel="Final score; a tick for each seed", ylim=(len(variants) - 0.4, -0.6))
     finals.locator_params("x", nbins=4, steps=[1, 2, 5, 10])

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from quintaquark.arena.results import Estimate, Frozen, Stamped
-from quintaquark.arena.suites import _estimate
+from quintaquark.arena.suites import estimate_of
 from quintaquark.train.sweeps.exam import Mark, Scores
 from quintaquark.train.sweeps.grid import Trial
 
@@ -94,7 +94,7 @@ def _aligned(runs: Sequence[Sequence[Mark]], unit: Unit) -> list[list[Mark]]:
 
 def _point(marks: Sequence[Mark]) -> Point:
     return Point(
-        **dict(_estimate(np.stack([mark.by_opening for mark in marks]))),
+        **dict(estimate_of(np.stack([mark.by_opening for mark in marks]))),
         steps=fmean(mark.steps for mark in marks),
         seconds=fmean(mark.seconds for mark in marks),
     )

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from quintaquark.baselines.champion.evaluator import bake
-from quintaquark.baselines.champion.tree import new_tree
+from quintaquark.baselines.champion.tree import Temper, new_tree
 from quintaquark.baselines.networks.checkpoint import FORMAT, Card, Tensors
 from quintaquark.baselines.networks.player import NetworkPlayer, as_tensors
 from quintaquark.games import Quinta
@@ -30,7 +30,7 @@ def part_maker(card: Card, weights: Tensors, search: Search) -> Callable[[int], 
 
     def make(seed: int) -> Part:
         game = Quinta(card.size)
-        tree = new_tree(card.size, max(search.nodes, search.cheap_nodes), network, 8)
+        tree = new_tree(card.size, max(search.nodes, search.cheap_nodes), network, 8, Temper())
         targets = Targets.room_for(PART, game)
         games, plies = play_games(tree, network, game._states, search, seed, targets)
         return Part(packed(targets), games, plies)
@@ -43,13 +43,14 @@ class ZeroLearner(SelfPlayLearner):
 
     def __init__(self, config: ZeroConfig) -> None:
         self._settings, self._start = config.zero, Quinta(config.zero.size)
-        shape = config.zero.model_dump(include={"size", "network", "width", "depth"})
+        depth = ["depth"] * (config.zero.network == "graph")
+        shape = config.zero.model_dump(include={"size", "network", "width", *depth})
         card = validated(Card, {"game": "quinta", "encoding": "point", **shape}, "zero", FORMAT)
         super().__init__(config, config.zero, card, packed(Targets.room_for(1, self._start)))
 
     def _maker(self, spent: float) -> tuple[Maker, tuple[Any, ...]]:
         settings = self._settings
-        first = settings.first_nodes or settings.nodes
+        first = min(settings.first_nodes or settings.nodes, settings.nodes)
         search = Search(*(getattr(settings, name) for name in Search._fields))
         return part_maker, (search._replace(nodes=round(first + spent * (search.nodes - first))),)
 

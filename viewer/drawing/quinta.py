@@ -7,6 +7,7 @@ from pygame import FRect
 
 from quintaquark.games import Quinta
 from quintaquark.games.quinta.notation import COLUMNS, point_name
+from quintaquark.games.quinta.rules import PAIRS_TO_WIN
 from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.canvas import ORIGIN, Canvas
 from quintaquark.viewer.drawing.painter import Painter, Row
@@ -14,7 +15,6 @@ from quintaquark.viewer.drawing.theme import faded
 from quintaquark.viewer.geometry import BOARD, Grid, Point
 from quintaquark.viewer.scene import Opinion
 
-PAIRS_TO_WIN = 5
 _RECENT_MOVES = 8
 _LEAST_SHOWN = 0.005
 

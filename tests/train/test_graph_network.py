@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+import torch
+
+from quintaquark.baselines.networks import graph_ops
+from quintaquark.baselines.networks.graph import GraphNetwork
+from quintaquark.baselines.networks.graph_inputs import graph_of
+from quintaquark.baselines.networks.graph_links import KIND_BITS, KINDS
+from quintaquark.games import Batch, Quinta
+
+
+def planes(size, plies, count=5):
+    games = Batch(Quinta(size), count)
+    games.reset(opening_plies=plies, seed=size)
+    return games.observe()[0]
+
+
+def heard_by(point, own, foe):
+    """The kind of link from each point that `point` hears."""
+    board = np.zeros((1, 4, 19, 19), np.int8)
+    for plane, stones in enumerate((own, foe)):
+        board[0, plane][tuple(np.transpose(stones))] = 1
+    graph = graph_of(board)
+    node = graph.places.tolist().index(point[0] * 19 + point[1])
+    links = graph.links[graph.link_offsets[node] : graph.link_offsets[node + 1]].tolist()
+    return {divmod(graph.places[link >> KIND_BITS], 19): link % 2**KIND_BITS for link in links}
+
+
+def test_a_capture_hears_the_row_that_it_would_break():
+    four, own = [(9, col) for col in range(6, 10)], [(9, 5), (11, 8)]
+    foe = [*four, (10, 8)]
+    assert {(9, 8), (10, 8), (11, 8)} <= heard_by((8, 8), own, foe).keys()
+    assert {(9, 10), (8, 8)} <= heard_by((9, 8), own, foe).keys()
+    assert set(four) <= heard_by((9, 10), own, foe).keys()
+    unflanked = heard_by((8, 8), own[:1], foe)
+    assert unflanked[9, 8] != heard_by((8, 8), own, foe)[9, 8]
+
+
+def test_a_row_that_cannot_become_five_links_nothing():
+    assert (9, 5) in heard_by((9, 8), [(9, 6)], [(9, 4)])
+    assert (9, 5) not in heard_by((9, 8), [(9, 6)], [(9, 4), (9, 9)])
+
+
+def test_it_is_symmetric():
+    torch.manual_seed(0)
+    network, seen = GraphNetwork(32, 2), torch.from_numpy(planes(9, 16))
+    output = network(seen)
+    with torch.no_grad():
+        turned = network(seen.flip(3).transpose(2, 3))
+    expected = output.logits.view(-1, 9, 9).flip(2).transpose(1, 2)
+    torch.testing.assert_close(turned.logits.view(-1, 9, 9), expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(turned.values, output.values, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("width", [32, 3])
+@pytest.mark.parametrize("step", ["relay", "settle"])
+def test_the_kernels_and_their_gradients_equal_plain_torch(step, width):
+    torch.manual_seed(0)
+    graph = graph_of(np.concatenate([planes(19, 14), planes(19, 0, 1), planes(19, 1)]))
+    rows = KINDS if step == "relay" else len(graph.offsets) - 1
+    inputs = [torch.randn(count, width, requires_grad=True) for count in (len(graph.bags), rows)]
+    results = []
+    for function in getattr(graph_ops, step), getattr(graph_ops, f"plain_{step}"):
+        outputs = function(*inputs, graph)
+        joined = outputs if step == "relay" else torch.cat(outputs)
+        results.append([joined, *torch.autograd.grad(joined.sin().sum(), inputs)])
+    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)

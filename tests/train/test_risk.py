@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+
+from quintaquark.arena import benchmark
+from quintaquark.baselines import load_player
+from quintaquark.baselines.networks.surroundings import GONE
+from quintaquark.games import Quark, UsageError
+from quintaquark.train import train
+from quintaquark.train.config import load_config
+from quintaquark.train.risk.learner import RiskLearner, part_maker
+from quintaquark.train.risk.selfplay import Style
+
+TURNS = 30
+
+
+@pytest.fixture(scope="module")
+def learner():
+    learner = RiskLearner(load_config("quark-risk"))
+    with torch.no_grad():
+        learner.network.table.mul_(20)  # so that the risks differ widely
+    return learner
+
+
+def part(learner, discount, td_lambda):
+    style = Style(6, 0.3, discount, td_lambda, 0.1, 2.0)
+    return part_maker(learner.card, learner.weights(), style, TURNS)(seed=3).examples
+
+
+def estimates(learner, examples):
+    risks = np.ones(examples["squares"].shape)
+    with torch.no_grad():
+        logits = learner.network(examples["squares"], examples["kinds"])
+    risks[examples["squares"] != GONE] = logits.sigmoid().numpy()
+    return risks
+
+
+@pytest.mark.parametrize("td_lambda", [0.0, 0.7])
+def test_targets_are_the_lambda_returns_of_what_torch_computes_afresh(learner, td_lambda):
+    examples = part(learner, 0.9, td_lambda)
+    risks, targets = estimates(learner, examples), examples["risks"].astype(float)
+    living = examples["squares"] != GONE
+    ahead = 0.9 * ((1 - td_lambda) * risks[1:] + td_lambda * targets[1:])
+    expected = np.where(living[1:], ahead, 1)
+    goes_on = np.isclose(targets[:-1], expected, atol=2e-3, rtol=0).all(1, where=living[:-1])
+    last = np.isclose(targets[:-1], risks[:-1], atol=2e-3, rtol=0).all(1)
+    assert (goes_on | last).all()
+    assert np.count_nonzero(~goes_on) == 7
+    assert risks[living].std() > 0.01
+    assert (living[:-1] & ~living[1:])[goes_on].sum() > 20
+
+
+def test_it_learns_resumes_and_plays(tmp_path, monkeypatch):
+    monkeypatch.setattr("quintaquark.train.risk.learner._TEST_GAMES", 2)
+    settings = {"risk.max_turns": TURNS, "risk.parts": 1, "risk.replay": 4000, "threads": 1}
+    settings |= {"risk.batch_size": 32, "steps": 1000}
+    run = train("quark-risk", tmp_path / "run", settings=settings, quiet=True)
+    train("quark-risk", run, settings={"steps": 5000}, resume=True, quiet=True)
+    assert benchmark(Quark(max_turns=TURNS), run, "novice", games=10).score > 0.8
+    with pytest.raises(UsageError, match="no policy"):
+        load_player(f"{run},temperature=1", "quark")

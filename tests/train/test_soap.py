@@ -1,0 +1,34 @@
+import torch
+
+from quintaquark.train.soap import Soap
+
+
+def fit(make, steps, reloaded_at=None):
+    """The loss left on a regression whose inputs are strongly correlated."""
+    torch.manual_seed(0)
+    mixing = torch.linalg.qr(torch.randn(16, 16)).Q * torch.logspace(0, -2, 16)
+    inputs, truth = torch.randn(256, 16) @ mixing.T, torch.randn(16, 8)
+    layer = torch.nn.Linear(16, 8)
+    optimizer = make(layer.parameters())
+    for step in range(steps):
+        if step == reloaded_at:
+            saved, optimizer = optimizer.state_dict(), make(layer.parameters())
+            optimizer.load_state_dict(saved)
+        optimizer.param_groups[0]["lr"] = 0.1 * (1 - step / steps)
+        optimizer.zero_grad()
+        loss = (layer(inputs) - inputs @ truth).square().mean()
+        loss.backward()
+        optimizer.step()
+    return loss.item()
+
+
+def soap(parameters):
+    return Soap(parameters, 0.0)
+
+
+def test_it_fits_correlated_inputs_better_than_adam():
+    assert fit(soap, 150) < fit(torch.optim.Adam, 150) / 2
+
+
+def test_its_saved_state_is_all_that_it_needs():
+    assert fit(soap, 50, reloaded_at=27) == fit(soap, 50)
