@@ -58,10 +58,10 @@ def new_ledger(network: State) -> State:
 
 
 @inlined
-def _risk(network: State, summed: Any) -> float:
+def _risk(network: State, summed: Any) -> np.float32:
     hidden = plus(times(rectified(summed), network.hidden, 0), row(network.hidden_bias, 0))
     logit = total(scaled(rectified(hidden), row(network.risk, 0))) + network.risk_bias[0, 0]
-    return np.float32(1) / (np.float32(1) + math.exp(-logit))  # type: ignore[return-value]
+    return np.float32(1) / (np.float32(1) + math.exp(-logit))
 
 
 @inlined
