@@ -74,7 +74,7 @@ def search(
     shares[:] = 0
     best, best_rank = 0, -2 * PROVEN
     for edge in tree.edges[: node.edges]:
-        shares[edge.point] = (edge.visits + edge.prior) / (node.visits + 1)
+        shares[edge.point] = (edge.visits + edge.prior) * _merit(tree, edge) / (node.visits + 1)
         # The seed breaks the ties of a symmetric position.
         prior = edge.prior * (1 + fraction(draw(seed, edge.point)) / 1000)
         rank = proof_rank(tree, edge) or (edge.visits + prior) * _merit(tree, edge)

@@ -4,13 +4,11 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
 
 from quintaquark.arena import benchmark, puzzles
 from quintaquark.baselines import load_player
 from quintaquark.baselines.champion.shipped import FOLDER
 from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game
-from tests.reference.positions import examples, quark_games
 
 
 def positions(name, plies, count=12):
@@ -65,16 +63,6 @@ def test_what_it_remembers_changes_no_move():
 
 def test_quarks_champion_beats_search():
     assert benchmark(Quark(max_turns=40), "champion", "search", games=4, seed=5).score >= 0.75
-
-
-@examples(20)
-@given(quark_games())
-def test_quarks_champion_plays_any_position_to_its_end(drawn):
-    game, player = drawn[0], load_player("champion", "quark")
-    while not game.over:
-        assert abs(player.assess(game).value) <= 1
-        game.play(player.act(game))
-    assert game.ending in ("elimination", "deadlock", "limit")
 
 
 def test_it_solves_every_puzzle():

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 
 from quintaquark.baselines import load_player
@@ -32,10 +33,11 @@ def test_it_declines_a_bait_that_advanced_takes():
     assert strengths == {"advanced": (1, 9), "search": (9, 11)}
 
 
+@pytest.mark.parametrize("spec", ["search,nodes=300", "champion"])
 @examples(30)
-@given(quark_games())
-def test_it_plays_any_position_to_its_end(drawn):
-    game, player = drawn[0], load_player("search,nodes=300", "quark")
+@given(drawn=quark_games())
+def test_it_and_the_champion_play_any_position_to_its_end(spec, drawn):
+    game, player = drawn[0], load_player(spec, "quark")
     while not game.over:
         assert abs(player.assess(game).value) <= 1
         game.play(player.act(game))
