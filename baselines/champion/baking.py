@@ -35,7 +35,9 @@ def pattern_table(tensors: Tensors, centres: int = 0) -> Any:
     patterns = pattern_inputs(centres)
     for layer in (0, 2, 4):
         inputs = np.maximum(patterns, LEAK * patterns)
-        patterns = inputs @ tensors[f"pattern.{layer}.weight"].T + tensors[f"pattern.{layer}.bias"]
+        # Not BLAS, whose rounding depends on its threads: a worker must play the same moves.
+        patterns = np.einsum("wpi,oi->wpo", inputs, tensors[f"pattern.{layer}.weight"])
+        patterns += tensors[f"pattern.{layer}.bias"]
     return patterns.sum(0)
 
 
