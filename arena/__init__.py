@@ -1,12 +1,12 @@
 """Matches, statistics, ratings and reports."""
 
-from quintaquark.arena.benchmarking import benchmark
-from quintaquark.arena.comparing import compare
+from quintaquark.arena.benchmark import benchmark
+from quintaquark.arena.compare import compare
 from quintaquark.arena.datasets import collect
-from quintaquark.arena.puzzling import puzzles
+from quintaquark.arena.puzzles import puzzles
 from quintaquark.arena.results import BenchmarkResult, Comparison, SuiteResult, TournamentResult
 from quintaquark.arena.suites import run_suite
-from quintaquark.arena.tournaments import tournament
+from quintaquark.arena.tournament import tournament
 
 __all__ = [
     "BenchmarkResult",

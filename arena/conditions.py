@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from quintaquark.arena.book import Book
+from quintaquark.arena.openings import Book
+from quintaquark.common.errors import one_of, whole_number
+from quintaquark.common.files import PathLike
+from quintaquark.common.rng import counter_hashes
 from quintaquark.games import GAMES, Batch, Game, UsageError, make_game
-from quintaquark.games.chance import draws
-from quintaquark.games.errors import one_of, whole_number
-from quintaquark.games.files import PathLike
 from quintaquark.games.rules import Int64s
 
 #: Training keeps its seeds below this bit, so it never meets the arena's.
@@ -80,7 +80,7 @@ class Conditions:
         return self._seeds(_MOVES, numbers)
 
     def _seeds(self, purpose: int, counters: Int64s) -> Int64s:
-        return draws(draws(self.seed | ARENA_BIT, purpose), counters) | ARENA_BIT
+        return counter_hashes(counter_hashes(self.seed | ARENA_BIT, purpose), counters) | ARENA_BIT
 
 
 def _start_of(game: str | Game) -> Game:
@@ -89,7 +89,7 @@ def _start_of(game: str | Game) -> Game:
         game = make_game(game)
     if game.over:
         raise UsageError("a match cannot start from a game that is over: undo a move")
-    return game._under_rules_of(make_game(game.name, **game.options | _CUSTOMS[game.name].options))
+    return game.under_rules_of(make_game(game.name, **game.options | _CUSTOMS[game.name].options))
 
 
 def even_games(games: int) -> int:

@@ -7,7 +7,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import gymnasium
 import numpy as np
@@ -15,18 +15,106 @@ from gymnasium.envs.registration import EnvSpec
 
 from quintaquark import __version__
 from quintaquark.arena.conditions import ARENA_BIT, Conditions
-from quintaquark.arena.episodes import Episode, play_episodes
+from quintaquark.baselines.builtin import NO_TACTIC, tactic_names
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.specs import Spec, is_text, split_spec
-from quintaquark.envs.kinds import KINDS, resolve_id
+from quintaquark.baselines.registry import Spec, is_text, split_spec
+from quintaquark.common.errors import require_extra, whole_number
+from quintaquark.common.files import PathLike
+from quintaquark.common.rng import counter_hashes
+from quintaquark.envs.opponents import require_no_fault
+from quintaquark.envs.options import ENV_SPECS, resolve_id
 from quintaquark.envs.vector import GameVectorEnv
 from quintaquark.games import Game, UsageError, make_game
-from quintaquark.games.chance import draws
-from quintaquark.games.errors import require_extra, whole_number
-from quintaquark.games.files import PathLike
+from quintaquark.games.rules import Bools, Int64s
 
 if TYPE_CHECKING:
     from minari import MinariDataset
+
+
+# A player's episodes in an environment, as arrays for offline learning.
+
+
+_RESET_DRAW = -2  # the counters from 0 up belong to the plies
+
+
+class Episode(NamedTuple):
+    """Observations and infos have one row more than the steps: the first is `reset`'s."""
+
+    seed: int
+    observations: Any
+    actions: Any
+    rewards: Any
+    terminations: Any
+    truncations: Any
+    infos: dict[str, Any]
+
+
+class _Actor:
+    """A player's moves as an environment's actions. One move may take several steps."""
+
+    def __init__(self, entrant: Entrant, env: GameVectorEnv, seeds: Int64s) -> None:
+        self._entrant, self._games, self._seeds = entrant, env.games, seeds
+        self._codes, self._asked_at = np.zeros(len(seeds), np.int64), np.full(len(seeds), -1)
+        self._tactics = np.full(len(seeds), NO_TACTIC)
+        entrant.begin(np.arange(len(seeds)), counter_hashes(seeds, _RESET_DRAW))
+
+    def act(self, playing: Bools) -> tuple[Int64s, Any]:
+        """The actions, and the tactics behind them."""
+        games, plies = self._games, self._games.plies
+        slots = np.flatnonzero(playing & (plies != self._asked_at))
+        if len(slots):
+            replies = self._entrant.reply(
+                games, slots, counter_hashes(self._seeds[slots], plies[slots])
+            )
+            require_no_fault(self._entrant, replies)
+            self._codes[slots], self._tactics[slots] = replies.codes, replies.tactics
+            self._asked_at[slots] = plies[slots]
+        view = games.encoding
+        actions = games.encode_actions(view.form, self._codes).reshape(
+            len(games), *view.action_shape
+        )
+        return actions, tactic_names(games[0].name)[self._tactics]
+
+
+def play_episodes(env: GameVectorEnv, entrant: Entrant, seeds: Int64s) -> list[Episode]:
+    """One episode for each seed, of which there is one for each environment."""
+    observations, infos = env.reset(seed=seeds.tolist())
+    actor, playing = _Actor(entrant, env, counter_hashes(seeds, -1)), np.ones(len(seeds), np.bool_)
+    lengths = np.zeros(len(seeds), np.int64)
+    seen, steps = [(observations, infos)], []
+    while playing.any():
+        actions, tactics = actor.act(playing)
+        observations, rewards, terminated, truncated, infos = env.step(actions)
+        seen.append((observations, infos))
+        steps.append((actions, rewards, terminated, truncated, tactics))
+        lengths += playing
+        playing &= ~(terminated | truncated)
+    return [
+        _episode(int(seed), slot, seen[: length + 1], steps[:length])
+        for slot, (seed, length) in enumerate(zip(seeds, lengths, strict=True))
+    ]
+
+
+def _episode(seed: int, slot: int, seen: list[Any], steps: list[Any]) -> Episode:
+    observations, infos = zip(*seen, strict=True)
+    actions, rewards, terminations, truncations, tactics = (
+        _rows(column, slot) for column in zip(*steps, strict=True)
+    )
+    labels = {
+        "action_mask": _rows([info["action_mask"] for info in infos], slot),
+        "tactic": [info["tactic"][slot] or "" for info in infos],
+        "player_tactic": [tactic or "" for tactic in [*tactics, None]],
+        "ending": [""] * len(steps) + [infos[-1]["ending"][slot]],
+    }
+    observed = _rows(observations, slot)
+    return Episode(seed, observed, actions, rewards, terminations, truncations, labels)
+
+
+def _rows(batches: Any, slot: int) -> Any:
+    if isinstance(batches[0], dict):
+        return {key: _rows([batch[key] for batch in batches], slot) for key in batches[0]}
+    return np.array([batch[slot] for batch in batches], batches[0].dtype)
+
 
 #: Episodes that are played, and held in memory, together.
 _CHUNK, _SEQUENTIAL_CHUNK = 128, 8
@@ -55,10 +143,12 @@ def collect(
     start = game if isinstance(game, Game) else make_game(game)
     spec = _env_spec(start, env, against, reward, opening_plies)
     entrant, games = Entrant(player, start), whole_number("games", games, 1)
-    seeds = draws(whole_number("seed", seed, 0, ARENA_BIT - 1), np.arange(games)) % ARENA_BIT
+    seeds = (
+        counter_hashes(whole_number("seed", seed, 0, ARENA_BIT - 1), np.arange(games)) % ARENA_BIT
+    )
 
     def episodes() -> Iterator[Episode]:
-        usual = _SEQUENTIAL_CHUNK if "sequential" in KINDS[spec.id].encodings else _CHUNK
+        usual = _SEQUENTIAL_CHUNK if "sequential" in ENV_SPECS[spec.id].encodings else _CHUNK
         size = min(games, 1 if entrant.shared else usual)
         envs = cast(GameVectorEnv, gymnasium.make_vec(spec, size))
         for first in range(0, games, size):
@@ -75,7 +165,7 @@ def _env_spec(
     start: Game, env: str | None, against: PathLike, reward: str, opening_plies: int | None
 ) -> EnvSpec:
     id = resolve_id(env or start.name)
-    if KINDS[id].game != start.name:
+    if ENV_SPECS[id].game != start.name:
         raise UsageError(f"{id} is not an environment of {start.name}")
     if start.plies:
         raise UsageError("episodes begin at a game's start: give a new game, or its name")

@@ -6,7 +6,9 @@ in any order and on any machine.
 
 import hashlib
 import time
-from collections.abc import Iterator
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 from weakref import WeakSet
@@ -14,16 +16,16 @@ from weakref import WeakSet
 import numpy as np
 
 from quintaquark.arena.conditions import Conditions
-from quintaquark.arena.wording import printable
+from quintaquark.arena.results import Counts, Forfeit, MatchResult
+from quintaquark.arena.stats.intervals import Floats, paired_interval
 from quintaquark.baselines.builtin import NO_TACTIC, tactic_names
 from quintaquark.baselines.entrant import Entrant, play_replies
-from quintaquark.baselines.faults import describe
-from quintaquark.baselines.player import BatchPlayer
-from quintaquark.baselines.specs import Spec
+from quintaquark.baselines.player import BatchPlayer, describe
+from quintaquark.baselines.registry import Spec
+from quintaquark.common.rng import counter_hashes
+from quintaquark.common.text import encodable, printable
 from quintaquark.games import Batch, Game
-from quintaquark.games.chance import draws
 from quintaquark.games.records import Record
-from quintaquark.games.records.record import encodable
 from quintaquark.games.rules import Int8s, Int64s
 
 FIRST_CHUNK, LARGEST_CHUNK = 16, 256
@@ -81,7 +83,7 @@ def name_of(entrant: Entrant) -> str:
 
 def fingerprint(game: Game) -> int:
     """64 bits that tell games with different moves apart."""
-    digest = hashlib.blake2b(game._logs[0, : game.plies].tobytes(), digest_size=8)
+    digest = hashlib.blake2b(game.logs[0, : game.plies].tobytes(), digest_size=8)
     return int.from_bytes(digest.digest())
 
 
@@ -132,10 +134,10 @@ class Match:
         numbers = np.array(chunk, np.int64)
         batch, seeds = self.conditions.open(numbers), self.conditions.move_seeds(numbers)
         opened = batch.plies.tolist()
-        tactics = np.full(batch._logs.shape, NO_TACTIC, np.int8)
+        tactics = np.full(batch.logs.shape, NO_TACTIC, np.int8)
         faults: dict[int, str] = {}
         for entrant, counter in zip(self.entrants, _RESET_DRAWS, strict=True):
-            entrant.begin(np.arange(len(batch)), draws(seeds, counter))
+            entrant.begin(np.arange(len(batch)), counter_hashes(seeds, counter))
         while not batch.over.all():
             for index in (0, 1):
                 slots = np.flatnonzero(~batch.over & (batch.movers == (numbers + index) % 2))
@@ -154,7 +156,7 @@ class Match:
         self, index: int, batch: Batch, slots: Int64s, seeds: Int64s, tactics: Int8s
     ) -> dict[int, str]:
         plies = batch.plies[slots]
-        move_seeds = draws(seeds[slots], plies)
+        move_seeds = counter_hashes(seeds[slots], plies)
         began = time.perf_counter()
         replies = self.entrants[index].reply(batch, slots, move_seeds)
         clock = self.clocks[index]
@@ -166,3 +168,80 @@ class Match:
 
 def _reason(fault: BaseException) -> str:
     return printable(" ".join(describe(fault)[:_MAX_FAULT].split()))
+
+
+# Counting a match as its games come in. It keeps nine bytes a game.
+
+
+#: In half points.
+LOSS, DRAW, WIN = range(3)
+#: Forfeits are all counted, and this many of a match are described.
+DESCRIBED_FORFEITS = 5
+
+
+class Tally:
+    """From the view of the match's first player. Games must be added in order."""
+
+    def __init__(self, names: tuple[str, str]) -> None:
+        self.names = names
+        #: How many openings gave 0 to 4 half points.
+        self.pairs = [0] * (2 * WIN + 1)
+        self.fingerprints = array("Q")
+        self._points = array("b")
+        self._net_captures = self._plies = 0
+        self._forfeits: list[Forfeit] = []
+        self._endings: Counter[tuple[str, int]] = Counter()
+
+    def __len__(self) -> int:
+        return len(self._points)
+
+    def add(self, played: Played) -> None:
+        game, side = played.game, played.side
+        winner, captures = game.winner, game.captures
+        points = DRAW if winner is None else WIN if winner == side else LOSS
+        if side:
+            self.pairs[self._points[-1] + points] += 1
+        self._points.append(points)
+        self.fingerprints.append(fingerprint(game))
+        self._net_captures += captures[side] - captures[1 - side]
+        self._plies += game.plies
+        self._endings[str(game.ending), points] += 1
+        if played.fault and len(self._forfeits) < DESCRIBED_FORFEITS:
+            loser = self.names[points == WIN]
+            self._forfeits.append(Forfeit(player=loser, round=len(self), reason=played.fault))
+
+    @property
+    def scores(self) -> Floats:
+        """By opening and seat."""
+        return np.array(self._points, np.float64).reshape(-1, 2) / WIN
+
+    def result(self) -> MatchResult:
+        by_ending = {
+            ending: Counts.of(*(self._endings[ending, points] for points in (WIN, DRAW, LOSS)))
+            for ending in sorted({ending for ending, _ in self._endings})
+        }
+        return MatchResult(
+            player=self.names[0],
+            against=self.names[1],
+            **dict(_counts(self._points)),
+            interval=paired_interval(self.scores.mean(1)),
+            pairs=self.pairs,
+            distinct_games=distinct_games([self]),
+            by_seat={"first": _counts(self._points[::2]), "second": _counts(self._points[1::2])},
+            endings={ending: counts.games for ending, counts in by_ending.items()},
+            by_ending=by_ending,
+            # Over both seats a layout's own imbalance cancels, so captures give the lead.
+            margin=self._net_captures / len(self),
+            mean_plies=self._plies / len(self),
+            forfeits=self._forfeits,
+        )
+
+
+def _counts(points: "array[int]") -> Counts:
+    return Counts.of(*map(points.count, (WIN, DRAW, LOSS)))
+
+
+def distinct_games(tallies: Iterable[Tally]) -> int:
+    fingerprints = np.concatenate([tally.fingerprints for tally in tallies])
+    fingerprints.sort()
+    return 1 + int(np.count_nonzero(fingerprints[1:] != fingerprints[:-1]))

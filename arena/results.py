@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from quintaquark import __version__
-from quintaquark.arena.intervals import Interval
-from quintaquark.games.errors import require_format
+from quintaquark.arena.stats.intervals import Interval
+from quintaquark.common.errors import require_format
 
 FORMAT = 1
 

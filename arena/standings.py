@@ -6,15 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from quintaquark.arena.conditions import Conditions
-from quintaquark.arena.diagnosis import Casebook
-from quintaquark.arena.elo import Strength, rate
-from quintaquark.arena.intervals import paired_interval
-from quintaquark.arena.match import Clock, Played, name_of
-from quintaquark.arena.puzzling import solve_puzzles
+from quintaquark.arena.diagnosis import Diagnostics
+from quintaquark.arena.match import Clock, Played, Tally, distinct_games, name_of
+from quintaquark.arena.puzzles import solve_puzzles
 from quintaquark.arena.results import Counts, Estimate, MatchResult, Rating, TournamentResult
-from quintaquark.arena.tally import Tally, distinct_games
+from quintaquark.arena.stats.elo import Strength, fit_ratings
+from quintaquark.arena.stats.intervals import paired_interval
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.games.analysis import analyse
+from quintaquark.games.analysis import find_events
 from quintaquark.games.records import Record
 
 ANCHOR, ANCHOR_ELO = "advanced", 1000.0
@@ -38,12 +37,12 @@ class Standings:
         self.games = 0
         #: By the names of winner and loser.
         self.quickest_wins: dict[tuple[str, str], Record] = {}
-        self._casebooks = [Casebook(conditions.start) for _ in entrants]
+        self._casebooks = [Diagnostics(conditions.start) for _ in entrants]
 
     def add(self, pairing: Pairing, played: Played, record: Record) -> None:
         self.games += 1
         self.tallies[pairing].add(played)
-        analysis = analyse(played.game)
+        analysis = find_events(played.game)
         for player, side in zip(pairing, (played.side, 1 - played.side), strict=True):
             self._casebooks[player].add(played, analysis, side)
         if record.winner is not None:
@@ -56,7 +55,7 @@ class Standings:
         # Without Advanced the common scale is out of reach, and a zero says so.
         lowered = [name.strip().lower() for name in self.names]
         anchor, base = (lowered.index(ANCHOR), ANCHOR_ELO) if ANCHOR in lowered else (0, 0.0)
-        strengths = rate(list(self.tallies), points, anchor, self.conditions.seed)
+        strengths = fit_ratings(list(self.tallies), points, anchor, self.conditions.seed)
         ratings = [
             _rating(entrant, strength, base, clock, matches)
             for entrant, strength, clock in zip(self.entrants, strengths, clocks, strict=True)

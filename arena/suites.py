@@ -6,20 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quintaquark.arena.benchmarking import Progress, summarise
+from quintaquark.arena.benchmark import Progress, summarise
 from quintaquark.arena.conditions import Conditions
-from quintaquark.arena.diagnosis import Casebook
-from quintaquark.arena.entries import enter
-from quintaquark.arena.intervals import Floats, paired_interval, seeds_interval
-from quintaquark.arena.match import Match, name_of
-from quintaquark.arena.puzzling import solve_puzzles
+from quintaquark.arena.diagnosis import Diagnostics
+from quintaquark.arena.match import Match, Tally, name_of
+from quintaquark.arena.puzzles import solve_puzzles
 from quintaquark.arena.results import Estimate, SuiteResult, SuiteRun
-from quintaquark.arena.tally import Tally
+from quintaquark.arena.stats.intervals import Floats, paired_interval, seeds_interval
+from quintaquark.arena.tournament import enter
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.specs import Spec
+from quintaquark.baselines.registry import Spec
+from quintaquark.common.errors import one_of
 from quintaquark.games import make_game
-from quintaquark.games.analysis import analyse
-from quintaquark.games.errors import one_of
+from quintaquark.games.analysis import find_events
 
 
 class Suite(NamedTuple):
@@ -71,13 +70,13 @@ def _run(
     plan: Suite, conditions: Conditions, entrant: Entrant, tick: Callable[[], None]
 ) -> tuple[SuiteRun, Floats]:
     """A player's results, and its scores by opponent and opening."""
-    casebook, benchmarks, scores = Casebook(conditions.start), [], []
+    casebook, benchmarks, scores = Diagnostics(conditions.start), [], []
     for opponent in plan.opponents:
         match = Match(conditions, (entrant, Entrant(opponent, conditions.start)))
         tally = Tally(match.names)
         for played in match.play_all(plan.games):
             tally.add(played)
-            casebook.add(played, analyse(played.game), played.side)
+            casebook.add(played, find_events(played.game), played.side)
             tick()
         benchmarks.append(summarise(match, tally))
         scores.append(tally.scores.mean(1))

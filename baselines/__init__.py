@@ -1,6 +1,6 @@
 """Everything that plays."""
 
 from quintaquark.baselines.player import Assessment, Player
-from quintaquark.baselines.specs import load_player
+from quintaquark.baselines.registry import load_player
 
 __all__ = ["Assessment", "Player", "load_player"]

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quintaquark.baselines.classic import quark, quinta
-from quintaquark.baselines.player import BatchPlayer
+from quintaquark.baselines.player import BatchPlayer, Player
+from quintaquark.baselines.quark import classic as quark
+from quintaquark.baselines.quinta import classic as quinta
+from quintaquark.common.errors import one_of
+from quintaquark.common.jit import entry, inlined, named_for
+from quintaquark.common.rng import counter_hash, counter_hashes, uniform, uniforms
 from quintaquark.games import GAMES, Batch, Game, UsageError
-from quintaquark.games.chance import draw, draws, fraction
-from quintaquark.games.errors import one_of
-from quintaquark.games.jit import entry, inlined, named_for
+from quintaquark.games.game import Move
 from quintaquark.games.rules import PLAYING, Int64s, State
 
 SKILLS = ("random", "novice", "advanced")
@@ -42,13 +44,13 @@ class BuiltinKernels(NamedTuple):
 @functools.cache
 def builtin_kernels(game: str) -> BuiltinKernels:
     per_game = named_for(game)
-    classic, random_move = _CLASSIC[game].choose, GAMES[game]._rules.random_move
+    classic, random_move = _CLASSIC[game].choose, GAMES[game].ruleset.random_move
 
     @inlined
     @per_game
     def choose(state: State, style: State, seed: int) -> tuple[int, int]:
-        blunders = style.epsilon > 0 and fraction(draw(seed, BLUNDER_DRAW)) < style.epsilon
-        choice = draw(seed, CHOICE_DRAW)
+        blunders = style.epsilon > 0 and uniform(counter_hash(seed, BLUNDER_DRAW)) < style.epsilon
+        choice = counter_hash(seed, CHOICE_DRAW)
         if blunders or style.skill == RANDOM:
             return random_move(state, choice), NO_TACTIC
         return classic(state, style.skill == ADVANCED, style.random_ties, choice)  # type: ignore[no-any-return]
@@ -77,11 +79,11 @@ class BuiltinPlayer(BatchPlayer):
         if seeds.shape != (len(games),):
             raise UsageError(f"expected {len(games)} seeds, one a game, got shape {seeds.shape}")
         codes, tactics = np.zeros(len(games), np.int64), np.full(len(games), NO_TACTIC, np.int64)
-        builtin_kernels(self.game).choose_all(games._states, self.style, seeds, codes, tactics)
+        builtin_kernels(self.game).choose_all(games.states, self.style, seeds, codes, tactics)
         return codes, tactics
 
     def act_batch(self, games: Batch, seeds: Int64s) -> Int64s:
-        return games._moves(self.choose(games, seeds)[0])
+        return games.moves_from_codes(self.choose(games, seeds)[0])
 
 
 class ClassicPlayer(BuiltinPlayer):
@@ -96,6 +98,49 @@ class ClassicPlayer(BuiltinPlayer):
         by `(row, col)`.
         """
         self._require_move(game)
-        seed = int(draws(self._next_seeds(), CHOICE_DRAW)[0])
+        seed = int(counter_hashes(self._next_seeds(), CHOICE_DRAW)[0])
         advanced = bool(self.style["skill"][0] == ADVANCED)
-        return _CLASSIC[self.game].explain(game._states, advanced, seed)  # type: ignore[no-any-return]
+        return _CLASSIC[self.game].explain(game.states, advanced, seed)  # type: ignore[no-any-return]
+
+
+# Any player, made to move at random now and then.
+
+
+class Blundering:
+    def __init__(
+        self, name: str, game: str, seed: int | None, player: Player, epsilon: float
+    ) -> None:
+        self.name, self.player, self.epsilon = name, player, epsilon
+        self._random = BuiltinPlayer("random", game, seed, RANDOM, 0.0)
+        self._chance = np.random.default_rng(seed)
+
+    def reset(self, seed: int | None = None) -> None:
+        self.player.reset(seed)
+        self._random.reset(seed)
+        self._chance = np.random.default_rng(seed)
+
+    def act(self, game: Game) -> Move:
+        return (self._random if self._chance.random() < self.epsilon else self.player).act(game)
+
+
+class BatchBlundering(BatchPlayer):
+    def __init__(self, name: str, game: str, seed: int | None, player: Any, epsilon: float) -> None:
+        super().__init__(name, game, seed)
+        self.player, self.epsilon = player, epsilon
+        for passed_on in ("weights_hash", "games_at_once", "assess"):
+            if hasattr(player, passed_on):
+                setattr(self, passed_on, getattr(player, passed_on))
+        self._random = BuiltinPlayer("random", game, seed, RANDOM, 0.0)
+
+    def check(self, game: Game) -> None:
+        super().check(game)
+        if isinstance(self.player, BatchPlayer):
+            self.player.check(game)
+
+    def act_batch(self, games: Batch, seeds: Int64s) -> Int64s:
+        choices = counter_hashes(seeds, CHOICE_DRAW)
+        moves = self._random.act_batch(games, choices)
+        careful = uniforms(seeds, BLUNDER_DRAW) >= self.epsilon
+        if careful.any():
+            moves[careful] = self.player.act_batch(games.select(careful), choices[careful])
+        return moves

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quintaquark.baselines.builtin import NO_TACTIC, BuiltinPlayer
-from quintaquark.baselines.faults import FAULTS
-from quintaquark.baselines.specs import Spec, is_text, load_player, pinned
+from quintaquark.baselines.player import FAULTS
+from quintaquark.baselines.registry import Spec, is_text, load_player, pinned
 from quintaquark.games import Batch, Game
 from quintaquark.games.rules import Int64s
 
@@ -53,7 +53,7 @@ class Entrant:
             return replies
         try:
             moves = self.player.act_batch(batch.select(slots), seeds.copy())
-            replies.codes[:] = batch.select(slots)._legal_codes(moves)
+            replies.codes[:] = batch.select(slots).move_codes(moves)
         except FAULTS:
             # Only the games that the player fails at should suffer.
             def ask_alone(k: int) -> Any:
@@ -78,7 +78,7 @@ def _name_of(player: Any) -> str:
 def _ask_each(replies: Replies, batch: Batch, slots: Int64s, ask: Callable[[int], Any]) -> None:
     for k, slot in enumerate(slots):
         try:
-            replies.codes[k] = batch[slot]._code_of(ask(k))
+            replies.codes[k] = batch[slot].move_code(ask(k))
         except FAULTS as error:
             replies.faults[k] = error
 
@@ -89,4 +89,4 @@ def play_replies(batch: Batch, slots: Int64s, replies: Replies) -> None:
     for k in replies.faults:
         sound[k] = False
         batch[slots[k]].forfeit()
-    batch._play_codes(slots[sound], replies.codes[sound])
+    batch.play_codes(slots[sound], replies.codes[sound])

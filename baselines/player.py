@@ -1,15 +1,19 @@
 """What a player is."""
 
+import traceback
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from quintaquark.common.rng import as_seed, counter_hashes
+from quintaquark.common.threads import share_out
 from quintaquark.games import Batch, Game, UsageError
-from quintaquark.games.chance import as_seed, draws
 from quintaquark.games.game import Move
-from quintaquark.games.rules import Int64s
+from quintaquark.games.rules import Int64s, State
 
 
 @runtime_checkable
@@ -79,10 +83,65 @@ class BatchPlayer(ABC):
 
     def _require_move(self, game: Game) -> None:
         self.check(game)
-        game._require_playing()
+        game.require_playing()
 
     def _next_seeds(self) -> Int64s:
-        return draws([self._seed], self._decisions)
+        return counter_hashes([self._seed], self._decisions)
 
     def __repr__(self) -> str:
         return f"<player {self.name} of {self.game}>"
+
+
+# Players that think about one game at a time, in kernels that threads can share.
+
+
+class OneByOnePlayer(BatchPlayer):
+    #: A match hands it few games at a time, so that they are soon finished and saved.
+    games_at_once = 16
+
+    @abstractmethod
+    def _choose(self, state: State, seed: int) -> tuple[int, float]:
+        """The move's code, and the mover's prospects from -1 to 1."""
+
+    def act_batch(self, games: Batch, seeds: Int64s) -> Int64s:
+        return games.moves_from_codes(self._choose_all(games, seeds)[0])
+
+    def assess(self, game: Game) -> Assessment:
+        """Certainty in the move that `act` would make next, and the prospects from -1 to 1."""
+        self._require_move(game)
+        games = Batch(game, 1)
+        codes, values = self._choose_all(games, self._next_seeds())
+        return Assessment(certainty(game, games.moves_from_codes(codes)[0]), values[0])
+
+    def _choose_all(self, games: Batch, seeds: Int64s) -> tuple[Int64s, list[float]]:
+        self.check(games[0])
+        seeds = np.array(seeds, np.int64)
+        if seeds.shape != (len(games),):
+            raise UsageError(f"expected {len(games)} seeds, one a game, got shape {seeds.shape}")
+        codes, values = np.zeros(len(games), np.int64), [0.0] * len(games)
+
+        def serve(slots: Iterator[int]) -> None:
+            for slot in slots:
+                codes[slot], values[slot] = self._choose(games.states[slot], seeds[slot])
+
+        share_out(np.flatnonzero(~games.over).tolist(), serve, len(games))
+        return codes, values
+
+
+# What a user's player can do wrong, and how that is told.
+
+
+#: A player that calls `sys.exit` has failed; it must not end the program that asked it.
+FAULTS = (Exception, SystemExit)
+
+
+def describe(fault: BaseException) -> str:
+    return str(fault) if isinstance(fault, UsageError) else f"{type(fault).__name__}: {fault}"
+
+
+def failure(player: str, fault: BaseException) -> UsageError:
+    """The error where a player cannot forfeit. The command line shows no traceback but this."""
+    message = f"the player {player} failed: {describe(fault)}"
+    if not isinstance(fault, UsageError) and (frames := traceback.extract_tb(fault.__traceback__)):
+        message += f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
+    return UsageError(message)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quintaquark.arena.intervals import wilson
+from quintaquark.arena.stats.intervals import wilson
 from quintaquark.baselines import load_player
-from quintaquark.baselines.specs import pinned
+from quintaquark.baselines.registry import pinned
+from quintaquark.common.errors import whole_number
 from quintaquark.games import Game, UsageError
-from quintaquark.games.errors import whole_number
 from quintaquark.games.game import Move
 from quintaquark.games.records.files import read_games
 

@@ -13,10 +13,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from quintaquark.arena import tournament
-from quintaquark.arena.cluster import Cluster, connected
-from quintaquark.arena.cluster.dispatch import traffic
-from quintaquark.train.budget import Budget
+from quintaquark.distributed import Cluster, connected
+from quintaquark.distributed.dispatch import traffic
 from quintaquark.train.config import load_config
+from quintaquark.train.learner import TrainingBudget
 from quintaquark.train.recipe import learner_for, torch_threads
 
 MANY = 100
@@ -58,7 +58,7 @@ def cup(game: str, player: str, games: int, _: Cluster, size: int) -> Span:
 def self_play(recipe: str, cluster: Cluster, rounds: int) -> Span:
     """Whole rounds, fitting included, with the settings of mid-run and a new network."""
     config = load_config(recipe, {"steps": 10**9, "device": "cpu"})
-    learner, budget = learner_for(config), Budget(config, 10**9 // 2)
+    learner, budget = learner_for(config), TrainingBudget(config, 10**9 // 2)
     learner.cluster, since = cluster, stopwatch()
     for _ in range(rounds):
         learner.advance(budget)

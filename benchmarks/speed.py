@@ -17,7 +17,7 @@ import contenders
 import gymnasium
 import numpy as np
 
-from quintaquark.games.workers import usable_cores
+from quintaquark.common.threads import usable_cores
 from quintaquark.train import train
 
 QUINTA, QUARK = "Quinta-v0", "Quark-v0"

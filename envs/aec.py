@@ -6,11 +6,11 @@ import numpy as np
 from gymnasium.spaces import Dict, Space
 from pettingzoo import AECEnv
 
+from quintaquark.common.rng import as_seed
 from quintaquark.envs import spaces
-from quintaquark.envs.display import RENDER_FPS, RENDER_MODES, Display
-from quintaquark.envs.kinds import KINDS, Terms, given_position
+from quintaquark.envs.options import ENV_SPECS, EnvOptions, given_position
+from quintaquark.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
 from quintaquark.games import Batch, Game
-from quintaquark.games.chance import as_seed
 
 #: By side.
 AGENTS = ("player_0", "player_1")
@@ -27,13 +27,13 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
             "render_fps": RENDER_FPS,
             "is_parallelizable": False,
         }
-        self._display = Display(render_mode, self.metadata)
+        self._display = Renderer(render_mode, self.metadata)
         self.render_mode = render_mode
-        self._terms = Terms(KINDS[id], **options)
+        self._terms = EnvOptions(ENV_SPECS[id], **options)
         self._batch = Batch(self._terms.start, 1, encoding=self._terms.encoding)
         self._chance = np.random.default_rng()
         self.possible_agents = list(AGENTS)
-        view = self._batch._view
+        view = self._batch.encoding
         self.action_spaces = {agent: spaces.action_space(view) for agent in AGENTS}
         self.observation_spaces = {
             agent: Dict(
@@ -79,12 +79,12 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
         if self.terminations[agent] or self.truncations[agent]:
             self._was_dead_step(action)
             return
-        batch, view = self._batch, self._batch._view
+        batch, view = self._batch, self._batch.encoding
         rows = view.rows(action)
         if self._terms.raises:
-            batch.select()._require_legal(view.form, rows, ~batch.over)
+            batch.select().require_legal(view.form, rows, ~batch.over)
         before = self._score()
-        batch._act(view.form, rows)
+        batch.apply_actions(view.form, rows)
         self._cumulative_rewards[agent] = 0.0
         self._report(self._score() - before)
 
@@ -115,5 +115,5 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
 
 def _material(game: Game) -> float:
     """The rules' own measure. Python cannot call that kernel, so this runs its source."""
-    kernel: Any = game._rules.material
-    return float(kernel.py_func(game._states.view(np.recarray)[0]))
+    kernel: Any = game.ruleset.material
+    return float(kernel.py_func(game.states.view(np.recarray)[0]))

@@ -7,16 +7,16 @@ import gymnasium
 import numpy as np
 
 from quintaquark.baselines.builtin import tactic_names
+from quintaquark.common.errors import one_of, whole_number
+from quintaquark.common.rng import as_seed
+from quintaquark.common.threads import spread, usable_cores
 from quintaquark.envs import episodes
 from quintaquark.envs.episodes import ACTING, DEALING, NO_OPENING, RESET, RESUME, STEP, Summary
-from quintaquark.envs.kinds import Kind, Terms
 from quintaquark.envs.opponents import Opponent, Opponents
+from quintaquark.envs.options import EnvOptions, GameEnvSpec
 from quintaquark.games import Batch, Game, UsageError
-from quintaquark.games.chance import as_seed
 from quintaquark.games.encoding import Arrays
-from quintaquark.games.errors import one_of, whole_number
 from quintaquark.games.rules import Bools, Int64s, State
-from quintaquark.games.workers import spread, usable_cores
 
 SIDES = {"random": episodes.ANY_SIDE, "first": 0, "second": 1}
 
@@ -28,7 +28,7 @@ class ResetNeededError(UsageError, gymnasium.error.ResetNeeded):
 class Engine:
     def __init__(
         self,
-        kind: Kind,
+        kind: GameEnvSpec,
         count: int,
         threads: int | None,
         /,
@@ -38,10 +38,10 @@ class Engine:
         **options: Any,
     ) -> None:
         one_of("seat", seat, SIDES)
-        self.terms = terms = Terms(kind, **options)
+        self.terms = terms = EnvOptions(kind, **options)
         self.start, count = terms.start, whole_number("num_envs", count, 1)
         self.games = Batch(self.start, count, encoding=terms.encoding)
-        self.encoding = self.games._view
+        self.encoding = self.games.encoding
         self.tactic_names = tactic_names(kind.game)
         self.seats = np.zeros(count, episodes.SEAT)
         self.seats["stream"] = np.random.default_rng().integers(2**63, size=count)
@@ -58,7 +58,7 @@ class Engine:
         self.set_opponent(opponent)
 
     def set_opponent(self, opponent: Opponent, slots: Any = None) -> None:
-        self.opponents.assign(opponent, self.seats, self.games._slots(slots))
+        self.opponents.assign(opponent, self.seats, self.games.indices(slots))
 
     def seed(self, slots: Int64s, seeds: Sequence[int | None]) -> None:
         given = {
@@ -78,8 +78,8 @@ class Engine:
         if position is not None:
             setup, start = setup.copy(), position
             setup["given"] = True
-            self.games._logs[slots, : start.plies] = start._logs[0, : start.plies]
-        return self._run(command, setup, start._states, self._no_actions, arrays)
+            self.games.logs[slots, : start.plies] = start.logs[0, : start.plies]
+        return self._run(command, setup, start.states, self._no_actions, arrays)
 
     def step(self, actions: Int64s, arrays: Arrays) -> Summary:
         """Take checked actions, or begin a new episode where the last has ended."""
@@ -87,16 +87,16 @@ class Engine:
             raise ResetNeededError("no episode is under way: call reset() before step()")
         if self.raises:
             acting = self.seats["phase"] == ACTING
-            self.games.select()._require_legal(self.encoding.form, actions, acting)
-        return self._run(STEP, self._setup, self.start._states, actions, arrays)
+            self.games.select().require_legal(self.encoding.form, actions, acting)
+        return self._run(STEP, self._setup, self.start.states, actions, arrays)
 
     def _run(
         self, command: int, setup: State, start: State, actions: Int64s, arrays: Arrays
     ) -> Summary:
         run, games = episodes.episode_kernel(self.start.name), self.games
         fixed = (
-            games._states,
-            games._logs,
+            games.states,
+            games.logs,
             self.seats,
             setup,
             self.opponents.table,
@@ -129,7 +129,7 @@ class Engine:
     def action_masks(self) -> Bools:
         arrays = self.encoding.allocate(len(self.seats))
         sides = self.seats["side"].astype(np.int64)
-        self.start._kernels.observe_all(self.games._states, self.encoding.form, sides, arrays)
+        self.start.kernels.observe_all(self.games.states, self.encoding.form, sides, arrays)
         masks: Bools = arrays[-1].view(np.bool_)
         return masks
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from quintaquark.baselines.builtin import EXTERNAL, NO_TACTIC, STYLE, builtin_kernels
+from quintaquark.common.jit import entry, inlined, kernel, named_for
+from quintaquark.common.jit.intrinsics import prefetch
+from quintaquark.common.rng import counter_hash, uniform
 from quintaquark.games import GAMES
-from quintaquark.games.chance import draw, fraction
 from quintaquark.games.encoding import Arrays
-from quintaquark.games.jit import entry, inlined, kernel, named_for
-from quintaquark.games.jit.machine import prefetch
 from quintaquark.games.kernels import OPENING_ATTEMPTS, kernels_for
 from quintaquark.games.rules import PLAYING, Int64s, Log, State, outcome
 
@@ -74,13 +74,13 @@ Summary = tuple[int, float, bool, bool, int, int]
 @inlined
 def _next_draw(seat: State) -> int:
     seat.draws += 1
-    return draw(seat.stream, seat.draws)
+    return counter_hash(seat.stream, seat.draws)
 
 
 @inlined
 def _draw_opponent(seat: State, opponents: State) -> None:
     seat.game_seed = _next_draw(seat)
-    lot = fraction(draw(seat.game_seed, 0))
+    lot = uniform(counter_hash(seat.game_seed, 0))
     seat.opponent = seat.pool
     while lot >= opponents[seat.opponent].share:
         seat.opponent += 1
@@ -95,7 +95,7 @@ def redraw_opponents(seats: State, slots: Int64s, opponents: State) -> None:
 
 @functools.cache
 def episode_kernel(game: str) -> Callable[..., Summary]:
-    per_game, rules = named_for(game), GAMES[game]._rules
+    per_game, rules = named_for(game), GAMES[game].ruleset
     forced_move, material, observe = rules.forced_move, rules.material, rules.observe
     shared = kernels_for(rules)
     advance, act, play_opening = shared.advance, shared.act, shared.play_opening

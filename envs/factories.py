@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from quintaquark.envs.kinds import KINDS, resolve_id
-from quintaquark.games.errors import require_extra
+from quintaquark.common.errors import require_extra
+from quintaquark.envs.options import ENV_SPECS, resolve_id
 
 if TYPE_CHECKING:
     from pettingzoo import AECEnv
@@ -15,7 +15,7 @@ def make_sb3_env(id: str, n_envs: int = 1, seed: int | None = None, **options: A
     require_extra("train", "make_sb3_env")
     from quintaquark.envs.sb3 import Sb3Env
 
-    env = Sb3Env(KINDS[resolve_id(id)], n_envs, **options)
+    env = Sb3Env(ENV_SPECS[resolve_id(id)], n_envs, **options)
     if seed is not None:
         env.seed(seed)
     return env

@@ -9,8 +9,8 @@ import numpy as np
 
 from quintaquark.baselines.builtin import EXTERNAL, BuiltinPlayer
 from quintaquark.baselines.entrant import Entrant, Replies
-from quintaquark.baselines.faults import failure
-from quintaquark.baselines.specs import Spec
+from quintaquark.baselines.player import failure
+from quintaquark.baselines.registry import Spec
 from quintaquark.envs.episodes import ANSWERED, OPPONENT, WAITING, redraw_opponents
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.rules import Int64s, State
@@ -92,5 +92,5 @@ class Opponents:
             seats["new_opponent"][new] = False
             replies = entrant.reply(batch, slots, seats["move_seed"][slots])
             require_no_fault(entrant, replies)
-            batch._play_codes(slots, replies.codes)
+            batch.play_codes(slots, replies.codes)
             seats["tactic"][slots], seats["phase"][slots] = replies.tactics, ANSWERED

@@ -5,10 +5,10 @@ from typing import Any, SupportsFloat
 
 import gymnasium
 
+from quintaquark.common.errors import whole_number
+from quintaquark.common.files import PathLike
 from quintaquark.envs.single import GameEnv
 from quintaquark.games import Batch, UsageError
-from quintaquark.games.errors import whole_number
-from quintaquark.games.files import PathLike
 
 
 class RecordGames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):

@@ -8,11 +8,11 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from quintaquark.envs.display import RENDER_FPS, RENDER_MODES, Display
 from quintaquark.envs.engine import Engine
 from quintaquark.envs.episodes import RESUME
-from quintaquark.envs.kinds import Kind, given_position
-from quintaquark.envs.members import Members
+from quintaquark.envs.options import GameEnvSpec, given_position
+from quintaquark.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
+from quintaquark.envs.vector import SubEnvironments
 from quintaquark.games.encoding import Arrays, Observation
 from quintaquark.games.rules import ENDINGS, Int64s
 
@@ -22,21 +22,21 @@ class Sb3Env(VecEnv):
 
     def __init__(
         self,
-        kind: Kind,
+        kind: GameEnvSpec,
         n_envs: int,
         threads: int | None = None,
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
         metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
-        self._display = Display(render_mode, metadata)
+        self._display = Renderer(render_mode, metadata)
         self._engine = Engine(kind, n_envs, threads, **options)
         self._encoding = self._engine.encoding
         #: Live views of the games.
         self.games = self._engine.games
         self.num_envs = len(self.games)
         self._attributes: list[dict[str, Any]] = [{} for _ in range(n_envs)]
-        self._members = Members(self._engine, self._display)
+        self._members = SubEnvironments(self._engine, self._display)
         shared = self._members.shared
         super().__init__(n_envs, shared["observation_space"], shared["action_space"])
         self.metadata = metadata
@@ -86,7 +86,7 @@ class Sb3Env(VecEnv):
 
     def _report_endings(self, slots: Int64s, arrays: Arrays, infos: list[dict[str, Any]]) -> None:
         last, seats = tuple(array[slots] for array in arrays), self._engine.seats[slots]
-        winners, elapsed = self.games._states["winner"][slots], round(time.time() - self._born, 6)
+        winners, elapsed = self.games.states["winner"][slots], round(time.time() - self._born, 6)
         columns = (
             slots,
             seats["ending"],

@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 import gymnasium
 import numpy as np
 
+from quintaquark.common.rng import as_seed
 from quintaquark.envs import spaces
-from quintaquark.envs.display import RENDER_FPS, RENDER_MODES, Display
 from quintaquark.envs.engine import Engine
-from quintaquark.envs.kinds import KINDS, Kind, given_position
 from quintaquark.envs.opponents import Opponent
+from quintaquark.envs.options import ENV_SPECS, GameEnvSpec, given_position
+from quintaquark.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
 from quintaquark.games import Game
-from quintaquark.games.chance import as_seed
 from quintaquark.games.encoding import Observation
 from quintaquark.games.rules import ENDINGS, Bools
 
@@ -22,11 +22,11 @@ class GameEnv(gymnasium.Env[Any, Any]):
     """One step is the agent's move and the opponent's reply. See docs/environments.md."""
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
-    _kind: ClassVar[Kind]
+    _kind: ClassVar[GameEnvSpec]
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         self.metadata = dict(self.metadata)
-        self._display = Display(render_mode, self.metadata)
+        self._display = Renderer(render_mode, self.metadata)
         self.render_mode = render_mode
         self._engine = Engine(self._kind, 1, 1, **options)
         self._encoding = self._engine.encoding
@@ -96,16 +96,16 @@ class GameEnv(gymnasium.Env[Any, Any]):
 
 
 class QuintaEnv(GameEnv):
-    _kind = KINDS["Quinta-v0"]
+    _kind = ENV_SPECS["Quinta-v0"]
 
 
 class QuarkEnv(GameEnv):
-    _kind = KINDS["Quark-v0"]
+    _kind = ENV_SPECS["Quark-v0"]
 
 
 class QuarkGridEnv(GameEnv):
-    _kind = KINDS["QuarkGrid-v0"]
+    _kind = ENV_SPECS["QuarkGrid-v0"]
 
 
 class QuarkSequentialEnv(GameEnv):
-    _kind = KINDS["QuarkSequential-v0"]
+    _kind = ENV_SPECS["QuarkSequential-v0"]

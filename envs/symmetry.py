@@ -13,8 +13,8 @@ import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from quintaquark.common.errors import whole_number
 from quintaquark.games import Quinta, UsageError
-from quintaquark.games.errors import whole_number
 from quintaquark.games.rules import Bools, Int64s
 
 SYMMETRIES = 8

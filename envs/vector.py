@@ -1,5 +1,6 @@
 """The native vector environments, which `gymnasium.make_vec` gives."""
 
+import functools
 import numbers
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,17 +12,74 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from quintaquark.envs.display import RENDER_FPS, RENDER_MODES, Display
+from quintaquark.common.errors import one_of
+from quintaquark.common.rng import as_seed
+from quintaquark.envs import spaces
 from quintaquark.envs.engine import Engine, ResetNeededError
 from quintaquark.envs.episodes import ENDED, RESUME
-from quintaquark.envs.kinds import KINDS, Kind, given_position
-from quintaquark.envs.members import METHODS, Members
 from quintaquark.envs.opponents import Opponent
+from quintaquark.envs.options import ENV_SPECS, GameEnvSpec, given_position
+from quintaquark.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
 from quintaquark.games import Batch, UsageError
-from quintaquark.games.chance import as_seed
 from quintaquark.games.encoding import Arrays, Observation
-from quintaquark.games.errors import one_of
 from quintaquark.games.rules import ENDINGS, Bools, Int64s
+
+# The single environments that a batch stands for, for callers that address them by name.
+
+
+METHODS = ("action_masks", "set_opponent", "render")
+
+
+class SubEnvironments:
+    """Each of `METHODS` is the single environment's, for many slots at the price of one."""
+
+    def __init__(self, engine: Engine, display: Renderer) -> None:
+        self._engine, self._display = engine, display
+        #: The attributes that all have in common.
+        self.shared: dict[str, Any] = {
+            "render_mode": display.mode,
+            "metadata": display.metadata,
+            "observation_space": spaces.observation_space(engine.encoding),
+            "action_space": spaces.action_space(engine.encoding),
+        }
+
+    def action_masks(self, slots: Sequence[int]) -> list[Any]:
+        return list(self._engine.action_masks()[slots])
+
+    def set_opponent(self, slots: Sequence[int], opponent: Opponent) -> list[None]:
+        self._engine.set_opponent(opponent, slots)
+        return [None] * len(slots)
+
+    def render(self, slots: Sequence[int]) -> list[Any]:
+        """In `human` mode one window shows the first game."""
+        engine, windowed = self._engine, self._display.mode == "human"
+        return [
+            None
+            if windowed and slot
+            else self._display.render(engine.games[slot], engine.tactic(slot))
+            for slot in slots
+        ]
+
+    def call(self, name: str, slots: Sequence[int], /, *args: Any, **kwargs: Any) -> list[Any]:
+        if name not in METHODS:
+            raise AttributeError(f"no method {name!r}: there are {', '.join(METHODS)}")
+        results: list[Any] = getattr(self, name)(slots, *args, **kwargs)
+        return results
+
+    def attribute(self, name: str, slot: int) -> Any:
+        if name == "game":
+            return self._engine.games[slot]
+        if name == "side":
+            return self._engine.side(slot)
+        if name in METHODS:
+            return functools.partial(self._call_one, name, slot)
+        if name not in self.shared:
+            raise AttributeError(f"the environments have no attribute {name!r}")
+        return self.shared[name]
+
+    def _call_one(self, name: str, slot: int, /, *args: Any, **kwargs: Any) -> Any:
+        return self.call(name, [slot], *args, **kwargs)[0]
+
 
 _ENDING_NAMES = np.array(ENDINGS, object)
 
@@ -34,7 +92,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         "render_fps": RENDER_FPS,
         "autoreset_mode": AutoresetMode.NEXT_STEP,
     }
-    _kind: ClassVar[Kind]
+    _kind: ClassVar[GameEnvSpec]
 
     def __init__(
         self,
@@ -49,12 +107,12 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
             one_of("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self._display = Display(render_mode, self.metadata)
+        self._display = Renderer(render_mode, self.metadata)
         self.render_mode = render_mode
         self._engine = Engine(self._kind, num_envs, threads, **options)
         self._encoding = self._engine.encoding
         self.num_envs = len(self._engine.games)
-        self._members = Members(self._engine, self._display)
+        self._members = SubEnvironments(self._engine, self._display)
         self.single_observation_space = self._members.shared["observation_space"]
         self.single_action_space = self._members.shared["action_space"]
 
@@ -201,16 +259,16 @@ def _among(infos: dict[str, Any], chosen: Bools) -> dict[str, Any]:
 
 
 class QuintaVectorEnv(GameVectorEnv):
-    _kind = KINDS["Quinta-v0"]
+    _kind = ENV_SPECS["Quinta-v0"]
 
 
 class QuarkVectorEnv(GameVectorEnv):
-    _kind = KINDS["Quark-v0"]
+    _kind = ENV_SPECS["Quark-v0"]
 
 
 class QuarkGridVectorEnv(GameVectorEnv):
-    _kind = KINDS["QuarkGrid-v0"]
+    _kind = ENV_SPECS["QuarkGrid-v0"]
 
 
 class QuarkSequentialVectorEnv(GameVectorEnv):
-    _kind = KINDS["QuarkSequential-v0"]
+    _kind = ENV_SPECS["QuarkSequential-v0"]

@@ -3,8 +3,8 @@
 import inspect
 from typing import Any
 
+from quintaquark.common.errors import UsageError, one_of
 from quintaquark.games.batch import Batch
-from quintaquark.games.errors import UsageError, one_of
 from quintaquark.games.game import Game
 from quintaquark.games.quark.game import Quark
 from quintaquark.games.quinta.game import Quinta

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from quintaquark.games.errors import UsageError
+from quintaquark.common.errors import UsageError
 from quintaquark.games.rules import Int64s
 
 #: One array, or a dict of them.

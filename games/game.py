@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.games.encoding import Encoding, Observation
-from quintaquark.games.errors import UsageError, whole_number
 from quintaquark.games.kernels import Kernels, kernels_for
 from quintaquark.games.rules import (
     AS_PLAYED,
@@ -31,35 +31,35 @@ _ONLY_SLOT = np.zeros(1, np.int64)
 class Game(ABC):
     """A position and the moves that led to it.
 
-    The data is a batch of one, `_states` and `_logs`, which may be a view into a larger batch.
+    The data is a batch of one, `states` and `logs`, which may be a view into a larger batch.
     """
 
     name: ClassVar[str]
     side_names: ClassVar[tuple[str, str]]
     #: What `captures` counts.
     capture_unit: ClassVar[str]
-    _rules: ClassVar[Rules]
+    ruleset: ClassVar[Rules]
 
     def __init__(self, states: State, log: Log) -> None:
-        self._states = states
-        self._logs = log[None]
-        self._replay(0)
+        self.states = states
+        self.logs = log[None]
+        self.replay_log(0)
 
     @classmethod
     def _view(cls, states: State, logs: Log) -> Self:
         game = object.__new__(cls)
-        game._states, game._logs = states, logs
+        game.states, game.logs = states, logs
         return game
 
     @property
-    def _kernels(self) -> Kernels:
-        return kernels_for(self._rules)
+    def kernels(self) -> Kernels:
+        return kernels_for(self.ruleset)
 
     def _field(self, name: str) -> Any:
-        return self._states[name][0]
+        return self.states[name][0]
 
-    def _replay(self, plies: int) -> None:
-        self._kernels.replay(self._states, self._logs, plies)
+    def replay_log(self, plies: int) -> None:
+        self.kernels.replay(self.states, self.logs, plies)
 
     @property
     def mover(self) -> int:
@@ -84,66 +84,66 @@ class Game(ABC):
 
     def play(self, move: Move) -> None:
         """Make the mover's move. An illegal one raises ValueError and changes nothing."""
-        self._require_playing()
-        self._play_code(self._code_of(move))
+        self.require_playing()
+        self.play_code(self.move_code(move))
 
     def forfeit(self) -> None:
         """The mover loses, with the ending `illegal`."""
-        self._require_playing()
-        self._states["ending"], self._states["winner"] = ILLEGAL, 1 - self.mover
+        self.require_playing()
+        self.states["ending"], self.states["winner"] = ILLEGAL, 1 - self.mover
 
     def undo(self) -> None:
         """Take back the last move, or a forfeit."""
         plies = self.plies if self.ending == "illegal" else self.plies - 1
         if plies < 0:
             raise UsageError("there is no move to undo")
-        self._replay(plies)
+        self.replay_log(plies)
 
     def copy(self) -> Self:
-        return self._view(self._states.copy(), self._logs.copy())
+        return self._view(self.states.copy(), self.logs.copy())
 
     __copy__ = copy
 
     def at(self, ply: int) -> Self:
         """A copy of the game as it stood after `ply` moves."""
         game = self.copy()
-        game._replay(whole_number("ply", ply, 0, self.plies))
+        game.replay_log(whole_number("ply", ply, 0, self.plies))
         return game
 
     def observe(
         self, side: int | None = None, encoding: str | None = None
     ) -> tuple[Observation, Any]:
         """The observation and mask that an environment gives `side`, by default the mover."""
-        view = self._encoding(encoding)
+        view = self.get_encoding(encoding)
         sides = np.array(
             [self.mover if side is None else whole_number("side", side, 0, 1)], np.int64
         )
         arrays = view.allocate(1)
-        self._kernels.observe_all(self._states, view.form, sides, arrays)
+        self.kernels.observe_all(self.states, view.form, sides, arrays)
         return view.observation(arrays, 0), arrays[-1][0]
 
-    def _require_playing(self) -> None:
+    def require_playing(self) -> None:
         if self.over:
             raise UsageError(f"the game is over (ending: {self.ending}); undo or start a new one")
 
-    def _code_of(self, move: Move) -> int:
+    def move_code(self, move: Move) -> int:
         """The code of a move that is legal here."""
         verdict, code = np.empty(1, np.int64), np.empty(1, np.int64)
-        self._kernels.decode_all(self._states, AS_PLAYED, self._move_row(move), verdict, code)
+        self.kernels.decode_all(self.states, AS_PLAYED, self._move_row(move), verdict, code)
         if verdict[0] == FORBIDDEN:
             raise UsageError(self._why_illegal(int(code[0])))
         return int(code[0])
 
-    def _play_code(self, code: int) -> None:
-        self._kernels.advance_all(self._states, self._logs, _ONLY_SLOT, np.array([code], np.int64))
+    def play_code(self, code: int) -> None:
+        self.kernels.advance_all(self.states, self.logs, _ONLY_SLOT, np.array([code], np.int64))
 
     def _why_illegal(self, code: int) -> str:
         return "illegal move"
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} after {self.plies} plies: {self._status()}>"
+        return f"<{type(self).__name__} after {self.plies} plies: {self.status()}>"
 
-    def _status(self) -> str:
+    def status(self) -> str:
         if not self.over:
             return f"{self.side_names[self.mover]} to move"
         result = "no winner" if self.winner is None else f"{self.side_names[self.winner]} wins"
@@ -183,7 +183,7 @@ class Game(ABC):
         """Which moves `play` accepts."""
 
     @abstractmethod
-    def _encoding(self, name: str | None = None) -> Encoding:
+    def get_encoding(self, name: str | None = None) -> Encoding:
         """An agent's view by name: None is the default, and "move" is what `play` takes."""
 
     @abstractmethod
@@ -191,5 +191,5 @@ class Game(ABC):
         """`move`, checked for shape and range, as a batch of one action."""
 
     @abstractmethod
-    def _under_rules_of(self, other: Self) -> Self:
+    def under_rules_of(self, other: Self) -> Self:
         """A copy that fits a batch of `other` and obeys its options too."""

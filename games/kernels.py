@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-from quintaquark.games.chance import draw
+from quintaquark.common.jit import entry, kernel, named_for
+from quintaquark.common.rng import counter_hash
 from quintaquark.games.encoding import Arrays
-from quintaquark.games.jit import entry, kernel, named_for
 from quintaquark.games.rules import (
     COMPLETE,
     FORBIDDEN,
@@ -67,7 +67,7 @@ def kernels_for(rules: Rules) -> Kernels:
         while plies > 0 and state.ending == PLAYING:
             forced, move = forced_move(state)
             if not forced:
-                move = opening_move(state, draw(seed, plies))
+                move = opening_move(state, counter_hash(seed, plies))
                 plies -= 1
             advance(state, log, move)
 
@@ -119,7 +119,7 @@ def kernels_for(rules: Rules) -> Kernels:
         for k, i in enumerate(slots):
             for attempt in range(OPENING_ATTEMPTS):
                 states[i] = start[0]
-                play_opening(states[i], logs[i], plies, draw(seeds[k], attempt))
+                play_opening(states[i], logs[i], plies, counter_hash(seeds[k], attempt))
                 if states[i].ending == PLAYING:
                     break
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from quintaquark.games.jit import inlined
+from quintaquark.common.jit import inlined
 
 State = Any
 Int8s = NDArray[np.int8]

@@ -71,7 +71,7 @@ def test_every_documented_command_is_understood():
 
 
 def test_long_work_shows_progress_in_a_log(run, monkeypatch):
-    monkeypatch.setattr("quintaquark.cli.matches._SECONDS_BETWEEN_LINES", -1)
+    monkeypatch.setattr("quintaquark.cli.options._SECONDS_BETWEEN_LINES", -1)
     code, out, err = run("benchmark quinta novice --games 4 --json")
     assert (code, json.loads(out)["games"]) == (0, 4)
     assert err.endswith("3 of 4 games\n4 of 4 games\n")

@@ -15,7 +15,7 @@ from quintaquark.cli import app
 from quintaquark.configs import LAYOUTS
 from quintaquark.envs import QuintaEnv, QuintaVectorEnv
 from quintaquark.envs.engine import Engine
-from quintaquark.envs.kinds import KINDS, Terms
+from quintaquark.envs.options import ENV_SPECS, EnvOptions
 from quintaquark.games import GAMES
 from quintaquark.games.rules import ENDINGS
 
@@ -45,7 +45,7 @@ def defaults(*functions):
 
 
 def environments(game):
-    return {id: gymnasium.make(id) for id, kind in KINDS.items() if kind.game == game}
+    return {id: gymnasium.make(id) for id, kind in ENV_SPECS.items() if kind.game == game}
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,9 @@ def test_a_games_arguments_and_tactics_are_as_documented(game):
 
 
 def test_the_common_arguments_are_as_documented():
-    assert documented_defaults("environments", "Arguments") == defaults(QuintaEnv, Engine, Terms)
+    assert documented_defaults("environments", "Arguments") == defaults(
+        QuintaEnv, Engine, EnvOptions
+    )
     vector = defaults(QuintaVectorEnv)
     expected = {"threads": vector["threads"], "autoreset_mode": vector["autoreset_mode"].value}
     assert documented_defaults("environments", "Vector environments") == expected

@@ -1,6 +1,6 @@
 """Training on Stable-Baselines3. Needs the `train` extra."""
 
-from quintaquark.games.errors import require_extra
+from quintaquark.common.errors import require_extra
 
 require_extra("train", "training")
 
@@ -13,7 +13,7 @@ from quintaquark.train.policies import (  # noqa: E402
 )
 from quintaquark.train.recipe import train  # noqa: E402
 from quintaquark.train.sweeps.results import SweepResult  # noqa: E402
-from quintaquark.train.sweeps.sweeping import sweep  # noqa: E402
+from quintaquark.train.sweeps.sweep import sweep  # noqa: E402
 
 __all__ = [
     "QuarkFeatures",

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from quintaquark.baselines.champion.line_evaluator import WIDTH
-from quintaquark.baselines.networks.checkpoint import MAX_WIDTH, PolicyKind
+from quintaquark.baselines.checkpoints import MAX_WIDTH, PolicyKind
+from quintaquark.baselines.quinta.networks.lines import WIDTH
+from quintaquark.common.files import PathLike, expanded, read_text
+from quintaquark.common.parsing import parse_toml
+from quintaquark.common.validation import validated
 from quintaquark.configs import RECIPES
 from quintaquark.games import UsageError
-from quintaquark.games.files import PathLike, expanded, read_text
-from quintaquark.games.parsing import parse_toml
-from quintaquark.games.validation import validated
 
 FORMAT = 1
 
@@ -39,7 +39,7 @@ class Environment(_Section):
     n_envs: int = Field(ge=1, le=1 << 16)
 
 
-class Network(_Section):
+class NetworkSettings(_Section):
     kind: PolicyKind
     width: int = Field(ge=1, le=MAX_WIDTH)
 
@@ -152,7 +152,7 @@ class Config(_Section):
 
 class PpoConfig(Config):
     env: Environment
-    network: Network
+    network: NetworkSettings
     imitation: Imitation
     ppo: Ppo
     league: LeagueSettings | None = None

@@ -6,10 +6,10 @@ from pathlib import Path
 from rich.console import Console
 
 from quintaquark.arena import benchmark
-from quintaquark.arena.claims import fresh_name
 from quintaquark.arena.conditions import even_games
-from quintaquark.arena.tables import benchmark_table
-from quintaquark.games.files import PathLike, expanded
+from quintaquark.arena.report.tables import benchmark_table
+from quintaquark.common.files import PathLike, expanded
+from quintaquark.common.locks import fresh_name
 from quintaquark.games.records import read_records
 from quintaquark.train import run_folder
 from quintaquark.train.recipe import train

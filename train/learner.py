@@ -1,20 +1,42 @@
 """What a run needs of a way of learning. A learner knows nothing of files."""
 
+import time
 from abc import ABC, abstractmethod
 from typing import Any
 
 import torch
 
-from quintaquark.baselines.networks.base import Network
-from quintaquark.baselines.networks.checkpoint import Card, Tensors
-from quintaquark.baselines.networks.player import as_arrays, as_tensors
+from quintaquark.baselines.checkpoints import ModelConfig, Tensors
+from quintaquark.baselines.layers_torch import Network
+from quintaquark.baselines.network_player import as_arrays, as_tensors
 from quintaquark.games import UsageError
-from quintaquark.train.budget import Budget
+from quintaquark.train.config import Config
+
+# How far a run has come, in steps and in time.
+
+
+class TrainingBudget:
+    def __init__(self, config: Config, steps: int = 0, seconds: float = 0.0) -> None:
+        self.steps = steps
+        self._config = config
+        self._began = time.monotonic() - seconds
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def spent(self) -> float:
+        """From 0 to 1."""
+        if self._config.minutes is not None:
+            return min(1.0, self.seconds / (60 * self._config.minutes))
+        return min(1.0, self.steps / (self._config.steps or 1))
+
 
 #: Benchmarks draw their seeds from above this, so training never meets them.
 SEED_LIMIT = 2**61
 
-Figures = dict[str, Any]
+Metrics = dict[str, Any]
 
 
 def choose_device(name: str) -> torch.device:
@@ -38,7 +60,7 @@ def under(prefix: str, tensors: Tensors) -> Tensors:
 
 
 class Learner(ABC):
-    card: Card
+    model_config: ModelConfig
     network: Network
     optimizer: torch.optim.Optimizer
     #: What the learning curve's score is a score of.
@@ -49,15 +71,15 @@ class Learner(ABC):
         """Seed the games. A resumed run must not replay those that it has seen."""
 
     @abstractmethod
-    def advance(self, budget: Budget) -> None:
+    def advance(self, budget: TrainingBudget) -> None:
         """Learn for a moment, and add the steps to `budget`."""
 
     @abstractmethod
-    def figures(self) -> Figures:
+    def figures(self) -> Metrics:
         """A row of metrics, with at least `phase`."""
 
     @abstractmethod
-    def phase(self, budget: Budget) -> str:
+    def phase(self, budget: TrainingBudget) -> str:
         """What `advance` would do next."""
 
     def weights(self) -> Tensors:

@@ -15,11 +15,11 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from quintaquark.baselines.networks.base import Network, Output
-from quintaquark.baselines.networks.grid import GridNetwork
-from quintaquark.baselines.networks.lines import LineNetwork
-from quintaquark.baselines.networks.pieces import PieceNetwork
-from quintaquark.games.errors import UsageError
+from quintaquark.baselines.layers_torch import Network, Output
+from quintaquark.baselines.quark.networks.grid_torch import GridNetwork
+from quintaquark.baselines.quark.networks.pieces_torch import PieceNetwork
+from quintaquark.baselines.quinta.networks.lines_torch import LineNetwork
+from quintaquark.common.errors import UsageError
 from quintaquark.games.quark.rules import FACINGS, SLOTS, SQUARES
 
 # Finite, so that a masked choice adds 0 to the entropy and not NaN.

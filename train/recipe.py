@@ -8,20 +8,20 @@ from typing import Any
 import torch
 from rich.console import Console
 
-from quintaquark.arena.claims import claim, fresh_name
-from quintaquark.arena.cluster import connected
+from quintaquark.common.files import PathLike, expanded, write_text
+from quintaquark.common.locks import fresh_name, lock_folder
+from quintaquark.common.threads import usable_cores
+from quintaquark.distributed import connected
 from quintaquark.games import UsageError
-from quintaquark.games.files import PathLike, expanded, write_text
-from quintaquark.games.workers import usable_cores
 from quintaquark.train import run_folder
 from quintaquark.train.config import PpoConfig, Recipe, ZeroConfig, load_config
 from quintaquark.train.learner import Learner
-from quintaquark.train.ppo import PpoLearner
-from quintaquark.train.risk.learner import RiskLearner
+from quintaquark.train.ppo.learner import PpoLearner
 from quintaquark.train.run import Run
 from quintaquark.train.run_folder import CONFIG
-from quintaquark.train.self_play import SelfPlayLearner
-from quintaquark.train.zero.learner import ZeroLearner
+from quintaquark.train.selfplay.learner import SelfPlayLearner
+from quintaquark.train.selfplay.risk import RiskLearner
+from quintaquark.train.selfplay.zero import ZeroLearner
 
 #: The networks are too small to gain from more threads.
 MAX_THREADS = 4
@@ -61,12 +61,12 @@ def train(
     with torch_threads(resolved.threads or min(usable_cores(), MAX_THREADS)):
         learner = learner_for(resolved)
         learner.begin(0)
-        with connected(workers, ray_address) as cluster, claim(folder):
+        with connected(workers, ray_address) as cluster, lock_folder(folder):
             if isinstance(learner, SelfPlayLearner):
                 learner.cluster = cluster
             if not resume:
                 run_folder.require_unused(folder)
-            standing = run_folder.load_standing(folder, learner)
+            standing = run_folder.load_train_state(folder, learner)
             write_text(folder / CONFIG, resolved.to_toml())
             Run(folder, resolved, learner, standing).complete(Console(stderr=True, quiet=quiet))
     return folder

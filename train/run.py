@@ -11,16 +11,14 @@ import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from quintaquark.baselines.networks.checkpoint import save_checkpoint
+from quintaquark.baselines.checkpoints import save_checkpoint
+from quintaquark.common.files import writing
 from quintaquark.games import UsageError
-from quintaquark.games.files import writing
 from quintaquark.train import run_folder
-from quintaquark.train.budget import Budget
 from quintaquark.train.config import Recipe
-from quintaquark.train.curve import draw_curve
-from quintaquark.train.learner import Figures, Learner
-from quintaquark.train.metrics import Metrics
-from quintaquark.train.run_folder import Standing
+from quintaquark.train.learner import Learner, Metrics, TrainingBudget
+from quintaquark.train.metrics import MetricsWriter, draw_curve
+from quintaquark.train.run_folder import TrainState
 
 #: A row of metrics for each hundredth of the budget, and a save at least this often.
 ROWS, SAVE_SECONDS = 100, 30
@@ -47,14 +45,16 @@ def _deferred_stop() -> Iterator[threading.Event]:
 
 
 class Run:
-    def __init__(self, folder: Path, config: Recipe, learner: Learner, standing: Standing) -> None:
+    def __init__(
+        self, folder: Path, config: Recipe, learner: Learner, standing: TrainState
+    ) -> None:
         self.folder, self.config, self.learner, self.standing = folder, config, learner, standing
         run_folder.tidy(folder)
         if standing.steps:
             learner.begin(standing.steps)
         with writing(folder):  # TensorBoard raises the system's errors as they are
-            self.metrics = Metrics(folder, standing.rows)
-        self.budget = Budget(config, standing.steps, standing.seconds)
+            self.metrics = MetricsWriter(folder, standing.rows)
+        self.budget = TrainingBudget(config, standing.steps, standing.seconds)
 
     def complete(self, console: Console) -> None:
         columns = BarColumn(24), TaskProgressColumn(), TimeElapsedColumn()
@@ -87,7 +87,7 @@ class Run:
             )
             raise KeyboardInterrupt
 
-    def _rows(self, stop: threading.Event) -> Iterator[Figures]:
+    def _rows(self, stop: threading.Event) -> Iterator[Metrics]:
         """Learn until the budget is spent, with a row of figures now and then."""
         budget, learner = self.budget, self.learner
         logged, done = budget.spent, budget.spent >= 1
@@ -108,7 +108,7 @@ class Run:
             return False
         self._save()
         folder = self.folder / run_folder.CHECKPOINTS / f"{self.budget.steps:012d}"
-        save_checkpoint(folder, self.learner.card, self.learner.weights())
+        save_checkpoint(folder, self.learner.model_config, self.learner.weights())
         # Counted only now, so that a run that resumes from that save still owes it.
         self.standing.checkpoints = due
         return True
@@ -122,13 +122,13 @@ class Run:
                 f"{standing.steps:,}: start a new run with a lower learning_rate"
             )
         standing.steps, standing.seconds = self.budget.steps, self.budget.seconds
-        run_folder.save_standing(self.folder, learner, standing)
-        save_checkpoint(self.folder, learner.card, weights)
+        run_folder.save_train_state(self.folder, learner, standing)
+        save_checkpoint(self.folder, learner.model_config, weights)
         device, finished = str(learner.network.device), self.budget.spent >= 1
         run_folder.describe(self.folder, self.config, standing, device, finished)
 
 
-def _headline(row: Figures) -> str:
+def _headline(row: Metrics) -> str:
     if row["phase"] == "imitation":
         figure = f"agrees {row['imitation_accuracy']:.0%}"
     elif row.get("score") is None:

@@ -14,19 +14,19 @@ import torch
 from pydantic import BaseModel, Field, field_validator
 
 import quintaquark
-from quintaquark.arena.claims import LOCK
-from quintaquark.baselines.networks.checkpoint import (
-    CARD,
-    WEIGHTS,
+from quintaquark.baselines.checkpoints import (
+    MODEL_FILE,
+    WEIGHTS_FILE,
     Tensors,
     load_tensors,
     save_tensors,
 )
+from quintaquark.common.errors import require_format
+from quintaquark.common.files import discard_leftovers, leftovers, read_text, write_text
+from quintaquark.common.locks import LOCK
+from quintaquark.common.parsing import parse_json
+from quintaquark.common.validation import validated
 from quintaquark.games import UsageError
-from quintaquark.games.errors import require_format
-from quintaquark.games.files import discard_leftovers, leftovers, read_text, write_text
-from quintaquark.games.parsing import parse_json
-from quintaquark.games.validation import validated
 from quintaquark.train.config import Config
 from quintaquark.train.learner import Learner
 from quintaquark.train.metrics import COLUMNS
@@ -34,7 +34,7 @@ from quintaquark.train.metrics import COLUMNS
 FORMAT = 1
 CONFIG, RESUME, FACTS = "config.toml", "resume.safetensors", "run.json"
 CHECKPOINTS, CURVE = "checkpoints", "curve.png"
-_FILES = CONFIG, RESUME, FACTS, CURVE, CARD, WEIGHTS, "metrics.csv"
+_FILES = CONFIG, RESUME, FACTS, CURVE, MODEL_FILE, WEIGHTS_FILE, "metrics.csv"
 _PACKAGES = ("gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
 
 _Count = Annotated[int, Field(ge=0, lt=2**62, strict=True)]
@@ -51,7 +51,7 @@ class _Row(BaseModel):
     elo: float | None = Field(default=None, gt=-1e9, lt=1e9, strict=True)
 
 
-class Standing(BaseModel):
+class TrainState(BaseModel):
     """Where a run stood when it was last saved."""
 
     format: Literal[1] = 1
@@ -89,7 +89,7 @@ def tidy(folder: Path) -> None:
     """Remove the scratch files of saves that were killed."""
     discard_leftovers(folder / name for name in _FILES)
     for checkpoint in folder.glob(f"{CHECKPOINTS}/[0-9]*"):
-        discard_leftovers([checkpoint / CARD, checkpoint / WEIGHTS])
+        discard_leftovers([checkpoint / MODEL_FILE, checkpoint / WEIGHTS_FILE])
 
 
 @functools.cache
@@ -97,7 +97,9 @@ def _versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in _PACKAGES}
 
 
-def describe(folder: Path, config: Config, standing: Standing, device: str, finished: bool) -> None:
+def describe(
+    folder: Path, config: Config, standing: TrainState, device: str, finished: bool
+) -> None:
     facts = {
         "format": FORMAT,
         "seed": config.seed,
@@ -116,21 +118,21 @@ def describe(folder: Path, config: Config, standing: Standing, device: str, fini
     write_text(folder / FACTS, json.dumps(facts, indent=2) + "\n")
 
 
-def save_standing(folder: Path, learner: Learner, standing: Standing) -> None:
+def save_train_state(folder: Path, learner: Learner, standing: TrainState) -> None:
     """One file, so that weights, optimiser and counters can never be out of step."""
     save_tensors(folder / RESUME, learner.state(), standing=standing.model_dump_json())
 
 
-def load_standing(folder: Path, learner: Learner) -> Standing:
+def load_train_state(folder: Path, learner: Learner) -> TrainState:
     require_format(folder / FACTS, _stated_format(folder), FORMAT)
     if not (folder / RESUME).exists():
-        if (folder / WEIGHTS).exists():
+        if (folder / WEIGHTS_FILE).exists():
             raise UsageError(f"{folder} cannot be resumed: its {RESUME} is missing")
-        return Standing()  # it was stopped before its first save
+        return TrainState()  # it was stopped before its first save
     tensors, metadata = load_tensors(folder / RESUME)
     try:
         standing = validated(
-            Standing, parse_json(metadata["standing"]), str(folder / RESUME), FORMAT
+            TrainState, parse_json(metadata["standing"]), str(folder / RESUME), FORMAT
         )
         learner.restore(tensors)
         _require_fit(learner, tensors)

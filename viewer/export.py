@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.faults import FAULTS, failure
-from quintaquark.baselines.specs import Spec
+from quintaquark.baselines.player import FAULTS, failure
+from quintaquark.baselines.registry import Spec
+from quintaquark.common.errors import whole_number
+from quintaquark.common.files import PathLike, atomic_path
 from quintaquark.games import Quinta, UsageError
-from quintaquark.games.errors import whole_number
-from quintaquark.games.files import PathLike, atomic_path
 from quintaquark.games.records import Record
 from quintaquark.viewer.drawing.diagram import render_diagram
 from quintaquark.viewer.drawing.frame import render_scene

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quintaquark.games.analysis import analyse
+from quintaquark.games.analysis import find_events
 from quintaquark.games.records import Record
 from quintaquark.viewer.scene import Overlay, Scene
 
@@ -20,7 +20,7 @@ class Replay:
 
     def captures(self) -> list[int]:
         """The positions that follow a capture."""
-        material = analyse(self.game).material
+        material = find_events(self.game).material
         plies: list[int] = (np.flatnonzero(np.diff(material, axis=0).any(1)) + 1).tolist()
         return plies
 

@@ -1,8 +1,8 @@
 """Picking games out of a file of records."""
 
+from quintaquark.common.errors import whole_number
+from quintaquark.common.files import PathLike
 from quintaquark.games import UsageError
-from quintaquark.games.errors import whole_number
-from quintaquark.games.files import PathLike
 from quintaquark.games.records import Record, read_records
 
 

@@ -14,12 +14,12 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from quintaquark.arena.entries import folder_of
+from quintaquark.arena.report.tables import marked_elo, short_name
 from quintaquark.arena.results import Diagnosis, Rating, TournamentResult
-from quintaquark.arena.sheets import marked_elo
-from quintaquark.arena.wording import printable, short_name
+from quintaquark.baselines.registry import folder_of
+from quintaquark.common.files import read_lines
+from quintaquark.common.text import printable
 from quintaquark.games import UsageError
-from quintaquark.games.files import read_lines
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")

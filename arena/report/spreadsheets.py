@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from quintaquark.arena.results import Counts, Diagnosis, MatchResult, Rating, TournamentResult
-from quintaquark.arena.wording import printable
+from quintaquark.common.text import printable
 
 Row = dict[str, Any]
 

@@ -4,10 +4,9 @@ import functools
 
 import numpy as np
 
+from quintaquark.common.jit import inlined, kernel
+from quintaquark.common.jit.intrinsics import fill_bytes, int64
 from quintaquark.games.encoding import Arrays, Encoding
-from quintaquark.games.jit import inlined, kernel
-from quintaquark.games.jit.casts import int64
-from quintaquark.games.jit.machine import fill_bytes
 from quintaquark.games.quark.rules import (
     FACINGS,
     SIZE,

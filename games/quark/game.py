@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from quintaquark.common.errors import UsageError, one_of, whole_number
+from quintaquark.common.files import PathLike
 from quintaquark.games.encoding import Encoding
-from quintaquark.games.errors import UsageError, one_of, whole_number
-from quintaquark.games.files import PathLike
 from quintaquark.games.game import Game
 from quintaquark.games.quark import encoding, rules
 from quintaquark.games.quark.layouts import (
@@ -46,7 +46,7 @@ class Quark(Game):
     name = "quark"
     side_names = SIDE_NAMES
     capture_unit = "strength"
-    _rules = Rules(
+    ruleset = Rules(
         name,
         rules.restart,
         rules.play,
@@ -167,7 +167,7 @@ class Quark(Game):
 
     def _slot_facings(self) -> Int64s:
         """For each ply and slot, the facing that was played, as the board lies."""
-        seen = self._logs[0, : self.plies, None] >> 2 * np.arange(SLOTS)
+        seen = self.logs[0, : self.plies, None] >> 2 * np.arange(SLOTS)
         movers = self._field("first_mover") + np.arange(self.plies)[:, None]
         facings: Int64s = (seen + 2 * movers) % FACINGS
         return facings
@@ -189,9 +189,9 @@ class Quark(Game):
         """A letter for each of the mover's slots: U, R, D or L as the board lies; `.` if dead."""
         game = self.at(0)
         living = np.empty((self.plies, SLOTS), np.bool_)
-        for ply, code in enumerate(self._logs[0, : self.plies]):
+        for ply, code in enumerate(self.logs[0, : self.plies]):
             living[ply] = game._living(game.mover)
-            game._play_code(code)
+            game.play_code(code)
         letters = np.frombuffer(FACING_LETTERS.encode(), np.uint8)[self._slot_facings()]
         return [row.tobytes().decode() for row in np.where(living, letters, ord("."))]
 
@@ -213,19 +213,19 @@ class Quark(Game):
             mask[:, 0] = mask[self._squares(self.mover)[self._living(self.mover)]] = True
         return mask.reshape(SIZE, SIZE, FACINGS)
 
-    def _encoding(self, name: str | None = None) -> Encoding:
+    def get_encoding(self, name: str | None = None) -> Encoding:
         one_of("Quark's encoding", name or "rotate", encoding.FORMS)
         return encoding.encoding(name or "rotate", self.max_turns)
 
     def _move_row(self, move: ArrayLike) -> Int64s:
         facings = _square_array("move", move)
-        return self._encoding("move").rows(facings * self.legal_mask()[..., 1], noun="facing")
+        return self.get_encoding("move").rows(facings * self.legal_mask()[..., 1], noun="facing")
 
-    def _under_rules_of(self, other: Self) -> Self:
+    def under_rules_of(self, other: Self) -> Self:
         game = self.copy()
-        game._states["max_turns"] = min(self.max_turns, other.max_turns)
-        game._states["adjudicate"] |= other._field("adjudicate")
-        game._states["cursor"] = 0
+        game.states["max_turns"] = min(self.max_turns, other.max_turns)
+        game.states["adjudicate"] |= other._field("adjudicate")
+        game.states["cursor"] = 0
         if self.plies + (not self.over) > 2 * game.max_turns:
             raise UsageError(
                 f"the game is past the limit of {other.max_turns} turns: raise max_turns"
@@ -235,7 +235,7 @@ class Quark(Game):
     def __str__(self) -> str:
         strengths = "Strength: Red {}, Blue {}".format(*self.strengths)
         progress = f"{strengths}; turn {self.plies // 2} of {self.max_turns}"
-        return "\n".join([*layout_rows(self.board, self.facings), progress, self._status()])
+        return "\n".join([*layout_rows(self.board, self.facings), progress, self.status()])
 
 
 @functools.cache

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from quintaquark.common.errors import UsageError, require_format
+from quintaquark.common.files import PathLike, expanded, read_lines, read_text
 from quintaquark.configs import LAYOUTS
-from quintaquark.games.errors import UsageError, require_format
-from quintaquark.games.files import PathLike, expanded, read_lines, read_text
 from quintaquark.games.quark.rules import DOWN, SIZE, SLOTS, UP
 from quintaquark.games.rules import Int8s
 

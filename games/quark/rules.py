@@ -6,9 +6,9 @@ for a colour. A move's code holds two bits for each slot: its facing, as the mov
 
 import numpy as np
 
-from quintaquark.games.chance import draw
-from quintaquark.games.jit import inlined, kernel
-from quintaquark.games.jit.machine import fill_bytes, scratch
+from quintaquark.common.jit import inlined, kernel
+from quintaquark.common.jit.intrinsics import fill_bytes, scratch
+from quintaquark.common.rng import counter_hash
 from quintaquark.games.rules import (
     DEADLOCK,
     ELIMINATION,
@@ -171,7 +171,7 @@ def forced_move(state: State) -> tuple[bool, int]:
 
 @inlined
 def random_move(state: State, seed: int) -> int:
-    return draw(seed, 0) ^ (draw(seed, 1) << 32)
+    return counter_hash(seed, 0) ^ (counter_hash(seed, 1) << 32)
 
 
 @inlined

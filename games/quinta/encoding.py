@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 
+from quintaquark.common.jit import inlined
+from quintaquark.common.jit.intrinsics import copy_bytes, fill_bytes
 from quintaquark.games.encoding import Arrays, Encoding
-from quintaquark.games.jit import inlined
-from quintaquark.games.jit.machine import copy_bytes, fill_bytes
 from quintaquark.games.quinta.rules import (
     EMPTY_PLANE,
     PAIRS_TO_WIN,

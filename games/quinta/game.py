@@ -1,15 +1,15 @@
 """The Quinta game object."""
 
+import re
 from typing import Any, Self
 
 import numpy as np
 
+from quintaquark.common.errors import UsageError, one_of, whole_number
 from quintaquark.games.encoding import Encoding
-from quintaquark.games.errors import UsageError, one_of, whole_number
 from quintaquark.games.game import Game
 from quintaquark.games.quinta import encoding, rules
 from quintaquark.games.quinta.lines import MAX_SIZE, MIN_SIZE
-from quintaquark.games.quinta.notation import COLUMNS, parse_point, point_name
 from quintaquark.games.rules import Bools, Int8s, Int64s, Rules
 
 
@@ -19,7 +19,7 @@ class Quinta(Game):
     name = "quinta"
     side_names = ("White", "Black")
     capture_unit = "pairs"
-    _rules = Rules(
+    ruleset = Rules(
         name,
         rules.restart,
         rules.play,
@@ -71,7 +71,7 @@ class Quinta(Game):
 
     @property
     def moves(self) -> list[int]:
-        moves: list[int] = self._logs[0, : self.plies].tolist()
+        moves: list[int] = self.logs[0, : self.plies].tolist()
         return moves
 
     @property
@@ -105,7 +105,7 @@ class Quinta(Game):
         mask: Int8s = self.observe()[1]
         return mask.view(np.bool_)
 
-    def _encoding(self, name: str | None = None) -> Encoding:
+    def get_encoding(self, name: str | None = None) -> Encoding:
         one_of("Quinta's encoding", name or "point", ("point", "move"))
         return encoding.encoding(self.size)
 
@@ -121,12 +121,12 @@ class Quinta(Game):
             reason = "the tournament rule keeps White's second stone out of the central 5×5"
         return f"illegal move {point_name(code, self.size)} ({code}): {reason}"
 
-    def _under_rules_of(self, other: Self) -> Self:
+    def under_rules_of(self, other: Self) -> Self:
         if self.size != other.size:
             raise UsageError(f"expected a game of size {other.size}, not one of size {self.size}")
         game = self.copy()
         # Past its ply the rule has no effect, and the history may not have obeyed it.
-        game._states["tournament_rule"] |= other.tournament_rule and self.plies <= 2
+        game.states["tournament_rule"] |= other.tournament_rule and self.plies <= 2
         return game
 
     def __str__(self) -> str:
@@ -136,4 +136,24 @@ class Quinta(Game):
             lines.append(f"{rank:2} " + " ".join(".OX"[stone] for stone in row))
         last = f"; last move {self.notation[-1]}" if self.plies else ""
         lines.append("Pairs: White (O) {}, Black (X) {}".format(*self.pairs) + last)
-        return "\n".join([*lines, self._status()])
+        return "\n".join([*lines, self.status()])
+
+
+# Points as Pente players write them: columns from A without I, ranks from the bottom.
+
+
+COLUMNS = "ABCDEFGHJKLMNOPQRSTUVWXYZ"
+_POINT = re.compile(r"([A-HJ-Z])([0-9]{1,2})")
+
+
+def point_name(point: int, size: int) -> str:
+    row, col = divmod(point, size)
+    return f"{COLUMNS[col]}{size - row}"
+
+
+def parse_point(text: str, size: int) -> int:
+    match = _POINT.fullmatch(text.strip().upper())
+    if not match or COLUMNS.index(match[1]) >= size or not 1 <= int(match[2]) <= size:
+        last = point_name(size - 1, size)
+        raise UsageError(f"{text[:20]!r} is not a point: they run from A1 to {last}, with no I")
+    return (size - int(match[2])) * size + COLUMNS.index(match[1])

@@ -7,7 +7,7 @@ ends it, four cells at most. `X` is that side, `O` its foe, `.` an empty point a
 
 import numpy as np
 
-from quintaquark.games.jit import inlined
+from quintaquark.common.jit import inlined
 from quintaquark.games.rules import Int64s
 
 MIN_SIZE, MAX_SIZE = 7, 25

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from quintaquark.games.chance import below, draw
-from quintaquark.games.jit import inlined, kernel
-from quintaquark.games.jit.casts import int64, uint32
-from quintaquark.games.jit.machine import copy_bytes, fill_bytes, scratch
+from quintaquark.common.jit import inlined, kernel
+from quintaquark.common.jit.intrinsics import copy_bytes, fill_bytes, int64, scratch, uint32
+from quintaquark.common.rng import counter_hash, randint
 from quintaquark.games.quinta.lines import (
     CAPTURE_RAY,
     CELLS,
@@ -142,7 +141,7 @@ def random_move(state: State, seed: int) -> int:
     forced, point = forced_move(state)
     attempt = 0
     while not forced:
-        point = below(draw(seed, attempt), points(state))
+        point = randint(counter_hash(seed, attempt), points(state))
         if is_legal(state, cell_of(state, point)):
             break
         attempt += 1
@@ -161,7 +160,7 @@ def opening_move(state: State, seed: int) -> int:
         count += is_legal(state, int64(cell))
     if count == 0:
         return random_move(state, seed)
-    return point_of(state, free[below(draw(seed, 0), count)])
+    return point_of(state, free[randint(counter_hash(seed, 0), count)])
 
 
 @inlined

@@ -12,12 +12,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from quintaquark.common.files import MAX_LINE, PathLike, atomic_path, expanded, read_lines, writing
 from quintaquark.games import UsageError
-from quintaquark.games.files import MAX_LINE, PathLike, atomic_path, expanded, read_lines, writing
-from quintaquark.games.records import jsonl, pgn_reader, pgn_writer
-from quintaquark.games.records.findings import Finding, Sound
-from quintaquark.games.records.pgn_tags import match_tag
-from quintaquark.games.records.record import Record
+from quintaquark.games.records import jsonl, pgn_reader
+from quintaquark.games.records.pgn import format_record, match_tag
+from quintaquark.games.records.record import ParsedGame, ParseResult, Record
 
 OnBad = Callable[[UsageError], None]
 
@@ -45,10 +44,10 @@ def read_records(path: PathLike, on_bad: OnBad | None = None) -> Iterator[Record
     return (sound.record for sound in read_games(path, on_bad))
 
 
-def read_games(path: PathLike, on_bad: OnBad | None = None) -> Iterator[Sound]:
+def read_games(path: PathLike, on_bad: OnBad | None = None) -> Iterator[ParsedGame]:
     """Like `read_records`, with each game's last position, which checking has already reached."""
     for number, found in enumerate(_findings(path), 1):
-        if isinstance(found, Sound):
+        if isinstance(found, ParsedGame):
             yield found
             continue
         where = f"{path}, game {number}, line {found.line}"
@@ -76,7 +75,7 @@ def _lines(path: PathLike) -> Iterator[str]:
         yield ""  # a gzip stream that stops short ends like a line with no newline
 
 
-def _findings(path: PathLike) -> Iterator[Finding]:
+def _findings(path: PathLike) -> Iterator[ParseResult]:
     lines, blanks, first = _lines(path), 0, "\n"
     for first in lines:
         if not first.isspace():
@@ -113,7 +112,7 @@ def write_with_backup(path: PathLike, records: Iterable[Record]) -> None:
 
 
 def _write(path: Path, records: Iterable[Record]) -> None:
-    text_of = pgn_writer.format_record if suffix_of(path) == PGN else jsonl.format_record
+    text_of = format_record if suffix_of(path) == PGN else jsonl.format_record
     with path.open("wb") as raw:
         # With no name or time in its header, equal games give equal bytes.
         stream = gzip.GzipFile("", "wb", 6, raw, mtime=0) if _is_gzip(path) else raw

@@ -7,11 +7,10 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from quintaquark.common.files import MAX_LINE
+from quintaquark.common.validation import validated
 from quintaquark.games import UsageError
-from quintaquark.games.files import MAX_LINE
-from quintaquark.games.records.findings import Bad, Finding, Sound
-from quintaquark.games.records.record import FORMAT, Record
-from quintaquark.games.validation import validated
+from quintaquark.games.records.record import FORMAT, BadGame, ParsedGame, ParseResult, Record
 
 OPENING = re.compile(r'\s*\{\s*"\w+"\s*:')
 
@@ -36,22 +35,22 @@ def is_torn(line: str) -> bool:
     return False
 
 
-def parse(lines: Iterable[str]) -> Iterator[Finding]:
+def parse(lines: Iterable[str]) -> Iterator[ParseResult]:
     for number, line in enumerate(lines, 1):
         if line.isspace():
             continue
         try:
             yield parse_line(line)
         except UsageError as error:
-            yield Bad(number, str(error), is_torn(line))
+            yield BadGame(number, str(error), is_torn(line))
 
 
-def parse_line(line: str) -> Sound:
+def parse_line(line: str) -> ParsedGame:
     record = validated(Record, _fields(line), "the record", FORMAT)
     game = record.replay()
     if game.over:  # a typed record may leave its result to the moves
         record = record.model_copy(update={"winner": game.winner, "ending": game.ending})
-    return Sound(record, game)
+    return ParsedGame(record, game)
 
 
 def _fields(line: str) -> dict[str, Any]:

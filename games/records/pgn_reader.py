@@ -3,12 +3,104 @@
 import contextlib
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
-from quintaquark.games import UsageError
-from quintaquark.games.records.findings import Bad, Finding
-from quintaquark.games.records.pgn_draft import MAX_GAME, Draft
-from quintaquark.games.records.pgn_tags import match_tag
-from quintaquark.games.records.record import parse_result
+from quintaquark.games import Quinta, UsageError
+from quintaquark.games.records.pgn import (
+    Tags,
+    is_forfeit,
+    match_tag,
+    opening_plies_of,
+    players_of,
+    require_pente,
+    start_of,
+    value_of,
+)
+from quintaquark.games.records.record import (
+    UNFINISHED,
+    WINS,
+    BadGame,
+    ParsedGame,
+    ParseResult,
+    Record,
+    parse_result,
+    play_text,
+)
+
+# A game of a PGN file while it is being read. Its moves are played as they come.
+
+
+MAX_GAME = 1 << 20
+MAX_TAGS = 200
+
+
+class GameBuilder:
+    def __init__(self) -> None:
+        self.tags: Tags = {}
+        self.has_moves = False
+        #: Set once a problem has been found: the rest of the game is then passed over.
+        self.spoiled = False
+        self._tactics: dict[int, str] = {}
+        self._characters = 0
+
+    @cached_property
+    def game(self) -> Quinta:
+        return start_of(self.tags)
+
+    @property
+    def first_tag(self) -> str | None:
+        """The tag that the next game is likely to begin with too."""
+        return next(iter(self.tags), None)
+
+    def count(self, line: str) -> None:
+        self._characters += len(line)
+        if self._characters > MAX_GAME:
+            raise UsageError(f"the game is longer than {MAX_GAME:,} characters")
+
+    def add_tag(self, name: str, value: str) -> None:
+        if len(self.tags) == MAX_TAGS:
+            raise UsageError(f"the game has more than {MAX_TAGS} tags")
+        self.tags[name] = value
+        require_pente(name, value)
+
+    def add_move(self, text: str) -> None:
+        self.has_moves = True
+        if not self.spoiled:
+            play_text(self.game, text)
+
+    def add_tactic(self, name: str) -> None:
+        if self.has_moves and not self.spoiled:
+            self._tactics[self.game.plies - 1] = name
+
+    def finish(self, last_word: str | None) -> ParsedGame:
+        """`last_word` is the result after the moves, if there is one."""
+        game, tags = self.game, self.tags
+        result = self._result(last_word)
+        if not (self.has_moves or result):
+            raise UsageError("the game has neither moves nor a result")
+        winner = WINS.index(result) if result in WINS else None
+        if is_forfeit(tags) and not game.over and winner == 1 - game.mover:
+            game.forfeit()
+        if game.over and winner not in (None, game.winner):
+            raise UsageError(f"the result {result} contradicts the moves: {game.status()}")
+        record = Record.of(
+            game,
+            players_of(tags),
+            [self._tactics.get(ply) for ply in range(game.plies)] if self._tactics else [],
+            tags,
+            opening_plies=min(opening_plies_of(tags), game.plies),
+        )
+        changes: dict[str, object] = {"winner": game.winner if game.over else winner}
+        if result and not value_of(tags, "Result"):
+            changes["tags"] = tags | {"Result": result}
+        return ParsedGame(record.model_copy(update=changes), game)
+
+    def _result(self, last_word: str | None) -> str | None:
+        tagged = parse_result(value_of(self.tags, "Result"))
+        if {tagged, last_word} == set(WINS):
+            raise UsageError(f"the Result tag says {tagged}, but the moves end with {last_word}")
+        return last_word or tagged if tagged in (None, UNFINISHED) else tagged
+
 
 #: Lines of prose and comment that may stand before a game.
 MAX_TITLE = 1000
@@ -32,7 +124,7 @@ _SEMICOLON_LIST = re.compile(r"\s*+[A-Za-z]\d{1,2}\s*+;\s*+[A-Za-z]\d{1,2}\s*+(;
 _TACTIC = re.compile(r"\[%tactic ([\w -]+)\]")
 
 
-def parse(lines: Iterable[str], origin: str) -> Iterator[Finding]:
+def parse(lines: Iterable[str], origin: str) -> Iterator[ParseResult]:
     reader = _Reader(origin)
     for line in lines:
         for _ in reader.read(line):
@@ -57,9 +149,9 @@ def _is_title(line: str) -> bool:
 
 class _Reader:
     def __init__(self, origin: str) -> None:
-        self.found: list[Finding] = []
+        self.found: list[ParseResult] = []
         self._origin = origin
-        self._draft: Draft | None = None
+        self._draft: GameBuilder | None = None
         self._line = 0
         self._line_is_whole = True
         #: Whether the token in hand is the last before the file stops in mid-line.
@@ -204,9 +296,9 @@ class _Reader:
         else:
             self._open().add_move(word)
 
-    def _open(self) -> Draft:
+    def _open(self) -> GameBuilder:
         if not self._draft:
-            self._draft, self._title_lines, self._title_characters = Draft(), 0, 0
+            self._draft, self._title_lines, self._title_characters = GameBuilder(), 0, 0
             self._games += 1
         return self._draft
 
@@ -224,7 +316,7 @@ class _Reader:
         draft = self._open()
         if not draft.spoiled:
             draft.spoiled = True
-            self.found.append(Bad(self._line, problem, cut_off))
+            self.found.append(BadGame(self._line, problem, cut_off))
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from quintaquark.common.errors import one_of
+from quintaquark.common.text import encodable
 from quintaquark.configs import LAYOUTS
 from quintaquark.games import Game, UsageError, make_game
-from quintaquark.games.errors import one_of
 from quintaquark.games.rules import ENDINGS
 
 FORMAT = 1
@@ -26,11 +27,6 @@ _RESULTS = {result: result for result in (*WINS, DRAWN, BOTH_LOST, UNFINISHED)} 
 def parse_result(text: str) -> str | None:
     """The usual spelling of a result, or None if `text` is not one."""
     return _RESULTS.get(re.sub("[–—−:]", "-", text).replace(" ", ""))
-
-
-def encodable(text: str) -> str:
-    """A file name that is not UTF-8 reaches Python with lone surrogates, which no file can hold."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 Text = Annotated[str, AfterValidator(encodable)]
@@ -130,3 +126,23 @@ def play_text(game: Game, text: str) -> None:
     except UsageError as error:
         where = f"move {game.plies // 2 + 1} of {game.side_names[game.mover]}"
         raise UsageError(f"{where}, {text[:32]} (ply {game.plies + 1}): {error}") from None
+
+
+# What a parser finds in a file.
+
+
+class ParsedGame(NamedTuple):
+    record: Record
+    #: At its last position.
+    game: Game
+
+
+class BadGame(NamedTuple):
+    line: int
+    problem: str
+    #: Whether the file simply stops in the middle of this game.
+    cut_off: bool = False
+
+
+#: One for each game, in order.
+ParseResult = ParsedGame | BadGame

@@ -7,16 +7,10 @@ from typing import Annotated
 import typer
 
 from quintaquark import __version__
-from quintaquark.cli.benchmark import benchmark
-from quintaquark.cli.collect import collect
-from quintaquark.cli.compare import compare
-from quintaquark.cli.records import records
-from quintaquark.cli.render import render
-from quintaquark.cli.suite import suite
-from quintaquark.cli.sweep import sweep
-from quintaquark.cli.tournament import tournament
-from quintaquark.cli.train import demo, train
-from quintaquark.cli.window import play, review
+from quintaquark.cli.arena import benchmark, compare, suite, tournament
+from quintaquark.cli.records import collect, records
+from quintaquark.cli.train import demo, sweep, train
+from quintaquark.cli.viewer import play, render, review
 from quintaquark.games import UsageError
 
 __all__ = ["main"]

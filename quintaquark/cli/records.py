@@ -1,11 +1,19 @@
-"""`quintaquark records`."""
+"""The commands that convert games and write datasets."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from quintaquark.cli.matches import AsJson
+from quintaquark.cli.options import (
+    AsJson,
+    GameName,
+    GameOptions,
+    OpeningPlies,
+    Seed,
+    game_with,
+    playing,
+)
 
 
 def records(
@@ -23,6 +31,45 @@ def records(
 
     Example: quintaquark records games.pgn --to games.jsonl --skip-bad
     """
-    from quintaquark.arena.inventory import print_inventory
+    from quintaquark.games.records.summary import print_inventory
 
     print_inventory(file, to, skip_bad=skip_bad, as_json=as_json)
+
+
+def collect(
+    game: GameName,
+    player: Annotated[str, typer.Argument(metavar="PLAYER", help="Whose actions to store.")],
+    dataset: Annotated[
+        str, typer.Option(metavar="ID", help="A new Minari id, such as quinta/advanced-v0.")
+    ],
+    games: Annotated[int, typer.Option(help="The number of episodes.")] = 1000,
+    against: Annotated[str, typer.Option(metavar="PLAYER", help="The opponent.")] = "advanced",
+    seed: Seed = 0,
+    env: Annotated[
+        str | None, typer.Option(metavar="ID", help="Another id of the game, such as QuarkGrid-v0.")
+    ] = None,
+    reward: Annotated[str, typer.Option(help="outcome or material.")] = "outcome",
+    settings: GameOptions = None,
+    opening_plies: OpeningPlies = None,
+) -> None:
+    """Write a player's episodes as a Minari dataset, with masks and tactic labels.
+
+    Example: quintaquark collect quinta advanced --games 1000 --dataset quinta/advanced-v0
+    """
+    from quintaquark import arena
+
+    with playing() as progress:
+        written = arena.collect(
+            game_with(game, settings, adjudicated=False),
+            player,
+            games,
+            dataset,
+            against=against,
+            seed=seed,
+            env=env,
+            reward=reward,
+            opening_plies=opening_plies,
+            progress=progress,
+        )
+    counts = f"{written.total_episodes:,} episodes, {written.total_steps:,} steps"
+    print(f"{dataset}: {counts}, in {written.storage.data_path.parent}")

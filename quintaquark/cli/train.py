@@ -1,13 +1,13 @@
-"""`quintaquark train` and `quintaquark demo`."""
+"""The commands that train."""
 
 import contextlib
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from quintaquark.cli import matches
+from quintaquark.cli.options import AsJson, RayAddress, ResumedFolder, Workers, resumable, show
 from quintaquark.configs import RECIPES
 
 ConfigName = Annotated[str, Argument(help=f"A TOML file, or one of {', '.join(RECIPES)}.")]
@@ -35,8 +35,8 @@ def train(
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
     settings: Settings = None,
-    workers: matches.Workers = None,
-    ray_address: matches.RayAddress = None,
+    workers: Workers = None,
+    ray_address: RayAddress = None,
 ) -> None:
     """Train an agent, and print its run folder.
 
@@ -65,3 +65,51 @@ def demo(
     from quintaquark.train import demo
 
     demo.demo(out, minutes, games, seed)
+
+
+def sweep(
+    config: ConfigName,
+    grid: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B", help="Values to try. Several axes multiply.")
+    ] = None,
+    seeds: Annotated[int, Option(help="Runs of each combination.")] = 3,
+    minutes: Minutes = None,
+    steps: Steps = None,
+    seed: Annotated[int | None, Option(help="The first seed.")] = None,
+    settings: Settings = None,
+    against: Annotated[
+        str, Option(metavar="PLAYER", help="The opponent that scores the runs.")
+    ] = "advanced",
+    games: Annotated[int, Option(help="An even number, for each checkpoint.")] = 1000,
+    out: ResumedFolder = None,
+    workers: Workers = None,
+    ray_address: RayAddress = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train over seeds and a grid of settings, and compare the outcomes.
+
+    Example: quintaquark sweep quinta --minutes 3 --grid ppo.gamma=0.9,0.99 --out runs/gamma
+    """
+    from quintaquark.common.locks import fresh_name
+    from quintaquark.common.text import printable
+    from quintaquark.train.sweeps import report
+    from quintaquark.train.sweeps.grid import parse_grid
+    from quintaquark.train.sweeps.sweep import sweep
+
+    out = out or fresh_name(f"sweep-{Path(config).stem}")
+    with resumable(out), contextlib.redirect_stdout(sys.stderr):
+        result = sweep(
+            config,
+            out,
+            seeds=seeds,
+            grid=parse_grid(grid or []),
+            settings=overrides(settings, minutes=minutes, steps=steps, seed=seed),
+            against=against,
+            games=games,
+            workers=workers,
+            ray_address=ray_address,
+        )
+    show(result, report.sweep_table(result), as_json)
+    print(printable(f"Curves: {out / report.FIGURE}"), file=sys.stderr if as_json else sys.stdout)
+    if result.failures:
+        raise Exit(1)

@@ -6,9 +6,9 @@ import itertools
 import numpy as np
 import pytest
 
-from quintaquark.arena import elo
-from quintaquark.arena.intervals import paired_interval, seeds_interval
-from quintaquark.arena.sprt import Sprt, expected_score
+from quintaquark.arena.stats import elo
+from quintaquark.arena.stats.intervals import paired_interval, seeds_interval
+from quintaquark.arena.stats.sprt import Sprt, expected_score
 
 
 def simulate(chance, scores, openings, bias=0.8, draws=0.1):
@@ -62,13 +62,13 @@ def test_elo_intervals_cover_the_truth(games):
     scores = [expected_score(truth[a] - truth[b]) for a, b in pairings]
     hits = []
     for trial in range(400):
-        rated = elo.rate(pairings, simulate(chance, scores, games // 2), 0, trial)
+        rated = elo.fit_ratings(pairings, simulate(chance, scores, games // 2), 0, trial)
         hits += [rated[k].interval[0] <= truth[k] <= rated[k].interval[1] for k in (1, 2, 3)]
     assert_covers(f"Elo, {games} games a match", hits)
 
 
 def test_two_players_are_rated_by_their_score():
-    anchor, other = elo.rate([(0, 1)], np.tile([1.0, 2.0], (1, 500)), 0, 0)
+    anchor, other = elo.fit_ratings([(0, 1)], np.tile([1.0, 2.0], (1, 500)), 0, 0)
     assert anchor == (0, (0, 0), None)
     assert other.elo == pytest.approx(-400 * np.log10(3), abs=0.5)
 
@@ -78,7 +78,7 @@ def test_sweeps_are_finite_ordered_and_marked(openings):
     pairings = list(itertools.combinations(range(6), 2))
     points = np.full((len(pairings), openings), 2.0)
     points[pairings.index((1, 2))] = 1
-    rated = elo.rate(pairings, points, 1, 0)
+    rated = elo.fit_ratings(pairings, points, 1, 0)
     assert [one.mark for one in rated] == [
         "won all",
         None,

@@ -7,7 +7,7 @@ import pytest
 import quintaquark
 from quintaquark.arena import benchmark, puzzles, run_suite
 from quintaquark.arena.conditions import Conditions
-from quintaquark.arena.puzzling import KINDS, solve_puzzles
+from quintaquark.arena.puzzles import KINDS, solve_puzzles
 from quintaquark.arena.suites import SUITES
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.games import Batch, Quinta, make_game

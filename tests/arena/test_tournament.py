@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from quintaquark.arena import benchmark, tournament
-from quintaquark.arena.claims import claim
+from quintaquark.common.locks import lock_folder
 from quintaquark.games import Quark, UsageError
 from quintaquark.games.analysis import blunders
 from quintaquark.games.records import read_records
@@ -145,7 +145,7 @@ def test_a_run_enters_its_checkpoints_with_their_hashes_and_curves(tmp_path):
 
 @pytest.mark.parametrize("game", ["quinta", SHORT_QUARK], ids=["quinta", "quark"])
 def test_it_resumes_to_the_same_result_wherever_it_was_cut(game, tmp_path, monkeypatch):
-    monkeypatch.setattr("quintaquark.arena.report.publish", lambda *_: None)
+    monkeypatch.setattr("quintaquark.arena.report.page.publish", lambda *_: None)
     expected = untimed(tournament(game, FIELD, 20, out=tmp_path))
     whole = (tmp_path / "games.jsonl").read_bytes()
     line_end = whole.index(b"\n", len(whole) // 2)
@@ -183,7 +183,7 @@ def test_a_folder_in_use_or_with_other_contents_is_left_alone(finished, tmp_path
             tournament("quinta", FIELD, 40, seed, out)
         assert {path: path.read_bytes() for path in out.glob("[a-z]*")} == before
 
-    with claim(out):
+    with lock_folder(out):
         refused("another run is writing")
     refused("seed: 1, not 2", seed=2)
     (out / "games.jsonl").write_text("".join(lines[:3] + lines[4:]))

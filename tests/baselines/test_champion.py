@@ -7,7 +7,7 @@ import pytest
 
 from quintaquark.arena import benchmark, puzzles
 from quintaquark.baselines import load_player
-from quintaquark.baselines.champion.shipped import FOLDER
+from quintaquark.baselines.registry import FOLDER
 from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game
 
 

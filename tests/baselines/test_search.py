@@ -11,7 +11,8 @@ import pytest
 
 from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
-from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game, workers
+from quintaquark.common import threads as workers
+from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game
 from tests.reference.positions import state_of
 
 CHEAP = "search,nodes=600"

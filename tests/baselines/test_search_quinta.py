@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given
 
 from quintaquark.arena import benchmark
-from quintaquark.arena.puzzling import KINDS, solve_puzzles
+from quintaquark.arena.puzzles import KINDS, solve_puzzles
 from quintaquark.baselines import load_player
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.search.quinta import shapes
-from quintaquark.baselines.search.quinta.position import advance, derive, new_line
+from quintaquark.baselines.quinta import evaluation as shapes
+from quintaquark.baselines.quinta.evaluation import advance, derive, new_line
+from quintaquark.common.jit import entry
 from quintaquark.games import Quinta
-from quintaquark.games.jit import entry
 from quintaquark.games.quinta.rules import cell_of
 from tests.reference.positions import examples, quinta_after, quinta_games
 
@@ -56,10 +56,10 @@ def follow(line, table, points):
 def test_updated_traits_equal_those_read_afresh(drawn):
     options, points = drawn
     game = Quinta(**options)
-    followed = new_line(game._states[0], 2)
+    followed = new_line(game.states[0], 2)
     for point in points:
         game.play(point[0] * game.size + point[1])
-    fresh = new_line(game._states[0], 2)
+    fresh = new_line(game.states[0], 2)
     follow(followed, shapes.shape_table(), np.array(game.moves, np.int64))
     follow(fresh, shapes.shape_table(), np.zeros(0, np.int64))
     assert np.array_equal(followed["occupant"][0], fresh["occupant"][0])

@@ -7,7 +7,7 @@ import sys
 
 from ray.cluster_utils import Cluster
 
-from quintaquark.arena.cluster.connection import LOCAL, loopback_only
+from quintaquark.distributed.connection import LOCAL, loopback_only
 
 NODE = {"node_ip_address": "127.0.0.1", "num_cpus": 1, "resources": LOCAL["resources"]}
 QUICK_TO_NOTICE = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 200}

@@ -20,12 +20,12 @@ import pytest
 from sb3_contrib import MaskablePPO
 
 from quintaquark.arena import benchmark, compare, tournament
-from quintaquark.arena.cluster import connected, worker
 from quintaquark.baselines import load_player
-from quintaquark.baselines.networks.checkpoint import load_tensors
+from quintaquark.baselines.checkpoints import load_tensors
+from quintaquark.common.errors import MissingExtraError
+from quintaquark.distributed import connected, worker
 from quintaquark.envs import make_sb3_env
 from quintaquark.games import Quark, Quinta, UsageError
-from quintaquark.games.errors import MissingExtraError
 from quintaquark.train import QuintaPolicy, sweep, train
 from tests.arena.support import Faulty, OneAtATime, run_cli, untimed
 from tests.train.conftest import TINY
@@ -244,9 +244,9 @@ def test_a_zip_travels_and_a_worker_uses_one_core(cluster, desk):
     def threads():
         import torch
 
-        from quintaquark.games import workers
+        from quintaquark.common.threads import usable_cores
 
-        return torch.get_num_threads(), workers.usable_cores()
+        return torch.get_num_threads(), usable_cores()
 
     assert on_a_worker(cluster, threads) == (1, 1)
 
@@ -303,10 +303,12 @@ def test_a_run_that_loses_its_worker_goes_on_from_what_came_back(cluster, desk, 
     ],
 )
 def test_self_play_on_workers_gives_the_same_run(recipe, settings, cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("quintaquark.train.self_play.SelfPlayLearner.figures", only_the_phase)
+    monkeypatch.setattr(
+        "quintaquark.train.selfplay.learner.SelfPlayLearner.figures", only_the_phase
+    )
     settings = settings | {"threads": 1, "checkpoints": 0}
     alone = train(recipe, tmp_path / "alone", settings=settings, quiet=True)
-    monkeypatch.setattr("quintaquark.train.self_play.share_out", None)
+    monkeypatch.setattr("quintaquark.train.selfplay.learner.share_out", None)
     spread = train(recipe, tmp_path / "spread", settings=settings, quiet=True, workers=2)
     hashes = [load_tensors(run / "resume.safetensors")[1]["sha256"] for run in (alone, spread)]
     assert hashes[0] == hashes[1]

@@ -9,13 +9,15 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from quintaquark.envs.kinds import KINDS
+from quintaquark.envs.options import ENV_SPECS
 from tests.envs.support import IDS, SHORT, every_id, finish, matrix, plain, rollout
 
 
 def test_the_matrix_covers_every_id():
     specs = gymnasium.registry.values()
-    assert [spec.id for spec in specs if "quintaquark" in str(spec.entry_point)] == IDS == [*KINDS]
+    assert (
+        [spec.id for spec in specs if "quintaquark" in str(spec.entry_point)] == IDS == [*ENV_SPECS]
+    )
 
 
 @matrix

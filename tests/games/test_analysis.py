@@ -3,7 +3,7 @@ import pytest
 
 from quintaquark.baselines import load_player
 from quintaquark.games import Quark, Quinta
-from quintaquark.games.analysis import analyse, blunders
+from quintaquark.games.analysis import blunders, find_events
 from tests.reference.positions import quark_from
 from tests.reference.quark import DOWN, LEFT, RIGHT, UP, Piece
 
@@ -35,7 +35,7 @@ def test_quinta_blunders(moves, expected):
 
 def test_an_open_four_is_no_double_threat_if_a_capture_breaks_it():
     def double_threats(moves):
-        return np.flatnonzero(analyse(quinta(moves)).events["double threat"]).tolist()
+        return np.flatnonzero(find_events(quinta(moves)).events["double threat"]).tolist()
 
     assert double_threats(OPEN_FOUR) == [6]
     assert double_threats("K10 A1 L10 L12 M10 A5 L11 A7 N10") == []
@@ -80,4 +80,4 @@ def test_advanced_never_slips_at_quark_and_random_does():
         game.play(players[game.mover].act(game))
     found = {(ply % 2, kind) for ply, kind in blunders(game)}
     assert found == {(0, "missed capture"), (0, "hanging piece")}
-    assert tuple(analyse(game).material[-1]) == game.strengths
+    assert tuple(find_events(game).material[-1]) == game.strengths

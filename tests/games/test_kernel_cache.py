@@ -9,7 +9,7 @@ import pytest
 # The cache follows imports whose name starts like the project's.
 PACKAGE = "quintaquark_scratch"
 CALLER = f"""
-from quintaquark.games.jit import entry
+from quintaquark.common.jit import entry
 from {PACKAGE}.called import factor
 
 @entry
@@ -17,7 +17,7 @@ def scale(number):
     return number * factor()
 """
 CALLED = """
-from quintaquark.games.jit import kernel
+from quintaquark.common.jit import kernel
 
 @kernel
 def factor():
@@ -43,7 +43,7 @@ def run_afresh():
     """The result of a new import, as in a new process, and whether the cache served it."""
     for name in [name for name in sys.modules if name.startswith(PACKAGE)]:
         del sys.modules[name]
-    importlib.import_module("quintaquark.games.jit.cache")._source.cache_clear()
+    importlib.import_module("quintaquark.common.jit.cache")._source.cache_clear()
     scale = importlib.import_module(f"{PACKAGE}.caller").scale
     return scale(10), bool(scale.stats.cache_hits)
 

@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from quintaquark.baselines.networks.checkpoint import load_tensors, save_tensors
+from quintaquark.baselines.checkpoints import load_tensors, save_tensors
 
 #: Each is a value in JSON, TOML or a player spec, or nearly one.
 VALUES = [

@@ -49,7 +49,9 @@ def public_names():
                 if base.__module__.startswith("quintaquark"):
                     for member in vars(base):
                         if not member.startswith(("_", "model_")):
-                            names[f"{full_name}.{member}"] = parameters_of(getattr(value, member, None))
+                            names[f"{full_name}.{member}"] = parameters_of(
+                                getattr(value, member, None)
+                            )
     return names
 
 

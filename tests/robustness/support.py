@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from quintaquark.arena import tournament
+from quintaquark.common.files import write_text
 from quintaquark.games import Quinta
-from quintaquark.games.files import write_text
 from quintaquark.train import train
 
 DATA = Path(__file__).parents[1] / "data"
@@ -39,9 +39,9 @@ def kept_tournament(out):
 
 def skip_slow_parts(patch):
     """These take longer than the rest of a tiny run. Every file is still written."""
-    patch.setattr("quintaquark.train.imitation.LESSON", 64)
-    patch.setattr("quintaquark.train.zero.learner._TEST_GAMES", 2)
-    patch.setattr("quintaquark.train.risk.learner._TEST_GAMES", 1)
-    patch.setattr("quintaquark.train.risk.learner._TEST_TURNS", 4)
+    patch.setattr("quintaquark.train.ppo.imitation.LESSON", 64)
+    patch.setattr("quintaquark.train.selfplay.zero._TEST_GAMES", 2)
+    patch.setattr("quintaquark.train.selfplay.risk._TEST_GAMES", 1)
+    patch.setattr("quintaquark.train.selfplay.risk._TEST_TURNS", 4)
     patch.setattr("quintaquark.train.run.draw_curve", lambda path, *_: write_text(path, "a curve"))
-    patch.setattr("quintaquark.arena.report.report_page", lambda *_: "a report")
+    patch.setattr("quintaquark.arena.report.page.report_page", lambda *_: "a report")

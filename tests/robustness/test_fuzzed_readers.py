@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.champion import shipped as champions
-from quintaquark.cli.matches import game_with
+from quintaquark.baselines.registry import FOLDER
+from quintaquark.cli.options import game_with
 from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.records import read_records, write_records
 from quintaquark.train import train
@@ -138,7 +138,7 @@ READERS = {
     KEPT / "tournament": (kept_tournament, 40),
     **{KEPT / run: (resume, 12) for run in RUNS},
     **{DATA / "checkpoints" / name: (play, 40) for name in ("quinta", "quark", "quark-grid")},
-    **{champions.FOLDER / "v1" / game: (play, 25) for game in ("quinta", "quark")},
+    **{FOLDER / "v1" / game: (play, 25) for game in ("quinta", "quark")},
 }
 
 

@@ -9,7 +9,7 @@ import tomli_w
 
 from quintaquark.arena import BenchmarkResult, Comparison, SuiteResult, TournamentResult
 from quintaquark.baselines import load_player
-from quintaquark.baselines.networks.checkpoint import load_tensors, save_tensors
+from quintaquark.baselines.checkpoints import load_tensors, save_tensors
 from quintaquark.games import Quark, UsageError
 from quintaquark.games.records import read_records
 from quintaquark.train import run_folder, sweep
@@ -105,7 +105,7 @@ def test_a_tournament_goes_on(tmp_path):
 def test_a_run_is_restored_whole(name):
     restored = learner_for(load_config(KEPT / name / "config.toml"))
     kept = load_tensors(KEPT / name / "resume.safetensors")[0]
-    run_folder.load_standing(KEPT / name, restored)
+    run_folder.load_train_state(KEPT / name, restored)
     np.testing.assert_equal(part_like(restored.state(), kept), kept)
 
 

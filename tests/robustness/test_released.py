@@ -1,4 +1,4 @@
-"""What the first release promised: its names, its flags, its players' moves and its users' models."""
+"""What the first release promised: its names, flags, players' moves and saved models."""
 
 import json
 from pathlib import Path

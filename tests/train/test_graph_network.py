@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from quintaquark.baselines.networks import graph_ops
-from quintaquark.baselines.networks.graph import GraphNetwork
-from quintaquark.baselines.networks.graph_inputs import graph_of
-from quintaquark.baselines.networks.graph_links import KIND_BITS, KINDS
+from quintaquark.baselines.quinta.networks import graph_torch as graph_ops
+from quintaquark.baselines.quinta.networks.graph import KIND_BITS, KINDS, graph_of
+from quintaquark.baselines.quinta.networks.graph_torch import GraphNetwork
 from quintaquark.games import Batch, Quinta
 
 

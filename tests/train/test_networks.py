@@ -6,9 +6,9 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import PPO
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.networks.line_codes import PATTERNS
-from quintaquark.baselines.networks.line_inputs import line_inputs
-from quintaquark.baselines.networks.lines import LineNetwork
+from quintaquark.baselines.quinta.networks.lines import line_inputs
+from quintaquark.baselines.quinta.networks.lines_torch import LineNetwork
+from quintaquark.baselines.quinta.networks.patterns import PATTERNS
 from quintaquark.envs import make_sb3_env
 from quintaquark.games import Batch, Quinta, UsageError
 from quintaquark.train import (

@@ -10,17 +10,16 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from quintaquark.arena import benchmark
-from quintaquark.arena.claims import claim
 from quintaquark.baselines import load_player
-from quintaquark.envs.kinds import KINDS
+from quintaquark.common.locks import lock_folder
+from quintaquark.envs.options import ENV_SPECS
 from quintaquark.games import UsageError
 from quintaquark.games.records import read_records
 from quintaquark.train import run_folder, train
 from quintaquark.train.config import load_config
 from quintaquark.train.demo import demo
-from quintaquark.train.ppo import PpoLearner
-from quintaquark.train.retries import RetryingEnv
-from quintaquark.train.scoring import Scoring
+from quintaquark.train.ppo.envs import RetryingEnv, Scoring
+from quintaquark.train.ppo.learner import PpoLearner
 
 
 def metrics(run):
@@ -93,7 +92,7 @@ def test_an_existing_folder_is_left_alone(runs, tiny):
         train("quinta", runs("quinta"), settings={"ppo.gamma": 0.5}, resume=True)
     with pytest.raises(UsageError, match="not of Quark-v0"):
         train("quark", runs("quinta"), resume=True)
-    with claim(runs("quinta")), pytest.raises(UsageError, match="another run"):
+    with lock_folder(runs("quinta")), pytest.raises(UsageError, match="another run"):
         train("quinta", runs("quinta"), resume=True)
     assert contents(runs("quinta")) == before
 
@@ -122,7 +121,7 @@ def test_a_signal_saves_and_the_run_resumes(number, tiny, tmp_path, monkeypatch)
     assert json.loads((run / "run.json").read_text())["steps"] == 512 + 3 * 128
 
     learner = PpoLearner(load_config(run / "config.toml"))
-    run_folder.load_standing(run, learner)
+    run_folder.load_train_state(run, learner)
     assert {int(state["step"]) for state in learner.optimizer.state.values()} == {6, 8 + 6}
 
     train("quark", run, resume=True, quiet=True)
@@ -161,7 +160,7 @@ def test_the_demo_prints_its_tables_and_paths(tmp_path, capsys):
 
 
 def test_lost_games_are_retried_from_the_agents_own_turns_and_left_out_of_the_score():
-    games = RetryingEnv(KINDS["Quinta-v0"], 8, 1.0, opening_plies=3)
+    games = RetryingEnv(ENV_SPECS["Quinta-v0"], 8, 1.0, opening_plies=3)
     env = Scoring(games)
     env.seed(0)
     observation, losses, retried = env.reset(), np.zeros(8, int), 0

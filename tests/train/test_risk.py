@@ -4,12 +4,12 @@ import torch
 
 from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
-from quintaquark.baselines.networks.surroundings import GONE
+from quintaquark.baselines.quark.networks.risks import GONE
 from quintaquark.games import Quark, UsageError
 from quintaquark.train import train
 from quintaquark.train.config import load_config
-from quintaquark.train.risk.learner import RiskLearner, part_maker
-from quintaquark.train.risk.selfplay import Style
+from quintaquark.train.selfplay.risk import RiskLearner, part_maker
+from quintaquark.train.selfplay.risk_games import Style
 
 TURNS = 30
 
@@ -24,7 +24,7 @@ def learner():
 
 def part(learner, discount, td_lambda):
     style = Style(6, 0.3, discount, td_lambda, 0.1, 2.0)
-    return part_maker(learner.card, learner.weights(), style, TURNS)(seed=3).examples
+    return part_maker(learner.model_config, learner.weights(), style, TURNS)(seed=3).examples
 
 
 def estimates(learner, examples):
@@ -51,7 +51,7 @@ def test_targets_are_the_lambda_returns_of_what_torch_computes_afresh(learner, t
 
 
 def test_it_learns_resumes_and_plays(tmp_path, monkeypatch):
-    monkeypatch.setattr("quintaquark.train.risk.learner._TEST_GAMES", 2)
+    monkeypatch.setattr("quintaquark.train.selfplay.risk._TEST_GAMES", 2)
     settings = {"risk.max_turns": TURNS, "risk.parts": 1, "risk.replay": 4000, "threads": 1}
     settings |= {"risk.batch_size": 32, "steps": 1000}
     run = train("quark-risk", tmp_path / "run", settings=settings, quiet=True)

@@ -5,19 +5,18 @@ import pytest
 
 from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
-from quintaquark.baselines.champion.evaluator import bake
-from quintaquark.baselines.champion.tree import Temper, new_tree
+from quintaquark.baselines.quinta.mcts import SearchConfig, new_tree
+from quintaquark.baselines.quinta.networks import bake
 from quintaquark.games import Quinta
 from quintaquark.train import run_folder, train
-from quintaquark.train.budget import Budget
 from quintaquark.train.config import load_config
-from quintaquark.train.ppo import PpoLearner
-from quintaquark.train.replay import Replay
-from quintaquark.train.scoring import Result
-from quintaquark.train.zero.examples import Targets, packed, planes_of
-from quintaquark.train.zero.gumbel import Search
-from quintaquark.train.zero.learner import ZeroLearner
-from quintaquark.train.zero.selfplay import play_games
+from quintaquark.train.learner import TrainingBudget
+from quintaquark.train.ppo.envs import Result
+from quintaquark.train.ppo.learner import PpoLearner
+from quintaquark.train.selfplay.gumbel import Search
+from quintaquark.train.selfplay.learner import ReplayBuffer
+from quintaquark.train.selfplay.zero import ZeroLearner
+from quintaquark.train.selfplay.zero_games import Targets, packed, planes_of, play_games
 
 ZERO = {"zero.size": 9, "zero.nodes": 16, "zero.cheap_nodes": 8, "zero.replay": 4096}
 PLAIN = Search(16, 8, 1.0, 4, 1.0, 1, 0.0, 1.0, 0.0, 0.0)
@@ -31,8 +30,10 @@ def last_row(run):
 
 def play(search):
     learner, game = ZeroLearner(load_config("quinta-zero", ZERO)), Quinta(9)
-    network, targets = bake(learner.card, learner.weights()), Targets.room_for(300, game)
-    play_games(new_tree(9, 16, network, 4, Temper()), network, game._states, search, 0, targets)
+    network, targets = bake(learner.model_config, learner.weights()), Targets.room_for(300, game)
+    play_games(
+        new_tree(9, 16, network, 4, SearchConfig()), network, game.states, search, 0, targets
+    )
     return targets
 
 
@@ -65,7 +66,7 @@ def test_advanceds_moves_are_no_examples():
 
 def test_the_replay_buffer_returns_its_latest_examples_unchanged(targets):
     examples = packed(targets._replace(values=np.arange(300, dtype=np.float32)))
-    replay = Replay(examples, 100)
+    replay = ReplayBuffer(examples, 100)
     replay.add(examples)
     sample = replay.sample(400, np.random.default_rng(0))
     rows = sample["values"].astype(int)
@@ -82,7 +83,7 @@ def test_self_play_learns_and_resumes_with_its_replay_buffer(tmp_path):
     run = train("quinta-zero", tmp_path / "run", settings=settings, quiet=True)
     train("quinta-zero", run, settings={"steps": 6144}, resume=True, quiet=True)
     learner = ZeroLearner(load_config(run / "config.toml"))
-    assert run_folder.load_standing(run, learner).steps == 6144
+    assert run_folder.load_train_state(run, learner).steps == 6144
     assert learner._replay.arrays["added"] == 6144
     assert benchmark(Quinta(9), run, "random", games=100).score > 0.9
     assert load_player(f"{run},nodes=50").weights_hash == load_player(run).weights_hash
@@ -92,7 +93,7 @@ def test_a_league_fills_its_seats_plots_elo_and_resumes(tiny, tmp_path):
     run = train("quark-league", tmp_path / "run", settings=tiny | LEAGUE, quiet=True)
     assert abs(float(last_row(run)["elo"]) - 1000) < 400
     learner = PpoLearner(load_config(run / "config.toml"))
-    run_folder.load_standing(run, learner)
+    run_folder.load_train_state(run, learner)
     assert np.isfinite(learner._league._ratings).all()
 
 
@@ -102,6 +103,6 @@ def test_a_league_draws_harder_members_more_often(tiny):
     learner._league._ratings[1:3] = 800, 1400
     learner._scoring.recent.extend(Result("advanced", game % 4 > 0, 10) for game in range(400))
     assert learner._league.figures(learner._scoring)["elo"] == pytest.approx(1191, abs=3)
-    learner.advance(Budget(config))
+    learner.advance(TrainingBudget(config))
     _, easy, hard, empty = np.diff(learner._games._engine.opponents.table["share"], prepend=0)
     assert hard > 10 * easy > empty == 0

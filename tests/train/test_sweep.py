@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 
 from quintaquark.arena import benchmark
-from quintaquark.arena.claims import claim
-from quintaquark.arena.intervals import seeds_interval
+from quintaquark.arena.stats.intervals import seeds_interval
+from quintaquark.common.locks import lock_folder
 from quintaquark.configs import RECIPES
 from quintaquark.games import Quinta, UsageError, make_game
 from quintaquark.games.records import read_records
 from quintaquark.train import sweep, train
 from quintaquark.train.config import load_config
-from quintaquark.train.sweeps.exam import Mark, game_of
+from quintaquark.train.sweeps.evaluation import CheckpointScore, game_of
 from quintaquark.train.sweeps.grid import parse_grid, trials_of
 from quintaquark.train.sweeps.results import _aligned
 from tests.arena.support import OneAtATime, run_cli
@@ -94,7 +94,10 @@ def test_the_files_hold_the_same_numbers(finished):
 
 
 def test_runs_with_unequal_checkpoints_meet_at_the_nearest():
-    runs = [[Mark(steps=1, seconds=s, pairs="4") for s in run] for run in ([2, 4, 7, 9], [4.9, 10])]
+    runs = [
+        [CheckpointScore(steps=1, seconds=s, pairs="4") for s in run]
+        for run in ([2, 4, 7, 9], [4.9, 10])
+    ]
     aligned = [[mark.seconds for mark in marks] for marks in _aligned(runs, "seconds")]
     assert aligned == [[4, 4.9], [9, 10]]
 
@@ -154,7 +157,7 @@ def test_other_settings_other_files_and_a_second_writer_are_refused(copy, tmp_pa
     before = saved_at(copy)
     with pytest.raises(UsageError, match=r"another run \(ppo.n_epochs: 1, not 2\)"):
         sweep("quinta", copy, grid=GRID, **PLAN | {"settings": SETTINGS | {"ppo.n_epochs": 2}})
-    with claim(copy), pytest.raises(UsageError, match="another run is writing"):
+    with lock_folder(copy), pytest.raises(UsageError, match="another run is writing"):
         sweep("quinta", copy, grid=GRID, **PLAN)
     with pytest.raises(UsageError, match="never overwritten"):
         sweep("quinta", tmp_path, **PLAN)

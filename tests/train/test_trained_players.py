@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3 import DQN
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.networks.player import NetworkPlayer
+from quintaquark.baselines.network_player import NetworkPlayer
 from quintaquark.games import Batch, Quark, Quinta, UsageError
 
 
@@ -18,8 +18,8 @@ def run(runs, tmp_path):
 
 
 def edit_card(run, **changes):
-    card = json.loads((run / "model.json").read_text())
-    (run / "model.json").write_text(json.dumps(card | changes))
+    model_config = json.loads((run / "model.json").read_text())
+    (run / "model.json").write_text(json.dumps(model_config | changes))
 
 
 def edit_weights(run, change):

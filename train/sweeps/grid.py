@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from quintaquark.common.errors import whole_number
+from quintaquark.common.files import PathLike, write_text
 from quintaquark.games import UsageError
-from quintaquark.games.errors import whole_number
-from quintaquark.games.files import PathLike, write_text
 from quintaquark.train.config import Recipe, load_config, parse_setting
 from quintaquark.train.run_folder import CONFIG, require_unused
 

@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
-from quintaquark.arena.cluster import Call
-from quintaquark.arena.parcels import Parcel, contents
-from quintaquark.baselines.faults import describe
+from quintaquark.baselines.player import describe
+from quintaquark.baselines.registry import player_payload
+from quintaquark.common.files import atomic_path, discard_leftovers, write_text
 from quintaquark.configs import LAYOUTS
-from quintaquark.games.files import atomic_path, discard_leftovers, write_text
-from quintaquark.train.budget import Budget
+from quintaquark.distributed import Call
+from quintaquark.distributed.payload import Payload, contents
 from quintaquark.train.config import Config
+from quintaquark.train.learner import TrainingBudget
 from quintaquark.train.run_folder import CONFIG, FACTS, RESUME
-from quintaquark.train.sweeps.exam import SCORES, Exam, complete, metrics_of
+from quintaquark.train.sweeps.evaluation import SCORES, Evaluation, complete, metrics_of
 from quintaquark.train.sweeps.grid import Trial
 
 _SECONDS_BETWEEN_UPDATES = 1
@@ -46,30 +47,32 @@ class Update(NamedTuple):
                 scratch.write_bytes(self.files[name])
 
 
-def _parcels_of(config: Config) -> dict[str, Parcel]:
+def _parcels_of(config: Config) -> dict[str, Payload]:
     """By the text in the config that names each."""
-    parcels: dict[str, Parcel] = {}
+    parcels: dict[str, Payload] = {}
 
     def wrap(key: str, text: str) -> str:
         if key in _PLAYERS:
-            parcels[text] = Parcel.of_player(text)
+            parcels[text] = player_payload(text)
         elif key != "layout" or text not in LAYOUTS:
-            parcels[text] = Parcel.of_file(text)
+            parcels[text] = Payload.of_file(text)
         return text
 
     _with_paths(config, wrap)
     return parcels
 
 
-def call_for(trial: Trial, exam: Exam) -> Call:
+def call_for(trial: Trial, exam: Evaluation) -> Call:
     trial.begin()
-    parcels = _parcels_of(trial.config) | {exam.against: Parcel.of_player(exam.against)}
+    parcels = _parcels_of(trial.config) | {exam.against: player_payload(exam.against)}
     files = {name: contents(trial.folder / name) for name in _listing(trial.folder)}
     files.pop(SCORES, None)
     return _run, trial.config, exam, parcels, files
 
 
-def _run(config: Config, exam: Exam, parcels: dict[str, Parcel], files: Files) -> Iterator[Update]:
+def _run(
+    config: Config, exam: Evaluation, parcels: dict[str, Payload], files: Files
+) -> Iterator[Update]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "run")
         Update(0, files).save(folder)
@@ -121,7 +124,11 @@ def _changed(folder: Path, listing: dict[str, Any], sent: dict[str, Any]) -> Fil
 
 def _spent(folder: Path, config: Config) -> float:
     rows = metrics_of(folder)
-    return Budget(config, int(rows[-1]["steps"]), float(rows[-1]["seconds"])).spent if rows else 0
+    return (
+        TrainingBudget(config, int(rows[-1]["steps"]), float(rows[-1]["seconds"])).spent
+        if rows
+        else 0
+    )
 
 
 def _with_paths(config: Config, replace: Callable[[str, str], str]) -> dict[str, Any]:

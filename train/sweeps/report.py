@@ -10,10 +10,8 @@ from rich.console import RenderableType
 
 from quintaquark.arena.report.plots import COLOURS, as_label, styled
 from quintaquark.arena.report.spreadsheets import csv_text
-from quintaquark.arena.sheets import Sheet
-from quintaquark.arena.tables import drawn
-from quintaquark.arena.wording import percent, percent_range
-from quintaquark.games.files import atomic_path, write_text
+from quintaquark.arena.report.tables import TextTable, drawn, percent, percent_range
+from quintaquark.common.files import atomic_path, write_text
 from quintaquark.train.sweeps.grid import variant_name
 from quintaquark.train.sweeps.results import SweepResult, Variant
 
@@ -55,7 +53,7 @@ def sweep_table(result: SweepResult) -> RenderableType:
     ]
     header = ["Variant", "Score", "95% interval", "Worst", "Best", "Steps", "Minutes"]
     failed = [f"Failed: {one.variant}, seed {one.seed}: {one.reason}" for one in result.failures]
-    return drawn(Sheet(_title(result), header, rows, [_method(result), *failed]))
+    return drawn(TextTable(_title(result), header, rows, [_method(result), *failed]))
 
 
 def _title(result: SweepResult) -> str:

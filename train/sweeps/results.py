@@ -8,7 +8,7 @@ import numpy as np
 
 from quintaquark.arena.results import Estimate, Frozen, Stamped
 from quintaquark.arena.suites import estimate_of
-from quintaquark.train.sweeps.exam import Mark, Scores
+from quintaquark.train.sweeps.evaluation import CheckpointScore, Scores
 from quintaquark.train.sweeps.grid import Trial
 
 Unit = Literal["steps", "seconds"]
@@ -80,10 +80,10 @@ def variant_of(trials: Sequence[Trial], scores: Mapping[str, Scores], budget: Un
     )
 
 
-def _aligned(runs: Sequence[Sequence[Mark]], unit: Unit) -> list[list[Mark]]:
+def _aligned(runs: Sequence[Sequence[CheckpointScore]], unit: Unit) -> list[list[CheckpointScore]]:
     """Checkpoints fall a little differently in each run, so each gives its nearest."""
 
-    def shares(marks: Sequence[Mark]) -> Any:
+    def shares(marks: Sequence[CheckpointScore]) -> Any:
         return np.array([getattr(mark, unit) for mark in marks]) / getattr(marks[-1], unit)
 
     return [
@@ -92,7 +92,7 @@ def _aligned(runs: Sequence[Sequence[Mark]], unit: Unit) -> list[list[Mark]]:
     ]
 
 
-def _point(marks: Sequence[Mark]) -> Point:
+def _point(marks: Sequence[CheckpointScore]) -> Point:
     return Point(
         **dict(estimate_of(np.stack([mark.by_opening for mark in marks]))),
         steps=fmean(mark.steps for mark in marks),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from pygame import FRect
 
-from quintaquark.baselines.classic.quinta import NAMES as TACTICS
+from quintaquark.baselines.quinta.classic import NAMES as TACTICS
 from quintaquark.games import Quark
 from quintaquark.games.quark.game import Turn
 from quintaquark.games.quark.rules import SIZE

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from pygame import FRect
 
 from quintaquark.games import Quinta
-from quintaquark.games.quinta.notation import COLUMNS
+from quintaquark.games.quinta.game import COLUMNS
 from quintaquark.viewer.drawing.canvas import LINE_SPACING, Canvas
 from quintaquark.viewer.drawing.quinta import captured_by_last_move, draw_star_points
 from quintaquark.viewer.drawing.theme import BLACK, WHITE, Colour

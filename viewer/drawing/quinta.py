@@ -6,7 +6,7 @@ import numpy as np
 from pygame import FRect
 
 from quintaquark.games import Quinta
-from quintaquark.games.quinta.notation import COLUMNS, point_name
+from quintaquark.games.quinta.game import COLUMNS, point_name
 from quintaquark.games.quinta.rules import PAIRS_TO_WIN
 from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.canvas import ORIGIN, Canvas

@@ -3,8 +3,8 @@
 from concurrent.futures import Future
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.faults import describe
-from quintaquark.baselines.specs import Spec
+from quintaquark.baselines.player import describe
+from quintaquark.baselines.registry import Spec
 from quintaquark.games import Game
 from quintaquark.viewer.opinions import opinion_of
 from quintaquark.viewer.replay import Replay

@@ -2,10 +2,10 @@
 
 import contextlib
 
-from quintaquark.baselines.specs import Spec
+from quintaquark.baselines.registry import Spec
+from quintaquark.common.errors import whole_number
+from quintaquark.common.files import PathLike
 from quintaquark.games import Game, UsageError
-from quintaquark.games.errors import whole_number
-from quintaquark.games.files import PathLike
 from quintaquark.viewer.display import has_display
 from quintaquark.viewer.window.adviser import Adviser
 from quintaquark.viewer.window.app import App

@@ -4,9 +4,9 @@ import itertools
 import threading
 from collections.abc import Iterator
 
+from quintaquark.common.errors import whole_number
+from quintaquark.common.files import PathLike
 from quintaquark.games import UsageError
-from quintaquark.games.errors import whole_number
-from quintaquark.games.files import PathLike
 from quintaquark.games.records import Record, read_records
 from quintaquark.viewer.source import no_such_game
 

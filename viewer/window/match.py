@@ -9,8 +9,8 @@ import numpy as np
 
 from quintaquark.baselines import load_player
 from quintaquark.baselines.builtin import BuiltinPlayer, tactic_names
-from quintaquark.baselines.faults import describe
-from quintaquark.baselines.specs import Spec
+from quintaquark.baselines.player import describe
+from quintaquark.baselines.registry import Spec
 from quintaquark.games import Batch, Game
 from quintaquark.games.game import Move
 from quintaquark.games.records import Record

@@ -3,8 +3,8 @@
 from abc import abstractmethod
 from functools import partial
 
+from quintaquark.common.files import PathLike
 from quintaquark.games import Game
-from quintaquark.games.files import PathLike
 from quintaquark.games.records import Record
 from quintaquark.viewer.geometry import CARDS, Grid, Point, Square
 from quintaquark.viewer.page import Button, Column, Page

@@ -7,8 +7,8 @@ from typing import cast
 
 from pygame import FRect
 
+from quintaquark.common.files import PathLike
 from quintaquark.games import Game, Quark, UsageError
-from quintaquark.games.files import PathLike
 from quintaquark.games.records import Record
 from quintaquark.viewer.geometry import BOARD, Grid, Point, Square
 from quintaquark.viewer.page import Button, Column, Page

@@ -5,8 +5,8 @@ import itertools
 import os
 from pathlib import Path
 
+from quintaquark.common.files import PathLike, expanded
 from quintaquark.games import UsageError
-from quintaquark.games.files import PathLike, expanded
 from quintaquark.games.records import Record, read_records, write_records
 
 

@@ -1,0 +1,109 @@
+"""Quinta puzzles. Their answers are proven by trying every move, reply and counter."""
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from quintaquark.arena.conditions import ARENA_BIT, Conditions
+from quintaquark.arena.match import Match, fingerprint
+from quintaquark.arena.results import PuzzleScore
+from quintaquark.arena.stats.intervals import wilson
+from quintaquark.baselines.entrant import Entrant
+from quintaquark.common.rng import counter_hashes
+from quintaquark.games import Batch, Game, Quinta
+from quintaquark.games.quinta.analysis import LOST, OPEN, WINNING, outlooks
+from quintaquark.games.rules import PAIRS, Bools
+
+KINDS = WIN, BLOCK, CAPTURE, FORK = "win in one", "forced block", "win by capture", "double threat"
+PER_KIND = 50
+# The suites depend on all of these.
+_SEED = 1989
+_SOURCE = "novice,epsilon=0.1,tie_break=random"
+_MAX_GAMES = 10_000
+#: Of each game's last plies, a few are tried. They are drawn blindly, so that the set does not
+#: favour what the source happened to find.
+_LAST_PLIES, _TRIED = 10, 4
+
+
+class Puzzle(NamedTuple):
+    kind: str
+    game: Game
+    #: Every move that solves it.
+    answers: frozenset[int]
+
+
+def puzzles(size: int = 19) -> list[Puzzle]:
+    """The fixed set for a board size: 50 positions of each of the four kinds."""
+    return [puzzle._replace(game=puzzle.game.copy()) for puzzle in _generate(size)]
+
+
+@functools.cache
+def _generate(size: int) -> list[Puzzle]:
+    found: dict[str, dict[int, Puzzle]] = {kind: {} for kind in KINDS}
+    match = Match.of(Conditions.of(Quinta(size), _SEED), _SOURCE, _SOURCE)
+    for played in match.play_all(_MAX_GAMES):
+        wanted = {kind for kind in KINDS if len(found[kind]) < PER_KIND}
+        if not wanted:
+            break
+        for position in _late_positions(played.game, played.number):
+            if puzzle := _puzzle_at(position, wanted):
+                found[puzzle.kind][fingerprint(position)] = puzzle
+                wanted.remove(puzzle.kind)
+    return [puzzle for kind in KINDS for puzzle in found[kind].values()]
+
+
+def _late_positions(game: Game, number: int) -> Iterator[Game]:
+    plies = np.arange(game.plies)[-_LAST_PLIES:]
+    for ply in plies[np.argsort(counter_hashes(number, plies))[:_TRIED]].tolist():
+        yield game.at(ply)
+
+
+def _puzzle_at(game: Game, wanted: set[str]) -> Puzzle | None:
+    outlook = int(outlooks(game.states)[0])
+    if not wanted & {WINNING: {WIN, CAPTURE}, OPEN: {BLOCK, FORK}, LOST: set()}[outlook]:
+        return None
+    moves = np.flatnonzero(game.legal_mask())
+    children = Batch(game, len(moves))
+    children.play(moves)
+    kind, solves = _wins(children) if outlook == WINNING else _threats(children)
+    return Puzzle(kind, game, frozenset(moves[solves].tolist())) if kind in wanted else None
+
+
+def _wins(children: Batch) -> tuple[str, Bools]:
+    wins = children.winners >= 0
+    return CAPTURE if (children.states["ending"][wins] == PAIRS).all() else WIN, wins
+
+
+def _threats(children: Batch) -> tuple[str, Bools]:
+    foe = outlooks(children.states)
+    if (foe == LOST).any():
+        return FORK, foe == LOST
+    return BLOCK if np.mean(foe == WINNING) > 0.5 else "", foe != WINNING
+
+
+def solve_puzzles(entrant: Entrant, start: Game) -> dict[str, PuzzleScore]:
+    """A player's score by kind. A player that fails at a puzzle has not solved it."""
+    if not isinstance(start, Quinta):
+        return {}
+    posed = _generate(start.size)
+    batch = Batch(start, len(posed) if entrant.batched else 1)
+    slots = np.arange(len(batch))
+    solved: dict[str, list[bool]] = {}
+    for first in range(0, len(posed), len(batch)):
+        group = posed[first : first + len(batch)]
+        for slot, puzzle in enumerate(group):
+            batch[slot] = puzzle.game
+        seeds = counter_hashes(_SEED | ARENA_BIT, first + slots)
+        entrant.begin(slots, seeds)
+        replies = entrant.reply(batch, slots, seeds)
+        for slot, puzzle in enumerate(group):
+            right = slot not in replies.faults and replies.codes[slot] in puzzle.answers
+            solved.setdefault(puzzle.kind, []).append(right)
+    return {kind: _score(sum(marks), len(marks)) for kind, marks in solved.items()}
+
+
+def _score(solved: int, count: int) -> PuzzleScore:
+    score = solved / count
+    return PuzzleScore(puzzles=count, solved=solved, score=score, interval=wilson(score, count))

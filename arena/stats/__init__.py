@@ -1,0 +1,1 @@
+"""Intervals, Elo ratings and the sequential test."""

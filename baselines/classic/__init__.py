@@ -1,1 +1,0 @@
-"""The classic AI of both games: ranked tactics, and no look-ahead."""

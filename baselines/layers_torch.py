@@ -1,0 +1,82 @@
+"""What all networks have in common."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from quintaquark.baselines.layers import LEAK
+
+
+class Output(NamedTuple):
+    #: (batch, numbers in an action, choices for each), not yet masked
+    logits: Tensor
+    values: Tensor
+    #: What the values are read from.
+    summary: Tensor
+
+
+class Network(nn.Module):
+    """Maps a batch of observations, as tensors of any type, to an `Output`."""
+
+    summary_size: int
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def tensor(self, array: Any) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+
+def as_int8(tensor: Tensor) -> Any:
+    return np.ascontiguousarray(tensor.detach().to("cpu", torch.int8).numpy())
+
+
+def rectify(tensor: Tensor) -> Tensor:
+    return functional.leaky_relu(tensor, LEAK, inplace=True)
+
+
+def mlp(*sizes: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for inputs, outputs in itertools.pairwise(sizes):
+        layers += [nn.Linear(inputs, outputs), nn.LeakyReLU(LEAK, inplace=True)]
+    return nn.Sequential(*layers[:-1])
+
+
+def pool(rows: Tensor, offsets: Tensor, mode: str) -> Tensor:
+    """The sum, mean or max of each run of rows. An empty run gives zeros."""
+    every = torch.arange(len(rows), device=rows.device)
+    return functional.embedding_bag(every, rows, offsets, mode=mode)
+
+
+Bags = tuple[Tensor, Tensor | None]
+
+
+class _SumBags(torch.autograd.Function):
+    """`embedding_bag`, given its transpose: its own backward pass sorts, and takes far longer."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, bags: Bags, transposed: Bags) -> Tensor:
+        ctx.transposed = transposed
+        return functional.embedding_bag(bags[0], rows.detach(), bags[1], mode="sum")
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        indices, offsets = ctx.transposed
+        return (
+            functional.embedding_bag(indices, gradient.contiguous(), offsets, mode="sum"),
+            None,
+            None,
+        )
+
+
+def sum_bags(rows: Tensor, bags: Bags, transposed: Bags) -> Tensor:
+    return _SumBags.apply(rows, bags, transposed)  # type: ignore[no-any-return, no-untyped-call]

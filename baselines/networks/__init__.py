@@ -1,1 +1,0 @@
-"""Networks, their files, and the players made of them."""

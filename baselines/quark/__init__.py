@@ -1,0 +1,1 @@
+"""Quark's players: the classic AI, two searches and their networks."""

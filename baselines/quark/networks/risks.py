@@ -1,0 +1,227 @@
+"""A Quark position as the risk network reads it: each piece, by the pieces and walls around it.
+
+The position is one that a turn has just made, as the side that made it sees the board. Pieces are
+numbered `side * SLOTS + slot`. A piece's kind is its strength and whether it is of that side.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from quintaquark.baselines.checkpoints import Tensors
+from quintaquark.baselines.layers import aligned_record, record_of, rectified
+from quintaquark.common.jit import entry, inlined, kernel
+from quintaquark.common.jit.intrinsics import int64, lowest_bit, scratch
+from quintaquark.common.jit.vectors import minus, plus, row, scaled, set_row, times, total
+from quintaquark.games.quark.rules import SIZE, SLOTS, SQUARES, STRENGTHS, opposite
+from quintaquark.games.rules import State
+
+PIECES = 2 * SLOTS
+#: The square of a dead piece, which is near no other.
+GONE = SQUARES
+CLASSES = len(STRENGTHS)
+KINDS = 2 * CLASSES
+#: A piece sees others this many steps away, and the walls as far.
+SIGHT = 4
+
+_places = np.stack(np.divmod(np.arange(SQUARES), SIZE), 1)
+_steps = _places - _places[:, None]
+_seen = (abs(_steps).sum(2) <= SIGHT) & _steps.any(2)
+_offsets, _numbers = np.unique(_steps[_seen] @ (2 * SIZE, 1), return_inverse=True)
+#: By two squares: the number of the second's offset from the first, or -1 if it is out of sight.
+OFFSET = np.full((GONE + 1, GONE + 1), -1, np.int8)
+OFFSET[:SQUARES, :SQUARES][_seen] = _numbers
+_OFFSETS = len(_offsets)
+
+_bands = np.minimum(_places, SIGHT) + np.maximum(_places - (SIZE - 1 - SIGHT), 0)
+_REGION, _REGIONS = _bands @ (2 * SIGHT + 1, 1), (2 * SIGHT + 1) ** 2
+_FIRST_NEIGHBOUR = KINDS * _REGIONS
+TABLE_ROWS = _FIRST_NEIGHBOUR + KINDS * KINDS * _OFFSETS
+
+_grid = np.arange(SQUARES).reshape(SIZE, SIZE)
+_turned = [np.rot90(grid, turns).ravel() for grid in (_grid, _grid.T) for turns in range(4)]
+#: Where each of the board's eight symmetries takes a square.
+SYMMETRIES = np.pad(_turned, ((0, 0), (0, 1)), constant_values=GONE).astype(np.int16)
+
+
+@inlined
+def place_row(kind: int, square: int) -> int:
+    return kind * _REGIONS + _REGION[square]  # type: ignore[no-any-return]
+
+
+@inlined
+def neighbour_row(kind: int, other_kind: int, offset: int) -> int:
+    return _FIRST_NEIGHBOUR + (kind * KINDS + other_kind) * _OFFSETS + offset
+
+
+@inlined
+def list_squares(state: State, viewer: int, squares: Any) -> None:
+    for side in range(2):
+        for slot in range(SLOTS):
+            square = int64(state.square[side, slot])
+            square = square if side == viewer else opposite(square)
+            squares[side * SLOTS + slot] = square if state.strength[side, slot] else GONE
+
+
+@inlined
+def list_kinds(state: State, viewer: int, kinds: Any) -> None:
+    for side in range(2):
+        for slot in range(SLOTS):
+            rank = lowest_bit(max(state.strength[side, slot], 1))
+            kinds[side * SLOTS + slot] = rank + CLASSES * (side != viewer)
+
+
+@inlined
+def list_rows(piece: int, squares: Any, kinds: Any, rows: Any, count: int) -> int:
+    """Append the table's rows that describe a living piece."""
+    rows[count] = place_row(kinds[piece], squares[piece])
+    count += 1
+    offsets = OFFSET[squares[piece]]
+    for other in range(PIECES):
+        offset = offsets[np.uint64(squares[other])]
+        rows[np.uint64(count)] = neighbour_row(kinds[piece], kinds[other], offset)
+        count += offset >= 0
+    return count
+
+
+@entry
+def _fill(squares: Any, kinds: Any, rows: Any, starts: Any) -> int:
+    living = count = 0
+    for position in range(len(squares)):
+        for piece in range(PIECES):
+            if squares[position, piece] != GONE:
+                starts[living] = count
+                living += 1
+                count = list_rows(piece, squares[position], kinds[position], rows, count)
+    return count
+
+
+def bags_of(squares: Any, kinds: Any) -> tuple[Any, Any]:
+    """The rows of all living pieces of a batch, and where each piece's rows start."""
+    starts = np.empty(np.count_nonzero(squares != GONE), np.int32)
+    rows = np.empty(len(starts) * (_OFFSETS + 1) + 1, np.int32)
+    return rows[: _fill(squares, kinds, rows, starts)], starts
+
+
+# `RiskNetwork` as kernels. A accumulator holds a position, and prices a change by what is near.
+
+
+_MOST_ROWS = PIECES + 1
+
+
+def bake(tensors: Tensors, width: int) -> State:
+    parts = {
+        # The extra row of zeros stands for a piece that is out of sight.
+        "table": np.pad(tensors["table"], ((0, 1), (0, 0))),
+        "hidden": tensors["risk.0.weight"].T,
+        "hidden_bias": tensors["risk.0.bias"],
+        "risk": tensors["risk.2.weight"],
+        "risk_bias": tensors["risk.2.bias"],
+    }
+    half = width // 2
+    shapes = (TABLE_ROWS + 1, width), (width, half), (1, half), (1, half), (1, 1)
+    return record_of(parts, dict(zip(parts, shapes, strict=True)))
+
+
+def new_accumulator(network: State) -> State:
+    """An array of one record. The fields named `trial_` hold the change that was last priced."""
+    sums = np.float32, (PIECES, network["table"].shape[-1])
+    fields = [
+        ("sums", *sums),
+        ("trial_sums", *sums),
+        ("risks", np.float32, PIECES),
+        ("trial_risks", np.float32, PIECES),
+        # What a piece's death is worth to the side that moved.
+        ("stakes", np.float32, PIECES),
+        ("squares", np.int16, PIECES),
+        ("trial_squares", np.int16, PIECES),
+        ("kinds", np.int8, PIECES),
+        ("touched", np.uint8, PIECES + 1),
+        ("touched_count", np.int64),
+    ]
+    return aligned_record(np.dtype(fields, align=True))
+
+
+@inlined
+def _risk(network: State, summed: Any) -> np.float32:
+    hidden = plus(times(rectified(summed), network.hidden, 0), row(network.hidden_bias, 0))
+    logit = total(scaled(rectified(hidden), row(network.risk, 0))) + network.risk_bias[0, 0]
+    return np.float32(1) / (np.float32(1) + math.exp(-logit))
+
+
+@inlined
+def _sum_afresh(network: State, accumulator: State, piece: int) -> Any:
+    rows = scratch(_MOST_ROWS, np.int64)
+    count = list_rows(piece, accumulator.trial_squares, accumulator.kinds, rows, 0)
+    summed = row(network.table, rows[0])
+    for index in range(1, count):
+        summed = plus(summed, row(network.table, rows[index]))
+    return summed
+
+
+@inlined
+def _neighbour_vector(
+    network: State, accumulator: State, piece: int, other: int, square: int
+) -> Any:
+    offset = OFFSET[np.uint64(accumulator.squares[piece]), np.uint64(square)]
+    index = neighbour_row(accumulator.kinds[piece], accumulator.kinds[other], offset)
+    return row(network.table, index if offset >= 0 else TABLE_ROWS)
+
+
+@inlined
+def clear(accumulator: State) -> None:
+    """An empty board: every piece is dead, which is a risk of 1."""
+    accumulator.squares[:] = GONE
+    accumulator.risks[:] = 1
+
+
+@kernel
+def evaluate_delta(network: State, accumulator: State) -> float:
+    """What it would gain to have the pieces on `trial_squares`."""
+    moved, near, count = scratch(PIECES, np.uint8), scratch(PIECES, np.bool_), 0
+    for piece in range(PIECES):
+        near[piece] = accumulator.squares[piece] != accumulator.trial_squares[piece]
+        moved[count] = piece
+        count += near[piece]
+    for other in moved[:count]:
+        was, now = OFFSET[accumulator.squares[other]], OFFSET[accumulator.trial_squares[other]]
+        for piece in range(PIECES):
+            square = np.uint64(accumulator.squares[piece])
+            near[piece] |= (was[square] & now[square]) >= 0
+    touched = 0
+    for piece in range(PIECES):
+        accumulator.touched[np.uint64(touched)] = piece
+        touched += near[piece]
+    accumulator.touched_count = touched
+
+    gain = np.float32(0)
+    for piece in accumulator.touched[:touched]:
+        risk = np.float32(1)
+        if accumulator.trial_squares[piece] != GONE:
+            if accumulator.trial_squares[piece] != accumulator.squares[piece]:
+                summed = _sum_afresh(network, accumulator, piece)
+            else:
+                summed = row(accumulator.sums, piece)
+                for other in moved[:count]:
+                    before = _neighbour_vector(
+                        network, accumulator, piece, other, accumulator.squares[other]
+                    )
+                    after = _neighbour_vector(
+                        network, accumulator, piece, other, accumulator.trial_squares[other]
+                    )
+                    summed = plus(summed, minus(after, before))
+            set_row(accumulator.trial_sums, piece, summed)
+            risk = _risk(network, summed)
+        accumulator.trial_risks[piece] = risk
+        gain += accumulator.stakes[piece] * (risk - accumulator.risks[piece])
+    return gain  # type: ignore[return-value]
+
+
+@kernel
+def accept(accumulator: State) -> None:
+    """Make the change that was last priced."""
+    for piece in accumulator.touched[: accumulator.touched_count]:
+        set_row(accumulator.sums, piece, row(accumulator.trial_sums, piece))
+        accumulator.risks[piece] = accumulator.trial_risks[piece]
+        accumulator.squares[piece] = accumulator.trial_squares[piece]

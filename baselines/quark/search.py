@@ -1,0 +1,151 @@
+"""Quark's search: improve the joint turn piece by piece, against simulated replies.
+
+A turn is judged by playing on from it for a few plies, with Advanced on both sides. A node is one
+simulated turn. Every candidate meets the same futures, so luck cancels when two are compared.
+"""
+
+import math
+
+import numpy as np
+
+from quintaquark.baselines.quark import classic
+from quintaquark.baselines.search_budget import METER, SearchBudget, is_spent
+from quintaquark.common.jit import entry, inlined, kernel
+from quintaquark.common.jit.intrinsics import int64, scratch
+from quintaquark.common.rng import counter_hash
+from quintaquark.games.quark.rules import FACED, FACINGS, SLOTS, VACANT, facing_in, opposite, play
+from quintaquark.games.rules import PLAYING, Int8s, Int64s, State, outcome
+
+# What the players share that improve a Quark turn one piece at a time.
+
+
+#: The lead that `assess` shows as about three quarters of a win.
+_CLEAR_LEAD = 30
+
+
+def prospects(lead: float) -> float:
+    return math.tanh(lead / _CLEAR_LEAD)
+
+
+@inlined
+def list_engaged(state: State, slots: Int8s, contact: int) -> int:
+    """List and count the mover's pieces that are in contact, those nearest to an enemy first."""
+    side, found = state.mover, 0
+    gaps = scratch(SLOTS, np.int8)
+    for slot in range(SLOTS):
+        gaps[slot] = classic.FAR
+        for foe in range(SLOTS):
+            if state.strength[side, slot] and state.strength[1 - side, foe]:
+                there = opposite(state.square[1 - side, foe])
+                gaps[slot] = min(gaps[slot], classic.DISTANCE[state.square[side, slot], there])
+    for gap in range(1, contact + 1):
+        for slot in range(SLOTS):
+            if gaps[slot] == gap:
+                slots[found] = slot
+                found += 1
+    return found
+
+
+@inlined
+def _holds(state: State, slot: int, facing: int) -> bool:
+    """Whether a piece would face a friend or the wall. All such facings come to the same."""
+    side = state.mover
+    return bool(state.slot_at[side, FACED[state.square[side, slot], facing]] != VACANT)
+
+
+@inlined
+def list_other_facings(state: State, move: int, slot: int, facings: Int64s) -> int:
+    """List and count the facings with which a piece would act otherwise than in `move`."""
+    first, count = facing_in(move, slot), 0
+    tried_holding = _holds(state, slot, first)
+    for facing in range(FACINGS):
+        holds = _holds(state, slot, facing)
+        if facing != first and not (holds and tried_holding):
+            tried_holding |= holds
+            facings[count] = facing
+            count += 1
+    return count
+
+
+@inlined
+def with_facing(move: int, slot: int, facing: int) -> int:
+    return move ^ (facing_in(move, slot) ^ facing) << (2 * slot)
+
+
+DEFAULT_NODES = 4000
+
+_WORK = np.dtype([*METER, ("lead", np.float64)])
+#: A future's turns for each side. It takes several to close a trap, or to fall into one.
+_ROUNDS = 4
+#: A piece further than this from every enemy just does as Advanced would.
+_CONTACT = 3
+#: The futures of the first pass over the pieces. Each further pass has twice as many.
+_FIRST_FUTURES = 3
+#: What a win is worth, in strength.
+_VICTORY = 16
+
+
+@kernel
+def _advanced(state: State, seed: int) -> int:
+    return classic.choose(state, True, True, seed)[0]
+
+
+@kernel
+def _lead_after(states: State, work: State, move: int, futures: int, seed: int) -> float:
+    """The mover's lead in strength, averaged over futures and over the replies in each.
+
+    `states` are the position and room for a copy.
+    """
+    trial, side, lead = states[1], states[0].mover, 0.0
+    for future in range(futures):
+        if is_spent(work):
+            return -np.inf
+        states[1] = states[0]
+        for ply in range(2 * _ROUNDS):
+            if trial.ending == PLAYING:
+                chance = counter_hash(seed, 2 * _ROUNDS * future + ply)
+                play(trial, _advanced(trial, chance) if ply else move)
+            if ply % 2:
+                lead += trial.total[side] - trial.total[1 - side] + _VICTORY * outcome(trial, side)
+        work.nodes += 2 * _ROUNDS
+    return lead / (futures * _ROUNDS)
+
+
+@inlined
+def _turn_piece(states: State, work: State, move: int, slot: int, futures: int, seed: int) -> int:
+    """`move`, whose lead is `work.lead`, with the best facing for one piece."""
+    facings = scratch(FACINGS, np.int64)
+    for facing in facings[: list_other_facings(states[0], move, slot, facings)]:
+        rival = with_facing(move, slot, facing)
+        lead = _lead_after(states, work, rival, futures, seed)
+        if lead > work.lead:
+            move, work.lead = rival, lead
+    return move
+
+
+@entry
+def _improve(states: State, works: State, seed: int) -> int:
+    work, move = works[0], _advanced(states[0], seed)
+    slots = scratch(SLOTS, np.int8)
+    engaged = list_engaged(states[0], slots, _CONTACT)
+    futures = int64(_FIRST_FUTURES)
+    while True:
+        # New futures undo the choices that only the old ones favoured.
+        seed = counter_hash(seed, SLOTS)
+        lead = _lead_after(states, work, move, futures, seed)
+        if is_spent(work):
+            return move
+        work.lead = lead
+        if engaged == 0:
+            return move
+        for slot in slots[:engaged]:
+            move = _turn_piece(states, work, move, slot, futures, seed)
+        futures *= 2
+
+
+def choose(state: State, seed: int, budget: SearchBudget) -> tuple[int, float]:
+    """The move's code, and the mover's prospects from -1 to 1."""
+    works = np.zeros(1, _WORK)
+    with budget.metering(works):
+        move = _improve(np.repeat(state, 2), works, seed)
+    return move, prospects(works["lead"][0])

@@ -1,0 +1,1 @@
+"""Quinta's players: the classic AI, two searches and their networks."""

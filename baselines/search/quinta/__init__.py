@@ -1,1 +1,0 @@
-"""Alpha-beta search for Quinta: `alphabeta` drives the other modules."""

@@ -1,0 +1,85 @@
+"""What a file of records holds."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from quintaquark.common.files import expanded
+from quintaquark.common.text import printable
+from quintaquark.games import UsageError
+from quintaquark.games.records import Record, read_records
+from quintaquark.games.records.files import JSON_LINES, PGN, suffix_of, write_with_backup
+
+
+class _Inventory:
+    def __init__(self, listing: IO[str]) -> None:
+        self.games = self.plies = self.skipped = 0
+        self._endings: Counter[str] = Counter()
+        self._winners: Counter[int | None] = Counter()
+        self._listing = listing
+
+    def add(self, record: Record) -> Record:
+        entry = {
+            "game": record.game,
+            "players": record.players,
+            "plies": len(record.moves),
+            "winner": record.winner,
+            "ending": record.ending,
+        }
+        self._listing.write(f"{',' if self.games else ''}\n  {json.dumps(entry)}")
+        self.games += 1
+        self.plies += len(record.moves)
+        self._endings[record.ending or "stopped early"] += 1
+        self._winners[record.winner] += 1
+        return record
+
+    def skip(self, error: UsageError) -> None:
+        self.skipped += 1
+        print(printable(f"skipped: {error}"), file=sys.stderr)
+
+    def lines(self) -> Iterator[str]:
+        yield f"Games: {self.games}"
+        yield f"Plies: {self.plies}"
+        yield "Endings: " + ", ".join(f"{name} {n}" for name, n in self._endings.most_common())
+        first, second, nobody = (self._winners[side] for side in (0, 1, None))
+        yield f"Winners: first player {first}, second player {second}, none {nobody}"
+
+
+def print_inventory(source: Path, target: Path | None, *, skip_bad: bool, as_json: bool) -> None:
+    """Print the totals, or an entry for each game as JSON, converting to `target` on the way."""
+    if target:
+        _check_target(source, target)
+    # The list waits on disk: memory stays flat, and a bad game leaves no half of a JSON value.
+    with tempfile.TemporaryFile("w+", encoding="ascii") as listing:
+        inventory = _Inventory(listing)
+        records = map(inventory.add, read_records(source, inventory.skip if skip_bad else None))
+        if target:
+            write_with_backup(target, records)
+        else:
+            for _ in records:
+                pass
+        if as_json:
+            listing.seek(0)
+            print("[", end="")
+            shutil.copyfileobj(listing, sys.stdout)
+            print("\n]")
+        else:
+            print(*inventory.lines(), sep="\n")
+    notes = sys.stderr if as_json else sys.stdout
+    if skip_bad:
+        print(f"Bad games skipped: {inventory.skipped}", file=notes)
+    if target:
+        print(printable(f"Written to {target}"), file=notes)
+
+
+def _check_target(source: Path, target: Path) -> None:
+    if suffix_of(target) not in (JSON_LINES, PGN):
+        raise UsageError(f"cannot tell a format from {target}: end its name in .jsonl or .pgn")
+    if os.path.realpath(expanded(source)) == os.path.realpath(expanded(target)):
+        raise UsageError(f"{target} is the file being read: convert to another name")

@@ -1,0 +1,45 @@
+"""How kernels are compiled.
+
+Kernels never allocate, so Numba's reference counting is off: Python hands them their arrays, and
+`scratch` gives them working space on the stack. Nothing is bounds-checked, so callers validate.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+from quintaquark.common.jit.cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel of a hot loop, where the call would cost more than the work."""
+    return cast(
+        Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    )
+
+
+def entry(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+def named_for(game: str) -> Callable[[Function], Function]:
+    """Mark a closure that is compiled once per game. Equal names would share one linker symbol."""
+
+    def rename(function: Function) -> Function:
+        function.__qualname__ = f"{game}_{function.__name__}"
+        return function
+
+    return rename

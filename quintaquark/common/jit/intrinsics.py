@@ -1,0 +1,101 @@
+"""Machine operations that Numba has no name for. Only kernels can call them."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numba.np import arrayobj
+
+CACHE_LINE = 64
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
+    return context.make_array(array_type)(context, builder, array).data
+
+
+def _scratch(_: Any, length: Any, scalar: Any) -> Any:
+    """`scratch(length, np.int8)`: an uninitialised array that lasts until the caller returns."""
+    if not isinstance(length, types.IntegerLiteral):
+        return None
+    array_type = types.Array(scalar.instance_type, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        item = context.get_data_type(array_type.dtype)
+        item_size = context.get_constant(types.intp, context.get_abi_sizeof(item))
+        array = context.make_array(array_type)(context, builder)
+        arrayobj.populate_array(
+            array,
+            data=cgutils.alloca_once(builder, item, size=length.literal_value),
+            shape=[context.get_constant(types.intp, length.literal_value)],
+            strides=[item_size],
+            itemsize=item_size,
+            meminfo=None,
+        )
+        return array._getvalue()
+
+    return array_type(length, scalar), generate
+
+
+def _copy_bytes(_: Any, target: Any, source: Any, count: Any) -> Any:
+    """`copy_bytes(target, source, count)`: memcpy, which beats a loop on short, odd lengths."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        to = _address(context, builder, target, arguments[0])
+        start = _address(context, builder, source, arguments[1])
+        cgutils.raw_memcpy(builder, to, start, arguments[2], 1)
+
+    return types.void(target, source, types.intp), generate
+
+
+def _fill_bytes(_: Any, target: Any, value: Any, count: Any) -> Any:
+    """`fill_bytes(target, value, count)`: memset."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        to = _address(context, builder, target, arguments[0])
+        cgutils.memset(builder, to, arguments[2], arguments[1])
+
+    return types.void(target, types.int8, types.intp), generate
+
+
+def _lowest_bit(_: Any, word: Any) -> Any:
+    """`lowest_bit(word)`: the index of the lowest set bit, or 64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 0))
+
+    return types.int64(types.int64), generate
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """`prefetch(array, index)`: start loading an item into the cache. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        item = builder.gep(_address(context, builder, array, arguments[0]), [arguments[1]])
+        start = builder.bitcast(item, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        write_to_nearest_data_cache = [cgutils.int32_t(flag) for flag in (1, 3, 1)]
+        for offset in range(0, context.get_abi_sizeof(item.type.pointee), CACHE_LINE):
+            line = builder.gep(start, [cgutils.intp_t(offset)])
+            builder.call(function, [line, *write_to_nearest_data_cache])
+
+    return types.void(array, types.intp), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
+scratch: Any = intrinsic(prefer_literal=True)(_scratch)
+copy_bytes: Any = intrinsic(_copy_bytes)
+fill_bytes: Any = intrinsic(_fill_bytes)
+lowest_bit: Any = intrinsic(_lowest_bit)
+
+
+# Casts for kernels. They set a machine width, but to a type checker the result is still an int.
+
+
+int32, int64, uint32, uint64 = (
+    cast(Callable[[Any], int], width) for width in (np.int32, np.int64, np.uint32, np.uint64)
+)

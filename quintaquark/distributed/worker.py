@@ -1,0 +1,103 @@
+"""What a worker does around each job."""
+
+import contextlib
+import functools
+import hashlib
+import importlib.util
+import pickle
+import signal
+import socket
+import tempfile
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from quintaquark import __version__
+from quintaquark.common import threads as workers
+from quintaquark.common.files import writing
+
+#: The packages whose code decides a result.
+_PACKAGES = "common", "games", "baselines", "envs", "arena", "train"
+#: How many shared values a worker keeps.
+_KEPT = 8
+_built: OrderedDict[str, Any] = OrderedDict()
+
+
+@functools.cache
+def release() -> str:
+    """The version and a hash of the source, which tells two commits of one version apart."""
+    digest = hashlib.sha256()
+    for package in _PACKAGES:
+        found = importlib.util.find_spec(f"quintaquark.{package}")
+        assert found and found.origin
+        for source in sorted(Path(found.origin).parent.rglob("[a-z_]*.py"), key=Path.as_posix):
+            digest.update(source.read_text(encoding="utf-8").encode())
+    return f"{__version__} (source {digest.hexdigest()[:8]})"
+
+
+def front_door() -> Callable[..., Iterator[bytes]]:
+    """A nested function travels whole, so it runs even where this package is missing or old."""
+
+    def quintaquark(wanted: str, *job: Any) -> Iterator[bytes]:
+        where = f"on the worker at {socket.gethostname()}"
+        try:
+            from quintaquark.common.errors import UsageError
+        except ImportError as error:
+            raise ImportError(f"{where}: {error}: install quintaquark {wanted} there") from None
+        if (found := release()) != wanted:
+            raise ImportError(f"{where}: quintaquark is {found}: install {wanted} there")
+        try:
+            yield from serve(*job)
+        except (UsageError, ImportError) as error:
+            raise UsageError(f"{where}: {error}") from error
+
+    return quintaquark
+
+
+def serve(scratch: str, packed: bytes, keys: dict[int, str], *shared: bytes) -> Iterator[bytes]:
+    """`keys` name the shared values by their places in the call."""
+    with _set_up(scratch_folder(scratch)):
+        call = pickle.loads(packed)
+        for (place, key), recipe in zip(keys.items(), shared, strict=True):
+            call[place] = _value(key, recipe)
+        function, *arguments = call
+        for result in function(*arguments):
+            yield pickle.dumps(result)
+
+
+@contextlib.contextmanager
+def _set_up(scratch: Path) -> Iterator[None]:
+    """Only for the job: the process may go on to serve a user's own tasks."""
+    with writing(scratch):
+        scratch.mkdir(mode=0o700, exist_ok=True)
+    # Ray turns SIGTERM into SystemExit, for which the player to move would forfeit.
+    handler = signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    try:
+        with (
+            mock.patch.object(tempfile, "tempdir", str(scratch)),
+            mock.patch.object(workers, "usable_cores", lambda: 1),
+        ):
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+
+
+def scratch_folder(name: str) -> Path:
+    """All temporary files of one connection's jobs, so that a killed worker's can be found."""
+    return Path(tempfile.gettempdir(), name)
+
+
+def once(function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+    yield function(*arguments)
+
+
+def _value(key: str, recipe: bytes) -> Any:
+    if key not in _built:
+        build, *arguments = pickle.loads(recipe)
+        _built[key] = build(*arguments)
+    _built.move_to_end(key)
+    if len(_built) > _KEPT:
+        _built.popitem(last=False)
+    return _built[key]

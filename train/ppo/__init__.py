@@ -1,0 +1,1 @@
+"""Imitation, then PPO, against a fixed opponent or a league."""

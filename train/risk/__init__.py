@@ -1,1 +1,0 @@
-"""Self-play for Quark: each piece learns its risk of capture by temporal differences."""

@@ -1,0 +1,197 @@
+"""Learning in rounds: kernels play with the latest weights, and torch fits what they played."""
+
+import math
+import operator
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from quintaquark.baselines.checkpoints import ModelConfig, Tensors
+from quintaquark.baselines.entrant import Entrant, play_replies
+from quintaquark.baselines.network_player import build_network
+from quintaquark.baselines.registry import Spec
+from quintaquark.common.threads import share_out
+from quintaquark.distributed import Cluster
+from quintaquark.games import Batch, Game
+from quintaquark.train.config import Config, Rounds
+from quintaquark.train.learner import (
+    SEED_LIMIT,
+    Learner,
+    Metrics,
+    TrainingBudget,
+    choose_device,
+    prefixed,
+    under,
+)
+from quintaquark.train.selfplay.soap import Soap
+
+# The latest examples of self-play.
+
+
+class ReplayBuffer:
+    def __init__(self, example: Tensors, capacity: int) -> None:
+        self._capacity, self._added = capacity, np.zeros((), np.int64)
+        self._fields = {
+            name: np.zeros((capacity, *array.shape[1:]), array.dtype)
+            for name, array in example.items()
+        }
+
+    @property
+    def arrays(self) -> Tensors:
+        """All that it holds, to be saved or filled."""
+        return {**self._fields, "added": self._added}
+
+    def add(self, examples: Tensors) -> int:
+        """Returns how many they were."""
+        count = len(next(iter(examples.values())))
+        rows = (self._added + np.arange(count)) % self._capacity
+        for name, array in self._fields.items():
+            array[rows] = examples[name]
+        self._added += count
+        return count
+
+    def sample(self, count: int, chance: np.random.Generator) -> Tensors:
+        """From the newer half of all that was played, as far as the capacity goes."""
+        added = int(self._added)
+        ages = chance.integers(min(self._capacity, (added + 1) // 2), size=count)
+        rows = (added - 1 - ages) % self._capacity
+        return {name: array[rows] for name, array in self._fields.items()}
+
+
+# A quick match for a learning curve, on training's own seeds.
+
+
+def score_against(
+    opponent: Spec, player: Spec, start: Game, count: int, opening_plies: int, seed: list[int]
+) -> float:
+    """It draws none of the run's randomness, so how often it is called changes nothing."""
+    chance = np.random.default_rng(seed)
+    entrants = Entrant(player, start), Entrant(opponent, start)
+    games, sides = Batch(start, count), np.arange(count) % 2
+    games.reset(opening_plies=opening_plies, seed=int(chance.integers(SEED_LIMIT)))
+    while not games.over.all():
+        for index, entrant in enumerate(entrants):
+            slots = np.flatnonzero(~games.over & (games.movers == sides ^ index))
+            if len(slots):
+                seeds = chance.integers(SEED_LIMIT, size=len(slots))
+                play_replies(games, slots, entrant.reply(games, slots, seeds))
+    return float(np.where(games.winners < 0, 0.5, games.winners == sides).mean())
+
+
+_WARM_UP = 0.005
+_LONGEST_GRADIENT = 2.0
+
+
+class Part(NamedTuple):
+    """Some games. They depend on the weights and a seed alone, so anyone can play them."""
+
+    examples: Tensors
+    games: int
+    plies: int
+
+
+#: Takes the model config, the weights and any settings, and returns a function from seed to part.
+Maker = Callable[..., Callable[[int], Part]]
+
+
+class SelfPlayLearner(Learner):
+    """Its steps are the examples made."""
+
+    #: If it is set, its workers make the parts.
+    cluster: Cluster | None = None
+
+    def __init__(
+        self, config: Config, rounds: Rounds, model_config: ModelConfig, example: Tensors
+    ) -> None:
+        """`example` has an array for each field, shaped as in a part."""
+        self._seed, self._rounds, self.model_config = config.seed, rounds, model_config
+        torch.manual_seed(config.seed)
+        self.network = build_network(model_config).to(choose_device(config.device))
+        parameters = self.network.parameters()
+        self.optimizer = (
+            Soap(parameters, rounds.weight_decay)
+            if rounds.optimizer == "soap"
+            else torch.optim.AdamW(
+                parameters, betas=(0.9, 0.99), weight_decay=rounds.weight_decay, fused=True
+            )
+        )
+        self._replay = ReplayBuffer(example, rounds.replay)
+        self._games = 0
+        self._figures: Metrics = {}
+        self.begin(0)
+
+    @abstractmethod
+    def _maker(self, spent: float) -> tuple[Maker, tuple[Any, ...]]:
+        """How parts are made at this point of the budget, and with which settings."""
+
+    @abstractmethod
+    def _losses(self, examples: Tensors) -> tuple[Tensor, dict[str, Tensor]]:
+        """What to minimise, and its terms by their columns in the metrics."""
+
+    @abstractmethod
+    def _score(self, seed: list[int]) -> float: ...
+
+    def begin(self, steps_so_far: int) -> None:
+        self._chance = np.random.default_rng([self._seed, steps_so_far])
+
+    def phase(self, budget: TrainingBudget) -> str:
+        return "self-play"
+
+    def advance(self, budget: TrainingBudget) -> None:
+        rounds, spent = self._rounds, budget.spent
+        parts = self._play(self._chance.integers(SEED_LIMIT, size=rounds.parts).tolist(), spent)
+        examples = sum(self._replay.add(part.examples) for part in parts)
+        games = sum(part.games for part in parts)
+        self._games += games
+        shape = min(0.2 + spent / _WARM_UP, (1 + math.cos(math.pi * spent)) / 2)
+        self.optimizer.param_groups[0]["lr"] = rate = rounds.learning_rate * shape
+        fits = [self._fit() for _ in range(math.ceil(examples * rounds.reuse / rounds.batch_size))]
+        self._figures = {
+            "episodes": self._games,
+            "episode_length": sum(part.plies for part in parts) / games,
+            "learning_rate": rate,
+            **{name: np.mean([fit[name] for fit in fits]) for name in fits[0]},
+        }
+        budget.steps += examples
+
+    def _play(self, seeds: list[int], spent: float) -> list[Part]:
+        maker, settings = self._maker(spent)
+        if self.cluster:
+            shared = self.cluster.share(maker, self.model_config, self.weights(), *settings)
+            return list(self.cluster.map(operator.call, ((shared, seed) for seed in seeds)))
+        make = maker(self.model_config, self.weights(), *settings)
+        parts: dict[int, Part] = {}
+
+        def serve(numbers: Iterator[int]) -> None:
+            for number in numbers:
+                parts[number] = make(seeds[number])
+
+        share_out(list(range(len(seeds))), serve, torch.get_num_threads())
+        return [parts[number] for number in range(len(seeds))]
+
+    def _fit(self) -> dict[str, float]:
+        loss, terms = self._losses(self._replay.sample(self._rounds.batch_size, self._chance))
+        self.optimizer.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), _LONGEST_GRADIENT)
+        self.optimizer.step()
+        return {name: term.item() for name, term in terms.items()}
+
+    def figures(self) -> Metrics:
+        score = self._score([self._seed, self._games, 1])
+        return {**self._figures, "phase": "self-play", "score": score}
+
+    def state(self) -> Tensors:
+        replay = prefixed("replay", self._replay.arrays)
+        return {**super().state(), **replay, "games": np.array(self._games)}
+
+    def restore(self, tensors: Tensors) -> None:
+        super().restore(tensors)
+        self._games = int(tensors["games"])
+        stored = under("replay", tensors)
+        for name, array in self._replay.arrays.items():
+            array[...] = stored[name]

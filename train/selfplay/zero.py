@@ -1,0 +1,80 @@
+"""Fitting a network to its own search."""
+
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+from torch.nn import functional
+
+from quintaquark.baselines.checkpoints import FORMAT, ModelConfig, Tensors
+from quintaquark.baselines.network_player import NetworkPlayer, as_tensors
+from quintaquark.baselines.quinta.mcts import SearchConfig, new_tree
+from quintaquark.baselines.quinta.networks import bake
+from quintaquark.common.validation import validated
+from quintaquark.games import Quinta
+from quintaquark.games.quinta.encoding import FOE_STONES, OWN_STONES
+from quintaquark.train.config import ZeroConfig
+from quintaquark.train.selfplay.gumbel import Search
+from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner, score_against
+from quintaquark.train.selfplay.zero_games import Targets, packed, planes_of, play_games
+
+#: The examples in a part.
+PART = 512
+_TEST_GAMES, _TEST_OPENING = 400, 3
+
+
+def part_maker(
+    model_config: ModelConfig, weights: Tensors, search: Search
+) -> Callable[[int], Part]:
+    network = bake(model_config, weights)
+
+    def make(seed: int) -> Part:
+        game = Quinta(model_config.size)
+        tree = new_tree(
+            model_config.size, max(search.nodes, search.cheap_nodes), network, 8, SearchConfig()
+        )
+        targets = Targets.room_for(PART, game)
+        games, plies = play_games(tree, network, game.states, search, seed, targets)
+        return Part(packed(targets), games, plies)
+
+    return make
+
+
+class ZeroLearner(SelfPlayLearner):
+    scored_by = "the bare policy against advanced"
+
+    def __init__(self, config: ZeroConfig) -> None:
+        self._settings, self._start = config.zero, Quinta(config.zero.size)
+        depth = ["depth"] * (config.zero.network == "graph")
+        shape = config.zero.model_dump(include={"size", "network", "width", *depth})
+        model_config = validated(
+            ModelConfig, {"game": "quinta", "encoding": "point", **shape}, "zero", FORMAT
+        )
+        super().__init__(
+            config, config.zero, model_config, packed(Targets.room_for(1, self._start))
+        )
+
+    def _maker(self, spent: float) -> tuple[Maker, tuple[Any, ...]]:
+        settings = self._settings
+        first = min(settings.first_nodes or settings.nodes, settings.nodes)
+        search = Search(*(getattr(settings, name) for name in Search._fields))
+        return part_maker, (search._replace(nodes=round(first + spent * (search.nodes - first))),)
+
+    def _losses(self, examples: Tensors) -> tuple[Tensor, dict[str, Tensor]]:
+        planes = self.network.tensor(planes_of(examples, self.model_config.size))
+        targets, output = as_tensors(examples, self.network.device), self.network(planes)
+        taken = (planes[:, OWN_STONES] + planes[:, FOE_STONES]).flatten(1).bool()
+        policy = output.logits[:, 0].masked_fill(taken, -1e4).log_softmax(1)
+        policy_loss = (
+            -(policy.gather(1, targets["points"].long()) * targets["chances"]).sum(1).mean()
+        )
+        # The search reads a value as tanh(v), which is a chance of winning of sigmoid(2v).
+        value_loss = functional.binary_cross_entropy_with_logits(
+            2 * output.values, (1 + targets["values"]) / 2
+        )
+        loss = policy_loss + self._settings.value_weight * value_loss
+        return loss, {"policy_loss": policy_loss, "value_loss": value_loss}
+
+    def _score(self, seed: list[int]) -> float:
+        player = NetworkPlayer("learner", self.model_config, self.network, 0, 0)
+        return score_against("advanced", player, self._start, _TEST_GAMES, _TEST_OPENING, seed)

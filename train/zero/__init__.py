@@ -1,1 +1,0 @@
-"""Self-play with search, for Quinta: Gumbel AlphaZero. Kernels play, and torch only fits."""
