@@ -42,8 +42,10 @@ def test_a_frozen_player_keeps_its_moves(player):
 @pytest.mark.parametrize("name", PINS["models"])
 def test_a_saved_model_loads_and_acts_as_it_did(name):
     pinned = PINS["models"][name]
-    envs = make_sb3_env(pinned["id"], 4, seed=3, opening_plies=6, **pinned["options"])
-    model, observations = MaskablePPO.load(RELEASED / name, envs), envs.reset()
+    envs = make_sb3_env(pinned["id"], 4, opening_plies=6, **pinned["options"])
+    model = MaskablePPO.load(RELEASED / name, envs)
+    envs.seed(3)  # loading gave it the seed of the model
+    observations = envs.reset()
     masks = np.array(envs.env_method("action_masks"))
     actions = model.predict(observations, deterministic=True, action_masks=masks)[0]
     assert actions.tolist() == pinned["actions"]
