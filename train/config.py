@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -132,6 +132,9 @@ class Risk(Rounds):
 
 
 class Config(_Section):
+    #: The settings that decide how much memory a run takes.
+    memory_settings: ClassVar[str]
+
     format: Literal[1] = 1
     seed: int = Field(default=0, ge=0, lt=2**32)
     minutes: Positive | None = None
@@ -151,6 +154,8 @@ class Config(_Section):
 
 
 class PpoConfig(Config):
+    memory_settings = "env.n_envs, ppo.n_steps, the batch sizes or the size of the network"
+
     env: Environment
     network: NetworkSettings
     imitation: Imitation
@@ -171,6 +176,8 @@ class PpoConfig(Config):
 
 
 class ZeroConfig(Config):
+    memory_settings = "zero.replay, zero.batch_size or zero.nodes"
+
     zero: Zero
 
     @property
@@ -179,6 +186,8 @@ class ZeroConfig(Config):
 
 
 class RiskConfig(Config):
+    memory_settings = "risk.replay or risk.batch_size"
+
     risk: Risk
 
     @property

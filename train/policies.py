@@ -6,6 +6,7 @@ Users' saved models name these classes, so they must not move.
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
@@ -20,7 +21,12 @@ from quintaquark.baselines.quark.networks.grid_torch import GridNetwork
 from quintaquark.baselines.quark.networks.pieces_torch import PieceNetwork
 from quintaquark.baselines.quinta.networks.lines_torch import LineNetwork
 from quintaquark.common.errors import UsageError
-from quintaquark.games.quark.rules import FACINGS, SLOTS, SQUARES
+from quintaquark.envs import spaces as env_spaces
+from quintaquark.envs.options import ENV_SPECS
+from quintaquark.games import make_game
+from quintaquark.games.encoding import Encoding
+from quintaquark.games.quark.rules import FACINGS, SLOTS
+from quintaquark.games.quinta.lines import MAX_SIZE, MIN_SIZE
 
 # Finite, so that a masked choice adds 0 to the entropy and not NaN.
 _MASKED = -1e9
@@ -81,13 +87,51 @@ class FactoredDistribution(MaskableDistribution):
         return actions, self.log_prob(actions)
 
 
+def _shape(space: spaces.Space[Any]) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {name: _shape(part) for name, part in space.items()}
+    return space.shape
+
+
+def _require_readable(
+    reader: object,
+    env_id: str,
+    observation_space: spaces.Space[Any],
+    action_space: spaces.Space[Any] | None = None,
+) -> None:
+    """Refuse spaces other than those of `env_id`. The networks' kernels check no index."""
+    spec, found = ENV_SPECS[env_id], _shape(observation_space)
+    # A feature extractor has no say in the actions, so it reads every encoding of its game.
+    specs = [spec] if action_space else [one for one in ENV_SPECS.values() if one.game == spec.game]
+    size = found[-1] if isinstance(found, tuple) and found else 0
+    sized = spec.game == "quinta" and MIN_SIZE <= size <= MAX_SIZE
+    game = make_game(spec.game, **({"size": size} if sized else {}))
+    encodings = [game.get_encoding(one.encodings[0]) for one in specs]
+    shapes = [_shape(env_spaces.observation_space(encoding)) for encoding in encodings]
+    if isinstance(found, dict) and isinstance(shapes[0], dict):
+        found = {name: found[name] for name in found if name in shapes[0]}  # others go unread
+    if found not in shapes:
+        problem = f"observations of shape {shapes[0]}, not {_shape(observation_space)}"
+    elif action_space and not _same_actions(action_space, encodings[0]):
+        problem = f"actions {env_spaces.action_space(encodings[0])}, not {action_space}"
+    else:
+        return
+    raise UsageError(
+        f"{type(reader).__name__} is for {env_id}, with {problem}: remove the wrappers that "
+        "change them, or use a network of your own"
+    )
+
+
+def _same_actions(space: spaces.Space[Any], encoding: Encoding) -> bool:
+    choices = getattr(space, "nvec", getattr(space, "n", None))
+    return space.shape == encoding.action_shape and bool(np.all(choices == encoding.choices))
+
+
 class NetworkPolicy(MaskableActorCriticPolicy):
     """A policy for MaskablePPO or PPO whose network gives logits and values in one pass."""
 
     _make_network: ClassVar[Callable[..., Network]]
     _env_id: ClassVar[str]
-    #: The shape of an action, and the dimensions of an observation (none for a dict).
-    _shapes: ClassVar[tuple[tuple[int, ...], int]]
 
     def __init__(
         self,
@@ -100,10 +144,9 @@ class NetworkPolicy(MaskableActorCriticPolicy):
     ) -> None:
         # The parent's constructor would build an MLP that is never used.
         BasePolicy.__init__(self, observation_space, action_space)
+        _require_readable(self, self._env_id, observation_space, action_space)
         self._network_options = network_options
         self.network = type(self)._make_network(**network_options)
-        if (action_space.shape, len(observation_space.shape or ())) != self._shapes:
-            raise UsageError(f"{type(self).__name__} is for {self._env_id}, with its own spaces")
         self.optimizer = torch.optim.AdamW(
             self.parameters(), lr_schedule(1), eps=1e-5, weight_decay=weight_decay, fused=True
         )
@@ -144,19 +187,19 @@ class NetworkPolicy(MaskableActorCriticPolicy):
 class QuintaPolicy(NetworkPolicy):
     """Line patterns. `policy_kwargs` may set `width`."""
 
-    _make_network, _env_id, _shapes = LineNetwork, "Quinta-v0", ((), 3)
+    _make_network, _env_id = LineNetwork, "Quinta-v0"
 
 
 class QuarkPolicy(NetworkPolicy):
     """One MLP for all pieces. `policy_kwargs` may set `width`, and the environment's `actions`."""
 
-    _make_network, _env_id, _shapes = PieceNetwork, "Quark-v0", ((SLOTS,), 0)
+    _make_network, _env_id = PieceNetwork, "Quark-v0"
 
 
 class QuarkGridPolicy(NetworkPolicy):
     """Convolutions. `policy_kwargs` may set `width`."""
 
-    _make_network, _env_id, _shapes = GridNetwork, "QuarkGrid-v0", ((SQUARES,), 0)
+    _make_network, _env_id = GridNetwork, "QuarkGrid-v0"
 
 
 class _NetworkFeatures(BaseFeaturesExtractor):
@@ -175,6 +218,7 @@ class _NetworkFeatures(BaseFeaturesExtractor):
 
 class QuintaFeatures(_NetworkFeatures):
     def __init__(self, observation_space: spaces.Box, width: int = 32) -> None:
+        _require_readable(self, "Quinta-v0", observation_space)
         super().__init__(observation_space, LineNetwork(width), observation_space.shape[-1] ** 2)
 
 
@@ -182,4 +226,5 @@ class QuarkFeatures(_NetworkFeatures):
     def __init__(
         self, observation_space: spaces.Dict, width: int = 32, actions: str = "rotate"
     ) -> None:
+        _require_readable(self, "Quark-v0", observation_space)
         super().__init__(observation_space, PieceNetwork(width, actions), SLOTS * FACINGS)

@@ -1,5 +1,6 @@
 """From a recipe's name and settings to a finished run folder."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,7 @@ from quintaquark.train.selfplay.zero import ZeroLearner
 
 #: The networks are too small to gain from more threads.
 MAX_THREADS = 4
+_OUT_OF_MEMORY = re.compile("out of memory|DefaultCPUAllocator|bad_alloc")
 
 
 def train(
@@ -52,20 +54,21 @@ def train(
     elif resume and not run_folder.is_empty(folder):
         raise UsageError(f"there is no run to resume in {folder}: check --out, or drop --resume")
     else:
-        run_folder.require_unused(folder)
+        run_folder.require_unused(folder, can_resume=True)
     if isinstance(resolved, PpoConfig) and (workers, ray_address) != (None, None):
         raise UsageError(
             f"only self-play spreads over workers, and {resolved.task} learns by PPO: "
             "drop --workers and --ray-address, or train several runs at once with sweep"
         )
-    with torch_threads(resolved.threads or min(usable_cores(), MAX_THREADS)):
+    threads = resolved.threads or min(usable_cores(), MAX_THREADS)
+    with torch_threads(threads), memory_explained(resolved):
         learner = learner_for(resolved)
         learner.begin(0)
         with connected(workers, ray_address) as cluster, lock_folder(folder):
             if isinstance(learner, SelfPlayLearner):
                 learner.cluster = cluster
             if not resume:
-                run_folder.require_unused(folder)
+                run_folder.require_unused(folder, can_resume=True)
             standing = run_folder.load_train_state(folder, learner)
             write_text(folder / CONFIG, resolved.to_toml())
             Run(folder, resolved, learner, standing).complete(Console(stderr=True, quiet=quiet))
@@ -88,6 +91,18 @@ def _resumed_config(folder: Path, asked: Recipe, settings: Mapping[str, Any]) ->
         if value != stored.model_dump()[name]:
             raise UsageError(f"--resume cannot change {name}: only {', '.join(sorted(free))}")
     return resumed
+
+
+@contextmanager
+def memory_explained(config: Recipe) -> Iterator[None]:
+    """Turn running out of memory into one line that names the settings to lower."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # torch has a class for it on CUDA alone, and the CPU's and MPS's allocators use words.
+        if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(str(error)):
+            raise
+        raise UsageError(f"training ran out of memory: lower {config.memory_settings}") from error
 
 
 @contextmanager

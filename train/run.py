@@ -13,6 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from quintaquark.baselines.checkpoints import save_checkpoint
 from quintaquark.common.files import writing
+from quintaquark.common.text import printable
 from quintaquark.games import UsageError
 from quintaquark.train import run_folder
 from quintaquark.train.config import Recipe
@@ -82,9 +83,7 @@ class Run:
                 self.learner.scored_by,
             )
         if stop.is_set():
-            console.print(
-                f"Saved. Go on with --resume --out {self.folder}", markup=False, soft_wrap=True
-            )
+            console.print(printable(f"Saved {self.folder}"), markup=False, soft_wrap=True)
             raise KeyboardInterrupt
 
     def _rows(self, stop: threading.Event) -> Iterator[Metrics]:

@@ -79,9 +79,12 @@ def is_empty(folder: Path) -> bool:
     return folder.is_dir() and {*folder.iterdir()} <= {folder / LOCK, *leftovers(folder / CONFIG)}
 
 
-def require_unused(folder: Path) -> None:
+def require_unused(folder: Path, can_resume: bool = False) -> None:
+    """`can_resume` says whether the command has a --resume to advise."""
     if folder.exists() and not is_empty(folder):
-        cure = "choose another --out" + ", or go on with --resume" * (folder / CONFIG).exists()
+        cure = "choose another --out"
+        if can_resume and (folder / CONFIG).exists():
+            cure += ", or go on with --resume"
         raise UsageError(f"{folder} already exists and is never overwritten: {cure}")
 
 

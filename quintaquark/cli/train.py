@@ -8,6 +8,8 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from quintaquark.cli.options import AsJson, RayAddress, ResumedFolder, Workers, resumable, show
+from quintaquark.common.files import expanded
+from quintaquark.common.text import printable
 from quintaquark.configs import RECIPES
 
 ConfigName = Annotated[str, Argument(help=f"A TOML file, or one of {', '.join(RECIPES)}.")]
@@ -42,13 +44,26 @@ def train(
 
     Example: quintaquark train quinta --minutes 3 --out runs/first --set ppo.gamma=0.98
     """
-    from quintaquark.train import recipe
+    from quintaquark.common.locks import fresh_name
+    from quintaquark.train import recipe, run_folder
 
     changes = overrides(settings, minutes=minutes, steps=steps, seed=seed)
-    with contextlib.redirect_stdout(sys.stderr):  # Ray prints its workers' remarks
-        folder = recipe.train(
-            config, out, settings=changes, resume=resume, workers=workers, ray_address=ray_address
-        )
+    if out is None and not resume:
+        out = fresh_name(Path(config).stem)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # Ray prints its workers' remarks
+            folder = recipe.train(
+                config,
+                out,
+                settings=changes,
+                resume=resume,
+                workers=workers,
+                ray_address=ray_address,
+            )
+    except KeyboardInterrupt:
+        if out and (expanded(out) / run_folder.CONFIG).exists():
+            print(printable(f"Go on with --resume --out {out}"), file=sys.stderr)
+        raise
     print(folder)
 
 
@@ -91,7 +106,6 @@ def sweep(
     Example: quintaquark sweep quinta --minutes 3 --grid ppo.gamma=0.9,0.99 --out runs/gamma
     """
     from quintaquark.common.locks import fresh_name
-    from quintaquark.common.text import printable
     from quintaquark.train.sweeps import report
     from quintaquark.train.sweeps.grid import parse_grid
     from quintaquark.train.sweeps.sweep import sweep

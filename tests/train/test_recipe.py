@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from quintaquark.arena import benchmark
@@ -147,6 +148,13 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(tiny, tmp_path, monkeypatch
     steps = [int(row["steps"]) for row in metrics(run)]
     assert steps == sorted(set(steps))
     assert steps[-1] == tiny["steps"]
+
+
+@pytest.mark.parametrize("allocate", [np.empty, torch.empty])
+def test_running_out_of_memory_names_the_settings_to_lower(allocate, tiny, tmp_path, monkeypatch):
+    after_third_rollout(monkeypatch, lambda: allocate(2**50))
+    with pytest.raises(UsageError, match=r"out of memory: lower env\.n_envs"):
+        train("quinta", tmp_path, settings=tiny, quiet=True)
 
 
 def test_the_demo_prints_its_tables_and_paths(tmp_path, capsys):

@@ -30,5 +30,28 @@ def test_it_fits_correlated_inputs_better_than_adam():
     assert fit(soap, 150) < fit(torch.optim.Adam, 150) / 2
 
 
+class OnMps(torch.Tensor):
+    """Refuses what Apple's MPS lacks, until it is moved to the CPU."""
+
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        if function is torch.Tensor.cpu:
+            return args[0].as_subclass(torch.Tensor)
+        assert function not in (torch.Tensor.double, torch.linalg.eigh, torch.linalg.qr)
+        return super().__torch_function__(function, types, args, kwargs)
+
+
+def test_it_needs_no_float64_and_no_decomposition_on_the_device():
+    torch.manual_seed(0)
+    plain, on_mps = torch.zeros(4, 3), torch.zeros(4, 3).as_subclass(OnMps)
+    optimizer = soap([plain, on_mps])
+    optimizer.param_groups[0]["lr"] = 0.1
+    for gradient in torch.randn(21, 4, 3):
+        plain.grad, on_mps.grad = gradient, gradient.as_subclass(OnMps)
+        optimizer.step()
+    assert isinstance(optimizer.state[on_mps]["covariance0"], OnMps)
+    assert plain.any() and torch.equal(plain, on_mps)
+
+
 def test_its_saved_state_is_all_that_it_needs():
     assert fit(soap, 50, reloaded_at=27) == fit(soap, 50)

@@ -122,16 +122,17 @@ def test_it_resumes_after_a_stop_and_keeps_finished_runs(stop, finished, copy, c
     launch = f"""
 import os
 from quintaquark.cli import main
-from quintaquark.train.metrics import Metrics
-def add(self, row, add=Metrics.add):
+from quintaquark.train.metrics import MetricsWriter
+def add(self, row, add=MetricsWriter.add):
     add(self, row)
     if row["steps"] == 512:
         os.kill(os.getpid(), {stop:d})
-Metrics.add = add
+MetricsWriter.add = add
 main()
 """
     stopped = subprocess.run([sys.executable, "-c", launch, *flags], capture_output=True, text=True)
     assert stopped.returncode == (130 if stop == signal.SIGINT else -stop), stopped.stderr
+    assert "--resume" not in stopped.stderr
     assert not (last / "scores.json").exists()
     rows = (last / "metrics.csv").read_text().splitlines()[:2]
     code, out, err = run_cli(capsys, *flags)

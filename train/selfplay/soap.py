@@ -52,8 +52,9 @@ def _follow(state: dict[str, Tensor], side: int, matrix: Tensor, step: int) -> N
     covariance, basis = f"covariance{side}", f"basis{side}"
     if step == 1:
         state[covariance] = matrix @ matrix.T * (1 - _MEMORY)
-        vectors = torch.linalg.eigh(state[covariance].double()).eigenvectors
-        state[basis] = vectors.flip(1).to(matrix.dtype)
+        # The decompositions run on the CPU, since Apple's MPS has neither them nor float64.
+        vectors = torch.linalg.eigh(state[covariance].cpu().double()).eigenvectors
+        state[basis] = vectors.flip(1).to(matrix.dtype).to(matrix.device)
         return
     state[covariance].addmm_(matrix, matrix.T, beta=_MEMORY, alpha=1 - _MEMORY)
     if step % _REFRESH == 0:
@@ -61,7 +62,7 @@ def _follow(state: dict[str, Tensor], side: int, matrix: Tensor, step: int) -> N
         turned = state[covariance] @ state[basis]
         order = (turned * state[basis]).sum(0).argsort(descending=True, stable=True)
         state["square"] = state["square"].index_select(side, order)
-        state[basis] = torch.linalg.qr(turned[:, order]).Q.contiguous()
+        state[basis] = torch.linalg.qr(turned[:, order].cpu()).Q.contiguous().to(matrix.device)
 
 
 def _rotated(state: dict[str, Tensor], matrix: Tensor, back: bool = False) -> Tensor:

@@ -22,7 +22,7 @@ from quintaquark.common.text import printable
 from quintaquark.distributed import Cluster, connected
 from quintaquark.games import UsageError
 from quintaquark.train.config import Recipe
-from quintaquark.train.recipe import learner_for
+from quintaquark.train.recipe import learner_for, memory_explained
 from quintaquark.train.run_folder import require_unused
 from quintaquark.train.sweeps import remote, report
 from quintaquark.train.sweeps.evaluation import (
@@ -66,7 +66,8 @@ def sweep(
     exam = _exam(variants, against, games)
     for variant in variants:
         # What is wrong with any shows now, and the modules of its players are there to be sent.
-        learner_for(variant.model_copy(update={"device": "cpu"})).begin(0)
+        with memory_explained(variant):
+            learner_for(variant.model_copy(update={"device": "cpu"})).begin(0)
     console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, soft_wrap=True)
     _require_ours(folder, trials)
     with connected(workers, ray_address) as cluster, lock_folder(folder):
