@@ -6,8 +6,7 @@ import os
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
 
-from quintaquark.viewer.drawing.frame import render_frame
-from quintaquark.viewer.export import save_render
+from quintaquark.viewer.export import render_frame, save_render
 from quintaquark.viewer.screen import Screen
 
 __all__ = ["Screen", "render_frame", "save_render"]

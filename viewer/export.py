@@ -1,4 +1,4 @@
-"""A recorded game as a GIF, an MP4 or a PNG."""
+"""Pictures with no window: a position as pixels, and a recorded game as a GIF, MP4 or PNG."""
 
 import itertools
 import math
@@ -6,25 +6,41 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from quintaquark.baselines import load_player
 from quintaquark.baselines.player import FAULTS, failure
 from quintaquark.baselines.registry import Spec
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike, atomic_path
-from quintaquark.games import Quinta, UsageError
+from quintaquark.games import Game, UsageError
 from quintaquark.games.records import Record
-from quintaquark.viewer.drawing.diagram import render_diagram
-from quintaquark.viewer.drawing.frame import render_scene
-from quintaquark.viewer.opinions import opinion_of, player_name
-from quintaquark.viewer.replay import PACE, Replay
-from quintaquark.viewer.scene import Overlay
+from quintaquark.viewer.drawing.canvas import Canvas, Pixels
+from quintaquark.viewer.geometry import FRAME
+from quintaquark.viewer.per_game import VIEWERS, painter_for
+from quintaquark.viewer.replay import RecordedGame, opinion_of, player_name
+from quintaquark.viewer.scene import Overlay, Scene
 
 _FINAL_SECONDS = 3
 _VIDEO_RATE = 30
 
-Pixels = NDArray[np.uint8]
+
+def render_frame(game: Game, tactic: str | None = None) -> Pixels:
+    """Draw a position, as the environments' `rgb_array` mode does.
+
+    Args:
+        game: The position.
+        tactic: The classic AI's last tactic, to name above the board.
+
+    Returns:
+        RGB pixels, uint8 of shape `(624, 768, 3)`.
+    """
+    return _render(Scene(game, tactic))
+
+
+def _render(scene: Scene, scale: float = 1) -> Pixels:
+    canvas = Canvas.blank(FRAME, scale)
+    painter_for(canvas, scene).draw()
+    return canvas.pixels()
 
 
 def save_render(
@@ -45,22 +61,22 @@ def save_render(
     kind = Path(path).suffix.lower()
     if kind not in (".gif", ".mp4", ".png"):
         raise UsageError(f"cannot tell the format of {path}: end its name in .gif, .mp4 or .png")
-    replay = Replay(record)
+    replay, viewer = RecordedGame(record), VIEWERS[record.game]
     last = replay.plies if ply is None else whole_number("ply", ply, 0, replay.plies)
-    fps = _within("fps", PACE[record.game] if fps is None else fps, 0.1, 30)
+    fps = _within("fps", viewer.pace if fps is None else fps, 0.1, 30)
     zoom = _within("scale", (2 if kind == ".png" else 1) if scale is None else scale, 0.25, 4)
     overlay = None if player is None else _overlay(player, replay)
 
     def frame(ply: int) -> Pixels:
-        return render_scene(replay.scene(ply, overlay), zoom)
+        return _render(replay.scene(ply, overlay), zoom)
 
     with atomic_path(path) as scratch:
         if kind == ".gif":
             _write_gif(scratch, frame, last, fps)
         elif kind == ".mp4":
             _write_mp4(scratch, frame, last, fps)
-        elif isinstance(game := replay.scene(last).game, Quinta) and not overlay:
-            _write_png(scratch, render_diagram(game, replay.players, zoom))
+        elif viewer.diagram and not overlay:
+            _write_png(scratch, viewer.diagram(replay.scene(last).game, replay.players, zoom))
         else:
             _write_png(scratch, frame(last))
 
@@ -71,7 +87,7 @@ def _within(name: str, value: float, low: float, high: float) -> float:
     return value
 
 
-def _overlay(spec: Spec, replay: Replay) -> Overlay:
+def _overlay(spec: Spec, replay: RecordedGame) -> Overlay:
     player = load_player(spec, replay.game)
     name = player_name(spec, player)
     try:

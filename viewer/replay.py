@@ -1,16 +1,20 @@
-"""A recorded game, position by position."""
+"""A recorded game position by position, and what a player makes of each position."""
+
+import math
+from typing import Any
 
 import numpy as np
 
+from quintaquark.baselines.player import certainty
+from quintaquark.common.errors import whole_number
+from quintaquark.common.files import PathLike
+from quintaquark.games import Game, UsageError
 from quintaquark.games.analysis import find_events
-from quintaquark.games.records import Record
-from quintaquark.viewer.scene import Overlay, Scene
-
-#: Plies a second at which a game is easy to follow.
-PACE = {"quinta": 2.0, "quark": 6.0}
+from quintaquark.games.records import Record, read_records
+from quintaquark.viewer.scene import Opinion, Overlay, Scene
 
 
-class Replay:
+class RecordedGame:
     def __init__(self, record: Record) -> None:
         self.record, self.game = record, record.replay()
         self.plies = self.game.plies
@@ -33,3 +37,50 @@ class Replay:
 def last_tactic(tactics: list[str | None]) -> str | None:
     """A tactic stays on show through the other side's reply, unless that has its own."""
     return next(filter(None, reversed(tactics[-2:])), None)
+
+
+def record_at(path: PathLike, index: int) -> Record:
+    """The game at `index`, counted from 0. The file is read no further."""
+    whole_number("the index", index, 0)
+    count = 0
+    for record in read_records(path):
+        if count == index:
+            return record
+        count += 1
+    raise no_such_game(path, index, count)
+
+
+def no_such_game(path: PathLike, index: int, count: int) -> UsageError:
+    if not count:
+        return UsageError(f"{path} holds no games: give a file of records or PGN")
+    return UsageError(f"{path} has no game {index}: give an index from 0 to {count - 1}")
+
+
+def player_name(spec: object, player: object) -> str:
+    return spec if isinstance(spec, str) else str(getattr(player, "name", type(player).__name__))
+
+
+def opinion_of(player: Any, game: Game) -> Opinion | None:
+    """Its probabilities and value, or else its tactic, or else just the move it would make."""
+    if game.over:
+        return None
+    # The same position then gets the same answer, in whatever order they are asked.
+    player.reset(0)
+    if hasattr(player, "assess"):
+        return _assessed(player, game)
+    if not hasattr(player, "explain"):
+        return Opinion(certainty(game, player.act(game.copy())))
+    tactic, details = player.explain(game)
+    if isinstance(details, dict):
+        return Opinion(certainty(game, player.act(game.copy())), None, tactic, details)
+    candidates = np.zeros(game.legal_mask().shape, np.float32)
+    candidates[details] = 1 / len(details)
+    return Opinion(candidates, tactic=tactic)
+
+
+def _assessed(player: Any, game: Game) -> Opinion:
+    probabilities, value = player.assess(game.copy())
+    probabilities, shape = np.asarray(probabilities, np.float32), game.legal_mask().shape
+    if probabilities.shape != shape or not np.isfinite(probabilities).all():
+        raise UsageError(f"the player's assess must give finite probabilities of shape {shape}")
+    return Opinion(probabilities.clip(0, 1), float(value) if math.isfinite(value) else None)

@@ -33,7 +33,7 @@ def render(
     Example: quintaquark render games.jsonl --index 3 --out game.gif
     """
     from quintaquark.viewer import save_render
-    from quintaquark.viewer.source import record_at
+    from quintaquark.viewer.replay import record_at
 
     save_render(record_at(file, index), out, player=player, ply=ply, fps=fps, scale=scale)
     print(out)
@@ -65,10 +65,10 @@ def play(
 
     Example: quintaquark play quinta --second runs/first
     """
-    from quintaquark.viewer.window import launch
+    from quintaquark.viewer.window import app
 
     start = game_with(game, settings)
-    launch.play(start, first, second, layout=layout, load=load, seed=seed)
+    app.play(start, first, second, layout=layout, load=load, seed=seed)
 
 
 def review(file: RecordFile, index: Index = 0, player: Adviser = None) -> None:
@@ -76,6 +76,6 @@ def review(file: RecordFile, index: Index = 0, player: Adviser = None) -> None:
 
     Example: quintaquark review games.jsonl --player runs/first
     """
-    from quintaquark.viewer.window import launch
+    from quintaquark.viewer.window import app
 
-    launch.review(file, index, player)
+    app.review(file, index, player)

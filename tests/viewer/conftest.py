@@ -2,8 +2,8 @@ import pygame
 import pytest
 
 from quintaquark.games import make_game
-from quintaquark.viewer.window.launch import play_view, review_view
-from quintaquark.viewer.window.worker import Worker
+from quintaquark.viewer.window.app import play_view, review_view
+from quintaquark.viewer.window.background import Worker
 from tests.viewer.helpers import User
 
 

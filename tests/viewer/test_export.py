@@ -12,7 +12,7 @@ from quintaquark.cli import main
 from quintaquark.games import Quinta, UsageError
 from quintaquark.games.records import Record, write_records
 from quintaquark.viewer import render_frame, save_render
-from quintaquark.viewer.drawing.diagram import caption
+from quintaquark.viewer.drawing.quinta import caption
 from tests.viewer.helpers import Assessor, classic_record, quinta_after
 
 both_games = pytest.mark.parametrize("name", ["quinta", "quark"])

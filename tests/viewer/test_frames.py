@@ -7,7 +7,7 @@ import pytest
 
 from quintaquark.games import Quark, Quinta
 from quintaquark.viewer import Screen, render_frame
-from quintaquark.viewer.drawing import fonts, theme
+from quintaquark.viewer.drawing import canvas, theme
 from quintaquark.viewer.geometry import BOARD, Grid
 from tests.viewer.helpers import classic_record, quark_with, quinta_after
 
@@ -84,7 +84,7 @@ def test_drawing_leaves_a_game_as_it_was_even_after_a_forfeit(name):
 def test_text_survives_a_quit_of_pygame_and_any_characters():
     render_frame(Quinta(), "before")
     pygame.quit()
-    assert fonts.line_of_text("a\0\ud800\n" + "x" * 10**6, 12, theme.TEXT, True, 90).width <= 90
+    assert canvas.line_of_text("a\0\ud800\n" + "x" * 10**6, 12, theme.TEXT, True, 90).width <= 90
 
 
 def test_a_screen_waits_out_its_frame_rate(monkeypatch):

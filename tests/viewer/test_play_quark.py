@@ -5,8 +5,8 @@ import pytest
 from quintaquark.games import Quark
 from quintaquark.games.quark.rules import DOWN, LEFT, RIGHT, UP
 from quintaquark.viewer.drawing import theme
-from quintaquark.viewer.drawing.about import DIAGRAMS, played_diagram
 from quintaquark.viewer.drawing.page import pointer_picture
+from quintaquark.viewer.drawing.quark import QuarkPainter, played_diagram
 from quintaquark.viewer.geometry import CARDS
 from tests.viewer.helpers import quark_with
 
@@ -140,7 +140,7 @@ def test_the_pointer_takes_the_movers_colour(play):
     user.look()
     assert user.app.pointer_side == 1
     for side in (0, 1):
-        assert pointer_picture(side).get_at((6, 12))[:3] == theme.SIDES["quark"][side]
+        assert pointer_picture(side).get_at((6, 12))[:3] == theme.ARMIES[side]
 
 
 def test_a_bar_fades_and_the_box_empties_as_pieces_fall(play):
@@ -158,7 +158,7 @@ def test_a_bar_fades_and_the_box_empties_as_pieces_fall(play):
 
 
 def test_the_diagrams_show_what_their_captions_say():
-    turns = [played_diagram(diagram)[1] for diagram in DIAGRAMS["quark"].values()]
+    turns = [played_diagram(diagram)[1] for diagram in QuarkPainter.examples.values()]
     assert [len(turn.moved) for turn in turns] == [2, 1, 0, 0, 0, 0, 0, 0, 0]
     assert [len(turn.fallen) for turn in turns] == [0, 0, 0, 0, 0, 1, 1, 1, 3]
 

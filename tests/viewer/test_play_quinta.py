@@ -5,7 +5,7 @@ import pytest
 from quintaquark.baselines import load_player
 from quintaquark.games import Quinta
 from quintaquark.viewer.geometry import CARDS, HEADER, Grid
-from quintaquark.viewer.window.sound import TUNES, Speaker, waveform
+from quintaquark.viewer.window.app import TUNES, Speaker, waveform
 from tests.viewer.helpers import quinta_after
 
 OFF_THE_BOARD = HEADER.center

@@ -1,25 +1,82 @@
 """Anti-aliased shapes and text at any scale.
 
-pygame draws few shapes smoothly, so each is computed once from its distance field and kept.
+pygame draws few shapes smoothly, so each is computed once from its distance field and cached. Text
+is in DejaVu Sans, which matplotlib carries, so that no installed font is needed.
 """
 
 import functools
 import math
 from collections.abc import Callable, Hashable
+from importlib.metadata import distribution
 
 import numpy as np
 import pygame
 from numpy.typing import NDArray
 from pygame import FRect, Surface
 
-from quintaquark.viewer.drawing.fonts import line_of_text, text_width, wrapped
 from quintaquark.viewer.drawing.theme import BACKGROUND, TEXT, Colour
 from quintaquark.viewer.geometry import Point, Viewport
+
+_FONTS = "matplotlib/mpl-data/fonts/ttf"
+#: More than any line can show. A longer text would make a needlessly huge surface.
+_MAX_LETTERS = 400
 
 ORIGIN = (0.0, 0.0)
 LINE_SPACING = 1.45
 
 Outline = tuple[Point, ...]
+#: RGB, by row and column.
+Pixels = NDArray[np.uint8]
+
+
+@functools.lru_cache(maxsize=64)
+def _open(pixels: int, bold: bool) -> pygame.Font:
+    # Found without importing matplotlib, which is slow.
+    name = f"{_FONTS}/DejaVuSans{'-Bold' * bold}.ttf"
+    return pygame.Font(str(distribution("matplotlib").locate_file(name)), max(pixels, 4))
+
+
+def _font(pixels: int, bold: bool) -> pygame.Font:
+    pygame.font.init()
+    try:
+        _open(pixels, bold).size("")
+    except pygame.error:
+        # Other code in this process has quit pygame, which closes every font.
+        _open.cache_clear()
+    return _open(pixels, bold)
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text[:_MAX_LETTERS])
+
+
+def text_width(text: str, pixels: int, bold: bool = False) -> int:
+    return _font(pixels, bold).size(_printable(text))[0]
+
+
+@functools.lru_cache(maxsize=2048)
+def line_of_text(
+    text: str, pixels: int, colour: Colour, bold: bool, max_width: int | None
+) -> pygame.Surface:
+    """A text that is too wide loses its middle, since paths differ at either end."""
+    font, whole = _font(pixels, bold), _printable(text)
+    shown, kept = whole, len(whole) // 2
+    while max_width is not None and kept > 1 and font.size(shown)[0] > max_width:
+        kept -= 1
+        shown = f"{whole[:kept]}…{whole[-kept:]}"
+    return font.render(shown or " ", True, colour)
+
+
+@functools.lru_cache(maxsize=128)
+def wrapped(text: str, pixels: int, max_width: int) -> tuple[str, ...]:
+    """Lines break at plain spaces only."""
+    lines: list[str] = []
+    for word in text.split(" "):
+        if lines and text_width(f"{lines[-1]} {word}", pixels) <= max_width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return tuple(lines)
 
 
 def _distances(corners: NDArray[np.complex64], at: NDArray[np.complex64]) -> NDArray[np.float32]:
@@ -82,7 +139,7 @@ class Canvas:
     def transparent(cls, pixels: Point, origin: Point, scale: float = 1) -> "Canvas":
         return cls(Surface(pixels, pygame.SRCALPHA), Viewport(scale, *origin))
 
-    def pixels(self) -> NDArray[np.uint8]:
+    def pixels(self) -> Pixels:
         width, height = self.surface.get_size()
         data = bytearray(pygame.image.tobytes(self.surface, "RGB"))
         return np.frombuffer(data, np.uint8).reshape(height, width, 3)

@@ -1,6 +1,7 @@
 """A player's value over a game."""
 
 import itertools
+from collections.abc import Sequence
 
 from pygame import FRect
 
@@ -25,7 +26,9 @@ def values_by_side(scene: Scene) -> list[list[tuple[int, float]]]:
     return curves
 
 
-def draw_values(canvas: Canvas, scene: Scene, area: FRect, plies: int) -> None:
+def draw_values(
+    canvas: Canvas, scene: Scene, colours: Sequence[theme.Colour], area: FRect, plies: int
+) -> None:
     """Both curves across `area`, whose width stands for `plies`, with the position marked."""
     curves = values_by_side(scene)
     reach = max((abs(value) for curve in curves for _, value in curve), default=0) or 1
@@ -39,17 +42,13 @@ def draw_values(canvas: Canvas, scene: Scene, area: FRect, plies: int) -> None:
     canvas.rule(place(now, reach), place(now, -reach), theme.ACCENT)
     for side, curve in enumerate(curves):
         for start, end in itertools.pairwise(curve):
-            canvas.line(place(*start), place(*end), _WIDTHS[side], _colour(scene, side))
+            canvas.line(place(*start), place(*end), _WIDTHS[side], colours[side])
     if scene.opinion and scene.opinion.value is not None:
         canvas.disc(place(now, scene.opinion.value), 3, theme.ACCENT)
 
 
-def draw_legend(canvas: Canvas, scene: Scene, at: Point) -> None:
+def draw_legend(canvas: Canvas, scene: Scene, colours: Sequence[theme.Colour], at: Point) -> None:
     x, y = at
     for side, name in enumerate(scene.game.side_names):
-        canvas.line((x, y), (x + 14, y), _WIDTHS[side], _colour(scene, side))
+        canvas.line((x, y), (x + 14, y), _WIDTHS[side], colours[side])
         x += 32 + canvas.text(name, (x + 20, y), 10, theme.MUTED)
-
-
-def _colour(scene: Scene, side: int) -> theme.Colour:
-    return theme.CURVES[scene.game.name][side]

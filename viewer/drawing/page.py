@@ -1,21 +1,28 @@
 """A window's content: the frame, and the buttons, strip and dialogs around it."""
 
+from typing import Any
+
 from pygame import FRect, Surface
 
-from quintaquark.viewer.drawing import quark_pieces, theme
-from quintaquark.viewer.drawing.about import draw_rules
+from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.canvas import LINE_SPACING, ORIGIN, Canvas
-from quintaquark.viewer.drawing.frame import draw_scene
+from quintaquark.viewer.drawing.frame import Painter
+from quintaquark.viewer.drawing.quark import paint_token
 from quintaquark.viewer.drawing.theme import faded
-from quintaquark.viewer.geometry import STRIP, TRACK, Point, Viewport
-from quintaquark.viewer.page import Button, Dialog, Page, Timeline, button_at
+from quintaquark.viewer.geometry import STRIP, TRACK, Grid, Point, Viewport
+from quintaquark.viewer.scene import Button, Dialog, Page, Timeline, button_at
 
 POINTER_TIP = (2, 2)
 _PADDING = 24
+# The About sheet: text on the left, and tiles that each hold a small board.
+_TEXT_WIDTH = 300
+_TILES_ACROSS, _TILE = 3, (186, 172)
+_ROWS, _COLS, _CELL = 3, 5, 31
 
 
-def draw_page(canvas: Canvas, page: Page, pointer: Point) -> None:
-    draw_scene(canvas, page.scene)
+def draw_page(painter: Painter[Any], page: Page, pointer: Point) -> None:
+    canvas = painter.canvas
+    painter.draw()
     if page.marquee:
         box = page.marquee
         canvas.fill(box, faded(theme.ACCENT, 0.12))
@@ -29,7 +36,7 @@ def draw_page(canvas: Canvas, page: Page, pointer: Point) -> None:
         _draw_button(canvas, button, button is hovered)
     _draw_strip(canvas, page, hovered)
     if page.dialog:
-        _draw_dialog(canvas, page.dialog, pointer)
+        _draw_dialog(painter, page.dialog, pointer)
 
 
 def _draw_button(canvas: Canvas, button: Button, hovered: bool) -> None:
@@ -95,7 +102,8 @@ def _draw_timeline(canvas: Canvas, timeline: Timeline, ply: int) -> None:
     canvas.disc((now, y), 6, theme.ACCENT)
 
 
-def _draw_dialog(canvas: Canvas, dialog: Dialog, pointer: Point) -> None:
+def _draw_dialog(painter: Painter[Any], dialog: Dialog, pointer: Point) -> None:
+    canvas = painter.canvas
     Canvas(canvas.surface, Viewport(1)).fill(canvas.surface.get_frect(), (0, 0, 0, 150))
     canvas.panel(dialog.rect, theme.PANEL, 14, border=theme.HOVERED)
     area = dialog.rect.inflate(-2 * _PADDING, -2 * _PADDING)
@@ -103,11 +111,23 @@ def _draw_dialog(canvas: Canvas, dialog: Dialog, pointer: Point) -> None:
     body = FRect(area.left, area.top + 32, area.width, area.height - 32)
     canvas.paragraph(dialog.text, body.topleft, body.width, 12, theme.MUTED, max_lines=4)
     if dialog.rules:
-        draw_rules(canvas, dialog.rules, body)
+        _draw_rules(painter, body)
     if dialog.entry is not None:
         _draw_entry(canvas, dialog, FRect(body.left, body.top + 40, body.width, 34))
     for button in dialog.buttons:
         _draw_button(canvas, button, button.rect.collidepoint(pointer))
+
+
+def _draw_rules(painter: Painter[Any], area: FRect) -> None:
+    canvas, y, tiles_left = painter.canvas, area.top + 4, area.left + _TEXT_WIDTH + 36
+    for paragraph in painter.rules:
+        y = canvas.paragraph(paragraph, (area.left, y), _TEXT_WIDTH, 13) + 12
+    for place, (caption, diagram) in enumerate(painter.examples.items()):
+        row, col = divmod(place, _TILES_ACROSS)
+        left, top = tiles_left + col * _TILE[0], area.top + 6 + row * _TILE[1]
+        painter.example(Grid(left, top, _CELL, _COLS), _ROWS, diagram)
+        canvas.paragraph(caption, (left, top + _ROWS * _CELL + 8), _COLS * _CELL, 12, theme.MUTED)
+    painter.rules_footer(tiles_left, area.top + 2 * _TILE[1] + 14, _TILE[0])
 
 
 def _draw_entry(canvas: Canvas, dialog: Dialog, field: FRect) -> None:
@@ -123,10 +143,10 @@ def _draw_entry(canvas: Canvas, dialog: Dialog, field: FRect) -> None:
 def pointer_picture(side: int) -> Surface:
     """An arrow in a side's colour, with that side's shape beside it."""
     canvas = Canvas.transparent((32, 32), POINTER_TIP)
-    colour, arrow = theme.SIDES["quark"][side], ((0.0, 0.0), (13.5, 13.5), (0.0, 19.0))
+    colour, arrow = theme.ARMIES[side], ((0.0, 0.0), (13.5, 13.5), (0.0, 19.0))
     canvas.shape(ORIGIN, arrow, theme.BLACK, 2)
     canvas.shape(ORIGIN, arrow, theme.WHITE, 1.2)
     canvas.shape(ORIGIN, arrow, colour)
-    canvas.stamp(quark_pieces.paint_token, (20, 21), 15, side, theme.WHITE, "")
-    canvas.stamp(quark_pieces.paint_token, (20, 21), 12, side, colour, "")
+    canvas.stamp(paint_token, (20, 21), 15, side, theme.WHITE, "")
+    canvas.stamp(paint_token, (20, 21), 12, side, colour, "")
     return canvas.surface

@@ -1,6 +1,10 @@
-"""Quark's board, strength bars and box of pieces."""
+"""Quark's board, pieces and strength bars. Red is round and Blue is square."""
 
+import cmath
+import functools
+import math
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,12 +13,50 @@ from pygame import FRect
 from quintaquark.games import Quark
 from quintaquark.games.quark.game import Turn
 from quintaquark.games.quark.rules import RIGHT, SIZE, UP
-from quintaquark.viewer.drawing import quark_pieces as pieces
 from quintaquark.viewer.drawing import theme
-from quintaquark.viewer.drawing.painter import Painter, Row
-from quintaquark.viewer.drawing.theme import faded
-from quintaquark.viewer.geometry import BOARD, Point, Square, between
+from quintaquark.viewer.drawing.canvas import ORIGIN, Canvas, Outline
+from quintaquark.viewer.drawing.frame import Painter, Row
+from quintaquark.viewer.drawing.theme import Colour, faded
+from quintaquark.viewer.geometry import BOARD, Grid, Point, Square, between
 from quintaquark.viewer.scene import Opinion
+
+_RULES = (
+    "Red is round and Blue is square. A piece has a strength of 1, 2, 4 or 8, and points "
+    "where it faces.",
+    "In your turn, rotate any of your pieces and press Ok. Then all of them act at once on "
+    "the square they face.",
+    "Facing an empty square, a piece moves there. Facing a friend or the wall, it stays. "
+    "Facing an enemy, it attacks.",
+    "An enemy falls if its attackers' strengths add up to more than its own. Attackers lose "
+    "nothing and stay where they are.",
+    "Capture every enemy piece to win. One piece each, of equal strength, is a draw. A game "
+    "also stops at its turn limit.",
+    "Left click turns a piece left, right click turns it right, and middle click turns it "
+    "round. The keys Q, E and W do the same.",
+    "After Quark by Daniel Egnor, 1991. Its manual does not say how the computer played, so "
+    "Novice and Advanced are a reconstruction.",
+)
+#: Rows are split by "/". The first piece named moves, and the left edge is the board's.
+_EXAMPLES = {
+    "A piece in the open cannot stand still.": ". . / . R4R . R2D",
+    "Of two that face one square, the stronger moves.": ". / . R2R . R8L",
+    "The wall or a friend holds a piece still.": "R8L / R8L / R8U",
+    "A ring of friends stays as it is.": ". R1R R2D / . R8U R4L",
+    "Equal strength is a stalemate.": ". / . B8R R8L",
+    "8 is more than 4: captured.": ". / . B8R R4L",
+    "1 + 8 is more than 8: captured.": ". / . B1R R8U B8L",
+    "1 + 1 + 1 + 2 is more than 4: captured.": ". . B1D / . B2R R4U B1L / . . B1U",
+    "One turn can capture many.": ". B4R R1U / . B4R R2U / . B4R R2U",
+}
+
+# Outlines face up, in squares, as x + yj. The drop is an arc closed by its two tangents.
+_DROP = [-0.47j] + [
+    0.07j + 0.345 * cmath.exp(1j * math.radians(angle)) for angle in range(-40, 221, 10)
+]
+_HOUSE = [-0.47j, 0.34 - 0.12j, 0.34 + 0.38j, -0.34 + 0.38j, -0.34 - 0.12j]
+_NOSE = [-0.47j, 0.17 - 0.275j, -0.17 - 0.275j]
+_CHEVRON = ([-0.13 + 0.07j, -0.07j], [0.13 + 0.07j, -0.07j])
+_DART = [-0.2j, 0.17 + 0.1j, -0.17 + 0.1j]
 
 _STEPS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 _BOX_COLUMNS = 8
@@ -22,11 +64,125 @@ _LEAST_SHOWN = 0.08
 _TACTIC_SIGNS = {"CAPTURE": "C", "ADVANCE": "A", "HUNT": "H", "FLEE": "F", "HOLD": "="}
 
 
+def _turned(outline: Iterable[complex], size: float, facing: float) -> Outline:
+    turn = size * cmath.exp(0.5j * math.pi * facing)
+    return tuple(((corner * turn).real, (corner * turn).imag) for corner in outline)
+
+
+def _heading(start: Square, end: Square) -> int:
+    return _STEPS.index((end[0] - start[0], end[1] - start[1]))
+
+
+def _paint_piece(
+    canvas: Canvas, size: float, piece: int, facing: int, numbered: bool = True
+) -> None:
+    """`piece` is as on the board: its strength, negative for Blue."""
+    side, strength = int(piece < 0), abs(piece)
+    shades, light = theme.PIECES[side], strength >= 4
+    body, rounding = _turned((_DROP, _HOUSE)[side], 0.96 * size, facing), 0.03 * size
+    canvas.shape(ORIGIN, body, (0, 0, 0, 110), 2 * rounding, blur=2 * rounding)
+    canvas.shape(ORIGIN, body, shades[strength], rounding)
+    canvas.shape(ORIGIN, body, shades[8 if light else 4], rounding, stroke=0.035 * size)
+    canvas.shape(ORIGIN, _turned(_NOSE, 0.96 * size, facing), theme.WHITE, rounding)
+    if numbered:
+        ink = theme.BACKGROUND if light else theme.WHITE
+        x, y = _turned([0.07j], size, facing)[0]
+        nudge = 0.5 / canvas.scale
+        canvas.text(str(strength), (x + nudge, y + nudge), 0.45 * size, ink, "center", bold=True)
+
+
+def paint_token(canvas: Canvas, size: float, side: int, colour: Colour, label: str) -> None:
+    """A piece without a facing, for the box."""
+    if side:
+        canvas.square(ORIGIN, 0.86 * size, colour)
+    else:
+        canvas.disc(ORIGIN, 0.46 * size, colour)
+    ink = theme.BACKGROUND if sum(colour) > 440 else theme.WHITE
+    nudge = 0.5 / canvas.scale
+    canvas.text(label, (nudge, nudge), 0.58 * size, ink, "center", bold=True)
+
+
+def _paint_arrow(canvas: Canvas, size: float, facing: int, colour: Colour) -> None:
+    dart = _turned(_DART, size, facing)
+    canvas.shape(ORIGIN, dart, theme.BACKGROUND, 0.065 * size)
+    canvas.shape(ORIGIN, dart, colour, 0.02 * size)
+
+
+def _paint_chevron(canvas: Canvas, size: float, facing: int, colour: Colour) -> None:
+    for stroke in _CHEVRON:
+        canvas.shape(ORIGIN, _turned(stroke, size, facing), colour, 0.035 * size)
+
+
+def _paint_cross(canvas: Canvas, size: float) -> None:
+    arm = 0.24 * size
+    for colour, radius in ((theme.BACKGROUND, 0.085 * size), (theme.ACCENT, 0.045 * size)):
+        for rise in (arm, -arm):
+            canvas.shape(ORIGIN, ((-arm, -rise), (arm, rise)), colour, radius)
+
+
+def _draw_squares(canvas: Canvas, grid: Grid, rows: int, cols: int) -> None:
+    canvas.fill(grid.rect(0, 0).union(grid.rect(rows - 1, cols - 1)), theme.SQUARES[0])
+    for row in range(rows):
+        for col in range(row % 2, cols, 2):
+            canvas.fill(grid.rect(row, col), theme.SQUARES[1])
+
+
+def _draw_piece(
+    canvas: Canvas, at: Point, size: float, piece: int, facing: int, opacity: float = 1
+) -> None:
+    canvas.stamp(_paint_piece, at, size, piece, facing, opacity=opacity)
+
+
+def _draw_trails(canvas: Canvas, grid: Grid, turn: Turn) -> None:
+    """A chevron on each square that a piece has left."""
+    colour = theme.mixed(theme.SQUARES[0], theme.ARMIES[turn.side], 0.7)
+    for start, end in turn.moved:
+        canvas.stamp(_paint_chevron, grid.centre(*start), grid.cell, _heading(start, end), colour)
+
+
+def _draw_attacks(canvas: Canvas, grid: Grid, turn: Turn) -> None:
+    for attacker, target in turn.attacks:
+        at = between(grid.centre(*attacker), grid.centre(*target), 0.42)
+        canvas.stamp(_paint_arrow, at, 0.9 * grid.cell, _heading(attacker, target), theme.ACCENT)
+
+
+def _draw_forecast(canvas: Canvas, grid: Grid, turn: Turn) -> None:
+    """A turn not yet played: where pieces will arrive, whom they attack, and who will fall."""
+    colour = theme.ARMIES[turn.side]
+    outline, size = (canvas.square, 0.56) if turn.side else (canvas.disc, 0.3)
+    for start, end in turn.moved:
+        at = grid.centre(*end)
+        outline(at, size * grid.cell, theme.SQUARES[0])
+        outline(at, size * grid.cell, faded(colour, 0.7), 1.3)
+        canvas.stamp(_paint_chevron, at, 0.8 * grid.cell, _heading(start, end), colour)
+    _draw_attacks(canvas, grid, turn)
+    for (row, col), _ in turn.fallen:
+        # The piece still stands, so the cross keeps off its number.
+        canvas.stamp(_paint_cross, grid.centre(row - 0.3, col + 0.3), 0.6 * grid.cell)
+
+
+@functools.cache
+def played_diagram(diagram: str) -> tuple[Quark, Turn]:
+    """A diagram and the turn that follows, so that it cannot contradict the rules."""
+    rows = [row.split() for row in diagram.split("/")]
+    # Two distant pieces that face the wall, so that both sides have one.
+    rows += [[]] * (SIZE - 1 - len(rows)) + [["R1D", ".", "B2D"]]
+    layout = [" ".join(row + ["."] * (SIZE - len(row))) for row in rows]
+    before = Quark(layout=layout, mover="RB".index(diagram.lstrip("./ ")[0]))
+    after = before.copy()
+    after.play(before.facings)
+    assert after.last_turn is not None
+    return before, after.last_turn
+
+
 class QuarkPainter(Painter[Quark]):
+    side_colours = theme.ARMIES
+    rules, examples = _RULES, _EXAMPLES
+
     def board(self) -> None:
         canvas, grid, scene = self.canvas, self.grid, self.scene
         canvas.panel(BOARD, theme.PANEL)
-        pieces.draw_squares(canvas, grid, SIZE, SIZE)
+        _draw_squares(canvas, grid, SIZE, SIZE)
         numbers = [str(index) for index in range(SIZE)]
         self.coordinates(numbers, numbers, theme.MUTED)
         for square in scene.selection:
@@ -41,9 +197,9 @@ class QuarkPainter(Painter[Quark]):
         if scene.opinion and scene.progress == 1:
             self._draw_advice(scene.opinion)
         elif coming:
-            pieces.draw_forecast(canvas, grid, coming)
+            _draw_forecast(canvas, grid, coming)
         elif last:
-            pieces.draw_attacks(canvas, grid, last)
+            _draw_attacks(canvas, grid, last)
 
     def _previewed_turn(self) -> Turn | None:
         if self.scene.plan is None or not self.scene.preview or self.scene.progress < 1:
@@ -53,13 +209,13 @@ class QuarkPainter(Painter[Quark]):
         return future.last_turn
 
     def _draw_aftermath(self, turn: Turn) -> None:
-        pieces.draw_trails(self.canvas, self.grid, turn)
+        _draw_trails(self.canvas, self.grid, turn)
         facings = self.game.at(self.game.plies - 1).facings
         for square, strength in turn.fallen:
             piece = strength if turn.side else -strength
             at, opacity = self.grid.centre(*square), 1 - 0.65 * self.scene.progress
-            pieces.draw_piece(self.canvas, at, self.grid.cell, piece, facings[square], opacity)
-            self.canvas.stamp(pieces.paint_cross, at, self.grid.cell, opacity=self.scene.progress)
+            _draw_piece(self.canvas, at, self.grid.cell, piece, facings[square], opacity)
+            self.canvas.stamp(_paint_cross, at, self.grid.cell, opacity=self.scene.progress)
 
     def _draw_pieces(self, last: Turn | None) -> None:
         board, grid, progress = self.game.board, self.grid, self.scene.progress
@@ -73,7 +229,7 @@ class QuarkPainter(Painter[Quark]):
                 under_way[start] = between(grid.centre(*start), grid.centre(*target), lunge)
         for row, col in np.argwhere(board).tolist():
             at = under_way.get((row, col)) or grid.centre(row, col)
-            pieces.draw_piece(self.canvas, at, grid.cell, board[row, col], facings[row, col])
+            _draw_piece(self.canvas, at, grid.cell, board[row, col], facings[row, col])
 
     def _mover_squares(self) -> list[Square]:
         return [(row, col) for row, col in np.argwhere(self.game.legal_mask()[..., 1]).tolist()]
@@ -81,25 +237,25 @@ class QuarkPainter(Painter[Quark]):
     def _draw_advice(self, opinion: Opinion) -> None:
         canvas, grid = self.canvas, self.grid
         for row, col in self._mover_squares():
-            for facing, chance in enumerate(opinion.probabilities[row, col].tolist()):
-                if chance >= _LEAST_SHOWN:
+            for facing, probability in enumerate(opinion.probabilities[row, col].tolist()):
+                if probability >= _LEAST_SHOWN:
                     down, right = _STEPS[facing]
                     at = grid.centre(row + 0.4 * down, col + 0.4 * right)
-                    size = round(0.9 * chance**0.5, 1) * grid.cell
-                    canvas.stamp(pieces.paint_arrow, at, size, facing, theme.ADVICE)
+                    size = round(0.9 * probability**0.5, 1) * grid.cell
+                    canvas.stamp(_paint_arrow, at, size, facing, theme.ADVICE)
         for (row, col), tactic in opinion.piece_tactics.items():
             at, sign = grid.centre(row + 0.3, col + 0.3), _TACTIC_SIGNS[tactic]
-            canvas.stamp(pieces.paint_token, at, 0.44 * grid.cell, 0, theme.ADVICE, sign)
+            canvas.stamp(paint_token, at, 0.44 * grid.cell, 0, theme.ADVICE, sign)
 
     def emblem(self, side: int, at: Point, size: float) -> None:
-        self.canvas.stamp(pieces.paint_piece, at, size, -4 if side else 4, UP, False)
+        self.canvas.stamp(_paint_piece, at, size, -4 if side else 4, UP, False)
 
     def holdings(self, side: int, area: FRect) -> None:
         left, lost = self.game.strengths[side], self.game.captures[1 - side]
         share, bar = left / (left + lost), FRect(area.left, area.top + 3, area.width - 34, 12)
         self.canvas.panel(bar, theme.RAISED, 6)
         if left:
-            colour = theme.mixed(theme.MUTED, theme.SIDES["quark"][side], share)
+            colour = theme.mixed(theme.MUTED, theme.ARMIES[side], share)
             self.canvas.panel(FRect(bar.topleft, (max(4, bar.width * share), 12)), colour, 6)
         self.canvas.text(str(left), (area.right, bar.centery), 13, anchor="midright", bold=True)
         self._draw_box(side, area.left, area.top + 24, area.width / _BOX_COLUMNS)
@@ -115,13 +271,13 @@ class QuarkPainter(Painter[Quark]):
             living[strength] -= 1
             alive = living[strength] >= 0
             look = (theme.PIECES[side][strength], str(strength)) if alive else (theme.RAISED, "")
-            self.canvas.stamp(pieces.paint_token, at, step - 1, side, *look)
+            self.canvas.stamp(paint_token, at, step - 1, side, *look)
 
     def legend(self, area: FRect) -> None:
         marks: dict[str, tuple[Any, ...]] = {
-            "moved from here": (pieces.paint_chevron, RIGHT, theme.MUTED),
-            "attack": (pieces.paint_arrow, RIGHT, theme.ACCENT),
-            "capture": (pieces.paint_cross,),
+            "moved from here": (_paint_chevron, RIGHT, theme.MUTED),
+            "attack": (_paint_arrow, RIGHT, theme.ACCENT),
+            "capture": (_paint_cross,),
         }
         top = area.bottom - 20 * len(marks)
         self.canvas.rule((area.left, top - 6), (area.right, top - 6), theme.RAISED)
@@ -153,3 +309,16 @@ class QuarkPainter(Painter[Quark]):
             return [(f"{_TACTIC_SIGNS[name]}  {name}", str(count)) for name, count in counts]
         surest = [opinion.probabilities[square].max() for square in self._mover_squares()]
         return [("Mean confidence", f"{np.mean(surest):.0%}")]
+
+    def example(self, grid: Grid, rows: int, diagram: str) -> None:
+        canvas = self.canvas
+        game, turn = played_diagram(diagram)
+        board, facings = game.board[:rows], game.facings
+        _draw_squares(canvas, grid, rows, grid.size)
+        if board[:, 0].any():
+            canvas.fill(FRect(grid.left - 4, grid.top, 4, rows * grid.cell), theme.MUTED)
+        for row, col in np.argwhere(board).tolist():
+            _draw_piece(
+                canvas, grid.centre(row, col), grid.cell, board[row, col], facings[row, col]
+            )
+        _draw_forecast(canvas, grid, turn)

@@ -1,25 +1,54 @@
-"""Quinta's board and stones."""
+"""Quinta's board and stones, and a whole game as a numbered diagram for print."""
 
 import itertools
 
 import numpy as np
+from numpy.typing import NDArray
 from pygame import FRect
 
+from quintaquark.baselines.quinta.classic import NAMES as TACTICS
 from quintaquark.games import Quinta
 from quintaquark.games.quinta.game import COLUMNS, point_name
 from quintaquark.games.quinta.rules import PAIRS_TO_WIN
 from quintaquark.viewer.drawing import theme
-from quintaquark.viewer.drawing.canvas import ORIGIN, Canvas
-from quintaquark.viewer.drawing.painter import Painter, Row
-from quintaquark.viewer.drawing.theme import faded
+from quintaquark.viewer.drawing.canvas import LINE_SPACING, ORIGIN, Canvas, Pixels
+from quintaquark.viewer.drawing.frame import Painter, Row
+from quintaquark.viewer.drawing.theme import BLACK, WHITE, Colour, faded
 from quintaquark.viewer.geometry import BOARD, Grid, Point
-from quintaquark.viewer.scene import Opinion
+from quintaquark.viewer.scene import Opinion, status
 
+_RULES = (
+    "White and Black take turns to place a stone on an empty point. The first stone goes on "
+    "the centre.",
+    "Five or more of your stones in a straight row win. So does your fifth captured pair.",
+    "You capture a pair by placing a stone so that exactly two enemy stones lie between it "
+    "and another of yours, in any of the eight directions.",
+    "A full board is a draw.",
+    "The classic computer does not look ahead. It plays the first of fourteen tactics that "
+    "fits, and names it above the board.",
+    "After QUINTA by Lester Penner, 1989.",
+)
+#: Rows are split by "/". "o" is the stone just played, and "x" one that it captures.
+_EXAMPLES = {
+    "Five in a row wins.": "..X.X/OOOOo/.XX..",
+    "A pair between two of yours is captured.": "...../Oxxo./.....",
+    "Three are safe, and so is one.": "...../OXXXo/.....",
+    "Moving in between is safe too.": "...../XOoX./.....",
+}
+_TACTICS_DOWN = 5
 _RECENT_MOVES = 8
 _LEAST_SHOWN = 0.005
 
+# The numbered diagram.
+_CELL = 34
+_MARGIN = 30
+#: Lines shown beyond the outermost stones, and at least on each side of the centre.
+_SURROUND, _LEAST_REACH = 1, 5
+_CAPTION_SIZE = 11
+_GREY, _PALE = (110, 110, 110), (205, 205, 205)
 
-def paint_stone(canvas: Canvas, size: float, side: int) -> None:
+
+def _paint_stone(canvas: Canvas, size: float, side: int) -> None:
     radius = 0.47 * size
     canvas.shape(ORIGIN, ((0.03 * size, 0.05 * size),), (0, 0, 0, 90), radius, blur=0.07 * size)
     canvas.disc(ORIGIN, radius, theme.STONES[side])
@@ -28,7 +57,7 @@ def paint_stone(canvas: Canvas, size: float, side: int) -> None:
     canvas.disc(ORIGIN, radius, ((150, 140, 124), (8, 8, 10))[side], stroke=0.025 * size)
 
 
-def captured_by_last_move(game: Quinta) -> list[int]:
+def _captured_by_last_move(game: Quinta) -> list[int]:
     if not game.plies:
         return []
     before = game.at(game.plies - 1).board
@@ -36,7 +65,7 @@ def captured_by_last_move(game: Quinta) -> list[int]:
     return points
 
 
-def draw_star_points(canvas: Canvas, grid: Grid, colour: theme.Colour, shown: FRect) -> None:
+def _draw_star_points(canvas: Canvas, grid: Grid, colour: theme.Colour, shown: FRect) -> None:
     middle = grid.size // 2
     marks = (3, middle, grid.size - 4) if grid.size >= 13 else (middle,)
     for row, col in itertools.product(marks, marks):
@@ -46,10 +75,14 @@ def draw_star_points(canvas: Canvas, grid: Grid, colour: theme.Colour, shown: FR
 
 
 class QuintaPainter(Painter[Quinta]):
+    # A black line would not show on a panel.
+    side_colours = (theme.STONES[0], theme.ADVICE)
+    rules, examples = _RULES, _EXAMPLES
+
     def board(self) -> None:
         canvas, grid, game = self.canvas, self.grid, self.game
         self._draw_lines()
-        for point in captured_by_last_move(game):
+        for point in _captured_by_last_move(game):
             self._stone(point, game.plies % 2, opacity=1 - 0.72 * self.scene.progress)
             self._cross(grid.point(point))
         if self.scene.opinion:
@@ -75,13 +108,13 @@ class QuintaPainter(Painter[Quinta]):
             ink = theme.WOOD_INK if edge else theme.mixed(theme.WOOD_INK, theme.WOOD, 0.3)
             canvas.rule(grid.centre(index, 0), grid.centre(index, last), ink, 1 + edge)
             canvas.rule(grid.centre(0, index), grid.centre(last, index), ink, 1 + edge)
-        draw_star_points(canvas, grid, theme.WOOD_INK, BOARD)
+        _draw_star_points(canvas, grid, theme.WOOD_INK, BOARD)
         ranks = [str(rank) for rank in range(grid.size, 0, -1)]
         self.coordinates(ranks, COLUMNS[: grid.size], theme.WOOD_INK)
 
     def _stone(self, point: int, side: int, opacity: float = 1) -> None:
         at = self.grid.point(point)
-        self.canvas.stamp(paint_stone, at, self.grid.cell, side, opacity=opacity)
+        self.canvas.stamp(_paint_stone, at, self.grid.cell, side, opacity=opacity)
 
     def _cross(self, at: Point) -> None:
         arm = self.grid.cell / 6
@@ -89,20 +122,20 @@ class QuintaPainter(Painter[Quinta]):
             self.canvas.shape(at, ((-arm, -rise), (arm, rise)), theme.STONE_MARK, arm / 4)
 
     def _draw_heat(self, opinion: Opinion) -> None:
-        cell, chances = self.grid.cell, opinion.probabilities
-        for point in np.flatnonzero(chances >= _LEAST_SHOWN * chances.max()).tolist():
-            at, chance = self.grid.point(point), float(chances[point])
+        cell, probabilities = self.grid.cell, opinion.probabilities
+        for point in np.flatnonzero(probabilities >= _LEAST_SHOWN * probabilities.max()).tolist():
+            at, probability = self.grid.point(point), float(probabilities[point])
             # The root keeps unlikely moves visible; rounding lets their pictures be shared.
-            heat = round(float(np.sqrt(chance / chances.max())), 1)
+            heat = round(float(np.sqrt(probability / probabilities.max())), 1)
             self.canvas.square(at, 0.92 * cell, faded(theme.HEAT, 0.1 + 0.8 * heat))
-            if chance >= 0.03:
-                label = "?" if opinion.tactic else f"{100 * chance:.0f}"
+            if probability >= 0.03:
+                label = "?" if opinion.tactic else f"{100 * probability:.0f}"
                 ink = theme.WHITE if heat > 0.5 else theme.BLACK
                 self.canvas.text(label, at, 0.38 * cell, ink, "center", bold=True)
 
     def emblem(self, side: int, at: Point, size: float) -> None:
         self.canvas.disc(at, 0.47 * size + 1.2, theme.MUTED)
-        self.canvas.stamp(paint_stone, at, size, side)
+        self.canvas.stamp(_paint_stone, at, size, side)
 
     def holdings(self, side: int, area: FRect) -> None:
         canvas, pairs = self.canvas, self.game.pairs[side]
@@ -116,7 +149,7 @@ class QuintaPainter(Painter[Quinta]):
         for pair, level in itertools.product(range(places), (-0.52, 0.52)):
             at = (tray.left + 6 + (pair + 0.5) * step, tray.centery + level * step)
             if pair < pairs:
-                canvas.stamp(paint_stone, at, 0.92 * step, 1 - side)
+                canvas.stamp(_paint_stone, at, 0.92 * step, 1 - side)
             else:
                 canvas.disc(at, 0.38 * step, faded(theme.WOOD_INK, 0.16))
 
@@ -131,12 +164,128 @@ class QuintaPainter(Painter[Quinta]):
         ]
 
     def advice(self, opinion: Opinion) -> list[Row]:
-        chances = opinion.probabilities
-        likeliest = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)].tolist()
+        probabilities = opinion.probabilities
+        likeliest = np.argsort(-probabilities, kind="stable")[
+            : np.count_nonzero(probabilities)
+        ].tolist()
         return [
             (
                 point_name(point, self.game.size),
-                "candidate" if opinion.tactic else f"{chances[point]:.1%}",
+                "candidate" if opinion.tactic else f"{probabilities[point]:.1%}",
             )
             for point in likeliest
         ]
+
+    def rules_footer(self, left: float, top: float, column_width: float) -> None:
+        canvas = self.canvas
+        canvas.text("The tactics, in order", (left, top), 13, bold=True)
+        for rank, name in enumerate(TACTICS):
+            col, row = divmod(rank, _TACTICS_DOWN)
+            x, y = left + col * column_width + 15, top + 28 + 22 * row
+            canvas.text(str(rank + 1), (x, y), 12, theme.MUTED, "midright")
+            canvas.text(name, (x + 8, y), 12)
+
+    def example(self, grid: Grid, rows: int, diagram: str) -> None:
+        canvas, cols = self.canvas, grid.size
+        canvas.panel(grid.rect(0, 0).union(grid.rect(rows - 1, cols - 1)), theme.WOOD, 6)
+        for row in range(rows):
+            canvas.rule(grid.centre(row, -0.5), grid.centre(row, cols - 0.52), theme.WOOD_INK)
+        for col in range(cols):
+            canvas.rule(grid.centre(-0.5, col), grid.centre(rows - 0.52, col), theme.WOOD_INK)
+        for index, letter in enumerate(diagram.replace("/", "")):
+            if letter != ".":
+                opacity = 0.35 if letter == "x" else 1
+                canvas.stamp(
+                    _paint_stone, grid.point(index), grid.cell, int(letter in "Xx"), opacity=opacity
+                )
+            if letter == "o":
+                canvas.disc(grid.point(index), 0.17 * grid.cell, theme.STONE_MARK)
+
+
+def caption(game: Quinta, players: tuple[str, str]) -> list[str]:
+    """The result, and every stone that the final board does not show as it was played."""
+    sides = [
+        f"{side}: {player}."
+        for side, player in zip(game.side_names, players, strict=True)
+        if player
+    ]
+    captures, covered = [], []
+    numbers: dict[int, int] = {}
+    last_numbers = {point: number for number, point in enumerate(game.moves, 1)}
+    for number, point in enumerate(game.moves, 1):
+        numbers[point] = number
+        if taken := sorted(numbers[stone] for stone in _captured_by_last_move(game.at(number))):
+            captures.append(f"{number} takes {', '.join(map(str, taken))}")
+        if last_numbers[point] != number:
+            covered.append(f"{number} at {last_numbers[point]}")
+    lines = [" ".join([*sides, f"{status(game)}.", "Pairs {}–{}.".format(*game.pairs)])]
+    if captures:
+        lines.append(f"Captures (dotted if the point stayed empty): {_listed(captures)}.")
+    if covered:
+        lines.append(f"Points played again: {_listed(covered)}.")
+    return lines
+
+
+def _listed(items: list[str]) -> str:
+    return "; ".join(item.replace(" ", "\N{NO-BREAK SPACE}") for item in items)
+
+
+def render_diagram(game: Quinta, players: tuple[str, str], scale: float) -> Pixels:
+    rows, cols = (_span(lines, game.size) for lines in np.divmod(game.moves, game.size))
+    shown = FRect(_MARGIN, _MARGIN, _CELL * len(cols), _CELL * len(rows))
+    grid = Grid(_MARGIN - _CELL * cols[0], _MARGIN - _CELL * rows[0], _CELL, game.size)
+    lines = caption(game, players)
+
+    def write_caption(canvas: Canvas) -> float:
+        y = shown.bottom + _CAPTION_SIZE
+        for line in lines:
+            y = canvas.paragraph(line, (shown.left, y), shown.width, _CAPTION_SIZE, BLACK) + 3
+        return y + _CAPTION_SIZE * LINE_SPACING / 2
+
+    height = write_caption(Canvas.blank((0, 0), scale))
+    canvas = Canvas.blank((shown.right + _MARGIN, height), scale, WHITE)
+    _draw_lines(canvas, grid, rows, cols)
+    _draw_star_points(canvas, grid, BLACK, shown)
+    for row in game.winning_rows:
+        canvas.line(grid.point(row[0]), grid.point(row[-1]), 1.16 * _CELL, _GREY)
+    board = game.board.ravel()
+    for point, number in {point: number for number, point in enumerate(game.moves, 1)}.items():
+        _draw_stone(canvas, grid.point(point), number, captured=not board[point])
+    write_caption(canvas)
+    return canvas.pixels()
+
+
+def _span(played: NDArray[np.int64], size: int) -> range:
+    first = played.min(initial=size // 2 - _LEAST_REACH + _SURROUND) - _SURROUND
+    last = played.max(initial=size // 2 + _LEAST_REACH - _SURROUND) + _SURROUND
+    return range(max(int(first), 0), min(int(last) + 1, size))
+
+
+def _draw_lines(canvas: Canvas, grid: Grid, rows: range, cols: range) -> None:
+    """Where the board goes on beyond the picture, its lines run half a square further."""
+    last = grid.size - 1
+    top, left = (max(lines[0] - 0.5, 0) for lines in (rows, cols))
+    bottom, right = (min(lines[-1] + 0.5, last) for lines in (rows, cols))
+
+    def ink(line: int) -> tuple[Colour, float]:
+        return (BLACK, 2) if line in (0, last) else (_GREY, 0.8)
+
+    for row in rows:
+        canvas.rule(grid.centre(row, left), grid.centre(row, right), *ink(row))
+        canvas.text(str(grid.size - row), grid.centre(row, cols[0] - 0.9), 11, BLACK, "center")
+    for col in cols:
+        canvas.rule(grid.centre(top, col), grid.centre(bottom, col), *ink(col))
+        canvas.text(COLUMNS[col], grid.centre(rows[0] - 0.9, col), 11, BLACK, "center")
+
+
+def _draw_stone(canvas: Canvas, at: Point, number: int, captured: bool) -> None:
+    radius, black = 0.47 * _CELL, number % 2 == 0
+    if captured:
+        canvas.disc(at, radius, _PALE if black else WHITE)
+        for dot in (radius - 0.8) * np.exp(2j * np.pi * np.arange(24) / 24):
+            canvas.shape(at, ((dot.real, dot.imag),), BLACK, 0.8)
+    else:
+        canvas.disc(at, radius, BLACK if black else WHITE)
+        canvas.disc(at, radius, BLACK, stroke=1.2)
+    ink = WHITE if black and not captured else BLACK
+    canvas.text(str(number), at, 14 if number < 100 else 12, ink, "center", bold=not captured)

@@ -27,9 +27,7 @@ PIECES = (
     {1: (140, 32, 36), 2: (200, 52, 46), 4: (248, 116, 92), 8: (255, 190, 168)},
     {1: (28, 66, 152), 2: (38, 108, 222), 4: (92, 166, 255), 8: (184, 220, 255)},
 )
-SIDES = {"quinta": STONES, "quark": (PIECES[0][4], PIECES[1][4])}
-#: A black line would not show on a panel.
-CURVES = {**SIDES, "quinta": (STONES[0], ADVICE)}
+ARMIES = (PIECES[0][4], PIECES[1][4])
 
 
 def faded(colour: Colour, opacity: float) -> Colour:

@@ -1,1 +1,1 @@
-"""What clicks and keys mean. Only `app` and `sound` touch a device, and nothing here draws."""
+"""What clicks and keys mean. Only `app` touches a device, and nothing here draws."""

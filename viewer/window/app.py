@@ -1,15 +1,25 @@
-"""The window's loop: events go to a view, and its page goes to the screen."""
+"""Opening the window, and its loop: events go to a view, and its page goes to the screen."""
 
 import contextlib
+import functools
 import math
 import time
 
+import numpy as np
 import pygame
+from numpy.typing import NDArray
 
-from quintaquark.viewer.display import Display
+from quintaquark.baselines.registry import Spec
+from quintaquark.common.errors import whole_number
+from quintaquark.common.files import PathLike
+from quintaquark.games import Game, UsageError
 from quintaquark.viewer.drawing.page import POINTER_TIP, draw_page, pointer_picture
 from quintaquark.viewer.geometry import WINDOW
-from quintaquark.viewer.window.sound import Speaker
+from quintaquark.viewer.per_game import VIEWERS, painter_for
+from quintaquark.viewer.screen import ScaledWindow, has_display, quiet_drivers
+from quintaquark.viewer.window.background import Adviser, Computer, Library, Worker
+from quintaquark.viewer.window.play import HUMAN, LiveGame, PlayView
+from quintaquark.viewer.window.review import ReviewView
 from quintaquark.viewer.window.view import ENTER, LEFT, MIDDLE, RIGHT, View
 
 _FRAME_RATE = 60
@@ -17,6 +27,73 @@ _FRAME_RATE = 60
 _BUSY_REDRAW_SECONDS = 0.2
 _KEY_REPEAT_MS = (400, 60)
 _COMMAND = pygame.KMOD_CTRL | pygame.KMOD_META
+
+_SAMPLE_RATE = 44_100
+#: Notes as (hertz, seconds).
+TUNES = {
+    "move": ((660, 0.07),),
+    "capture": ((784, 0.08), (523, 0.14)),
+    "refusal": ((196, 0.14),),
+    "end": ((523, 0.12), (659, 0.12), (784, 0.12), (1047, 0.35)),
+}
+
+
+def play(
+    game: Game,
+    first: Spec = HUMAN,
+    second: Spec | None = None,
+    *,
+    layout: PathLike | None = None,
+    load: PathLike | None = None,
+    seed: int | None = None,
+) -> None:
+    """Play until the window is closed. Each side is "human" or a player spec."""
+    with contextlib.closing(Worker()) as worker:
+        start = game if layout is None else VIEWERS[game.name].view.with_layout(game, layout)
+        view = play_view(worker, start, first, second, seed)
+        if load is not None:
+            view.reload(load)
+        _show(view)
+
+
+def review(path: PathLike, index: int = 0, player: Spec | None = None) -> None:
+    """Step through the games of a file until the window is closed."""
+    with contextlib.closing(Worker()) as worker:
+        _show(review_view(worker, path, index, player))
+
+
+def play_view(
+    worker: Worker, game: Game, first: Spec, second: Spec | None, seed: int | None
+) -> PlayView:
+    if seed is not None:
+        whole_number("seed", seed, 0)
+    if second is None:
+        second = "advanced" if _is_human(first) else HUMAN
+    humans = [_is_human(first), _is_human(second)]
+    named = [Computer.load(spec, game) for spec in (first, second) if not _is_human(spec)]
+    # A person's seat goes to their opponent whenever the computer takes it over.
+    computers = (2 * (named or [Computer.load("advanced", game)]))[:2]
+    return VIEWERS[game.name].view(LiveGame(game, humans, computers, worker, seed))
+
+
+def review_view(worker: Worker, path: PathLike, index: int, player: Spec | None) -> ReviewView:
+    library = Library(path, index)
+    adviser = None if player is None else Adviser(player, library.records[index].replay(), worker)
+    return ReviewView(library, index, adviser, worker)
+
+
+def _is_human(spec: Spec) -> bool:
+    return isinstance(spec, str) and spec.strip().lower() == HUMAN
+
+
+def _show(view: View) -> None:
+    if not has_display():
+        view.close()
+        raise UsageError(
+            "there is no display to open a window on: to watch a recorded game, use "
+            "quintaquark render FILE --out game.gif"
+        )
+    App(view).run()
 
 
 def _key_name(event: pygame.Event) -> str:
@@ -36,7 +113,7 @@ def _mouse_button(event: pygame.Event) -> int:
 class App:
     def __init__(self, view: View) -> None:
         self.view, self.open = view, True
-        self.display, self.speaker = Display(view.title, WINDOW), Speaker()
+        self.display, self.speaker = ScaledWindow(view.title, WINDOW), Speaker()
         self.pointer_side: int | None = None
         self._next_draw = 0.0
         pygame.key.set_repeat(*_KEY_REPEAT_MS)
@@ -77,7 +154,7 @@ class App:
 
     def draw(self) -> None:
         page = self.view.page()
-        draw_page(self.display.cleared(), page, self.view.pointer)
+        draw_page(painter_for(self.display.cleared(), page.scene), page, self.view.pointer)
         self.display.window.flip()
         if page.pointer_side != self.pointer_side:
             self._colour_pointer(page.pointer_side)
@@ -119,3 +196,30 @@ class App:
                 pygame.mouse.set_cursor(pygame.SYSTEM_CURSOR_ARROW)
             else:
                 pygame.mouse.set_cursor(pygame.Cursor(POINTER_TIP, pointer_picture(side)))
+
+
+def waveform(tune: str, rate: int = _SAMPLE_RATE) -> NDArray[np.int16]:
+    notes = []
+    for hertz, seconds in TUNES[tune]:
+        times = np.arange(round(rate * seconds)) / rate
+        # Each note rises from silence and returns to it, or the speaker would click.
+        envelope = np.minimum(times / 0.004, 1) * (1 - times / seconds) ** 2
+        notes.append(envelope * np.sin(2 * np.pi * hertz * times))
+    return (0.25 * np.iinfo(np.int16).max * np.concatenate(notes)).astype(np.int16)
+
+
+class Speaker:
+    """Plays synthesised tones. Where there is no sound device, it is silent."""
+
+    @functools.cached_property
+    def tones(self) -> dict[str, pygame.Sound]:
+        try:
+            with quiet_drivers():
+                pygame.mixer.init(_SAMPLE_RATE, size=-16, channels=1, allowedchanges=0)
+        except (pygame.error, NotImplementedError):
+            return {}
+        return {tune: pygame.Sound(buffer=waveform(tune).tobytes()) for tune in TUNES}
+
+    def play(self, tune: str) -> None:
+        if tune in self.tones:
+            self.tones[tune].play()

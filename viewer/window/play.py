@@ -1,31 +1,168 @@
-"""The controls that playing Quinta and playing Quark share."""
+"""Playing: the game in progress, and the controls that Quinta and Quark share."""
 
+import math
 from abc import abstractmethod
+from collections.abc import Sequence
+from concurrent.futures import Future
 from functools import partial
 
+import numpy as np
+
+from quintaquark.baselines.player import describe
 from quintaquark.common.files import PathLike
-from quintaquark.games import Game
+from quintaquark.games import Game, UsageError
+from quintaquark.games.game import Move
 from quintaquark.games.records import Record
 from quintaquark.viewer.geometry import CARDS, Grid, Point, Square
-from quintaquark.viewer.page import Button, Column, Page
 from quintaquark.viewer.replay import last_tactic
-from quintaquark.viewer.scene import Scene, status
-from quintaquark.viewer.window.match import HUMAN, SKILLS, Computer, Match
+from quintaquark.viewer.scene import Button, Column, Page, Scene, status
+from quintaquark.viewer.window.background import Computer, Worker
 from quintaquark.viewer.window.saves import Saves
 from quintaquark.viewer.window.view import Action, View
+
+HUMAN = "human"
+SKILLS = ("novice", "advanced")
+#: The computer leaves each position on show for at least this long.
+PAUSE_SECONDS = 0.5
+
+
+class LiveGame:
+    """Who sits where, and when the computer moves."""
+
+    def __init__(
+        self,
+        game: Game,
+        humans: Sequence[bool],
+        computers: Sequence[Computer],
+        worker: Worker,
+        seed: int | None = None,
+    ) -> None:
+        #: Where a new game begins.
+        self.start = game.at(0)
+        self.humans = list(humans)
+        #: Who plays each side when no person does, and who was first named to.
+        self.computers, self.named = list(computers), tuple(computers)
+        #: Whether the computer plays on by itself when no person plays.
+        self.running = not any(humans)
+        #: Nobody moves yet.
+        self.waiting = False
+        #: Why the computer gave up.
+        self.failure: str | None = None
+        self._worker, self._rng = worker, np.random.default_rng(seed)
+        self._stepping = False
+        self._pending_move: Future[tuple[Move, str | None]] | None = None
+        self._now = 0.0
+        self.resume(game)
+
+    def resume(self, game: Game, tactics: Sequence[str | None] = ()) -> None:
+        """Put another game on the board."""
+        self.interrupt()
+        self.game = game.copy()
+        self.tactics = list(tactics) or [None] * game.plies
+        self.moved_at = -math.inf
+        self._to_reset = {id(computer) for computer in (*self.computers, *self.named)}
+
+    @property
+    def names(self) -> tuple[str, str]:
+        first, second = (
+            HUMAN if self.humans[side] else self.computers[side].name for side in (0, 1)
+        )
+        return first, second
+
+    @property
+    def computer_to_move(self) -> bool:
+        if self.game.over or self.waiting or self.failure:
+            return False
+        return self._stepping or (
+            not self.humans[self.game.mover] and (self.running or any(self.humans))
+        )
+
+    @property
+    def human_to_move(self) -> bool:
+        return self.humans[self.game.mover] and not self.game.over and not self._stepping
+
+    def record(self, tags: dict[str, str] | None = None) -> Record:
+        return Record.of(self.game, self.names, self.tactics if any(self.tactics) else (), tags)
+
+    def play(self, move: Move, tactic: str | None = None) -> None:
+        self.game.play(move)
+        self.interrupt()
+        self.tactics.append(tactic)
+        self.moved_at = self._now
+
+    def seat(self, humans: Sequence[bool]) -> None:
+        self.interrupt()
+        self.humans = list(humans)
+
+    def use(self, computers: Sequence[Computer]) -> None:
+        self.interrupt()
+        self.computers = list(computers)
+
+    def run(self) -> None:
+        self.running, self.waiting, self.failure = True, False, None
+
+    def halt(self) -> None:
+        self.interrupt()
+        self.running = False
+
+    def step(self) -> None:
+        """The computer makes one move, whoever's turn it is."""
+        self.running, self.waiting, self.failure = False, False, None
+        self._stepping = True
+
+    def back_up(self) -> None:
+        """Take back a move; against the computer, back to the person's turn."""
+        self.halt()
+        if self.game.ending == "illegal" or self.game.plies:
+            self.game.undo()
+        if any(self.humans) and not self.humans[self.game.mover] and self.game.plies:
+            self.game.undo()
+        del self.tactics[self.game.plies :]
+        self.moved_at = -math.inf
+
+    def interrupt(self) -> None:
+        """Drop the move that the computer is working on."""
+        if self._pending_move:
+            self._pending_move.cancel()
+        self._pending_move, self._stepping, self.failure = None, False, None
+
+    def tick(self, now: float, paused: bool = False) -> None:
+        self._now = now
+        if paused or not self.computer_to_move:
+            return
+        computer = self.computers[self.game.mover]
+        if self._pending_move is None:
+            self._pending_move = self._ask(computer)
+        elif self._pending_move.done() and (self._stepping or now >= self.moved_at + PAUSE_SECONDS):
+            if error := self._pending_move.exception():
+                self.halt()
+                self.failure = f"{computer.name} could not move: {describe(error)}"
+            else:
+                self.play(*self._pending_move.result())
+
+    def _ask(self, computer: Computer) -> Future[tuple[Move, str | None]]:
+        game, seed, to_reset = self.game.copy(), int(self._rng.integers(2**31)), self._to_reset
+
+        def think() -> tuple[Move, str | None]:
+            if id(computer) in to_reset:
+                to_reset.remove(id(computer))
+                computer.player.reset(seed)
+            return computer.think(game, seed)
+
+        return self._worker.submit(think)
 
 
 class PlayView(View):
     skill_heading = "SKILL"
 
-    def __init__(self, match: Match, opener: View | None = None) -> None:
+    def __init__(self, live: LiveGame, opener: View | None = None) -> None:
         """`opener` is the view to go back to."""
         super().__init__()
-        self.match, self.opener = match, opener
-        self.title = match.game.name.capitalize()
-        self.saves = Saves(match.game.name)
+        self.live, self.opener = live, opener
+        self.title = live.game.name.capitalize()
+        self.saves = Saves(live.game.name)
         self.sound = True
-        self._opened_with = match.game.notation
+        self._opened_with = live.game.notation
         self.position_changed()
 
     @abstractmethod
@@ -36,6 +173,11 @@ class PlayView(View):
     def hint(self) -> str:
         """What a person can do now."""
 
+    @staticmethod
+    def with_layout(game: Game, layout: PathLike) -> Game:
+        """A new game under the same rules, from a layout or a saved position."""
+        raise UsageError(f"only quark has layouts: to go on with a game of {game.name}, use --load")
+
     def position_changed(self) -> None:
         return
 
@@ -43,32 +185,32 @@ class PlayView(View):
         return
 
     def record(self) -> Record:
-        return self.match.record()
+        return self.live.record()
 
     @property
     def game(self) -> Game:
-        return self.match.game
+        return self.live.game
 
     @property
     def busy(self) -> bool:
-        return super().busy or self.match.computer_to_move
+        return super().busy or self.live.computer_to_move
 
     @property
     def animating(self) -> bool:
-        return self.progress_since(self.match.moved_at) < 1
+        return self.progress_since(self.live.moved_at) < 1
 
     def square_at(self, at: Point) -> Square | None:
         return Grid.of(self.game).square_at(at)
 
     def tick(self, now: float) -> None:
         super().tick(now)
-        plies, captures, failure = self.game.plies, self.game.captures, self.match.failure
+        plies, captures, failure = self.game.plies, self.game.captures, self.live.failure
         # A dialog speaks of the game as it stands, so the game waits for it.
-        self.match.tick(now, paused=self.dialog is not None)
+        self.live.tick(now, paused=self.dialog is not None)
         if self.game.plies != plies:
             self.moved(captures)
-        if self.match.failure and not failure:
-            self.tell("The computer has stopped", self.match.failure)
+        if self.live.failure and not failure:
+            self.tell("The computer has stopped", self.live.failure)
 
     def moved(self, captures_before: tuple[int, int]) -> None:
         self.position_changed()
@@ -81,16 +223,16 @@ class PlayView(View):
             self.cues.append(name)
 
     def close(self) -> None:
-        self.match.interrupt()
+        self.live.interrupt()
 
     def page(self) -> Page:
-        match, game, headline = self.match, self.game, None
-        hint = match.failure or self.hint()
-        if match.computer_to_move:
+        live, game, headline = self.live, self.game, None
+        hint = live.failure or self.hint()
+        if live.computer_to_move:
             headline = f"{game.side_names[game.mover]} is thinking…"
             hint = f"The computer plays {game.side_names[game.mover]}."
-        progress = self.progress_since(match.moved_at)
-        scene = Scene(game, last_tactic(match.tactics), match.names, None, headline, progress)
+        progress = self.progress_since(live.moved_at)
+        scene = Scene(game, last_tactic(live.tactics), live.names, None, headline, progress)
         return Page(scene, self.column(), hint, self.notice, self.dialog)
 
     def column(self) -> Column:
@@ -103,7 +245,7 @@ class PlayView(View):
             Button("Reload", self._ask_to_reload, ("ctrl+o",), "Go on with a saved game."),
         )
         reset = partial(self.before_leaving, "Reset", self.reset)
-        about = partial(self.tell, f"The rules of {self.title}", "", self.game.name)
+        about = partial(self.tell, f"The rules of {self.title}", "", rules=True)
         column.row(
             Button("Reset", reset, ("ctrl+n",), "Start a new game."),
             Button("About", about, ("f1",), "The rules, with diagrams."),
@@ -117,18 +259,18 @@ class PlayView(View):
         return column
 
     def _computer_controls(self, column: Column) -> None:
-        match, playing = self.match, not self.game.over
-        alone, under_way = playing and not any(match.humans), match.running and not match.waiting
+        live, playing = self.live, not self.game.over
+        alone, under_way = playing and not any(live.humans), live.running and not live.waiting
         column.heading("COMPUTER")
         column.row(
             Button(
-                "Run", match.run, ("r",), "With no human player, play on.", alone and not under_way
+                "Run", live.run, ("r",), "With no human player, play on.", alone and not under_way
             ),
-            Button("Halt", match.halt, ("h",), "Stop the run.", alone and under_way),
-            Button("Step", match.step, ("s",), "The computer makes the next move.", playing),
+            Button("Halt", live.halt, ("h",), "Stop the run.", alone and under_way),
+            Button("Step", live.step, ("s",), "The computer makes the next move.", playing),
         )
         column.heading(self.skill_heading)
-        names = [computer.name for computer in match.computers]
+        names = [computer.name for computer in live.computers]
         column.row(
             *(
                 Button(
@@ -141,15 +283,15 @@ class PlayView(View):
                 for skill, key in zip(SKILLS, ("f2", "f3"), strict=True)
             )
         )
-        named = [computer.name for computer in match.named]
+        named = [computer.name for computer in live.named]
         if named not in ([skill, skill] for skill in SKILLS):
-            label, restore = " / ".join(dict.fromkeys(named)), partial(match.use, match.named)
+            label, restore = " / ".join(dict.fromkeys(named)), partial(live.use, live.named)
             column.row(
                 Button(label, restore, ("f4",), f"Play with {label}.", chosen=names == named)
             )
 
     def _use_skill(self, skill: str) -> None:
-        self.match.use([Computer.load(skill, self.game)] * 2)
+        self.live.use([Computer.load(skill, self.game)] * 2)
 
     def _toggle_sound(self) -> None:
         self.sound = not self.sound
@@ -161,18 +303,18 @@ class PlayView(View):
         """A click on a side's card hands it to the computer, or takes it back."""
         flips = [card.collidepoint(at) for card in CARDS]
         if any(flips):
-            self.match.seat(
-                [human != flip for human, flip in zip(self.match.humans, flips, strict=True)]
+            self.live.seat(
+                [human != flip for human, flip in zip(self.live.humans, flips, strict=True)]
             )
-            self.match.running = True
+            self.live.running = True
         return any(flips)
 
     def back_up(self) -> None:
-        self.match.back_up()
+        self.live.back_up()
         self.position_changed()
 
     def reset(self) -> None:
-        self.match.resume(self.match.start)
+        self.live.resume(self.live.start)
         self.saves.stored = None
         self.position_changed()
 
@@ -216,9 +358,9 @@ class PlayView(View):
         self.before_leaving("Reload", resume)
 
     def resume(self, game: Game, record: Record) -> None:
-        self.match.resume(game, record.tactics)
+        self.live.resume(game, record.tactics)
         # Only who is human is restored. A spec from a file could name any code to run.
         if HUMAN in record.players:
-            self.match.seat([player == HUMAN for player in record.players])
-        self.match.halt()
+            self.live.seat([player == HUMAN for player in record.players])
+        self.live.halt()
         self.position_changed()

@@ -1,20 +1,22 @@
-"""Playing Quark."""
+"""Playing Quark: turning pieces, and ending the turn with Ok."""
 
 import contextlib
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import cast
 
+import numpy as np
 from pygame import FRect
 
 from quintaquark.common.files import PathLike
 from quintaquark.games import Game, Quark, UsageError
+from quintaquark.games.quark.rules import FACINGS
 from quintaquark.games.records import Record
+from quintaquark.games.rules import Int8s
 from quintaquark.viewer.geometry import BOARD, Grid, Point, Square
-from quintaquark.viewer.page import Button, Column, Page
-from quintaquark.viewer.window.match import Match
-from quintaquark.viewer.window.plan import Plan
-from quintaquark.viewer.window.play import PlayView
+from quintaquark.viewer.scene import Button, Column, Page
+from quintaquark.viewer.window.play import LiveGame, PlayView
 from quintaquark.viewer.window.view import ENTER, LEFT, MIDDLE, RIGHT, View
 
 _TURNS_BY_BUTTON = {LEFT: -1, RIGHT: 1, MIDDLE: 2}
@@ -26,33 +28,67 @@ _DRAG_DISTANCE = 10
 _PLAN_TAG = "Plan"
 
 
-def with_layout(game: Game, layout: PathLike) -> Quark:
-    """A new game under the same rules, from a layout or a saved position."""
-    if not isinstance(game, Quark):
-        raise UsageError(f"only quark has layouts: to go on with a game of {game.name}, use --load")
-    return Quark(layout=layout, max_turns=game.max_turns, at_limit=game.options["at_limit"])
+class DraftTurn:
+    """The rotations that Ok has not yet played."""
+
+    def __init__(self, game: Quark) -> None:
+        self.facings = game.facings
+        #: The mover's squares.
+        self.pieces = {(row, col) for row, col in np.argwhere(game.legal_mask()[..., 1]).tolist()}
+        self.selection: set[Square] = set()
+        #: The facings before each change.
+        self.history: list[Int8s] = []
+
+    def group_of(self, square: Square | None) -> set[Square]:
+        """What turns when this square does: the whole selection, if the square is part of it."""
+        return self.selection if square in self.selection else self.pieces & {square}
+
+    def rotate(self, squares: Collection[Square], quarter_turns: int) -> None:
+        self._set({square: self.facings[square] + quarter_turns for square in squares})
+
+    def face(self, squares: Collection[Square], facing: int) -> None:
+        self._set(dict.fromkeys(squares, facing))
+
+    def adopt(self, move: Int8s) -> None:
+        self._set({square: move[square] for square in self.pieces})
+
+    def undo(self) -> None:
+        self.facings = self.history.pop()
+
+    def _set(self, changes: dict[Square, int]) -> None:
+        facings = self.facings.copy()
+        for square, facing in changes.items():
+            facings[square] = facing % FACINGS
+        if not np.array_equal(facings, self.facings):
+            self.history.append(self.facings)
+            self.facings = facings
 
 
 class QuarkView(PlayView):
     skill_heading = "SKILL (A RECONSTRUCTION)"
 
-    def __init__(self, match: Match, opener: View | None = None) -> None:
+    def __init__(self, live: LiveGame, opener: View | None = None) -> None:
         self.preview = True
         self._pressed_at: Point | None = None
-        super().__init__(match, opener)
-        match.waiting = match.game.plies == 0
+        super().__init__(live, opener)
+        live.waiting = live.game.plies == 0
+
+    @staticmethod
+    def with_layout(game: Game, layout: PathLike) -> Game:
+        rules = game.options
+        return Quark(layout=layout, max_turns=rules["max_turns"], at_limit=rules["at_limit"])
 
     def position_changed(self) -> None:
-        self.plan = Plan(cast(Quark, self.game))
+        self.draft = DraftTurn(cast(Quark, self.game))
 
     def turn_controls(self, column: Column) -> None:
-        match = self.match
+        live = self.live
         column.heading("TURN")
         text = "Start the game, end your turn, or begin a new game."
-        ready = not match.computer_to_move
+        ready = not live.computer_to_move
         column.row(Button("Ok", self._ok, (ENTER, "space"), text, ready, primary=True), height=44)
         text = "Take back a rotation or, if there is none, a turn."
-        possible = bool(self.plan.history or self.game.plies)
+        possible = bool(self.draft.history or self.game.plies)
         column.row(
             Button("Undo", self._undo, ("backspace", "ctrl+z"), text, possible),
             Button(
@@ -75,9 +111,9 @@ class QuarkView(PlayView):
     def hint(self) -> str:
         if self.game.over:
             return "Press Ok for a new game."
-        if self.match.waiting:
+        if self.live.waiting:
             return "Click a strength bar to switch between human and computer. Press Ok to start."
-        if not self.match.human_to_move:
+        if not self.live.human_to_move:
             return "Press Ok to let the computer play on, or Step for one turn."
         return (
             "Left click or Q turns a piece left, right click or E right, middle click or W round; "
@@ -87,16 +123,16 @@ class QuarkView(PlayView):
     def _ok(self) -> None:
         if self.game.over:
             self.reset()
-        elif self.match.waiting or not self.match.human_to_move:
-            self.match.run()
+        elif self.live.waiting or not self.live.human_to_move:
+            self.live.run()
         else:
             captures = self.game.captures
-            self.match.play(self.plan.facings)
+            self.live.play(self.draft.facings)
             self.moved(captures)
 
     def _undo(self) -> None:
-        if self.plan.history:
-            self.plan.undo()
+        if self.draft.history:
+            self.draft.undo()
         else:
             self.back_up()
 
@@ -105,33 +141,33 @@ class QuarkView(PlayView):
 
     def reset(self) -> None:
         super().reset()
-        self.match.waiting = True
+        self.live.waiting = True
 
     def _start_from(self, layout: str) -> None:
-        start = with_layout(self.game, layout)
+        start = self.with_layout(self.game, layout)
 
         def restart() -> None:
-            self.match.start = start
+            self.live.start = start
             self.reset()
 
         self.before_leaving("Start", restart)
 
     def record(self) -> Record:
-        if not self.plan.history:
+        if not self.draft.history:
             return super().record()
         future = self.game.copy()
-        future.play(self.plan.facings)
-        return self.match.record({_PLAN_TAG: future.notation[-1]})
+        future.play(self.draft.facings)
+        return self.live.record({_PLAN_TAG: future.notation[-1]})
 
     def resume(self, game: Game, record: Record) -> None:
         super().resume(game, record)
-        self.match.waiting = False
+        self.live.waiting = False
         # The position is whole without it, so a plan that does not fit is left out.
         with contextlib.suppress(UsageError):
-            self.plan.adopt(game.parse_move(record.tags.get(_PLAN_TAG, "")))
+            self.draft.adopt(game.parse_move(record.tags.get(_PLAN_TAG, "")))
 
     def on_press(self, at: Point, button: int) -> None:
-        if self.toggled_card(at) or not self.match.human_to_move or not BOARD.collidepoint(at):
+        if self.toggled_card(at) or not self.live.human_to_move or not BOARD.collidepoint(at):
             return
         if button == LEFT:
             self._pressed_at = at  # a click or a drag: the release will tell
@@ -141,36 +177,36 @@ class QuarkView(PlayView):
     def on_release(self, at: Point) -> None:
         self.pointer = at
         pressed_at, marquee, self._pressed_at = self._pressed_at, self._marquee(), None
-        if pressed_at is None or not self.match.human_to_move:
+        if pressed_at is None or not self.live.human_to_move:
             return
         if marquee:
-            self.plan.selection = self._pieces_within(marquee)
+            self.draft.selection = self._pieces_within(marquee)
         else:
             self._click(pressed_at, LEFT)
 
     def _click(self, at: Point, button: int) -> None:
-        group = self.plan.group_of(self.square_at(at))
-        if group is not self.plan.selection:
-            self.plan.selection = set()
-        self.plan.rotate(group, _TURNS_BY_BUTTON[button])
+        group = self.draft.group_of(self.square_at(at))
+        if group is not self.draft.selection:
+            self.draft.selection = set()
+        self.draft.rotate(group, _TURNS_BY_BUTTON[button])
         self._start_if_turned()
 
     def on_key(self, key: str) -> None:
-        if not self.match.human_to_move:
+        if not self.live.human_to_move:
             return
-        plan = self.plan
-        group = plan.selection or plan.group_of(self.square_at(self.pointer))
+        draft = self.draft
+        group = draft.selection or draft.group_of(self.square_at(self.pointer))
         if key in _TURNS_BY_KEY:
-            plan.rotate(group, _TURNS_BY_KEY[key])
+            draft.rotate(group, _TURNS_BY_KEY[key])
         elif key in _FACING_KEYS:
-            plan.face(group, _FACING_KEYS.index(key))
+            draft.face(group, _FACING_KEYS.index(key))
         elif key in ("a", "ctrl+a", "escape"):
-            plan.selection = set() if key == "escape" else set(plan.pieces)
+            draft.selection = set() if key == "escape" else set(draft.pieces)
         self._start_if_turned()
 
     def _start_if_turned(self) -> None:
-        if self.plan.history:
-            self.match.waiting = False
+        if self.draft.history:
+            self.live.waiting = False
 
     def _marquee(self) -> FRect | None:
         if self._pressed_at is None or math.dist(self._pressed_at, self.pointer) < _DRAG_DISTANCE:
@@ -180,19 +216,19 @@ class QuarkView(PlayView):
 
     def _pieces_within(self, box: FRect) -> set[Square]:
         grid = Grid.of(self.game)
-        return {square for square in self.plan.pieces if box.colliderect(grid.rect(*square))}
+        return {square for square in self.draft.pieces if box.colliderect(grid.rect(*square))}
 
     def page(self) -> Page:
         page = replace(super().page(), pointer_side=None if self.game.over else self.game.mover)
         scene, marquee, square = page.scene, self._marquee(), self.square_at(self.pointer)
-        if self.match.waiting:
+        if self.live.waiting:
             scene = replace(scene, headline="Press Ok to start")
-        if self.match.human_to_move:
+        if self.live.human_to_move:
             scene = replace(
                 scene,
-                plan=self.plan.facings,
-                preview=self.preview and not self.match.waiting,
-                selection=self._pieces_within(marquee) if marquee else self.plan.selection,
-                hover=square if square in self.plan.pieces and not self.dialog else None,
+                plan=self.draft.facings,
+                preview=self.preview and not self.live.waiting,
+                selection=self._pieces_within(marquee) if marquee else self.draft.selection,
+                hover=square if square in self.draft.pieces and not self.dialog else None,
             )
         return replace(page, scene=scene, marquee=marquee)

@@ -5,7 +5,7 @@ from functools import partial
 
 from quintaquark.games import UsageError
 from quintaquark.viewer.geometry import BOARD, Point, Square
-from quintaquark.viewer.page import Button, Column, Page
+from quintaquark.viewer.scene import Button, Column, Page
 from quintaquark.viewer.window.play import PlayView
 
 _PLAYERS = ("The computer plays itself.", "Take the side to move.", "Two people play.")
@@ -24,27 +24,27 @@ class QuintaView(PlayView):
                     partial(self._seat, count),
                     (str(count),),
                     text,
-                    chosen=count == sum(self.match.humans),
+                    chosen=count == sum(self.live.humans),
                 )
                 for count, text in enumerate(_PLAYERS)
             )
         )
 
     def _seat(self, count: int) -> None:
-        if count != sum(self.match.humans):
-            self.match.halt()
-            self.match.seat(
+        if count != sum(self.live.humans):
+            self.live.halt()
+            self.live.seat(
                 [count == 2 or (count == 1 and side == self.game.mover) for side in (0, 1)]
             )
 
     @property
     def _may_pass_the_start(self) -> bool:
-        return self.game.plies == 0 and self.match.humans == [True, False]
+        return self.game.plies == 0 and self.live.humans == [True, False]
 
     def hint(self) -> str:
         if self.game.over:
             return "Press Reset for a new game, or Backup to try another move."
-        if not self.match.human_to_move:
+        if not self.live.human_to_move:
             return "Press Run to let the computer play itself, or Step for one move."
         if self._may_pass_the_start:
             return "Click the centre to begin, or click off the board to let the computer start."
@@ -55,15 +55,15 @@ class QuintaView(PlayView):
 
     def on_press(self, at: Point, button: int) -> None:
         square = self.square_at(at)
-        if square and self.match.human_to_move:
+        if square and self.live.human_to_move:
             self._place(self._point(square))
         elif not BOARD.collidepoint(at) and not self.toggled_card(at) and self._may_pass_the_start:
-            self.match.seat([False, True])
+            self.live.seat([False, True])
 
     def _place(self, point: int) -> None:
         captures = self.game.captures
         try:
-            self.match.play(point)
+            self.live.play(point)
         except UsageError as error:
             self.notify(f"Not there: {str(error).partition(': ')[2]}.")
             self.cue("refusal")
@@ -72,7 +72,7 @@ class QuintaView(PlayView):
 
     def page(self) -> Page:
         page, square = super().page(), self.square_at(self.pointer)
-        may_place = square and self.match.human_to_move and not self.dialog
+        may_place = square and self.live.human_to_move and not self.dialog
         if square and may_place and self.game.legal_mask()[self._point(square)]:
             return replace(page, scene=replace(page.scene, hover=square))
         return page

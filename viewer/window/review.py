@@ -1,25 +1,20 @@
 """Reviewing recorded games."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from quintaquark.games import UsageError
 from quintaquark.games.analysis import blunders
 from quintaquark.viewer.geometry import CONTROLS, STRIP, Point
-from quintaquark.viewer.page import Button, Column, Page, Timeline
-from quintaquark.viewer.replay import PACE, Replay
-from quintaquark.viewer.window.adviser import Adviser
-from quintaquark.viewer.window.library import Library
-from quintaquark.viewer.window.match import Computer, Match
-from quintaquark.viewer.window.play import PlayView
-from quintaquark.viewer.window.play_quark import QuarkView
-from quintaquark.viewer.window.play_quinta import QuintaView
+from quintaquark.viewer.per_game import VIEWERS
+from quintaquark.viewer.replay import RecordedGame
+from quintaquark.viewer.scene import Button, Column, Page, Timeline
+from quintaquark.viewer.window.background import Adviser, Computer, Library, Worker
+from quintaquark.viewer.window.play import LiveGame
 from quintaquark.viewer.window.view import ANIMATION_SECONDS, ENTER, View
-from quintaquark.viewer.window.worker import Worker
 
-PLAY_VIEWS: dict[str, Callable[..., PlayView]] = {"quinta": QuintaView, "quark": QuarkView}
 _LISTED = 11
 
 
@@ -37,9 +32,9 @@ class ReviewView(View):
         self.choose(index)
 
     def choose(self, index: int) -> None:
-        self.replay = Replay(self.library.records[index])
+        self.replay = RecordedGame(self.library.records[index])
         self.index, game = index, self.replay.game
-        self._beat = 1 / PACE[game.name]
+        self._beat = 1 / VIEWERS[game.name].pace
         self.first_listed = min(max(self.first_listed, index - _LISTED + 1), index)
         #: By the position that follows the faulty move.
         self.blunders: dict[int, list[str]] = {}
@@ -129,10 +124,10 @@ class ReviewView(View):
         computer = (
             self.adviser.computer_for(game) if self.adviser else Computer.load("advanced", game)
         )
-        match = Match(game, [side == game.mover for side in (0, 1)], [computer] * 2, self._worker)
-        match.tactics = self.replay.tactics[: self.ply]
+        live = LiveGame(game, [side == game.mover for side in (0, 1)], [computer] * 2, self._worker)
+        live.tactics = self.replay.tactics[: self.ply]
         self.autoplay = False
-        self.successor = PLAY_VIEWS[game.name](match, opener=self)
+        self.successor = VIEWERS[game.name].view(live, opener=self)
 
     def _jump(self, label: str, ply: int | None, key: str, text: str) -> Button:
         possible = ply is not None and ply != self.ply and 0 <= ply <= self.replay.plies

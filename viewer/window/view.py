@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from quintaquark.games import UsageError
 from quintaquark.viewer.geometry import Point
-from quintaquark.viewer.page import Button, Column, Dialog, Page, button_at
+from quintaquark.viewer.scene import Button, Column, Dialog, Page, button_at
 
 LEFT, MIDDLE, RIGHT = 1, 2, 3
 ENTER = "return"
@@ -119,7 +119,7 @@ class View(ABC):
     def notify(self, text: str | None) -> None:
         self._notice = (text, self.now + _NOTICE_SECONDS)
 
-    def tell(self, title: str, text: str, rules: str | None = None) -> None:
+    def tell(self, title: str, text: str, rules: bool = False) -> None:
         close = Button("Close", lambda: None, (ENTER, "escape"), primary=True)
         self.dialog = Dialog(title, text, [close], rules=rules)
 

@@ -1,0 +1,147 @@
+"""Slow work, kept off the drawing thread: reading a file of games, and asking players."""
+
+import itertools
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from quintaquark.baselines import load_player
+from quintaquark.baselines.builtin import BuiltinPlayer, tactic_names
+from quintaquark.baselines.player import describe
+from quintaquark.baselines.registry import Spec
+from quintaquark.common.errors import whole_number
+from quintaquark.common.files import PathLike
+from quintaquark.games import Batch, Game, UsageError
+from quintaquark.games.game import Move
+from quintaquark.games.records import Record, read_records
+from quintaquark.viewer.replay import RecordedGame, no_such_game, opinion_of, player_name
+from quintaquark.viewer.scene import Opinion, Overlay
+
+Result = TypeVar("Result")
+
+_PARTING_SECONDS = 1
+
+
+class Worker:
+    """Runs jobs in order, so that a player is never asked twice at once.
+
+    An executor would keep the program alive for as long as a player thinks.
+    """
+
+    def __init__(self) -> None:
+        self._jobs: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
+        self._jobs = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def submit(self, job: Callable[[], Result]) -> Future[Result]:
+        future: Future[Result] = Future()
+        self._jobs.put((future, job))
+        return future
+
+    def close(self) -> None:
+        self._jobs.put(None)
+        self._thread.join(_PARTING_SECONDS)
+
+    def _serve(self) -> None:
+        for future, job in iter(self._jobs.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(job())
+                except BaseException as error:  # a user's player may even call sys.exit
+                    future.set_exception(error)
+
+
+class Computer(NamedTuple):
+    name: str
+    player: Any
+
+    @classmethod
+    def load(cls, spec: Spec, game: Game, seed: int = 0) -> "Computer":
+        player = load_player(spec, game, seed)
+        return cls(player_name(spec, player), player)
+
+    def think(self, game: Game, seed: int) -> tuple[Move, str | None]:
+        """A legal move, and the classic AI's name for it."""
+        tactic = None
+        if isinstance(self.player, BuiltinPlayer):
+            batch, seeds = Batch(game, 1), np.array([seed])
+            move = self.player.act_batch(batch, seeds)[0]
+            tactic = tactic_names(game.name)[self.player.choose(batch, seeds)[1][0]]
+        else:
+            move = self.player.act(game.copy())
+        game.play(move)
+        return move, tactic
+
+
+class Library:
+    """The games of a file, read in a thread so that a large one opens at once."""
+
+    def __init__(self, path: PathLike, index: int = 0) -> None:
+        """The games up to `index` are there on return."""
+        rest = iter(read_records(path))
+        self.records = list(itertools.islice(rest, whole_number("the index", index, 0) + 1))
+        if len(self.records) <= index:
+            raise no_such_game(path, index, len(self.records))
+        #: Why the file could not be read to its end.
+        self.damage: str | None = None
+        self.reader = threading.Thread(target=self._read, args=(rest,), daemon=True)
+        self.reader.start()
+
+    def _read(self, rest: Iterator[Record]) -> None:
+        try:
+            for record in rest:
+                self.records.append(record)
+        except UsageError as error:
+            self.damage = str(error)
+
+
+class Adviser:
+    """A player's opinions of a whole game."""
+
+    def __init__(self, spec: Spec, game: Game, worker: Worker) -> None:
+        self._spec, self._worker = spec, worker
+        #: By game, since a file may hold both.
+        self._computers = {game.name: Computer.load(spec, game)}
+        self.overlay = Overlay(self._computers[game.name].name, [])
+        #: The position on show. The nearest to it are studied first.
+        self.focus = 0
+        self._unseen: set[int] = set()
+        self._study: Future[None] | None = None
+
+    def computer_for(self, game: Game) -> Computer:
+        if game.name not in self._computers:
+            self._computers[game.name] = Computer.load(self._spec, game)
+        load_player(self._computers[game.name].player, game)  # refuses another board size
+        return self._computers[game.name]
+
+    def study(self, replay: RecordedGame) -> None:
+        self.stop()
+        opinions: list[Opinion | None] = [None] * (replay.plies + 1)
+        unseen = self._unseen = set(range(len(opinions)))
+        self.overlay = Overlay(self.overlay.player, opinions)
+
+        def work() -> None:
+            player = self.computer_for(replay.game).player
+            while left := unseen.copy():
+                ply = min(left, key=lambda ply: abs(ply - self.focus))
+                unseen.discard(ply)
+                opinions[ply] = opinion_of(player, replay.scene(ply).game)
+
+        self._study = self._worker.submit(work)
+
+    def stop(self) -> None:
+        self._unseen.clear()
+
+    @property
+    def busy(self) -> bool:
+        return self._study is not None and not self._study.done()
+
+    @property
+    def failure(self) -> str | None:
+        error = self._study.exception() if self._study and self._study.done() else None
+        return f"No overlay: {describe(error)}" if error else None
