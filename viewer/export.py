@@ -15,7 +15,7 @@ from quintaquark.common.files import PathLike, atomic_path
 from quintaquark.games import Game, UsageError
 from quintaquark.games.records import Record
 from quintaquark.viewer.drawing.canvas import Canvas, Pixels
-from quintaquark.viewer.geometry import FRAME
+from quintaquark.viewer.geometry import FRAME, Square
 from quintaquark.viewer.per_game import VIEWERS, painter_for
 from quintaquark.viewer.replay import RecordedGame, opinion_of, player_name
 from quintaquark.viewer.scene import Overlay, Scene
@@ -24,17 +24,28 @@ _FINAL_SECONDS = 3
 _VIDEO_RATE = 30
 
 
-def render_frame(game: Game, tactic: str | None = None) -> Pixels:
+def render_frame(
+    game: Game,
+    tactic: str | None = None,
+    *,
+    agent: int | None = None,
+    opponent: str = "opponent",
+    turning: Square | None = None,
+) -> Pixels:
     """Draw a position, as the environments' `rgb_array` mode does.
 
     Args:
         game: The position.
         tactic: The classic AI's last tactic, to name above the board.
+        agent: The agent's side, 0 or 1. Its card is marked, and Quark shows its last turn as well
+            as the reply.
+        opponent: The name on the other side's card, if there is an agent.
+        turning: The `(row, col)` of a Quark piece to ring as the next to be turned.
 
     Returns:
         RGB pixels, uint8 of shape `(624, 768, 3)`.
     """
-    return _render(Scene(game, tactic))
+    return _render(Scene.of_environment(game, tactic, agent, opponent, turning))
 
 
 def _render(scene: Scene, scale: float = 1) -> Pixels:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pygame import FRect
 
+from quintaquark.common.errors import whole_number
 from quintaquark.games import Game
 from quintaquark.games.rules import Int8s
 from quintaquark.viewer.geometry import CONTROLS, DIALOG, SHEET, TRACK, Point, Square
@@ -65,6 +66,26 @@ class Scene:
     plan: Int8s | None = None
     preview: bool = False
     selection: Collection[Square] = ()
+    #: The side that is marked as the agent's.
+    agent: int | None = None
+    #: Quark: whether to show the agent's last turn as well as the reply to it.
+    both_turns: bool = False
+    #: Quark: the piece that the next action of the sequential encoding turns.
+    turning: Square | None = None
+
+    @classmethod
+    def of_environment(
+        cls,
+        game: Game,
+        tactic: str | None,
+        agent: int | None,
+        opponent: str,
+        turning: Square | None,
+    ) -> "Scene":
+        if agent is None:
+            return cls(game, tactic, turning=turning)
+        players = (opponent, "") if whole_number("agent", agent, 0, 1) else ("", opponent)
+        return cls(game, tactic, players, agent=agent, both_turns=True, turning=turning)
 
     @property
     def opinion(self) -> Opinion | None:

@@ -12,13 +12,15 @@ import pygame
 from quintaquark.games import Game
 from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.canvas import Canvas
-from quintaquark.viewer.geometry import FRAME, Point, Viewport
+from quintaquark.viewer.geometry import FRAME, Point, Square, Viewport
 from quintaquark.viewer.per_game import painter_for
 from quintaquark.viewer.scene import Scene
 
 _LARGEST_START, _SMALLEST = 1.25, 0.5
 
 _POLL_SECONDS = 0.02
+#: In Quark's sequential encoding, this many pieces are turned in the time of one position.
+_PIECES_PER_FRAME = 16
 #: The process has one queue of events, so whichever screen reads it serves them all.
 _OPEN: "weakref.WeakSet[Screen]" = weakref.WeakSet()
 
@@ -89,18 +91,33 @@ class Screen:
         self._scene: Scene | None = None
         self._due = 0.0
 
-    def show(self, game: Game, tactic: str | None = None) -> None:
+    def show(
+        self,
+        game: Game,
+        tactic: str | None = None,
+        *,
+        agent: int | None = None,
+        opponent: str = "opponent",
+        turning: Square | None = None,
+    ) -> None:
         """Draw a position, once the last one has had its time.
 
         Args:
             game: The position.
             tactic: The classic AI's last tactic, to name above the board.
+            agent: The agent's side, 0 or 1. Its card is marked, and Quark shows its last turn as
+                well as the reply.
+            opponent: The name on the other side's card, if there is an agent.
+            turning: The `(row, col)` of a Quark piece to ring as the next to be turned. Within a
+                turn, each such frame gets a sixteenth of the usual time.
         """
         if not self.closed and self._display is None:
             self._open(game.name.capitalize())
         self._wait()
-        self._due = time.monotonic() + (1 / self.fps if self.fps > 0 else 0)
-        self._scene = Scene(game.copy(), tactic)
+        same_turn = turning and self._scene and self._scene.game.plies == game.plies
+        rate = self.fps * (_PIECES_PER_FRAME if same_turn else 1)
+        self._due = time.monotonic() + (1 / rate if rate > 0 else 0)
+        self._scene = Scene.of_environment(game.copy(), tactic, agent, opponent, turning)
         self._draw()
 
     def close(self) -> None:

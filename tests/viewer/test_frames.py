@@ -8,7 +8,7 @@ import pytest
 from quintaquark.games import Quark, Quinta
 from quintaquark.viewer import Screen, render_frame
 from quintaquark.viewer.drawing import canvas, theme
-from quintaquark.viewer.geometry import BOARD, Grid
+from quintaquark.viewer.geometry import BOARD, CARDS, Grid
 from tests.viewer.helpers import classic_record, quark_with, quinta_after
 
 
@@ -16,9 +16,9 @@ def pixel(frame, at):
     return tuple(frame[int(at[1]), int(at[0])].tolist())
 
 
-def square_of(game, row, col):
+def square_of(game, row, col, **options):
     rect = pygame.Rect(Grid.of(game).rect(row, col))
-    return render_frame(game)[rect.top : rect.bottom, rect.left : rect.right].astype(int)
+    return render_frame(game, **options)[rect.top : rect.bottom, rect.left : rect.right].astype(int)
 
 
 @pytest.mark.parametrize("game", [Quinta(7), Quinta(), Quinta(25), Quark(), Quark(layout="hunt")])
@@ -72,6 +72,30 @@ def test_quark_shows_the_last_turns_move_and_capture():
     assert square_of(game, 3, 3).max() > 150 > square_of(game, 3, 5).max()
 
 
+@pytest.mark.parametrize("agent", [0, 1])
+def test_a_badge_marks_the_agents_card(agent):
+    frame = render_frame(Quinta(), agent=agent, opponent="advanced")
+    badges = [pixel(frame, (card.right - 16, card.top + 26)) for card in CARDS]
+    assert [badge == theme.TEXT for badge in badges] == [agent == 0, agent == 1]
+
+
+def test_an_agents_frame_shows_its_own_turn_as_well_as_the_reply():
+    game = quark_with({(8, 8): 8, (7, 8): -4, (3, 3): 1, (0, 0): -1})
+    game.play(game.facings)
+    game.play(game.facings)
+    captured = Grid.of(game).centre(7, 8)
+    assert pixel(render_frame(game, agent=0), captured) == theme.ACCENT
+    assert pixel(render_frame(game, agent=1), captured) in theme.SQUARES
+    for left in ((3, 3), (0, 0)):
+        assert square_of(game, *left, agent=0).max() > 150
+
+
+def test_the_piece_being_turned_is_ringed():
+    changed = np.argwhere((render_frame(Quark(), turning=(14, 3)) != render_frame(Quark())).any(-1))
+    middle = (changed.min(0) + changed.max(0)) / 2
+    assert middle[::-1] == pytest.approx(Grid.of(Quark()).centre(14, 3), abs=1.5)
+
+
 @pytest.mark.parametrize("name", ["quinta", "quark"])
 def test_drawing_leaves_a_game_as_it_was_even_after_a_forfeit(name):
     game = classic_record(name).replay().at(20)
@@ -95,6 +119,9 @@ def test_a_screen_waits_out_its_frame_rate(monkeypatch):
     for _ in range(5):
         screen.show(Quinta())
     assert clock[0] == pytest.approx(1)
+    for col in range(9):
+        screen.show(Quark(), turning=(14, col))
+    assert clock[0] == pytest.approx(1.25 + 8 / 64)
 
 
 def test_closing_one_screen_leaves_the_program_and_the_other_running():

@@ -79,6 +79,10 @@ class Painter(ABC, Generic[AnyGame]):
         name_at = (area.left + 32, area.top + (6 if player else 14))
         canvas.text(scene.game.side_names[side], name_at, 14, bold=True)
         canvas.text(player, (area.left + 32, area.top + 23), 11, theme.MUTED, width=area.width - 32)
+        if side == scene.agent:
+            badge = FRect(area.right - 52, name_at[1] - 9, 52, 18)
+            canvas.panel(badge, theme.TEXT, 9)
+            canvas.text("AGENT", badge.center, 10, theme.BACKGROUND, "center", bold=True)
         self.holdings(side, FRect(area.left, area.top + 38, area.width, area.height - 38))
 
     def _table(self, title: str, rows: list[Row], area: FRect) -> None:

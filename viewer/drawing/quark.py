@@ -5,7 +5,7 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from pygame import FRect
@@ -190,16 +190,31 @@ class QuarkPainter(Painter[Quark]):
             canvas.square(grid.centre(*square), grid.cell, theme.ACCENT, stroke=1.5)
         if scene.hover:
             canvas.square(grid.centre(*scene.hover), grid.cell, faded(theme.WHITE, 0.25))
-        last, coming = self.game.last_turn, self._previewed_turn()
-        if last:
-            self._draw_aftermath(last)
+        if scene.turning:
+            canvas.square(grid.centre(*scene.turning), 1.2 * grid.cell, faded(theme.WHITE, 0.3))
+            canvas.square(grid.centre(*scene.turning), 1.2 * grid.cell, theme.WHITE, stroke=2.5)
+        for before, turn in self._past_turns:
+            self._draw_aftermath(before, turn)
+        last, coming = self._past_turns[-1][1] if self._past_turns else None, self._previewed_turn()
         self._draw_pieces(last)
         if scene.opinion and scene.progress == 1:
             self._draw_advice(scene.opinion)
         elif coming:
             _draw_forecast(canvas, grid, coming)
-        elif last:
-            _draw_attacks(canvas, grid, last)
+        else:
+            for _, turn in self._past_turns:
+                _draw_attacks(canvas, grid, turn)
+
+    @functools.cached_property
+    def _past_turns(self) -> list[tuple[Quark, Turn]]:
+        """The turns on show, oldest first, each with the position before it."""
+        turns, after = [], self.game
+        count = 2 if self.scene.both_turns and after.mover == self.scene.agent else 1
+        for _ in range(min(count, after.plies)):
+            before = after.at(after.plies - 1)
+            turns.append((before, cast(Turn, after.last_turn)))
+            after = before
+        return turns[::-1]
 
     def _previewed_turn(self) -> Turn | None:
         if self.scene.plan is None or not self.scene.preview or self.scene.progress < 1:
@@ -208,9 +223,9 @@ class QuarkPainter(Painter[Quark]):
         future.play(self.scene.plan)
         return future.last_turn
 
-    def _draw_aftermath(self, turn: Turn) -> None:
+    def _draw_aftermath(self, before: Quark, turn: Turn) -> None:
         _draw_trails(self.canvas, self.grid, turn)
-        facings = self.game.at(self.game.plies - 1).facings
+        facings = before.facings
         for square, strength in turn.fallen:
             piece = strength if turn.side else -strength
             at, opacity = self.grid.centre(*square), 1 - 0.65 * self.scene.progress
@@ -291,17 +306,20 @@ class QuarkPainter(Painter[Quark]):
         return f"Turn {turn} of {self.game.max_turns}"
 
     def recent(self) -> tuple[str, list[Row]]:
-        coming = self._previewed_turn()
-        turn = coming or self.game.last_turn
-        if turn is None:
+        coming, names = self._previewed_turn(), self.game.side_names
+        turns = [coming] if coming else [turn for _, turn in self._past_turns]
+        if not turns:
             return "No turn yet", []
-        title = "If you press Ok" if coming else f"{self.game.side_names[turn.side]}'s last turn"
-        return title, [
-            ("Moves", str(len(turn.moved))),
-            ("Attacks", str(len(turn.attacks))),
-            ("Captures", str(len(turn.fallen))),
-            ("Strength taken", str(sum(strength for _, strength in turn.fallen))),
+        title = "If you press Ok" if coming else f"{names[turns[0].side]}'s last turn"
+        if len(turns) == 2:
+            title = f"Last turns: {names[turns[0].side]} / {names[turns[1].side]}"
+        counts = [
+            (len(moved), len(attacks), len(fallen), sum(strength for _, strength in fallen))
+            for _, moved, attacks, fallen in turns
         ]
+        figures = (" / ".join(map(str, row)) for row in zip(*counts, strict=True))
+        labels = ("Moves", "Attacks", "Captures", "Strength taken")
+        return title, list(zip(labels, figures, strict=True))
 
     def advice(self, opinion: Opinion) -> list[Row]:
         if opinion.piece_tactics:
