@@ -21,7 +21,13 @@ RANDOM, NOVICE, ADVANCED = range(len(SKILLS))
 #: The skill of any other player, whom the kernels must wait for.
 EXTERNAL = len(SKILLS)
 STYLE = np.dtype(
-    [("epsilon", np.float64), ("skill", np.int8), ("random_ties", np.bool_)], align=True
+    [
+        ("epsilon", np.float64),
+        ("handicap", np.int32),
+        ("skill", np.int8),
+        ("random_ties", np.bool_),
+    ],
+    align=True,
 )
 NO_TACTIC = -1
 #: Counters of the draws that a move's seed gives.
@@ -53,7 +59,7 @@ def builtin_kernels(game: str) -> BuiltinKernels:
         choice = counter_hash(seed, CHOICE_DRAW)
         if blunders or style.skill == RANDOM:
             return random_move(state, choice), NO_TACTIC
-        return classic(state, style.skill == ADVANCED, style.random_ties, choice)  # type: ignore[no-any-return]
+        return classic(state, style.skill == ADVANCED, style.random_ties, choice, style.handicap)  # type: ignore[no-any-return]
 
     @entry
     @per_game
@@ -70,7 +76,7 @@ def builtin_kernels(game: str) -> BuiltinKernels:
 class BuiltinPlayer(BatchPlayer):
     def __init__(self, name: str, game: str, seed: int | None, skill: int, epsilon: float) -> None:
         super().__init__(name, game, seed)
-        self.style = np.array([(epsilon, skill, False)], STYLE)
+        self.style = np.array([(epsilon, 0, skill, False)], STYLE)
 
     def choose(self, games: Batch, seeds: Int64s) -> tuple[Int64s, Int64s]:
         """Each game's move code and tactic number."""

@@ -35,6 +35,30 @@ _CLASSES = len(STRENGTHS)
 _FIELDS = (_CLASSES + 1) * SQUARES
 
 
+#: What a piece may lack: joining captures, heading for enemies, avoiding danger, choosing its prey.
+_CAPTURING, _ADVANCING, _FLEEING, _HUNTING = range(4)
+#: For each count, a bit for so many slots. They go in bit-reversed order, which spreads them evenly
+#: over an army of any size.
+_reversed = np.array([int(f"{slot:05b}"[::-1], 2) for slot in range(SLOTS)])
+_SOME_SLOTS = (_reversed < np.arange(SLOTS + 1)[:, None]) @ (1 << np.arange(SLOTS))
+
+
+def handicap(capture: int, advance: int, flee: int = 0, hunt: int = 0) -> int:
+    """Describe a weaker form of Advanced to `choose`. The full AI has a handicap of 0.
+
+    Each argument says how many of the 32 slots know that tactic. A piece that does not know
+    ADVANCE wanders at random.
+    """
+    counts = capture, advance, flee, hunt
+    return sum((SLOTS - count) << 8 * ability for ability, count in enumerate(counts))
+
+
+@inlined
+def _slots_with(ability: int, handicap: int) -> int:
+    """A bit for each slot that has the ability."""
+    return _SOME_SLOTS[SLOTS - ((handicap >> 8 * ability) & 0xFF)]  # type: ignore[no-any-return]
+
+
 @inlined
 def _sort(state: State, side: int, order: Int8s) -> None:
     """List a side's living slots: strongest first, then in the mover's reading order."""
@@ -54,14 +78,18 @@ def _sort(state: State, side: int, order: Int8s) -> None:
 
 
 @inlined
-def _capture(state: State, square: int, strength: int, facings: Int8s, tactics: Int8s) -> bool:
+def _capture(
+    state: State, square: int, strength: int, able: int, facings: Int8s, tactics: Int8s
+) -> bool:
     """Assign the free neighbours that beat the enemy on `square` by the least, if any do."""
     side = state.mover
     offered = scratch(FACINGS, np.int64)
     for way in range(FACINGS):
         slot = state.slot_at[side, FACED[square, way]]
         free = (slot != VACANT) & (tactics[slot & (SLOTS - 1)] == UNASSIGNED)
-        offered[way] = state.strength[side, slot & (SLOTS - 1)] * free
+        offered[way] = state.strength[side, slot & (SLOTS - 1)] * (
+            free & able >> (slot & (SLOTS - 1))
+        )
     best_set, best_sum = 0, offered[0] + offered[1] + offered[2] + offered[3] + 1
     if best_sum <= strength + 1:
         return False
@@ -85,7 +113,9 @@ def _take_nearer(field: Int8s, other: Int8s) -> None:
 
 
 @inlined
-def _attack(state: State, facings: Int8s, tactics: Int8s, threat: Int8s, fields: Int8s) -> None:
+def _attack(
+    state: State, able: int, facings: Int8s, tactics: Int8s, threat: Int8s, fields: Int8s
+) -> None:
     """Step 1. The enemies that survive it are entered in `threat` and the distance fields."""
     foe = 1 - state.mover
     fill_bytes(threat, 0, SQUARES)
@@ -94,7 +124,7 @@ def _attack(state: State, facings: Int8s, tactics: Int8s, threat: Int8s, fields:
     _sort(state, foe, order)
     for slot in order[: state.living[foe]]:
         square, strength = opposite(state.square[foe, slot]), state.strength[foe, slot]
-        if not _capture(state, square, strength, facings, tactics):
+        if not _capture(state, square, strength, able, facings, tactics):
             # At the wall this marks the enemy's own square, where no piece can end.
             for way in range(FACINGS):
                 threat[FACED[square, way]] += strength
@@ -104,13 +134,18 @@ def _attack(state: State, facings: Int8s, tactics: Int8s, threat: Int8s, fields:
 
 
 @kernel
-def _plan(state: State, advanced: bool, seed: int, facings: Int8s, tactics: Int8s) -> None:
+def _plan(
+    state: State, advanced: bool, handicap: int, seed: int, facings: Int8s, tactics: Int8s
+) -> None:
     """Each slot's facing and tactic."""
     side = state.mover
     threat, fields = scratch(SQUARES, np.int8), scratch(_FIELDS, np.int8)
     fill_bytes(facings, 0, SLOTS)
     fill_bytes(tactics, UNASSIGNED, SLOTS)
-    _attack(state, facings, tactics, threat, fields)
+    _attack(state, _slots_with(_CAPTURING, handicap), facings, tactics, threat, fields)
+    advancing = _slots_with(_ADVANCING, handicap)
+    fleeing = _slots_with(_FLEEING, handicap) * advanced
+    hunting = _slots_with(_HUNTING, handicap) * advanced
 
     is_open = scratch(SQUARES, np.int8)
     for square in range(SQUARES):
@@ -124,28 +159,32 @@ def _plan(state: State, advanced: bool, seed: int, facings: Int8s, tactics: Int8
         if tactics[slot] == CAPTURE:
             continue
         start, strength = np.int64(state.square[side, slot]), state.strength[side, slot]
-        hunts = advanced & (fields[lowest_bit(strength) * SQUARES + start] != FAR)
+        careful, distance_mask = (fleeing >> slot) & 1, -((advancing >> slot) & 1)
+        hunts = (hunting >> slot) & (fields[lowest_bit(strength) * SQUARES + start] != FAR)
         distance = fields[(lowest_bit(strength) if hunts else _CLASSES) * SQUARES :]
-        # The least cost wins. Its bits are, from the top: unsafe, distance, chance, the facing.
-        best, chance = 1 << 62, counter_hash(seed, slot)
+        # The least cost wins. Its bits are, from the top: unsafe, distance, a random tie-break,
+        # the facing.
+        best, random_bits = 1 << 62, counter_hash(seed, slot)
         for way in range(FACINGS):
             end = start + (FACED[start, way] - start) * is_open[FACED[start, way]]
-            unsafe = advanced & (threat[end] > strength)
-            tie = (chance >> (15 * way)) & 0x7FFF
-            best = min(best, unsafe << 24 | distance[end] << 17 | tie << 2 | way)
+            unsafe = careful & (threat[end] > strength)
+            tie = (random_bits >> (15 * way)) & 0x7FFF
+            best = min(best, unsafe << 24 | (distance[end] & distance_mask) << 17 | tie << 2 | way)
         facings[slot] = best & 3
         target = FACED[start, best & 3]
-        flees = advanced & (threat[start] > strength) & (best >> 24 == 0)
+        flees = careful & (threat[start] > strength) & (best >> 24 == 0)
         tactic = FLEE if flees else HUNT if hunts else ADVANCE
         tactics[slot] = tactic if is_open[target] else HOLD
         is_open[target] = 0
 
 
 @kernel
-def choose(state: State, advanced: bool, random_ties: bool, seed: int) -> tuple[int, int]:
+def choose(
+    state: State, advanced: bool, random_ties: bool, seed: int, handicap: int = 0
+) -> tuple[int, int]:
     """The move and its leading tactic. Ties are always broken at random."""
     facings, tactics = scratch(SLOTS, np.int8), scratch(SLOTS, np.int8)
-    _plan(state, advanced, seed, facings, tactics)
+    _plan(state, advanced, handicap, seed, facings, tactics)
     move, leading = 0, HOLD
     for slot in range(SLOTS):
         move |= facings[slot] << (2 * slot)
@@ -155,7 +194,7 @@ def choose(state: State, advanced: bool, random_ties: bool, seed: int) -> tuple[
 
 @entry
 def _explain(states: State, advanced: bool, seed: int, plan: NDArray[np.int8]) -> None:
-    _plan(states[0], advanced, seed, plan[0], plan[1])
+    _plan(states[0], advanced, 0, seed, plan[0], plan[1])
 
 
 def explain(states: State, advanced: bool, seed: int) -> tuple[str, dict[tuple[int, int], str]]:

@@ -59,6 +59,21 @@ RANDOM_CANDIDATES = 8
 RANDOM_PLIES = 8
 
 
+_SPREAD_SHIFT = 16
+
+
+def handicap(tactics: str, spread: int = RANDOM_CANDIDATES) -> int:
+    """Describe a weaker form of the AI to `choose`. The full AI has a handicap of 0.
+
+    Args:
+        tactics: The names of the tactics that it knows, with commas between them.
+        spread: How many points of the spiral it chooses from when no tactic applies.
+    """
+    known = {NAMES.index(name) for name in tactics.split(", ") if name}
+    unknown = sum(1 << rank for rank in range(RANDOM) if rank not in known)
+    return unknown | (spread - RANDOM_CANDIDATES) << _SPREAD_SHIFT
+
+
 def _spiral() -> Iterator[int]:
     cell = CENTRE
     for leg in range(2 * MAX_SIZE):
@@ -226,10 +241,16 @@ def _first_of_spiral(state: State, only_safe: bool, wanted: int, found: Int64s) 
 
 
 @inlined
-def _consider(state: State, advanced: bool, wanted: int, found: Int64s) -> tuple[int, int]:
-    """The tactic to play, and how many candidate cells it has put in `found`."""
+def _consider(
+    state: State, advanced: bool, unknown: int, wanted: int, found: Int64s
+) -> tuple[int, int]:
+    """The tactic to play, and how many candidate cells it has put in `found`.
+
+    `unknown` has a bit for each tactic to pass over. RANDOM gives `wanted` candidates.
+    """
     sightings = scratch(_MAX_SIGHTINGS, np.int64)
     sighted, tactics = _survey(state, sightings)
+    tactics &= ~unknown
     if not advanced:
         tactics &= _NOVICE_TACTICS
     while tactics:
@@ -243,17 +264,20 @@ def _consider(state: State, advanced: bool, wanted: int, found: Int64s) -> tuple
 
 
 @kernel
-def choose(state: State, advanced: bool, random_ties: bool, seed: int) -> tuple[int, int]:
+def choose(
+    state: State, advanced: bool, random_ties: bool, seed: int, handicap: int = 0
+) -> tuple[int, int]:
     """The move and its tactic."""
     found = scratch(CELLS, np.int64)
     at_random = random_ties or state.plies < RANDOM_PLIES
-    tactic, count = _consider(state, advanced, RANDOM_CANDIDATES if at_random else 1, found)
+    wanted = RANDOM_CANDIDATES + (handicap >> _SPREAD_SHIFT) if at_random else 1
+    tactic, count = _consider(state, advanced, handicap, wanted, found)
     return point_of(state, found[randint(counter_hash(seed, 0), count) if at_random else 0]), tactic
 
 
 @entry
 def _explain(states: State, advanced: bool, found: Int64s) -> tuple[int, int]:
-    tactic, count = _consider(states[0], advanced, RANDOM_CANDIDATES, found)
+    tactic, count = _consider(states[0], advanced, 0, RANDOM_CANDIDATES, found)
     for index in range(count):
         found[index] = point_of(states[0], found[index])
     return tactic, count
