@@ -59,6 +59,8 @@ RANDOM_CANDIDATES = 8
 RANDOM_PLIES = 8
 
 
+#: A spread that reaches every point of any board.
+WHOLE_BOARD = CELLS
 _SPREAD_SHIFT = 16
 
 

@@ -1,0 +1,103 @@
+"""The ladder: frozen opponents from `random` to the champion, with published ratings.
+
+The weak rungs are the classic AI with only some of its tactics, so they are weak by what they do
+not understand. Against an opponent that merely blunders at random, an agent learns to wait.
+
+Neither the rungs nor their ratings may change. A stronger player can be added on top.
+"""
+
+import functools
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from quintaquark.baselines.builtin import ADVANCED, NOVICE, BuiltinPlayer
+from quintaquark.baselines.quark import classic as quark
+from quintaquark.baselines.quinta import classic as quinta
+from quintaquark.common.errors import UsageError, whole_number
+
+NAME = "ladder-v0"
+#: The tournament that the ratings come from. `scripts/rate_ladder.py` writes it.
+RATINGS_FILE = Path(__file__).with_name(f"{NAME}.json")
+
+
+class _Handicapped(NamedTuple):
+    """The classic AI, knowing only a part of what it knows at this skill."""
+
+    skill: int
+    handicap: int
+
+
+def _quinta_rung(tactics: str, spread: int = quinta.WHOLE_BOARD) -> _Handicapped:
+    return _Handicapped(NOVICE, quinta.handicap(tactics, spread))
+
+
+def _quark_rung(capture: int, advance: int, flee: int = 0, hunt: int = 0) -> _Handicapped:
+    return _Handicapped(ADVANCED, quark.handicap(capture, advance, flee, hunt))
+
+
+_FOURS = "MAKE 5, BLOCK 4, BLOCK SPLIT 4, TAKE 2"
+_OWN_THREES = f"{_FOURS}, EXTEND OPEN 3, EXTEND SPLIT 3"
+_ALL_THREES = f"{_OWN_THREES}, BLOCK SPLIT 3, BLOCK OPEN 3"
+
+_LADDERS: dict[str, tuple[str | _Handicapped, ...]] = {
+    "quinta": (
+        "random",
+        _quinta_rung("BLOCK SPLIT 4"),
+        _quinta_rung("MAKE 5"),
+        _quinta_rung("MAKE 5, BLOCK SPLIT 4"),
+        _quinta_rung(_FOURS),
+        _quinta_rung(f"{_FOURS}, EXTEND OPEN 3"),
+        _quinta_rung(_OWN_THREES),
+        _quinta_rung(f"{_OWN_THREES}, BLOCK SPLIT 3"),
+        _quinta_rung(_ALL_THREES),
+        _quinta_rung(_ALL_THREES, spread=25),
+        "novice",
+        "advanced",
+        "champion-v1,nodes=0",
+        "champion-v1",
+    ),
+    "quark": (
+        "random",
+        _quark_rung(16, 0),
+        _quark_rung(32, 0),
+        "novice",
+        _quark_rung(32, 32, 16, 16),
+        "advanced",
+        "champion-v1",
+    ),
+}
+
+#: Each game's rungs by level, as player specs. A rung that has a name of its own goes by it.
+RUNGS = {
+    game: tuple(
+        rung if isinstance(rung, str) else f"{NAME},level={level}"
+        for level, rung in enumerate(ladder)
+    )
+    for game, ladder in _LADDERS.items()
+}
+
+
+def rung(game: str, seed: int | None, level: int | None = None) -> Any:
+    """The factory behind the spec `ladder,level=N`."""
+    from quintaquark.baselines.registry import load_player  # it imports this module
+
+    ladder = _LADDERS[game]
+    if level is None:
+        raise UsageError(f"ladder needs a level from 0 to {len(ladder) - 1}: write ladder,level=3")
+    found = ladder[whole_number(f"the level of {game}'s ladder", level, 0, len(ladder) - 1)]
+    if isinstance(found, str):
+        return load_player(found, game, seed)
+    player = BuiltinPlayer(NAME, game, seed, found.skill, 0.0)
+    player.style["handicap"], player.style["random_ties"] = found.handicap, True
+    return player
+
+
+@functools.cache
+def ratings(scale: str) -> tuple[float, ...]:
+    """The rungs' Elo ratings by level, with Advanced at 1000.
+
+    Args:
+        scale: "quinta", "quinta-small", "quark" or "quark-small".
+    """
+    return tuple(json.loads(RATINGS_FILE.read_bytes())[scale]["elo"])
