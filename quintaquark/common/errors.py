@@ -6,6 +6,10 @@ from collections.abc import Collection
 from typing import Any
 
 _KEPT_AT_EACH_END = 500
+#: The module that shows an extra to be installed, where it is not the extra's own name.
+_MODULE_OF_EXTRA = {"train": "sb3_contrib"}
+#: What torch says in a RuntimeError on a GPU, and on the CPU under Linux and Windows.
+_TORCH_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
 
 
 class UsageError(ValueError):
@@ -23,11 +27,19 @@ class MissingExtraError(UsageError, ImportError):
     """An optional dependency is not installed."""
 
 
-#: The others are named after their module.
-_MODULE_OF_EXTRA = {"train": "sb3_contrib"}
+class FileInUseError(UsageError):
+    """A file could not be replaced, and its new contents were kept beside it."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether Python, NumPy or torch ran out of memory."""
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError) and any(text in str(error) for text in _TORCH_OUT_OF_MEMORY)
+    )
 
 
 def require_extra(extra: str, purpose: str) -> None:
+    """Refuse `purpose`, with the command to run, unless the optional `extra` is installed."""
     if importlib.util.find_spec(_MODULE_OF_EXTRA.get(extra, extra)) is None:
         raise MissingExtraError(
             f'{purpose} needs the {extra} extra: run pip install ".[{extra}]" '
@@ -36,6 +48,7 @@ def require_extra(extra: str, purpose: str) -> None:
 
 
 def require_format(origin: object, stated: object, newest: int) -> None:
+    """Refuse the file `origin` if the format that it states is newer than we can read."""
     if isinstance(stated, int) and stated > newest:
         raise UsageError(
             f"{origin} has format {stated}, but this release reads up to format {newest}: "
@@ -44,11 +57,13 @@ def require_format(origin: object, stated: object, newest: int) -> None:
 
 
 def one_of(name: str, value: object, choices: Collection[Any]) -> None:
+    """Refuse the argument `name` unless its value is among `choices`."""
     if not any(value == choice for choice in choices):
         raise UsageError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
 def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:
+    """The argument `name` as an int from `low` to `high`, both included, or a refusal."""
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):
         number = int(value)
         if low <= number and (high is None or number <= high):

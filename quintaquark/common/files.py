@@ -1,46 +1,41 @@
-"""Reading text as people really save it, and writing files whole or not at all."""
+"""Reading text as people save it, writing files whole or not at all, and locking folders."""
 
-import codecs
 import errno
 import glob
 import gzip
 import io
+import itertools
 import os
+import re
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
-from quintaquark.common.errors import UsageError
+from quintaquark.common.errors import FileInUseError, UsageError
 
 PathLike = str | os.PathLike[str]
 
 MAX_LINE = 1 << 20
+LOCK = ".lock"
 _GZIP_MAGIC = b"\x1f\x8b"
-_LATIN_FALLBACK = "quintaquark.latin"
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be"]
+_SAMPLE_BYTES = 4096
+#: What the error handler "surrogateescape" makes of a byte that is not UTF-8.
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _SCRATCH_DIGITS = 12
 
 
-def _decode_as_latin(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    stray = error.object[error.start : error.end]
-    # What Windows calls Latin-1 is cp1252, which leaves five bytes undefined.
-    text = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in stray)
-    return text, error.end
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that a name cannot steer a terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
-codecs.register_error(_LATIN_FALLBACK, _decode_as_latin)
-
-
-def _encoding(head: bytes) -> str:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if head[1:2] == b"\0" and head[:1] != b"\0":
-        return "utf-16-le"
-    if head[:1] == b"\0" and head[1:2] != b"\0":
-        return "utf-16-be"
-    return "utf-8"
+def encodable(text: str) -> str:
+    """`text` without the lone surrogates that stand for a file name's bytes that are not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def expanded(path: PathLike) -> Path:
@@ -58,20 +53,35 @@ def _openable(path: PathLike) -> Path:
     raise OSError(errno.EINVAL, "no file can have that name")
 
 
+def _as_text(binary: io.BufferedReader | gzip.GzipFile) -> io.TextIOWrapper:
+    sample = binary.peek(_SAMPLE_BYTES)[:_SAMPLE_BYTES]
+    if b"\0" in sample:  # as in any line of UTF-16; the guess could only spoil other text
+        from charset_normalizer import from_bytes
+
+        guess = from_bytes(sample[: len(sample) & ~1], cp_isolation=_ENCODINGS, threshold=1).best()
+        if guess and guess.encoding.startswith("utf_16"):
+            return io.TextIOWrapper(binary, guess.encoding, "replace")
+    # A sample cannot tell UTF-8 from cp1252: a long file's first accent may come after it, and a
+    # symbol such as an arrow in UTF-8 passes for cp1252. So `read_lines` decides line by line.
+    return io.TextIOWrapper(binary, "utf-8", "surrogateescape")
+
+
 def read_lines(path: PathLike, max_line: int = MAX_LINE) -> Iterator[str]:
     """Stream a file's lines, each ending in a plain newline unless the file stops short of one.
 
-    The file may be UTF-8, UTF-16 or Latin-1, gzipped or not, with any line ending.
+    The file may be UTF-8, UTF-16 or Latin-1 (cp1252), gzipped or not, with any line ending.
     """
     try:
         with _openable(path).open("rb") as raw:
             binary = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
-            text = io.TextIOWrapper(binary, _encoding(binary.peek(2)), errors=_LATIN_FALLBACK)
+            text = _as_text(binary)
             for number, line in enumerate(iter(lambda: text.readline(max_line + 1), ""), 1):
                 if len(line) > max_line:
                     raise UsageError(f"{path}, line {number}: longer than {max_line:,} characters")
-                # Joined files carry a byte-order mark in the middle too.
-                yield line.lstrip("\ufeff")
+                line = line.lstrip("\ufeff")  # joined files have byte-order marks in the middle
+                if not line.isascii() and _ESCAPED_BYTE.search(line):
+                    line = line.encode(errors="surrogateescape").decode("cp1252", "replace")
+                yield line
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise UsageError(f"cannot read {path}: {reason}") from error
@@ -111,7 +121,14 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             yield scratch
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
-            scratch.replace(target)
+            try:
+                scratch.replace(target)
+            except PermissionError:  # Windows cannot replace a file that is open, as in Excel
+                kept = scratch.replace(target.with_name(f"unsaved-{target.name}"))
+                raise FileInUseError(
+                    f"cannot replace {path}, which another program may have open: the new "
+                    f"contents are in {kept.name} beside it; close the old file and rename this one"
+                ) from None
         finally:
             scratch.unlink(missing_ok=True)
 
@@ -122,7 +139,7 @@ def leftovers(path: Path) -> list[Path]:
 
 
 def discard_leftovers(paths: Iterable[Path]) -> None:
-    """Only for one who holds the folder's lock."""
+    """Remove the scratch files of `paths`. Hold the folder's lock, so that none is in use."""
     for path in paths:
         with writing(path):
             for scratch in leftovers(path):
@@ -132,3 +149,32 @@ def discard_leftovers(paths: Iterable[Path]) -> None:
 def write_text(path: PathLike, text: str) -> None:
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def fresh_name(stem: str) -> Path:
+    """An unused folder under runs/, named by `stem` and the time."""
+    name = f"{stem}-{datetime.now():%Y%m%d-%H%M%S}"
+    candidates = (Path("runs", f"{name}-{copy}" if copy else name) for copy in itertools.count())
+    return next(path for path in candidates if not path.exists())
+
+
+@contextmanager
+def lock_folder(folder: Path) -> Iterator[None]:
+    """Make the folder and hold it against other runs. The lock dies with the process."""
+    import filelock  # slow to import
+
+    lock = filelock.FileLock(folder / LOCK, timeout=0)
+    with writing(folder):
+        try:
+            folder.mkdir(exist_ok=True)
+            lock.acquire()
+        except FileExistsError:
+            raise UsageError(f"{folder} is a file: give a folder as --out") from None
+        except filelock.Timeout:
+            raise UsageError(
+                f"another run is writing {folder}: stop it or choose another --out"
+            ) from None
+    try:
+        yield
+    finally:
+        lock.release()

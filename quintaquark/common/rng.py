@@ -1,4 +1,4 @@
-"""Counter-based randomness: every draw is a hash of a seed and a counter.
+"""Counter-based randomness: every random number is a hash of a seed and a counter.
 
 No generator is shared, so results depend on neither threads nor batch size.
 """
@@ -29,13 +29,13 @@ def counter_hash(seed: int, counter: int) -> int:
 
 @inlined
 def randint(bits: int, bound: int) -> int:
-    """A uniform integer under `bound`, from a draw."""
+    """A uniform integer under `bound`, from a `counter_hash`."""
     return ((bits & 0x7FFFFFFFFF) * bound) >> 39
 
 
 @inlined
 def uniform(bits: int) -> float:
-    """A uniform number in [0, 1), from a draw."""
+    """A uniform number in [0, 1), from a `counter_hash`."""
     return (bits >> 10) * 2.0**-53
 
 
@@ -48,7 +48,7 @@ def _hash_each(
 
 
 def counter_hashes(seeds: ArrayLike, counters: ArrayLike) -> NDArray[np.int64]:
-    """`draw` for Python, broadcast over both arguments."""
+    """`counter_hash` for Python, broadcast over both arguments."""
     seeds, counters = np.broadcast_arrays(
         np.asarray(seeds, np.int64), np.asarray(counters, np.int64)
     )
@@ -58,6 +58,7 @@ def counter_hashes(seeds: ArrayLike, counters: ArrayLike) -> NDArray[np.int64]:
 
 
 def uniforms(seeds: ArrayLike, counters: ArrayLike) -> NDArray[np.float64]:
+    """`uniform` of each of the `counter_hashes`."""
     return (counter_hashes(seeds, counters) >> 10) * 2.0**-53
 
 

@@ -1,15 +1,62 @@
-"""Checking a stored or typed structure against a pydantic model, with a one-line refusal."""
+"""Reading JSON and TOML, and checking them against pydantic models, with one-line refusals.
 
+pydantic is slow to import, so code that runs when an environment is made must not import this.
+"""
+
+import tomllib
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json, to_json
 
 from quintaquark.common.errors import UsageError, require_format
+from quintaquark.common.files import PathLike, read_text
 
 Model = TypeVar("Model", bound=BaseModel)
 
+#: tomllib's time and memory grow with the square of a dotted key's length.
+MAX_TOML = 16_000
+
+
+def parse_json(text: str) -> Any:
+    """The value of JSON text. Other text, or more than 200 levels of nesting, raises ValueError."""
+    return from_json(text.encode())
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """The table of TOML text. Other text, or any beyond the limits of JSON, raises ValueError."""
+    if len(text) > MAX_TOML:
+        raise ValueError(f"it is longer than {MAX_TOML:,} characters")
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    from_json(to_json(table))
+    return table
+
+
+def read_json(path: PathLike, model: type[Model], newest_format: int, cure: str) -> Model:
+    """Read a JSON file as `model`.
+
+    Args:
+        path: The file.
+        model: The fields that it must have. A `pydantic.RootModel` describes a list.
+        newest_format: A file that states a higher `format` is refused by that number.
+        cure: What to tell the user if it is not JSON at all, such as "choose another folder".
+
+    Raises:
+        UsageError: If the file is missing, damaged, too new or unlike `model`.
+    """
+    text = read_text(path)
+    try:
+        fields = parse_json(text)
+    except ValueError as error:
+        raise UsageError(f"{path} is damaged ({error}): {cure}") from None
+    return validated(model, fields, str(path), newest_format)
+
 
 def validated(model: type[Model], fields: Any, origin: str, newest_format: int) -> Model:
+    """Parsed `fields` as `model`, or a refusal that names `origin` and the first bad field."""
     stated = fields.get("format") if isinstance(fields, dict) else None
     require_format(origin, stated, newest_format)
     try:

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.registry import FOLDER
+from quintaquark.baselines.registry import WEIGHTS_FOLDER
 from quintaquark.cli.options import game_with
 from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.records import read_records, write_records
@@ -138,7 +138,7 @@ READERS = {
     KEPT / "tournament": (kept_tournament, 40),
     **{KEPT / run: (resume, 12) for run in RUNS},
     **{DATA / "checkpoints" / name: (play, 40) for name in ("quinta", "quark", "quark-grid")},
-    **{FOLDER / "v1" / game: (play, 25) for game in ("quinta", "quark")},
+    **{WEIGHTS_FOLDER / "champion-v1" / game: (play, 25) for game in ("quinta", "quark")},
 }
 
 

@@ -9,11 +9,15 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from quintaquark.common.errors import UsageError
 from quintaquark.common.jit.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+
+if numba.config.DISABLE_JIT:
+    raise UsageError("quintaquark's kernels run only when compiled: unset NUMBA_DISABLE_JIT")
 
 
 def kernel(function: Function) -> Function:

@@ -1,31 +1,37 @@
 """A disk cache for kernels that is never stale.
 
 Numba's own cache misses a change in a kernel that is called from another file, and fails where no
-folder is writable. This one keys on every project file that the kernel's module imports.
+folder is writable. This one keys on every project file that the kernel's module imports. All
+installations share the user's cache folder, since a file's name says what it was compiled from.
 """
 
 import contextlib
+import dis
 import functools
 import hashlib
-import inspect
 import itertools
+import modulefinder
 import os
 import pickle
-import re
 import secrets
 import sys
+import time
 from collections.abc import Callable, Iterator
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import numba
 import numpy as np
+import platformdirs
 from numba.core import bytecode, caching, compiler, serialize
 
 from quintaquark.common.errors import UsageError
 from quintaquark.common.files import atomic_path
 
-_PROJECT_IMPORT = re.compile(rb"^from (quintaquark[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+#: A kernel of other source is kept this long, since another installation may be using it.
+_OUTDATED_SECONDS = 7 * 24 * 3600
 
 
 def _randomise_symbol_names() -> None:
@@ -48,22 +54,55 @@ def _digest(*parts: object) -> str:
 
 
 @functools.cache
-def _source(module: str) -> tuple[str, list[str]]:
-    """A module's digest, and the project modules that it imports."""
-    text = Path(inspect.getfile(sys.modules[module])).read_bytes()
-    imported = []
-    for package, names in _PROJECT_IMPORT.findall(text):
-        members = [package + b"." + name for name in re.findall(rb"\w+", names)]
-        imported += [name.decode() for name in [package, *members]]
-    return _digest(text), imported
+def _spec(module: str) -> ModuleSpec | None:
+    """Find a module without importing it, so that a key does not depend on the order of imports."""
+    if module in sys.modules:
+        return sys.modules[module].__spec__
+    parent = _spec(module.rpartition(".")[0]) if "." in module else None
+    if not (parent and (folders := parent.submodule_search_locations)):
+        return None
+    return next(filter(None, (finder.find_spec(module, folders) for finder in sys.meta_path)), None)
 
 
-def _dependencies(module: str, found: dict[str, str]) -> dict[str, str]:
-    if module not in found and module in sys.modules:
-        found[module], imported = _source(module)
-        for name in imported:
-            _dependencies(name, found)
-    return found
+def _imports(code: CodeType, package: str, nested: bool) -> Iterator[str]:
+    """What the imports of `code`, and if `nested` those of its functions, may name as modules."""
+    # Scanning takes start-up time, so it stops at the last import.
+    end = 2 * (code.co_code[::2].rfind(dis.opmap["IMPORT_NAME"]) + 1)
+    head = code.replace(co_code=code.co_code[:end])
+    for kind, operands in modulefinder.ModuleFinder().scan_opcodes(head):
+        if kind != "store":
+            *level, members, module = operands
+            if level:
+                module = f"{package.rsplit('.', level[0] - 1)[0]}.{module}".rstrip(".")
+            yield from [module, *(f"{module}.{member}" for member in members or ())]
+    for constant in code.co_consts if nested else ():
+        if isinstance(constant, CodeType):
+            yield from _imports(constant, package, nested)
+
+
+@functools.cache
+def _source(module: str, path: str, package: str, nested: bool) -> tuple[str, list[ModuleSpec]]:
+    """A file's digest, and the project's modules that it imports."""
+    code = SourceFileLoader(module, path).get_code(module)
+    assert code is not None
+    ours = (name for name in _imports(code, package, nested) if name.startswith("quintaquark"))
+    digest = hashlib.sha256(Path(path).read_bytes()).hexdigest()
+    return digest, [spec for spec in map(_spec, ours) if spec and spec.origin]
+
+
+def _sources_digest(function: Callable[..., Any]) -> str:
+    """Of the files that define a kernel, of all that they import, and of this file."""
+    digests, queue = {}, []
+    for name in _enclosed_modules(function):
+        module = sys.modules[name]
+        digests[name], imported = _source(name, module.__file__, module.__package__, True)
+        queue += imported
+    digests[__name__] = _source(__name__, __file__, __package__, False)[0]
+    for spec in queue:
+        if spec.name not in digests:
+            digests[spec.name], imported = _source(spec.name, spec.origin, spec.parent, False)
+            queue += imported
+    return _digest(sorted(digests.items()))
 
 
 def _enclosed_modules(function: Callable[..., Any]) -> Iterator[str]:
@@ -71,19 +110,6 @@ def _enclosed_modules(function: Callable[..., Any]) -> Iterator[str]:
     for cell in function.__closure__ or ():
         if hasattr(cell.cell_contents, "py_func"):
             yield from _enclosed_modules(cell.cell_contents.py_func)
-
-
-def _folders(source: Path) -> list[Path]:
-    install = _digest(str(source.parent))
-    if numba.config.CACHE_DIR:
-        return [Path(numba.config.CACHE_DIR, "quintaquark", install)]
-    # pip would leave our files behind on uninstalling, and Python take them for the package.
-    installed = {"site-packages", "dist-packages"} & set(source.parts)
-    folders = [] if installed else [source.parent / "__pycache__"]
-    with contextlib.suppress(RuntimeError):  # no home folder
-        user = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        folders.append(Path(user, "quintaquark", install))
-    return folders
 
 
 @functools.cache
@@ -96,12 +122,10 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._folders = _folders(Path(inspect.getfile(function)))
+        cache = numba.config.CACHE_DIR or platformdirs.user_cache_dir("quintaquark", False)
+        self._folder = Path(cache, "kernels")
         # Read the sources now: they may be edited between this import and the first call.
-        sources: dict[str, str] = {}
-        for module in _enclosed_modules(function):
-            _dependencies(module, sources)
-        self._sources = _digest(sorted(sources.items()))
+        self._sources = _sources_digest(function)
 
     def _stem(self, signature: Any, codegen: Any) -> str:
         versions = sys.version, numba.__version__, np.__version__
@@ -110,11 +134,10 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         name = f"{self._stem(signature, context.codegen())}-{self._sources}.kernel"
-        for folder in self._folders:
-            with contextlib.suppress(OSError):
-                checksum, _, payload = (folder / name).read_bytes().partition(b"\n")
-                if checksum.decode("latin-1") == hashlib.sha256(payload).hexdigest():
-                    return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+        with contextlib.suppress(OSError):
+            checksum, _, payload = (self._folder / name).read_bytes().partition(b"\n")
+            if checksum.decode("latin-1") == hashlib.sha256(payload).hexdigest():
+                return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
         _announce()
         return None
 
@@ -123,13 +146,9 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
             return
         stem = self._stem(signature, result.codegen)
         payload = serialize.dumps(result._reduce())
-        for folder in self._folders:
-            with contextlib.suppress(UsageError, OSError):
-                target = folder / f"{stem}-{self._sources}.kernel"
-                with atomic_path(target) as scratch:
-                    scratch.write_bytes(
-                        hashlib.sha256(payload).hexdigest().encode() + b"\n" + payload
-                    )
-                for outdated in set(folder.glob(f"{stem}-*.kernel")) - {target}:
-                    outdated.unlink(missing_ok=True)
-                return
+        with contextlib.suppress(UsageError, OSError):
+            with atomic_path(self._folder / f"{stem}-{self._sources}.kernel") as scratch:
+                scratch.write_bytes(hashlib.sha256(payload).hexdigest().encode() + b"\n" + payload)
+            for other in self._folder.glob(f"{stem}-*.kernel"):
+                if time.time() - other.stat().st_mtime > _OUTDATED_SECONDS:
+                    other.unlink()
