@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from quintaquark.baselines.layers import LEAK
+from quintaquark.common.errors import UsageError
+from quintaquark.games.rules import Int8s
 
 
 class Output(NamedTuple):
@@ -36,8 +38,29 @@ class Network(nn.Module):
         return torch.from_numpy(array).to(self.device)
 
 
-def as_int8(tensor: Tensor) -> Any:
-    return np.ascontiguousarray(tensor.detach().to("cpu", torch.int8).numpy())
+def unreadable(problem: str) -> UsageError:
+    return UsageError(
+        f"this network cannot read the observation, since {problem}: give it the environment's "
+        "own observations, without frame stacking, normalisation or another wrapper of them"
+    )
+
+
+def checked_int8(observation: Any, highs: Int8s) -> Int8s:
+    """A batch of observations as kernels take it: whole numbers from 0 to `highs`, in its shape.
+
+    Kernels check no bounds, so anything else is refused here.
+    """
+    if not isinstance(observation, Tensor):
+        raise unreadable(f"it is a {type(observation).__name__} where a tensor belongs")
+    if observation.shape[1:] != highs.shape:
+        raise unreadable(f"its shape is {tuple(observation.shape[1:])}, not {highs.shape}")
+    small = observation.detach().to(torch.int8)
+    array = np.ascontiguousarray(small.numpy(force=True))
+    exact = observation.dtype == torch.int8 or torch.equal(small.to(observation.dtype), observation)
+    # Seen as unsigned, negative numbers are too large as well.
+    if not exact or (array.view(np.uint8).max(0, initial=0) > highs.view(np.uint8)).any():
+        raise unreadable("its values are not whole numbers within the observation space")
+    return array
 
 
 def rectify(tensor: Tensor) -> Tensor:

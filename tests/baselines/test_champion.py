@@ -7,7 +7,7 @@ import pytest
 
 from quintaquark.arena import benchmark, puzzles
 from quintaquark.baselines import load_player
-from quintaquark.baselines.registry import FOLDER
+from quintaquark.baselines.registry import WEIGHTS_FOLDER
 from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game
 
 
@@ -24,7 +24,7 @@ def positions(name, plies, count=12):
 @pytest.mark.parametrize("plies", [0, 11, 24])
 def test_it_computes_what_torch_does(name, version, plies):
     champion = load_player(f"champion-{version},nodes=0", name)
-    network = load_player(FOLDER / version / name, name)
+    network = load_player(WEIGHTS_FOLDER / f"champion-{version}" / name, name)
     for game in positions(name, plies):
         ours, theirs = champion.assess(game), network.assess(game)
         expected, value = theirs.probabilities, theirs.value

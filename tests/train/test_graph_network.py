@@ -52,15 +52,15 @@ def test_it_is_symmetric():
 
 
 @pytest.mark.parametrize("width", [32, 3])
-@pytest.mark.parametrize("step", ["relay", "settle"])
+@pytest.mark.parametrize("step", ["pass_messages", "activate_and_pool"])
 def test_the_kernels_and_their_gradients_equal_plain_torch(step, width):
     torch.manual_seed(0)
     graph = graph_of(np.concatenate([planes(19, 14), planes(19, 0, 1), planes(19, 1)]))
-    rows = KINDS if step == "relay" else len(graph.offsets) - 1
+    rows = KINDS if step == "pass_messages" else len(graph.offsets) - 1
     inputs = [torch.randn(count, width, requires_grad=True) for count in (len(graph.bags), rows)]
     results = []
     for function in getattr(graph_ops, step), getattr(graph_ops, f"plain_{step}"):
         outputs = function(*inputs, graph)
-        joined = outputs if step == "relay" else torch.cat(outputs)
+        joined = outputs if step == "pass_messages" else torch.cat(outputs)
         results.append([joined, *torch.autograd.grad(joined.sin().sum(), inputs)])
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)

@@ -4,13 +4,18 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecNormalize
 
 from quintaquark.baselines import load_player
+from quintaquark.baselines.network_player import as_tensors
+from quintaquark.baselines.quark.networks.grid_torch import GridNetwork
+from quintaquark.baselines.quark.networks.pieces_torch import PieceNetwork
+from quintaquark.baselines.quinta.networks.graph_torch import GraphNetwork
 from quintaquark.baselines.quinta.networks.lines import line_inputs
 from quintaquark.baselines.quinta.networks.lines_torch import LineNetwork
 from quintaquark.baselines.quinta.networks.patterns import PATTERNS
 from quintaquark.envs import make_sb3_env
-from quintaquark.games import Batch, Quinta, UsageError
+from quintaquark.games import Batch, Quark, Quinta, UsageError
 from quintaquark.train import (
     QuarkFeatures,
     QuarkGridPolicy,
@@ -119,6 +124,70 @@ def test_a_users_model_trains_saves_and_plays_as_it_predicts(
     assessment = load_player(tmp_path / "model.zip", env.game).assess(env.game)
     assert assessment.value == pytest.approx(value, abs=1e-5)
     assert not assessment.probabilities[~env.game.legal_mask()].any()
+
+
+NETWORKS = {
+    "lines": (LineNetwork, Quinta(9)),
+    "graph": (lambda: GraphNetwork(32, 1), Quinta(9)),
+    "pieces": (PieceNetwork, Quark()),
+    "grid": (GridNetwork, Quark()),
+}
+DISTORTIONS = {
+    "stacked on the last axis": lambda seen: torch.cat([seen] * 2, -1),
+    "stacked on the first axis": lambda seen: torch.cat([seen] * 2, 1),
+    "stacked on a new axis": lambda seen: torch.stack([seen] * 4, 1),
+    "flattened": lambda seen: seen.flatten(1),
+    "without a batch axis": lambda seen: seen[0],
+    "scaled down": lambda seen: seen / 255,
+    "scaled up": lambda seen: seen * 9,
+    "negative": lambda seen: -seen,
+    "beyond a byte": lambda seen: seen.long() + 256,
+    "not a number": lambda seen: seen * torch.nan,
+    "in another dict": lambda seen: {"observation": seen},
+}
+
+
+def observed(game, encoding=None):
+    games = Batch(game, 3, encoding=encoding)
+    games.reset(opening_plies=4, seed=0)
+    return as_tensors(games.observe()[0])
+
+
+@pytest.mark.parametrize("kind", NETWORKS)
+def test_a_network_refuses_observations_that_a_wrapper_has_changed(kind):
+    build, game = NETWORKS[kind]
+    network, seen = build(), observed(game)
+
+    def changed(change):
+        if isinstance(seen, dict):
+            return [seen | {name: change(seen[name])} for name in ("planes", "pieces")]
+        return [change(seen)]
+
+    for as_sb3_gives_it in changed(torch.Tensor.float):
+        assert torch.equal(network(as_sb3_gives_it).logits, network(seen).logits)
+    for distortion in DISTORTIONS.values():
+        for distorted in changed(distortion):
+            with pytest.raises(UsageError, match="cannot read the observation"):
+                network(distorted)
+
+
+def test_quarks_networks_read_the_sequential_observation_too():
+    network = PieceNetwork()
+    outputs = [network(observed(Quark(), name)).logits for name in ("rotate", "sequential")]
+    assert torch.equal(*outputs)
+
+
+@pytest.mark.parametrize(
+    ("id", "policy", "options"),
+    [
+        ("Quinta-v0", QuintaPolicy, {}),
+        ("Quark-v0", "MultiInputPolicy", {"features_extractor_class": QuarkFeatures}),
+    ],
+)
+def test_training_behind_vec_normalize_is_refused(id, policy, options):
+    envs = VecNormalize(make_sb3_env(id, 4, seed=0))
+    with pytest.raises(UsageError, match=r"(?i)normali[sz]"):
+        PPO(policy, envs, n_steps=8, batch_size=32, policy_kwargs=options).learn(32)
 
 
 def test_a_policy_refuses_another_games_spaces():

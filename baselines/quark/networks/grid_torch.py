@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from quintaquark.baselines.layers_torch import Network, Output, mlp, rectify
+from quintaquark.baselines.quark.networks.pieces_torch import checked_arrays
 from quintaquark.games.quark.encoding import FOE_STRENGTH, OWN_STRENGTH
 from quintaquark.games.quark.rules import FACINGS, SQUARES, STRENGTHS
 
@@ -26,6 +27,7 @@ class GridNetwork(Network):
         self.value = mlp(width, width, 1)
 
     def forward(self, observation: dict[str, Tensor]) -> Output:
+        checked_arrays(observation)
         strengths = observation["planes"][:, [OWN_STRENGTH, FOE_STRENGTH]].float()
         kinds = [(strengths == strength).float() for strength in STRENGTHS]
         planes = torch.cat([*kinds, strengths / 4, torch.ones_like(strengths[:, :1])], 1)

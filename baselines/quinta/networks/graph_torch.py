@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from quintaquark.baselines.layers import LEAK, rectified
-from quintaquark.baselines.layers_torch import Output, as_int8, pool, rectify
+from quintaquark.baselines.layers_torch import Output, pool, rectify
 from quintaquark.baselines.quinta.networks.graph import (
     CENTRES,
     ITSELF,
@@ -23,7 +23,7 @@ from quintaquark.baselines.quinta.networks.graph import (
     gather_messages,
     graph_of,
 )
-from quintaquark.baselines.quinta.networks.patterns_torch import PatternNetwork
+from quintaquark.baselines.quinta.networks.patterns_torch import PatternNetwork, checked_planes
 from quintaquark.common.jit import entry, inlined
 from quintaquark.common.jit.vectors import (
     as_rows,
@@ -201,7 +201,7 @@ class GraphNetwork(PatternNetwork):
         self.add_heads()
 
     def forward(self, observation: Tensor) -> Output:
-        graph = graph_of(as_int8(observation))
+        graph = graph_of(checked_planes(observation))
         alone = self.summed_patterns(graph.bags)
         features, highest, mean = activate_and_pool(
             alone, alone.new_zeros(len(observation), self.width), graph

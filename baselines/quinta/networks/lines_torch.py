@@ -7,10 +7,10 @@ Points far from every stone share one logit, which saves most of the work.
 import torch
 from torch import Tensor, nn
 
-from quintaquark.baselines.layers_torch import Output, as_int8, pool, rectify, sum_bags
+from quintaquark.baselines.layers_torch import Output, pool, rectify, sum_bags
 from quintaquark.baselines.quinta.networks.lines import line_inputs
 from quintaquark.baselines.quinta.networks.patterns import LINK_KINDS, MESSAGE, MESSAGE_SCALE
-from quintaquark.baselines.quinta.networks.patterns_torch import PatternNetwork
+from quintaquark.baselines.quinta.networks.patterns_torch import PatternNetwork, checked_planes
 
 
 class LineNetwork(PatternNetwork):
@@ -22,7 +22,7 @@ class LineNetwork(PatternNetwork):
         self.add_heads()
 
     def forward(self, observation: Tensor) -> Output:
-        inputs = line_inputs(as_int8(observation))
+        inputs = line_inputs(checked_planes(observation))
         alone = rectify(self.summed_patterns(inputs.bags))
         # Links go both ways, so they are their own transpose.
         links = self.tensor(inputs.links), self.tensor(inputs.link_offsets)

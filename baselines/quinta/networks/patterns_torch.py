@@ -7,7 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from quintaquark.baselines.layers import compact, transposed
-from quintaquark.baselines.layers_torch import Network, Output, mlp, sum_bags
+from quintaquark.baselines.layers_torch import (
+    Network,
+    Output,
+    checked_int8,
+    mlp,
+    sum_bags,
+    unreadable,
+)
 from quintaquark.baselines.quinta.networks.patterns import (
     BAG,
     FIRST_SCORE,
@@ -15,6 +22,17 @@ from quintaquark.baselines.quinta.networks.patterns import (
     TABLE_ROWS,
     pattern_inputs,
 )
+from quintaquark.games.quinta.encoding import encoding
+from quintaquark.games.quinta.lines import MAX_SIZE, MIN_SIZE
+from quintaquark.games.rules import Int8s
+
+
+def checked_planes(observation: Any) -> Int8s:
+    """A batch of Quinta's observations, of any board size, as kernels take it."""
+    size = observation.shape[-1] if isinstance(observation, Tensor) and observation.ndim else 0
+    if size and not MIN_SIZE <= size <= MAX_SIZE:
+        raise unreadable(f"its shape is {tuple(observation.shape[1:])}, not (4, size, size)")
+    return checked_int8(observation, encoding(size or MIN_SIZE).highs["planes"])
 
 
 class PatternNetwork(Network):
