@@ -1,92 +1,123 @@
-"""Any player, seated at many games at once. The environments and the arena ask through this."""
+"""Any player, seated at many games at once. Environments, matches and the viewer ask through it."""
 
-from collections.abc import Callable
+import functools
+import math
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from quintaquark.baselines.builtin import NO_TACTIC, BuiltinPlayer
-from quintaquark.baselines.player import FAULTS
+from quintaquark.baselines.builtin import tactic_names
+from quintaquark.baselines.player import (
+    FAULTS,
+    BatchPlayer,
+    Decision,
+    Memory,
+    ObjectPlayer,
+    failure,
+    move_of,
+)
 from quintaquark.baselines.registry import Spec, is_text, load_player, pinned
 from quintaquark.games import Batch, Game
+from quintaquark.games.game import Move
 from quintaquark.games.rules import Int64s
 
+Replies = Decision
+_ONLY_SLOT = np.zeros(1, np.int64)
 
-class Replies(NamedTuple):
-    """In the order of the slots that were asked."""
 
-    codes: Int64s
-    tactics: Int64s
-    #: By position in the above: what the player raised, or why its move is illegal.
-    faults: dict[int, BaseException]
+class Answer(NamedTuple):
+    """A `Decision` about one game. What the player lacks, or was not asked for, is None."""
+
+    move: Move
+    tactic: str | None
+    value: float | None
+    #: The player's real probabilities, shaped like `game.legal_mask()`.
+    policy: NDArray[np.float32] | None
+    #: The tactic's candidate points in Quinta; in Quark, each piece's tactic by `(row, col)`.
+    details: Any
 
 
 class Entrant:
-    """A player with `act_batch` is asked once for all games.
+    """A player with its name, and with what it remembers of the game in each slot.
 
-    Any other may remember its game, so a spec gives each slot a player of its own. An object cannot
-    be multiplied without cutting it off from its owner, so it is `shared` by all slots.
+    A user's player without `act_batch` may remember its game, so a spec gives each slot a player of
+    its own. An object cannot be multiplied without cutting it off from its owner, so it is `shared`
+    by all slots.
     """
 
-    def __init__(self, spec: Spec, game: Game) -> None:
-        self.player = load_player(spec, game)
+    def __init__(self, spec: Spec, game: Game, seed: int = 0) -> None:
+        self.player = load_player(spec, game, seed)
         self.batched = hasattr(self.player, "act_batch")
         self.shared = not self.batched and not is_text(spec)
-        self.name: str = pinned(spec) if is_text(spec) else _name_of(self.player)  # type: ignore[arg-type]
-        self.weights_hash: str | None = getattr(self.player, "weights_hash", None)
-        self._spec, self._game = spec, game.name
-        self._players = {0: self.player}
-        self._new_games: dict[int, int] = {}
+        self._spec = spec
+        another = functools.partial(load_player, spec, game.name) if is_text(spec) else None
+        self._decider: BatchPlayer = (
+            self.player
+            if isinstance(self.player, BatchPlayer)
+            else ObjectPlayer(self.player, game.name, another)
+        )
+        self.name: str = pinned(spec) if is_text(spec) else self._decider.name  # type: ignore[arg-type]
+        self.weights_hash = self._decider.weights_hash
+        self._memories: defaultdict[int, Memory] = defaultdict(dict)
 
     def begin(self, slots: Int64s, seeds: Int64s) -> None:
-        """New games begin in these slots. Their players are reset before their first moves."""
-        if not self.batched:
-            self._new_games.update(zip(slots.tolist(), seeds.tolist(), strict=True))
+        """New games begin in these slots. The player is told before its first move in each."""
+        if self._decider.remembers:
+            for slot, seed in zip(slots.tolist(), seeds.tolist(), strict=True):
+                self._memories[slot]["seed"] = seed
 
-    def reply(self, batch: Batch, slots: Int64s, seeds: Int64s) -> Replies:
-        """The moves for `batch[slots]`, which is left as it was whatever the player does."""
-        if isinstance(self.player, BuiltinPlayer):
-            return Replies(*self.player.choose(batch.select(slots), seeds), {})
-        replies = Replies(np.zeros(len(slots), np.int64), np.full(len(slots), NO_TACTIC), {})
-        if not self.batched:
-            _ask_each(replies, batch, slots, lambda k: self._act(int(slots[k]), batch))
-            return replies
+    def reply(self, batch: Batch, slots: Int64s, seeds: Int64s, full: bool = False) -> Decision:
+        """The decision for `batch[slots]`, which is left as it was whatever the player does.
+
+        A user's player's errors are in the decision's `faults`. A shipped or stored player's, and
+        the machine's, are raised as a `UsageError`: they say nothing about who plays better.
+        """
+        remembers = self._decider.remembers
+        memories = [self._memories[slot] for slot in slots.tolist()] if remembers else None
         try:
-            moves = self.player.act_batch(batch.select(slots), seeds.copy())
-            replies.codes[:] = batch.select(slots).move_codes(moves)
-        except FAULTS:
-            # Only the games that the player fails at should suffer.
-            def ask_alone(k: int) -> Any:
-                return self.player.act_batch(batch.select(slots[[k]]), seeds[[k]])[0]
+            return self._decider.decide(batch.select(slots), seeds, full, memories)
+        except FAULTS as fault:
+            raise failure(self.name, fault) from fault
 
-            _ask_each(replies, batch, slots, ask_alone)
-        return replies
+    def ask(self, game: Game, seed: int, *, new_game: bool = False, full: bool = False) -> Answer:
+        """The player's next move in one game, which it follows from call to call.
 
-    def _act(self, slot: int, batch: Batch) -> Any:
-        if slot not in self._players:
-            self._players[slot] = load_player(self._spec, self._game)
-        if slot in self._new_games:
-            self._players[slot].reset(self._new_games.pop(slot) % 2**32)
-        return self._players[slot].act(batch[slot].copy())
+        Any fault is raised as a `UsageError` that names the player.
+        """
+        game.require_playing()
+        seeds = np.array([seed], np.int64)
+        if new_game:
+            self.begin(_ONLY_SLOT, seeds)
+        decision = self.reply(Batch(game, 1), _ONLY_SLOT, seeds, full)
+        for fault in decision.faults.values():
+            raise failure(self.name, fault) from fault
+        tactic, details = tactic_names(game.name)[decision.tactics[0]], None
+        if decision.explanations:
+            tactic, details = decision.explanations[0]
+        value = float(decision.values[0])
+        return Answer(
+            move_of(game, decision.codes),
+            tactic,
+            None if math.isnan(value) else value,
+            None if decision.policy is None else decision.policy[0],
+            details,
+        )
+
+    def review(self, game: Game) -> Answer:
+        """The full answer for a position of a finished game, whatever was asked before it.
+
+        An agent with a memory is shown the game from its first move.
+        """
+        self._memories[0]["first_ply"] = 0
+        return self.ask(game, 0, new_game=True, full=True)
 
 
-def _name_of(player: Any) -> str:
-    name = getattr(player, "name", None)
-    return name if isinstance(name, str) else type(player).__name__
-
-
-def _ask_each(replies: Replies, batch: Batch, slots: Int64s, ask: Callable[[int], Any]) -> None:
-    for k, slot in enumerate(slots):
-        try:
-            replies.codes[k] = batch[slot].move_code(ask(k))
-        except FAULTS as error:
-            replies.faults[k] = error
-
-
-def play_replies(batch: Batch, slots: Int64s, replies: Replies) -> None:
+def play_replies(batch: Batch, slots: Int64s, replies: Decision) -> None:
     """Make the moves. A player that failed forfeits that game."""
     sound = np.ones(len(slots), np.bool_)
-    for k in replies.faults:
-        sound[k] = False
-        batch[slots[k]].forfeit()
+    for row in replies.faults:
+        sound[row] = False
+        batch[slots[row]].forfeit()
     batch.play_codes(slots[sound], replies.codes[sound])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quintaquark.baselines.player import Assessment, BatchPlayer
+from quintaquark.baselines.player import AssessingPlayer, Decision
 from quintaquark.common.rng import counter_hashes, uniforms
 from quintaquark.games import Batch, Game, Quark, UsageError
 from quintaquark.games.encoding import Observation
@@ -22,12 +22,13 @@ _LEAST_TEMPERATURE = 1e-3
 class _Step(NamedTuple):
     logits: Any
     values: Any
+    asked: Int64s
     #: The games whose move this step completed, and those moves.
     finished: Int64s
     codes: Int64s
 
 
-class PolicyPlayer(BatchPlayer):
+class PolicyPlayer(AssessingPlayer):
     def __init__(
         self, name: str, game: str, seed: int | None, encoding: str, temperature: Any
     ) -> None:
@@ -56,26 +57,32 @@ class PolicyPlayer(BatchPlayer):
                 view.form, (logits + self.temperature * gumbel).argmax(-1)
             )
             unfinished = verdicts == PARTIAL
-            yield _Step(logits, values, pending[~unfinished], codes[~unfinished])
+            yield _Step(logits, values, pending, pending[~unfinished], codes[~unfinished])
             if not unfinished.any():
                 return
             games, pending = games.select(unfinished), pending[unfinished]
 
-    def act_batch(self, games: Batch, seeds: Int64s) -> Int64s:
-        self.check(games[0])
-        codes = np.zeros(len(games), np.int64)
-        for step in self._steps(games, seeds):
-            codes[step.finished] = step.codes
-        return games.moves_from_codes(codes)
+    def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
+        decision, logits = Decision.blank(len(games)), [[] for _ in games] if full else []
+        for part, step in enumerate(self._steps(games, seeds)):
+            decision.codes[step.finished] = step.codes
+            if part == 0:
+                decision.values[:] = step.values.reshape(-1)
+            for row, row_logits in zip(step.asked, step.logits if full else (), strict=False):
+                logits[row].append(row_logits)
+        if full:
+            decision.policy = np.stack(
+                [
+                    self._policy(game, np.concatenate(rows))
+                    for game, rows in zip(games, logits, strict=True)
+                ]
+            )
+        return decision
 
-    def assess(self, game: Game) -> Assessment:
-        self._require_move(game)
-        steps = list(self._steps(Batch(game, 1), self._next_seeds()))
-        logits = np.concatenate([step.logits[0] for step in steps])
+    def _policy(self, game: Game, logits: Any) -> Any:
         chances = np.exp(logits - logits.max(1, keepdims=True))
         chances /= chances.sum(1, keepdims=True)
-        chances = self._by_square(game, chances) if isinstance(game, Quark) else chances[0]
-        return Assessment(chances, float(steps[0].values.flat[0]))
+        return self._by_square(game, chances) if isinstance(game, Quark) else chances[0]
 
     def _by_square(self, game: Quark, chances: Any) -> Any:
         """From a row for each number of the action to (16, 16, 4), as the board lies."""

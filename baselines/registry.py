@@ -14,11 +14,10 @@ from typing import TYPE_CHECKING, Any
 from quintaquark.baselines.builtin import (
     RANDOM,
     SKILLS,
-    BatchBlundering,
-    Blundering,
     BuiltinPlayer,
     ClassicPlayer,
 )
+from quintaquark.baselines.epsilon import EpsilonObject, EpsilonPlayer
 from quintaquark.baselines.player import FAULTS, BatchPlayer, Player, describe, failure
 from quintaquark.common.errors import UsageError, one_of, require_extra, whole_number
 from quintaquark.common.files import expanded
@@ -74,7 +73,14 @@ def pinned(spec: str | os.PathLike[str]) -> str:
     """The spec as results name it: `search,nodes=9` is `search-v0,nodes=9`."""
     text = os.fspath(spec)
     target = split_spec(text)[0]
+    # `Path` drops the "./" that tells a file from a name.
+    if not isinstance(spec, str) and (_is_shipped(target) or _IMPORT_PATH.fullmatch(target)):
+        return f"./{text}"
     return text.replace(target, _ALIASES.get(target.lower(), target), 1)
+
+
+def _is_shipped(target: str) -> bool:
+    return target.lower() in SHIPPED or target.lower() in _ALIASES
 
 
 def _value(text: str) -> Any:
@@ -108,8 +114,10 @@ def _build(spec: str, game: str, seed: int | None) -> Any:
     if isinstance(player, BuiltinPlayer) and epsilon:
         player.style["epsilon"] = epsilon
     elif epsilon and isinstance(player, Player):
-        wrapper = BatchBlundering if hasattr(player, "act_batch") else Blundering
-        return wrapper(spec, game, seed, player, epsilon)
+        random = _random(game, seed)
+        random.name = spec
+        wrapper = EpsilonPlayer if hasattr(player, "act_batch") else EpsilonObject
+        return wrapper(player, random, epsilon, seed)
     return player
 
 
@@ -295,7 +303,9 @@ def folder_of(spec: Spec) -> Path | None:
 
     if not isinstance(spec, str | os.PathLike):
         return None
-    path = expanded(split_spec(os.fspath(spec))[0])
+    if _is_shipped(target := split_spec(pinned(spec))[0]):
+        return None
+    path = expanded(target)
     return path if os.path.isfile(path / MODEL_FILE) else None  # noqa: PTH113 - Path's raises on odd names
 
 
