@@ -3,7 +3,6 @@
 import errno
 import multiprocessing
 import os
-import re
 import sys
 import traceback
 from abc import ABC, abstractmethod
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from quintaquark.common.errors import is_out_of_memory
 from quintaquark.common.rng import as_seed, counter_hashes
 from quintaquark.common.threads import share_out
 from quintaquark.games import Batch, Game, UsageError
@@ -25,10 +25,6 @@ NO_TACTIC = -1
 #: A player that calls `sys.exit` has failed; it must not end the program that asked it.
 FAULTS = (Exception, SystemExit)
 _EXHAUSTED = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
-#: torch and `threading` raise a plain `RuntimeError` when the machine runs out.
-_EXHAUSTED_TEXT = re.compile(
-    "(CUDA|CUDA error:|MPS backend) out of memory|DefaultCPUAllocator|bad_alloc|start new thread"
-)
 
 #: What a player keeps about one game between its moves. A "seed" in it begins a new game.
 Memory = dict[Any, Any]
@@ -317,12 +313,10 @@ def certainty(game: Game, move: Move) -> NDArray[np.float32]:
 
 
 def is_machine_fault(fault: BaseException | None) -> bool:
-    """Whether the machine ran out of memory, disk, files or threads, which is no player's fault."""
+    """Whether the machine ran out of memory, disk or files, which is no player's fault."""
     return fault is not None and (
-        isinstance(fault, MemoryError)
-        or type(fault).__name__ == "OutOfMemoryError"
+        is_out_of_memory(fault)
         or (isinstance(fault, OSError) and fault.errno in _EXHAUSTED)
-        or (isinstance(fault, RuntimeError) and bool(_EXHAUSTED_TEXT.search(str(fault))))
         or is_machine_fault(fault.__cause__)
     )
 

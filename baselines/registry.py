@@ -3,6 +3,7 @@
 import functools
 import importlib
 import inspect
+import json
 import os
 import re
 import sys
@@ -11,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from quintaquark.baselines import ladder
 from quintaquark.baselines.builtin import (
     RANDOM,
     SKILLS,
@@ -21,7 +23,6 @@ from quintaquark.baselines.epsilon import EpsilonObject, EpsilonPlayer
 from quintaquark.baselines.player import FAULTS, BatchPlayer, Player, describe, failure
 from quintaquark.common.errors import UsageError, one_of, require_extra, whole_number
 from quintaquark.common.files import expanded
-from quintaquark.common.parsing import parse_json
 from quintaquark.games import GAMES, Game
 
 if TYPE_CHECKING:
@@ -85,10 +86,10 @@ def _is_shipped(target: str) -> bool:
 
 def _value(text: str) -> Any:
     try:
-        return parse_json(
+        return json.loads(
             text.lower() if text.lower() in ("true", "false") else re.sub(r"^\.", "0.", text)
         )
-    except ValueError:
+    except (ValueError, RecursionError):
         return text
 
 
@@ -182,9 +183,10 @@ SHIPPED: dict[str, Callable[..., BatchPlayer]] = {
     "search-v0": _search,
     "champion-v0": _champion("v0"),
     "champion-v1": _champion("v1"),
+    ladder.NAME: ladder.rung,
 }
 #: Names that mean the newest version of a player.
-_ALIASES = {"search": "search-v0", "champion": "champion-v1"}
+_ALIASES = {"search": "search-v0", "champion": "champion-v1", "ladder": ladder.NAME}
 
 
 def _stored(path: Path) -> Callable[..., BatchPlayer]:
