@@ -1,8 +1,11 @@
 """Pictures with no window: a position as pixels, and a recorded game as a GIF, MP4 or PNG."""
 
-import itertools
-import math
-from collections.abc import Callable
+import contextlib
+import functools
+import signal
+import subprocess
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +20,19 @@ from quintaquark.games.records import Record
 from quintaquark.viewer.drawing.canvas import Canvas, Pixels
 from quintaquark.viewer.geometry import FRAME, Square
 from quintaquark.viewer.per_game import VIEWERS, painter_for
-from quintaquark.viewer.replay import RecordedGame, opinion_of, player_name
-from quintaquark.viewer.scene import Overlay, Scene
+from quintaquark.viewer.replay import RecordedGame, opinion_of, player_name, value_of
+from quintaquark.viewer.scene import Opinion, Overlay, Scene
 
-_FINAL_SECONDS = 3
-_VIDEO_RATE = 30
+#: Each picture of an animation, and its seconds on show.
+Frames = Iterable[tuple[Pixels, float]]
+
+_REST_SECONDS = 3
+#: A GIF's transparent colour, which marks the pixels that a frame leaves as they were.
+_UNCHANGED = 255
+#: At 30 frames a second, since some video players cannot show only a few.
+_H264 = "-c:v libx264 -pix_fmt yuv420p -crf 15 -preset veryfast -r 30 -movflags +faststart"
+#: A game of up to this many plies is assessed once. A longer one twice, to keep memory flat.
+_KEPT_OPINIONS = 1024
 
 
 def render_frame(
@@ -76,17 +87,18 @@ def save_render(
     last = replay.plies if ply is None else whole_number("ply", ply, 0, replay.plies)
     fps = _within("fps", viewer.pace if fps is None else fps, 0.1, 30)
     zoom = _within("scale", (2 if kind == ".png" else 1) if scale is None else scale, 0.25, 4)
-    overlay = None if player is None else _overlay(player, replay)
+    overlay = _no_overlay if player is None else _overlay(player, replay)
 
     def frame(ply: int) -> Pixels:
-        return _render(replay.scene(ply, overlay), zoom)
+        return _render(replace(replay.scene(ply), overlay=overlay(ply)), zoom)
 
+    frames = ((frame(ply), _REST_SECONDS if ply == last else 1 / fps) for ply in range(last + 1))
     with atomic_path(path) as scratch:
         if kind == ".gif":
-            _write_gif(scratch, frame, last, fps)
+            _write_gif(scratch, frames, map(frame, sorted({0, last // 3, 2 * last // 3, last})))
         elif kind == ".mp4":
-            _write_mp4(scratch, frame, last, fps)
-        elif viewer.diagram and not overlay:
+            _write_mp4(scratch, frames, frame(0).shape, fps)
+        elif viewer.diagram and player is None:
             _write_png(scratch, viewer.diagram(replay.scene(last).game, replay.players, zoom))
         else:
             _write_png(scratch, frame(last))
@@ -98,14 +110,23 @@ def _within(name: str, value: float, low: float, high: float) -> float:
     return value
 
 
-def _overlay(spec: Spec, replay: RecordedGame) -> Overlay:
+def _no_overlay(ply: int) -> None:
+    return None
+
+
+def _overlay(spec: Spec, replay: RecordedGame) -> Callable[[int], Overlay]:
     player = load_player(spec, replay.game)
     name = player_name(spec, player)
-    try:
-        opinions = [opinion_of(player, replay.scene(ply).game) for ply in range(replay.plies + 1)]
-    except FAULTS as fault:
-        raise failure(name, fault) from fault
-    return Overlay(name, opinions)
+
+    @functools.lru_cache(_KEPT_OPINIONS)
+    def opinion_at(ply: int) -> Opinion | None:
+        try:
+            return opinion_of(player, replay.scene(ply).game)
+        except FAULTS as fault:
+            raise failure(name, fault) from fault
+
+    values = np.array([value_of(opinion_at(ply)) for ply in range(replay.plies + 1)])
+    return lambda ply: Overlay(name, opinion_at(ply), values)
 
 
 def _write_png(path: Path, pixels: Pixels) -> None:
@@ -114,39 +135,46 @@ def _write_png(path: Path, pixels: Pixels) -> None:
     Image.fromarray(pixels).save(path, "PNG", optimize=True, dpi=(300, 300))
 
 
-def _write_gif(path: Path, frame: Callable[[int], Pixels], last: int, fps: float) -> None:
-    from PIL import Image
+def _write_gif(path: Path, frames: Frames, sample: Iterable[Pixels]) -> None:
+    """Frame by frame, since Pillow's `save_all` would hold them all in memory.
 
-    # One palette for all frames: nothing flickers, and only what changes is stored.
-    sample = np.concatenate([frame(ply) for ply in sorted({0, last // 3, 2 * last // 3, last})])
-    palette = Image.fromarray(sample).quantize(255, Image.Quantize.MEDIANCUT)
-    images = (
-        Image.fromarray(frame(ply)).quantize(palette=palette, dither=Image.Dither.NONE)
-        for ply in range(last + 1)
-    )
-    durations = [round(1000 / fps)] * last + [1000 * _FINAL_SECONDS]
-    next(images).save(
-        path, "GIF", save_all=True, append_images=images, optimize=True, duration=durations, loop=0
-    )
+    All share the palette of `sample`, so nothing flickers and only what changes is stored.
+    """
+    from PIL import GifImagePlugin, Image
+
+    palette = Image.fromarray(np.concatenate(list(sample))).quantize(_UNCHANGED)
+    shown = None
+    with path.open("wb") as file:
+        for pixels, seconds in frames:
+            image = Image.fromarray(pixels).quantize(palette=palette, dither=Image.Dither.NONE)
+            indices = np.asarray(image)
+            if shown is None:
+                image.putpalette(bytes(image.getpalette() or []).ljust(3 * 256, b"\0"))
+                file.writelines(GifImagePlugin.getheader(image, info={"loop": 0})[0])
+                changed = np.ones(indices.shape, np.bool_)
+            else:
+                changed = indices != shown
+            box = Image.fromarray(changed).getbbox() or (0, 0, 1, 1)
+            patch = Image.fromarray(np.where(changed, indices, _UNCHANGED)).crop(box)
+            options = {"duration": round(1000 * seconds), "transparency": _UNCHANGED, "disposal": 1}
+            file.writelines(GifImagePlugin.getdata(patch, box[:2], **options))
+            shown = indices
+        file.write(b";")
 
 
-def _write_mp4(path: Path, frame: Callable[[int], Pixels], last: int, fps: float) -> None:
-    import imageio_ffmpeg
+def _write_mp4(path: Path, frames: Frames, shape: tuple[int, ...], fps: float) -> None:
+    """ffmpeg is run directly, since imageio-ffmpeg's writer never reads its exit status."""
+    from imageio_ffmpeg import get_ffmpeg_exe
 
-    height, width, _ = frame(0).shape
-    video = imageio_ffmpeg.write_frames(
-        str(path.absolute()),
-        (width, height),
-        fps=fps,
-        quality=7,
-        macro_block_size=2,
-        ffmpeg_log_level="error",
-        # Some players cannot show a few frames a second.
-        output_params=["-r", str(_VIDEO_RATE), "-preset", "veryfast", "-movflags", "+faststart"],
-    )
-    video.send(None)
-    try:
-        for ply in itertools.chain(range(last), [last] * math.ceil(_FINAL_SECONDS * fps)):
-            video.send(frame(ply))
-    finally:
-        video.close()
+    source = f"-f rawvideo -pix_fmt rgb24 -s {shape[1]}x{shape[0]} -r {fps} -i -"
+    arguments = f"-y -v error -xerror {source} {_H264}".split()
+    command = [get_ffmpeg_exe(), *arguments, f"file:{path.absolute()}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as ffmpeg:
+        assert ffmpeg.stdin
+        with contextlib.suppress(BrokenPipeError):  # it has failed, and says why below
+            for pixels, seconds in frames:
+                ffmpeg.stdin.writelines([pixels.tobytes()] * max(round(seconds * fps), 1))
+        complaint = ffmpeg.communicate()[1].decode(errors="replace").strip()
+    if status := ffmpeg.returncode:
+        cause = complaint or (signal.strsignal(-status) if status < 0 else f"status {status}")
+        raise OSError(f"ffmpeg failed: {cause}")

@@ -11,7 +11,7 @@ from quintaquark.common.files import PathLike
 from quintaquark.games import Game, UsageError
 from quintaquark.games.analysis import find_events
 from quintaquark.games.records import Record, read_records
-from quintaquark.viewer.scene import Opinion, Overlay, Scene
+from quintaquark.viewer.scene import Opinion, Scene
 
 
 class RecordedGame:
@@ -21,6 +21,7 @@ class RecordedGame:
         self.tactics = record.tactics or [None] * self.plies
         first, second = ("" if player == "?" else player for player in record.players)
         self.players = (first, second)
+        self._cursor: tuple[Game | None, Game] = None, self.game.at(0)
 
     def captures(self) -> list[int]:
         """The positions that follow a capture."""
@@ -28,15 +29,23 @@ class RecordedGame:
         plies: list[int] = (np.flatnonzero(np.diff(material, axis=0).any(1)) + 1).tolist()
         return plies
 
-    def scene(self, ply: int, overlay: Overlay | None = None) -> Scene:
-        # `at` would take back a forfeit.
-        game = self.game if ply == self.plies else self.game.at(ply)
-        return Scene(game, last_tactic(self.tactics[:ply]), self.players, overlay)
+    def scene(self, ply: int) -> Scene:
+        """The position after `ply` moves. Going through them in order takes one move each."""
+        before, game = self._cursor
+        if ply != game.plies:
+            before = game if ply == game.plies + 1 else self.game.at(ply - 1) if ply else None
+            game = before.copy() if before else self.game.at(0)
+            if before:
+                game.play(game.parse_move(self.record.moves[ply - 1]))
+            self._cursor = before, game
+        # Only the whole game holds a forfeit.
+        shown = self.game if ply == self.plies else game
+        return Scene(shown, last_tactic(self.tactics, ply), self.players, before=before)
 
 
-def last_tactic(tactics: list[str | None]) -> str | None:
+def last_tactic(tactics: list[str | None], ply: int) -> str | None:
     """A tactic stays on show through the other side's reply, unless that has its own."""
-    return next(filter(None, reversed(tactics[-2:])), None)
+    return next(filter(None, reversed(tactics[max(ply - 2, 0) : ply])), None)
 
 
 def record_at(path: PathLike, index: int) -> Record:
@@ -76,6 +85,10 @@ def opinion_of(player: Any, game: Game) -> Opinion | None:
     candidates = np.zeros(game.legal_mask().shape, np.float32)
     candidates[details] = 1 / len(details)
     return Opinion(candidates, tactic=tactic)
+
+
+def value_of(opinion: Opinion | None) -> float:
+    return math.nan if opinion is None or opinion.value is None else opinion.value
 
 
 def _assessed(player: Any, game: Game) -> Opinion:

@@ -45,8 +45,10 @@ class Opinion:
 @dataclass(frozen=True)
 class Overlay:
     player: str
-    #: Before each move of the game, and after the last. None where unknown, or the game is over.
-    opinions: Sequence[Opinion | None]
+    #: Of the position on show. None if it is not yet known, or the game is over.
+    opinion: Opinion | None
+    #: The mover's value at each position of the game, and NaN where there is none.
+    values: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class Scene:
     plan: Int8s | None = None
     preview: bool = False
     selection: Collection[Square] = ()
+    #: The position one ply earlier, if it is at hand. Otherwise the game is replayed to find it.
+    before: Game | None = None
     #: The side that is marked as the agent's.
     agent: int | None = None
     #: Quark: whether to show the agent's last turn as well as the reply to it.
@@ -89,7 +93,7 @@ class Scene:
 
     @property
     def opinion(self) -> Opinion | None:
-        return self.overlay.opinions[self.game.plies] if self.overlay else None
+        return self.overlay.opinion if self.overlay else None
 
 
 def status(game: Game) -> str:

@@ -83,7 +83,10 @@ class User:
         """Each second is long enough for the computer to make one move."""
         for _ in range(seconds):
             self.app.update(self.now)
+            self.view.page()
             self.worker.submit(lambda: None).result(PATIENCE)
+            while getattr(self.view, "adviser", None) and self.view.adviser.busy:
+                self.worker.submit(lambda: None).result(PATIENCE)
             self.now += 1
             self.app.update(self.now)
 

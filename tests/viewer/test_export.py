@@ -1,3 +1,4 @@
+import importlib
 import os
 import subprocess
 import sys
@@ -8,11 +9,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from quintaquark import viewer
 from quintaquark.cli import main
 from quintaquark.games import Quinta, UsageError
 from quintaquark.games.records import Record, write_records
-from quintaquark.viewer import render_frame, save_render
+from quintaquark.viewer import export, render_frame, save_render
 from quintaquark.viewer.drawing.quinta import caption
+from quintaquark.viewer.replay import RecordedGame
 from tests.viewer.helpers import Assessor, classic_record, quinta_after
 
 both_games = pytest.mark.parametrize("name", ["quinta", "quark"])
@@ -40,6 +43,49 @@ def test_an_mp4_plays_at_the_pace_asked_and_rests_on_the_end():
     details = next(video)
     assert (details["size"], details["codec"]) == ((254, 206), "h264")
     assert len(list(video)) / details["fps"] == pytest.approx(4, abs=0.3)
+
+
+def test_a_gif_is_written_as_its_frames_come(monkeypatch):
+    sizes, draw = [], export._render
+
+    def spy(scene, scale):
+        sizes.append(sum(path.stat().st_size for path in Path().iterdir()))
+        return draw(scene, scale)
+
+    monkeypatch.setattr(export, "_render", spy)
+    save_render(classic_record("quark"), "game.gif", ply=20, scale=0.5)
+    assert sizes[-1] > 0.7 * Path("game.gif").stat().st_size
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on a file's size")
+@pytest.mark.parametrize("path", ["game.mp4", "game.gif"])
+def test_a_full_disk_is_an_error_and_leaves_the_good_file(path):
+    import resource
+
+    record, limits = Record.of(quinta_after("K10 K9")), resource.getrlimit(resource.RLIMIT_FSIZE)
+    Path(path).write_text("good")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(UsageError, match=f"cannot write {path}: .*(size limit|too large)"):
+            save_render(record, path, scale=0.25)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [(file.name, file.read_text()) for file in Path().iterdir()] == [(path, "good")]
+
+
+@both_games
+def test_positions_come_right_in_any_order(name):
+    replay = RecordedGame(classic_record(name))
+    for ply in (0, 1, 2, 2, 9, 10, 3, 0, replay.plies - 1, replay.plies):
+        scene = replay.scene(ply)
+        assert str(scene.game) == str(replay.game.at(ply))
+        assert str(scene.before) == str(replay.game.at(ply - 1) if ply else None)
+
+
+def test_plain_pygame_is_named_as_the_cause(monkeypatch):
+    monkeypatch.delattr("pygame.IS_CE")
+    with pytest.raises(UsageError, match="pip uninstall pygame"):
+        importlib.reload(viewer)
 
 
 def test_a_diagram_accounts_for_captured_and_replayed_points():

@@ -88,7 +88,7 @@ def test_playing_on_and_coming_back(review, record):
     user.press("Back to review", "Leave")
     user.wait()
     assert user.game.plies == 3
-    assert all(user.page.scene.overlay.opinions[:-1])
+    assert user.page.scene.opinion.tactic
 
 
 def test_an_agents_probabilities_and_values_are_overlaid(review, record):
@@ -97,7 +97,7 @@ def test_an_agents_probabilities_and_values_are_overlaid(review, record):
     user.wait()
     scene, shown = user.page.scene, user.look()
     assert np.allclose(scene.opinion.probabilities, Assessor().assess(scene.game).probabilities)
-    values = [opinion.value for opinion in scene.overlay.opinions[:-1]]
+    values = scene.overlay.values[:-1].tolist()
     assert values == [ply / 100 for ply in range(len(record.moves))]
     user.press("Overlay")
     assert user.page.scene.overlay is None

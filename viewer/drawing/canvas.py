@@ -6,7 +6,7 @@ is in DejaVu Sans, which matplotlib carries, so that no installed font is needed
 
 import functools
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from importlib.metadata import distribution
 
 import numpy as np
@@ -171,6 +171,15 @@ class Canvas:
         (x, y), (to_x, to_y) = self.viewport.to_pixels(start), self.viewport.to_pixels(end)
         span = ((to_x - x) / self.scale, (to_y - y) / self.scale)
         self.shape(start, (ORIGIN, span), colour, width / 2)
+
+    def curve(self, points: Sequence[Point], width: float, colour: Colour) -> None:
+        """A line through many points, made of thin ones side by side."""
+        if len(points) > 1:
+            pixels = np.array([self.viewport.to_pixels(point) for point in points])
+            reach = max(width * self.scale - 1, 0) / 2
+            for shift in np.linspace(-reach, reach, 1 + math.ceil(2 * reach)):
+                for offset in ((shift, 0), (0, shift)):
+                    pygame.draw.aalines(self.surface, colour, False, (pixels + offset).tolist())
 
     def stamp(
         self,

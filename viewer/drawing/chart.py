@@ -1,12 +1,15 @@
 """A player's value over a game."""
 
-import itertools
+import math
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
 from pygame import FRect
 
 from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.canvas import Canvas
+from quintaquark.viewer.drawing.theme import Colour
 from quintaquark.viewer.geometry import Point
 from quintaquark.viewer.scene import Scene
 
@@ -14,40 +17,37 @@ from quintaquark.viewer.scene import Scene
 _WIDTHS = (2.2, 1.1)
 
 
-def values_by_side(scene: Scene) -> list[list[tuple[int, float]]]:
-    """Each side's (ply, value) at its own turns.
-
-    They stay apart because a value learned against one opponent is not zero-sum.
-    """
-    curves: list[list[tuple[int, float]]] = [[], []]
-    for ply, opinion in enumerate(scene.overlay.opinions if scene.overlay else ()):
-        if opinion and opinion.value is not None:
-            curves[(scene.game.mover + scene.game.plies + ply) % 2].append((ply, opinion.value))
-    return curves
-
-
 def draw_values(
-    canvas: Canvas, scene: Scene, colours: Sequence[theme.Colour], area: FRect, plies: int
+    canvas: Canvas,
+    scene: Scene,
+    values: NDArray[np.float64],
+    colours: Sequence[Colour],
+    area: FRect,
 ) -> None:
-    """Both curves across `area`, whose width stands for `plies`, with the position marked."""
-    curves = values_by_side(scene)
-    reach = max((abs(value) for curve in curves for _, value in curve), default=0) or 1
+    """A curve for each side, of its value at its own turns, with the position marked.
+
+    The two stay apart because a value learned against one opponent is not zero-sum.
+    """
+    reach, last = float(np.nanmax(abs(values))) or 1, len(values) - 1
 
     def place(ply: int, value: float) -> Point:
-        x = area.left + area.width * ply / max(plies, 1)
-        return x, area.centery - value / reach * area.height / 2
+        x = area.left + area.width * min(ply / max(last, 1), 1)
+        return x, area.centery - min(max(value / reach, -1), 1) * area.height / 2
 
     canvas.rule(area.midleft, area.midright, theme.FAINT)
     now = scene.game.plies
     canvas.rule(place(now, reach), place(now, -reach), theme.ACCENT)
-    for side, curve in enumerate(curves):
-        for start, end in itertools.pairwise(curve):
-            canvas.line(place(*start), place(*end), _WIDTHS[side], colours[side])
+    # A long game has more plies than the chart has room for.
+    stride = 2 * (1 + last // (2 * int(area.width)))
+    for side in (0, 1):
+        plies = range((side + scene.game.mover + now) % 2, last + 1, stride)
+        curve = [place(ply, values[ply]) for ply in plies if not math.isnan(values[ply])]
+        canvas.curve(curve, _WIDTHS[side], colours[side])
     if scene.opinion and scene.opinion.value is not None:
         canvas.disc(place(now, scene.opinion.value), 3, theme.ACCENT)
 
 
-def draw_legend(canvas: Canvas, scene: Scene, colours: Sequence[theme.Colour], at: Point) -> None:
+def draw_legend(canvas: Canvas, scene: Scene, colours: Sequence[Colour], at: Point) -> None:
     x, y = at
     for side, name in enumerate(scene.game.side_names):
         canvas.line((x, y), (x + 14, y), _WIDTHS[side], colours[side])

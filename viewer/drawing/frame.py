@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Generic, TypeVar, cast
 
+import numpy as np
 from pygame import FRect
 
 from quintaquark.games import Game
@@ -47,6 +48,11 @@ class Painter(ABC, Generic[AnyGame]):
         else:
             self._table(*self.recent(), area)
             self.legend(area)
+
+    @property
+    def before(self) -> AnyGame:
+        """The position one ply earlier, of a game that has one."""
+        return cast(AnyGame, self.scene.before or self.game.at(self.game.plies - 1))
 
     @property
     def _featured_side(self) -> int | None:
@@ -102,9 +108,9 @@ class Painter(ABC, Generic[AnyGame]):
             rows.insert(
                 0, (f"Value for {scene.game.side_names[scene.game.mover]}", f"{opinion.value:+.2f}")
             )
-        if any(chart.values_by_side(scene)):
+        if not np.isnan(overlay.values).all():
             plot = FRect(area.left, area.bottom - 70, area.width, 54)
-            chart.draw_values(canvas, scene, self.side_colours, plot, len(overlay.opinions) - 1)
+            chart.draw_values(canvas, scene, overlay.values, self.side_colours, plot)
             chart.draw_legend(canvas, scene, self.side_colours, (area.left, area.bottom - 4))
             area = FRect(area.topleft, (area.width, plot.top - area.top))
         self._table(overlay.player, rows, area)

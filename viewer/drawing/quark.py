@@ -2,6 +2,7 @@
 
 import cmath
 import functools
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -208,13 +209,14 @@ class QuarkPainter(Painter[Quark]):
     @functools.cached_property
     def _past_turns(self) -> list[tuple[Quark, Turn]]:
         """The turns on show, oldest first, each with the position before it."""
-        turns, after = [], self.game
-        count = 2 if self.scene.both_turns and after.mover == self.scene.agent else 1
-        for _ in range(min(count, after.plies)):
-            before = after.at(after.plies - 1)
-            turns.append((before, cast(Turn, after.last_turn)))
-            after = before
-        return turns[::-1]
+        if not self.game.plies:
+            return []
+        positions = [self.before, self.game]
+        if self.scene.both_turns and self.game.mover == self.scene.agent and self.game.plies > 1:
+            positions.insert(0, self.game.at(self.game.plies - 2))
+        return [
+            (before, cast(Turn, after.last_turn)) for before, after in itertools.pairwise(positions)
+        ]
 
     def _previewed_turn(self) -> Turn | None:
         if self.scene.plan is None or not self.scene.preview or self.scene.progress < 1:

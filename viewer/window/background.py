@@ -1,11 +1,13 @@
 """Slow work, kept off the drawing thread: reading a file of games, and asking players."""
 
+import copy
+import functools
 import itertools
 import queue
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from quintaquark.common.files import PathLike
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.game import Move
 from quintaquark.games.records import Record, read_records
-from quintaquark.viewer.replay import RecordedGame, no_such_game, opinion_of, player_name
+from quintaquark.viewer.replay import RecordedGame, no_such_game, opinion_of, player_name, value_of
 from quintaquark.viewer.scene import Opinion, Overlay
 
 Result = TypeVar("Result")
@@ -54,6 +56,32 @@ class Worker:
                     future.set_result(job())
                 except BaseException as error:  # a user's player may even call sys.exit
                     future.set_exception(error)
+
+
+def _pending(future: Future[Any] | None) -> bool:
+    return future is not None and not future.done()
+
+
+def _error(future: Future[Any] | None) -> BaseException | None:
+    return future.exception() if future and future.done() else None
+
+
+class PositionQuery(Generic[Result]):
+    """A question about the position on show. Asking about another withdraws it."""
+
+    def __init__(self, worker: Worker, ask: Callable[[Game], Result]) -> None:
+        self._worker, self._ask = worker, ask
+        self._game: Game | None = None
+        self.future: Future[Result] | None = None
+
+    def of(self, game: Game) -> Result | None:
+        """The answer, or None until it has come."""
+        if self.future is None or game is not self._game:
+            if self.future:
+                self.future.cancel()
+            job = functools.partial(self._ask, game.copy())
+            self._game, self.future = game, self._worker.submit(job)
+        return None if _pending(self.future) or _error(self.future) else self.future.result()
 
 
 class Computer(NamedTuple):
@@ -101,17 +129,16 @@ class Library:
 
 
 class Adviser:
-    """A player's opinions of a whole game."""
+    """A player's opinion of the position on show, and its values over the whole game."""
 
     def __init__(self, spec: Spec, game: Game, worker: Worker) -> None:
         self._spec, self._worker = spec, worker
         #: By game, since a file may hold both.
         self._computers = {game.name: Computer.load(spec, game)}
-        self.overlay = Overlay(self._computers[game.name].name, [])
-        #: The position on show. The nearest to it are studied first.
-        self.focus = 0
-        self._unseen: set[int] = set()
-        self._study: Future[None] | None = None
+        self.name = self._computers[game.name].name
+        self._values = np.zeros(0)
+        self._opinion = PositionQuery(worker, self._ask)
+        self._sweep: Future[None] | None = None
 
     def computer_for(self, game: Game) -> Computer:
         if game.name not in self._computers:
@@ -119,29 +146,33 @@ class Adviser:
         load_player(self._computers[game.name].player, game)  # refuses another board size
         return self._computers[game.name]
 
+    def _ask(self, game: Game) -> Opinion | None:
+        return opinion_of(self.computer_for(game).player, game)
+
     def study(self, replay: RecordedGame) -> None:
-        self.stop()
-        opinions: list[Opinion | None] = [None] * (replay.plies + 1)
-        unseen = self._unseen = set(range(len(opinions)))
-        self.overlay = Overlay(self.overlay.player, opinions)
+        replay = copy.copy(replay)  # with a cursor of its own
+        values = self._values = np.full(replay.plies + 1, np.nan)
 
-        def work() -> None:
-            player = self.computer_for(replay.game).player
-            while left := unseen.copy():
-                ply = min(left, key=lambda ply: abs(ply - self.focus))
-                unseen.discard(ply)
-                opinions[ply] = opinion_of(player, replay.scene(ply).game)
+        # One job a position, so that the position on show never waits for long.
+        def assess(ply: int) -> None:
+            if values is self._values:
+                values[ply] = value_of(self._ask(replay.scene(ply).game))
+                if ply < replay.plies and hasattr(self.computer_for(replay.game).player, "assess"):
+                    self._sweep = self._worker.submit(functools.partial(assess, ply + 1))
 
-        self._study = self._worker.submit(work)
+        self._sweep = self._worker.submit(functools.partial(assess, 0))
 
     def stop(self) -> None:
-        self._unseen.clear()
+        self._values = self._values.copy()
+
+    def overlay(self, game: Game) -> Overlay:
+        return Overlay(self.name, self._opinion.of(game), self._values)
 
     @property
     def busy(self) -> bool:
-        return self._study is not None and not self._study.done()
+        return _pending(self._sweep) or _pending(self._opinion.future)
 
     @property
     def failure(self) -> str | None:
-        error = self._study.exception() if self._study and self._study.done() else None
+        error = _error(self._opinion.future) or _error(self._sweep)
         return f"No overlay: {describe(error)}" if error else None

@@ -232,7 +232,9 @@ class PlayView(View):
             headline = f"{game.side_names[game.mover]} is thinking…"
             hint = f"The computer plays {game.side_names[game.mover]}."
         progress = self.progress_since(live.moved_at)
-        scene = Scene(game, last_tactic(live.tactics), live.names, None, headline, progress)
+        scene = Scene(
+            game, last_tactic(live.tactics, game.plies), live.names, None, headline, progress
+        )
         return Page(scene, self.column(), hint, self.notice, self.dialog)
 
     def column(self) -> Column:

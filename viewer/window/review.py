@@ -43,15 +43,12 @@ class ReviewView(View):
         self.timeline = Timeline(game.plies, self.replay.captures(), list(self.blunders))
         self.ply, self.autoplay, self._moved_at = 0, False, -math.inf
         if self.adviser:
-            self.adviser.focus = 0
             self.adviser.study(self.replay)
 
     def go_to(self, ply: int) -> None:
         ply = min(max(ply, 0), self.replay.plies)
         self._moved_at = self.now if ply == self.ply + 1 and not self._scrubbing else -math.inf
         self.ply, self.autoplay = ply, False
-        if self.adviser:
-            self.adviser.focus = ply
 
     @property
     def busy(self) -> bool:
@@ -193,7 +190,8 @@ class ReviewView(View):
 
     def page(self) -> Page:
         adviser = self.adviser if self.advising else None
-        scene = self.replay.scene(self.ply, adviser.overlay if adviser else None)
+        scene = self.replay.scene(self.ply)
+        scene = replace(scene, overlay=adviser.overlay(scene.game) if adviser else None)
         # In autoplay an animation must be over before the next move.
         seconds = min(ANIMATION_SECONDS, self._beat) if self.autoplay else ANIMATION_SECONDS
         scene = replace(scene, progress=self.progress_since(self._moved_at, seconds))
