@@ -1,34 +1,43 @@
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/.ready
+# Each target installs only what it uses. A stamp such as .venv/.dev says that an extra is there.
+STAMP := .venv/.
 FOLDERS := train arena envs viewer baselines games configs
 TYPED := build/typed/quintaquark
 
-.PHONY: demo test test-bounds lint bench
+.PHONY: demo test test-bounds lint docs bench linked-tree
+.SECONDARY:
 
-demo: $(READY)
+demo: $(STAMP)train
 	$(BIN)/quintaquark demo
 
-test: $(READY)
+test: $(STAMP)dev
 	$(BIN)/pytest -q -n 2
 
 # Numba checks no index unless asked to.
-test-bounds: $(READY)
+test-bounds: $(STAMP)dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n 2
 
-# mypy and import-linter cannot see the folder mapping of pyproject.toml, so they get a linked tree.
-lint: $(READY)
+# Building the site is the check for broken links.
+lint: $(STAMP)dev linked-tree docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf $(TYPED) && mkdir -p $(TYPED)
-	ln -s $(foreach path,$(FOLDERS) $(wildcard quintaquark/*),"$(CURDIR)/$(path)") $(TYPED)
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p quintaquark
 	cd build/typed && ../../$(BIN)/lint-imports --no-cache --config ../../pyproject.toml
 
-bench: $(READY)
+docs: $(STAMP)docs linked-tree
+	$(BIN)/python scripts/gather_pages.py build/pages
+	$(BIN)/mkdocs build
+
+bench: $(STAMP)bench
 	$(BIN)/python benchmarks/speed.py
 
-$(READY): pyproject.toml constraints.txt
+# Tools that read the source cannot see the folder mapping of pyproject.toml, so they get links.
+linked-tree:
+	rm -rf $(TYPED) && mkdir -p $(TYPED)
+	ln -s $(foreach path,$(FOLDERS) $(wildcard quintaquark/*),"$(CURDIR)/$(path)") $(TYPED)
+
+$(STAMP)%: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$*]"
 	touch $@
