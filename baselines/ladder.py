@@ -11,7 +11,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from quintaquark.baselines.builtin import ADVANCED, NOVICE, BuiltinPlayer
+from quintaquark.baselines.builtin import ADVANCED, NOVICE, ClassicPlayer
 from quintaquark.baselines.quark import classic as quark
 from quintaquark.baselines.quinta import classic as quinta
 from quintaquark.common.errors import UsageError, whole_number
@@ -88,7 +88,7 @@ def rung(game: str, seed: int | None, level: int | None = None) -> Any:
     found = ladder[whole_number(f"the level of {game}'s ladder", level, 0, len(ladder) - 1)]
     if isinstance(found, str):
         return load_player(found, game, seed)
-    player = BuiltinPlayer(NAME, game, seed, found.skill, 0.0)
+    player = ClassicPlayer(NAME, game, seed, found.skill, 0.0)
     player.style["handicap"], player.style["random_ties"] = found.handicap, True
     return player
 

@@ -193,13 +193,18 @@ def choose(
 
 
 @entry
-def _explain(states: State, advanced: bool, seed: int, plan: NDArray[np.int8]) -> None:
-    _plan(states[0], advanced, 0, seed, plan[0], plan[1])
+def _explain(
+    states: State, advanced: bool, handicap: int, seed: int, plan: NDArray[np.int8]
+) -> None:
+    _plan(states[0], advanced, handicap, seed, plan[0], plan[1])
 
 
-def explain(states: State, advanced: bool, seed: int) -> tuple[str, dict[tuple[int, int], str]]:
+def explain(
+    states: State, advanced: bool, handicap: int, seed: int
+) -> tuple[str, dict[tuple[int, int], str]]:
+    """The leading tactic of `states[0]`, and each piece's by its square as the board lies."""
     plan = np.empty((2, SLOTS), np.int8)
-    _explain(states, advanced, seed, plan)
+    _explain(states, advanced, handicap, seed, plan)
     side = states["mover"][0]
     squares = states["square"][0, side].astype(int)
     by_square = {

@@ -244,15 +244,15 @@ def _first_of_spiral(state: State, only_safe: bool, wanted: int, found: Int64s) 
 
 @inlined
 def _consider(
-    state: State, advanced: bool, unknown: int, wanted: int, found: Int64s
+    state: State, advanced: bool, handicap: int, at_random: bool, found: Int64s
 ) -> tuple[int, int]:
     """The tactic to play, and how many candidate cells it has put in `found`.
 
-    `unknown` has a bit for each tactic to pass over. RANDOM gives `wanted` candidates.
+    Unless the choice is `at_random`, the last tactic gives only its first candidate.
     """
     sightings = scratch(_MAX_SIGHTINGS, np.int64)
     sighted, tactics = _survey(state, sightings)
-    tactics &= ~unknown
+    tactics &= ~handicap
     if not advanced:
         tactics &= _NOVICE_TACTICS
     while tactics:
@@ -261,6 +261,7 @@ def _consider(
         count = _candidates(state, tactic, _SKILL[tactic] * advanced, sightings[:sighted], found)
         if count:
             return tactic, count
+    wanted = RANDOM_CANDIDATES + (handicap >> _SPREAD_SHIFT) if at_random else 1
     count = _first_of_spiral(state, True, wanted, found)
     return RANDOM, count if count else _first_of_spiral(state, False, wanted, found)
 
@@ -272,20 +273,20 @@ def choose(
     """The move and its tactic."""
     found = scratch(CELLS, np.int64)
     at_random = random_ties or state.plies < RANDOM_PLIES
-    wanted = RANDOM_CANDIDATES + (handicap >> _SPREAD_SHIFT) if at_random else 1
-    tactic, count = _consider(state, advanced, handicap, wanted, found)
+    tactic, count = _consider(state, advanced, handicap, at_random, found)
     return point_of(state, found[randint(counter_hash(seed, 0), count) if at_random else 0]), tactic
 
 
 @entry
-def _explain(states: State, advanced: bool, found: Int64s) -> tuple[int, int]:
-    tactic, count = _consider(states[0], advanced, 0, RANDOM_CANDIDATES, found)
+def _explain(states: State, advanced: bool, handicap: int, found: Int64s) -> tuple[int, int]:
+    tactic, count = _consider(states[0], advanced, handicap, True, found)
     for index in range(count):
         found[index] = point_of(states[0], found[index])
     return tactic, count
 
 
-def explain(states: State, advanced: bool, seed: int) -> tuple[str, list[int]]:
+def explain(states: State, advanced: bool, handicap: int, seed: int) -> tuple[str, list[int]]:
+    """The tactic of `states[0]`, and its candidate points in spiral order."""
     found = np.empty(CELLS, np.int64)
-    tactic, count = _explain(states, advanced, found)
+    tactic, count = _explain(states, advanced, handicap, found)
     return NAMES[tactic], found[:count].tolist()
