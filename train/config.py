@@ -10,8 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from quintaquark.baselines.checkpoints import MAX_WIDTH, PolicyKind
 from quintaquark.baselines.quinta.networks.lines import WIDTH
 from quintaquark.common.files import PathLike, expanded, read_text
-from quintaquark.common.parsing import parse_toml
-from quintaquark.common.validation import validated
+from quintaquark.common.validation import parse_toml, validated
 from quintaquark.configs import RECIPES
 from quintaquark.games import UsageError
 

@@ -8,8 +8,7 @@ from rich.console import Console
 from quintaquark.arena import benchmark
 from quintaquark.arena.conditions import even_games
 from quintaquark.arena.report.tables import benchmark_table
-from quintaquark.common.files import PathLike, expanded
-from quintaquark.common.locks import fresh_name
+from quintaquark.common.files import PathLike, expanded, fresh_name
 from quintaquark.games.records import read_records
 from quintaquark.train import run_folder
 from quintaquark.train.recipe import train

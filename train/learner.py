@@ -1,4 +1,4 @@
-"""What a run needs of a way of learning. A learner knows nothing of files."""
+"""The interface between a run and a training algorithm, which knows nothing of files."""
 
 import time
 from abc import ABC, abstractmethod
@@ -12,10 +12,16 @@ from quintaquark.baselines.network_player import as_arrays, as_tensors
 from quintaquark.games import UsageError
 from quintaquark.train.config import Config
 
-# How far a run has come, in steps and in time.
+#: Benchmarks draw their seeds from above this, so training never meets them.
+SEED_LIMIT = 2**61
+
+#: A row of `metrics.csv`, or a part of one.
+Metrics = dict[str, Any]
 
 
 class TrainingBudget:
+    """How far a run has come, in steps and in time."""
+
     def __init__(self, config: Config, steps: int = 0, seconds: float = 0.0) -> None:
         self.steps = steps
         self._config = config
@@ -27,16 +33,10 @@ class TrainingBudget:
 
     @property
     def spent(self) -> float:
-        """From 0 to 1."""
+        """The share of the budget that is used, from 0 to 1."""
         if self._config.minutes is not None:
             return min(1.0, self.seconds / (60 * self._config.minutes))
         return min(1.0, self.steps / (self._config.steps or 1))
-
-
-#: Benchmarks draw their seeds from above this, so training never meets them.
-SEED_LIMIT = 2**61
-
-Metrics = dict[str, Any]
 
 
 def choose_device(name: str) -> torch.device:
@@ -60,6 +60,8 @@ def under(prefix: str, tensors: Tensors) -> Tensors:
 
 
 class Learner(ABC):
+    """A training algorithm that advances a little at a time, and can be saved in between."""
+
     model_config: ModelConfig
     network: Network
     optimizer: torch.optim.Optimizer
@@ -75,7 +77,7 @@ class Learner(ABC):
         """Learn for a moment, and add the steps to `budget`."""
 
     @abstractmethod
-    def figures(self) -> Metrics:
+    def metrics(self) -> Metrics:
         """A row of metrics, with at least `phase`."""
 
     @abstractmethod
@@ -86,7 +88,7 @@ class Learner(ABC):
         return as_arrays(self.network.state_dict())
 
     def state(self) -> Tensors:
-        """All that it takes to go on."""
+        """Everything needed to resume, as tensors for `restore`."""
         tensors = prefixed("network", self.weights())
         for index, moments in self.optimizer.state_dict()["state"].items():
             tensors |= prefixed(f"optimizer.{index}", as_arrays(moments))

@@ -1,4 +1,4 @@
-"""A run's figures: `metrics.csv` and TensorBoard."""
+"""A run's metrics: `metrics.csv`, TensorBoard and the learning curve."""
 
 import csv
 import io
@@ -12,6 +12,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from quintaquark.arena.report.plots import styled
 from quintaquark.common.files import atomic_path, write_text
+from quintaquark.train.learner import Metrics
 
 COLUMNS = (
     "seconds",
@@ -32,18 +33,17 @@ COLUMNS = (
     "learning_rate",
     "env_share",
 )
-Row = dict[str, Any]
 
 
 class MetricsWriter:
-    def __init__(self, folder: Path, rows: list[Row]) -> None:
+    def __init__(self, folder: Path, rows: list[Metrics]) -> None:
         self.rows = rows
         self._folder = folder
         # A resumed run hides what was logged after its checkpoint.
         purge_step = rows[-1]["steps"] + 1 if rows else None
         self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=purge_step)
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Metrics) -> None:
         row = {name: _rounded(row[name]) for name in COLUMNS if row.get(name) is not None}
         self.rows.append(row)
         for name in row.keys() - {"steps", "phase"}:
@@ -62,11 +62,8 @@ def _rounded(value: Any) -> Any:
     return value if isinstance(value, int | str) else float(f"{value:.6g}")
 
 
-# A run's learning curve.
-
-
 @styled()
-def draw_curve(path: Path, rows: list[Row], title: str, scored_by: str) -> None:
+def draw_curve(path: Path, rows: list[Metrics], title: str, scored_by: str) -> None:
     shown = ["score", *["elo"] * any("elo" in row for row in rows)]
     figure = Figure(figsize=(7, 1.6 + 2.2 * len(shown)), dpi=130)
     panels = figure.subplots(len(shown), sharex=True, squeeze=False)[:, 0]

@@ -65,8 +65,8 @@ class FactoredDistribution(MaskableDistribution):
 
     def sample(self) -> Tensor:
         cumulative = self.logits.exp().cumsum(2)
-        lots = torch.rand_like(cumulative[..., :1]) * cumulative[..., -1:]
-        return (cumulative <= lots).sum(2).clamp(max=cumulative.shape[2] - 1)
+        samples = torch.rand_like(cumulative[..., :1]) * cumulative[..., -1:]
+        return (cumulative <= samples).sum(2).clamp(max=cumulative.shape[2] - 1)
 
     def mode(self) -> Tensor:
         return self.logits.argmax(2)

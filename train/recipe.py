@@ -1,6 +1,5 @@
 """From a recipe's name and settings to a finished run folder."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any
 import torch
 from rich.console import Console
 
-from quintaquark.common.files import PathLike, expanded, write_text
-from quintaquark.common.locks import fresh_name, lock_folder
+from quintaquark.common.errors import is_out_of_memory
+from quintaquark.common.files import PathLike, expanded, fresh_name, lock_folder, write_text
 from quintaquark.common.threads import usable_cores
 from quintaquark.distributed import connected
 from quintaquark.games import UsageError
@@ -26,7 +25,6 @@ from quintaquark.train.selfplay.zero import ZeroLearner
 
 #: The networks are too small to gain from more threads.
 MAX_THREADS = 4
-_OUT_OF_MEMORY = re.compile("out of memory|DefaultCPUAllocator|bad_alloc")
 
 
 def train(
@@ -39,11 +37,20 @@ def train(
     workers: int | None = None,
     ray_address: str | None = None,
 ) -> Path:
-    """Train by a shipped recipe or a TOML file, and return the run folder, which is a player spec.
+    """Train an agent. Ctrl-C and SIGTERM save the run and then raise KeyboardInterrupt.
 
-    `settings` override the config's by dotted name: `{"minutes": 3, "ppo.gamma": 0.9}`.
-    Ctrl-C and SIGTERM save the run and then raise KeyboardInterrupt. `workers` and `ray_address`
-    spread self-play as they do a `tournament`, and the run is the same.
+    Args:
+        config: A shipped recipe's name, such as "quinta", or a TOML file.
+        out: The run folder, by default a new one in `runs/`. One with files in it is refused.
+        settings: Values that override the config's, by dotted name:
+            `{"minutes": 3, "ppo.gamma": 0.9}`.
+        resume: Go on with the run in `out`. Only its budget, device and threads may change.
+        quiet: Show no progress.
+        workers: Spread self-play over this many cores, through Ray. The run is the same.
+        ray_address: The `HOST:PORT` of a Ray cluster to take those workers from.
+
+    Returns:
+        The run folder, which is also a player spec.
     """
     if resume and out is None:
         raise UsageError("--resume needs the run's folder: add --out DIR")
@@ -69,9 +76,9 @@ def train(
                 learner.cluster = cluster
             if not resume:
                 run_folder.require_unused(folder, can_resume=True)
-            standing = run_folder.load_train_state(folder, learner)
+            state = run_folder.load_train_state(folder, learner)
             write_text(folder / CONFIG, resolved.to_toml())
-            Run(folder, resolved, learner, standing).complete(Console(stderr=True, quiet=quiet))
+            Run(folder, resolved, learner, state).complete(Console(stderr=True, quiet=quiet))
     return folder
 
 
@@ -99,8 +106,7 @@ def memory_explained(config: Recipe) -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        # torch has a class for it on CUDA alone, and the CPU's and MPS's allocators use words.
-        if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(str(error)):
+        if not is_out_of_memory(error):
             raise
         raise UsageError(f"training ran out of memory: lower {config.memory_settings}") from error
 

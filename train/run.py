@@ -12,8 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from quintaquark.baselines.checkpoints import save_checkpoint
-from quintaquark.common.files import writing
-from quintaquark.common.text import printable
+from quintaquark.common.files import printable, writing
 from quintaquark.games import UsageError
 from quintaquark.train import run_folder
 from quintaquark.train.config import Recipe
@@ -46,16 +45,14 @@ def _deferred_stop() -> Iterator[threading.Event]:
 
 
 class Run:
-    def __init__(
-        self, folder: Path, config: Recipe, learner: Learner, standing: TrainState
-    ) -> None:
-        self.folder, self.config, self.learner, self.standing = folder, config, learner, standing
+    def __init__(self, folder: Path, config: Recipe, learner: Learner, state: TrainState) -> None:
+        self.folder, self.config, self.learner, self.state = folder, config, learner, state
         run_folder.tidy(folder)
-        if standing.steps:
-            learner.begin(standing.steps)
+        if state.steps:
+            learner.begin(state.steps)
         with writing(folder):  # TensorBoard raises the system's errors as they are
-            self.metrics = MetricsWriter(folder, standing.rows)
-        self.budget = TrainingBudget(config, standing.steps, standing.seconds)
+            self.metrics = MetricsWriter(folder, state.rows)
+        self.budget = TrainingBudget(config, state.steps, state.seconds)
 
     def complete(self, console: Console) -> None:
         columns = BarColumn(24), TaskProgressColumn(), TimeElapsedColumn()
@@ -68,7 +65,7 @@ class Run:
         with _deferred_stop() as stop, writing(self.folder), closing(self.metrics), bar:
             task = bar.add_task("starting", total=1)
             self._save()
-            if self.standing.steps:
+            if self.state.steps:
                 self._checkpoint()  # a kill may have cut one short
             for row in self._rows(stop):
                 self.metrics.add(row)
@@ -87,7 +84,7 @@ class Run:
             raise KeyboardInterrupt
 
     def _rows(self, stop: threading.Event) -> Iterator[Metrics]:
-        """Learn until the budget is spent, with a row of figures now and then."""
+        """Learn until the budget is spent, with a row of metrics now and then."""
         budget, learner = self.budget, self.learner
         logged, done = budget.spent, budget.spent >= 1
         while not done:
@@ -96,42 +93,42 @@ class Run:
             done = budget.spent >= 1 or stop.is_set()
             if done or phase != learner.phase(budget) or budget.spent - logged >= 1 / ROWS:
                 logged = budget.spent
-                yield {**learner.figures(), "seconds": budget.seconds, "steps": budget.steps}
-            if budget.seconds - self.standing.seconds > SAVE_SECONDS:
+                yield {**learner.metrics(), "seconds": budget.seconds, "steps": budget.steps}
+            if budget.seconds - self.state.seconds > SAVE_SECONDS:
                 self._save()
 
     def _checkpoint(self) -> bool:
         """Keep the weights, if another equal part of the budget has passed."""
         due = int(self.budget.spent * self.config.checkpoints)
-        if due == self.standing.checkpoints:
+        if due == self.state.checkpoints:
             return False
         self._save()
         folder = self.folder / run_folder.CHECKPOINTS / f"{self.budget.steps:012d}"
         save_checkpoint(folder, self.learner.model_config, self.learner.weights())
         # Counted only now, so that a run that resumes from that save still owes it.
-        self.standing.checkpoints = due
+        self.state.checkpoints = due
         return True
 
     def _save(self) -> None:
-        learner, standing = self.learner, self.standing
+        learner, state = self.learner, self.state
         weights = learner.weights()
         if not all(np.isfinite(tensor).all() for tensor in weights.values()):
             raise UsageError(
                 f"training diverged, so {self.folder} keeps its weights of step "
-                f"{standing.steps:,}: start a new run with a lower learning_rate"
+                f"{state.steps:,}: start a new run with a lower learning_rate"
             )
-        standing.steps, standing.seconds = self.budget.steps, self.budget.seconds
-        run_folder.save_train_state(self.folder, learner, standing)
+        state.steps, state.seconds = self.budget.steps, self.budget.seconds
+        run_folder.save_train_state(self.folder, learner, state)
         save_checkpoint(self.folder, learner.model_config, weights)
         device, finished = str(learner.network.device), self.budget.spent >= 1
-        run_folder.describe(self.folder, self.config, standing, device, finished)
+        run_folder.write_facts(self.folder, self.config, state, device, finished)
 
 
 def _headline(row: Metrics) -> str:
     if row["phase"] == "imitation":
-        figure = f"agrees {row['imitation_accuracy']:.0%}"
+        news = f"agrees {row['imitation_accuracy']:.0%}"
     elif row.get("score") is None:
-        figure = "no game over yet"
+        news = "no game over yet"
     else:
-        figure = f"score {row['score']:.1%}" + (f", Elo {row['elo']:.0f}" if "elo" in row else "")
-    return f"{row['phase']}: {figure}, {row['steps']:,} steps"
+        news = f"score {row['score']:.1%}" + (f", Elo {row['elo']:.0f}" if "elo" in row else "")
+    return f"{row['phase']}: {news}, {row['steps']:,} steps"

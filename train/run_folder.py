@@ -6,12 +6,13 @@ import functools
 import importlib.metadata
 import json
 import platform
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, RootModel, field_validator
 
 import quintaquark
 from quintaquark.baselines.checkpoints import (
@@ -22,10 +23,8 @@ from quintaquark.baselines.checkpoints import (
     save_tensors,
 )
 from quintaquark.common.errors import require_format
-from quintaquark.common.files import discard_leftovers, leftovers, read_text, write_text
-from quintaquark.common.locks import LOCK
-from quintaquark.common.parsing import parse_json
-from quintaquark.common.validation import validated
+from quintaquark.common.files import LOCK, discard_leftovers, leftovers, write_text
+from quintaquark.common.validation import parse_json, read_json, validated
 from quintaquark.games import UsageError
 from quintaquark.train.config import Config
 from quintaquark.train.learner import Learner
@@ -42,7 +41,7 @@ _Seconds = Annotated[float, Field(ge=0, lt=1e12, strict=True)]
 
 
 class _Row(BaseModel):
-    """The figures of a row that the curve is drawn from."""
+    """The metrics of a row that the curve is drawn from."""
 
     steps: _Count
     seconds: _Seconds
@@ -65,12 +64,12 @@ class TrainState(BaseModel):
     def _are_metrics(cls, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         for row in rows:
             _Row.model_validate(row)
-            if not row.keys() <= set(COLUMNS) or not all(map(_is_figure, row.values())):
+            if not row.keys() <= set(COLUMNS) or not all(map(_is_metric, row.values())):
                 raise ValueError("a row holds something other than metrics")
         return rows
 
 
-def _is_figure(value: object) -> bool:
+def _is_metric(value: object) -> bool:
     return value.isprintable() if isinstance(value, str) else isinstance(value, int | float | None)
 
 
@@ -100,15 +99,15 @@ def _versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in _PACKAGES}
 
 
-def describe(
-    folder: Path, config: Config, standing: TrainState, device: str, finished: bool
+def write_facts(
+    folder: Path, config: Config, state: TrainState, device: str, finished: bool
 ) -> None:
     facts = {
         "format": FORMAT,
         "seed": config.seed,
         "finished": finished,
-        "steps": standing.steps,
-        "seconds": round(standing.seconds, 1),
+        "steps": state.steps,
+        "seconds": round(state.seconds, 1),
         "device": device,
         "threads": torch.get_num_threads(),
         "platform": platform.platform(),
@@ -121,20 +120,21 @@ def describe(
     write_text(folder / FACTS, json.dumps(facts, indent=2) + "\n")
 
 
-def save_train_state(folder: Path, learner: Learner, standing: TrainState) -> None:
+def save_train_state(folder: Path, learner: Learner, state: TrainState) -> None:
     """One file, so that weights, optimiser and counters can never be out of step."""
-    save_tensors(folder / RESUME, learner.state(), standing=standing.model_dump_json())
+    save_tensors(folder / RESUME, learner.state(), standing=state.model_dump_json())
 
 
 def load_train_state(folder: Path, learner: Learner) -> TrainState:
-    require_format(folder / FACTS, _stated_format(folder), FORMAT)
+    """Restore `learner` from the folder's last save, if it has one."""
+    stored_fields(folder / FACTS)  # refuses a newer format
     if not (folder / RESUME).exists():
         if (folder / WEIGHTS_FILE).exists():
             raise UsageError(f"{folder} cannot be resumed: its {RESUME} is missing")
         return TrainState()  # it was stopped before its first save
     tensors, metadata = load_tensors(folder / RESUME)
     try:
-        standing = validated(
+        state = validated(
             TrainState, parse_json(metadata["standing"]), str(folder / RESUME), FORMAT
         )
         learner.restore(tensors)
@@ -143,14 +143,16 @@ def load_train_state(folder: Path, learner: Learner) -> TrainState:
         raise
     except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError):
         raise UsageError(f"{folder / RESUME} is damaged or does not fit {CONFIG}") from None
-    return standing
+    return state
 
 
-def _stated_format(folder: Path) -> object:
-    """Nothing else is read from this file, so a damaged one is simply written anew."""
-    with contextlib.suppress(KeyError, TypeError, ValueError):
-        return parse_json(read_text(folder / FACTS))["format"]
-    return None
+def stored_fields(path: Path) -> dict[str, Any]:
+    """A JSON file that can be made again: missing or damaged, it is empty. A newer is refused."""
+    fields: dict[str, Any] = {}
+    with contextlib.suppress(UsageError):
+        fields = read_json(path, RootModel[dict[str, Any]], sys.maxsize, cure="").root
+    require_format(path, fields.get("format"), FORMAT)
+    return fields
 
 
 def _require_fit(learner: Learner, stored: Tensors) -> None:

@@ -8,8 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from quintaquark.cli.options import AsJson, RayAddress, ResumedFolder, Workers, resumable, show
-from quintaquark.common.files import expanded
-from quintaquark.common.text import printable
+from quintaquark.common.files import expanded, fresh_name, printable
 from quintaquark.configs import RECIPES
 
 ConfigName = Annotated[str, Argument(help=f"A TOML file, or one of {', '.join(RECIPES)}.")]
@@ -44,7 +43,6 @@ def train(
 
     Example: quintaquark train quinta --minutes 3 --out runs/first --set ppo.gamma=0.98
     """
-    from quintaquark.common.locks import fresh_name
     from quintaquark.train import recipe, run_folder
 
     changes = overrides(settings, minutes=minutes, steps=steps, seed=seed)
@@ -105,7 +103,6 @@ def sweep(
 
     Example: quintaquark sweep quinta --minutes 3 --grid ppo.gamma=0.9,0.99 --out runs/gamma
     """
-    from quintaquark.common.locks import fresh_name
     from quintaquark.train.sweeps import report
     from quintaquark.train.sweeps.grid import parse_grid
     from quintaquark.train.sweeps.sweep import sweep

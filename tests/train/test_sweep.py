@@ -11,7 +11,7 @@ import pytest
 
 from quintaquark.arena import benchmark
 from quintaquark.arena.stats.intervals import seeds_interval
-from quintaquark.common.locks import lock_folder
+from quintaquark.common.files import lock_folder
 from quintaquark.configs import RECIPES
 from quintaquark.games import Quinta, UsageError, make_game
 from quintaquark.games.records import read_records

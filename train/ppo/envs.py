@@ -30,23 +30,23 @@ class RetryingEnv(Sb3Env):
         super().__init__(kind, n_envs, **options)
         self._retry = retry
         self._retrying = np.zeros(n_envs, np.bool_)
-        self._chance = np.random.default_rng()
+        self._rng = np.random.default_rng()
 
     def seed(self, seed: int | None = None) -> Any:
-        self._chance = np.random.default_rng(seed)
+        self._rng = np.random.default_rng(seed)
         return super().seed(seed)
 
     def _restart(self, slots: Int64s, arrays: Arrays, infos: list[dict[str, Any]]) -> None:
         sides = self._engine.seats["side"][slots]
         lost = self.games.winners[slots] == 1 - sides
-        again = lost & (self._chance.random(len(slots)) < self._retry)
+        again = lost & (self._rng.random(len(slots)) < self._retry)
         starts = {}
         for slot, side in zip(slots[again].tolist(), sides[again].tolist(), strict=True):
             game = self.games[slot]
             # The agent's turns, the latest first. The very first ply may be a forced one.
             turns = range(game.plies - 2 + (game.mover != side), 0, -2)[:MAX_TAKEN_BACK]
             if turns:
-                starts[slot] = game.at(turns[self._chance.integers(len(turns))])
+                starts[slot] = game.at(turns[self._rng.integers(len(turns))])
         for slot in slots.tolist():
             infos[slot]["retry"], self._retrying[slot] = self._retrying[slot], slot in starts
         super()._restart(slots, arrays, infos)
@@ -96,16 +96,16 @@ class Scoring(VecEnvWrapper):
         self._seconds += time.perf_counter() - began
         return results
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         """The latest games' means, and the environment's share of the time since the last call."""
         now = time.perf_counter()
-        figures = {"env_share": self._seconds / (now - self._since)} if self._seconds else {}
+        metrics = {"env_share": self._seconds / (now - self._since)} if self._seconds else {}
         self._seconds, self._since = 0.0, now
         if self.recent:
             _, scores, lengths = zip(*self.recent, strict=True)
-            figures |= {
+            metrics |= {
                 "score": statistics.fmean(scores),
                 "episode_length": statistics.fmean(lengths),
                 "episodes": self.episodes,
             }
-        return figures
+        return metrics

@@ -44,13 +44,13 @@ def _labelled(games: Batch, codes: Any) -> Demonstrations:
 
 
 def from_teacher(
-    env: Sb3Env, teacher: Entrant, chance: np.random.Generator
+    env: Sb3Env, teacher: Entrant, rng: np.random.Generator
 ) -> Iterator[Demonstrations]:
     """The teacher plays the environment."""
     every = fresh = np.arange(env.num_envs)
     env.reset()
     while True:
-        seeds = chance.integers(2**62, size=env.num_envs)
+        seeds = rng.integers(2**62, size=env.num_envs)
         teacher.begin(fresh, seeds[fresh])
         replies = teacher.reply(env.games, every, seeds)
         for fault in replies.faults.values():
@@ -77,14 +77,14 @@ def from_records(env: Sb3Env, path: str) -> Iterator[Demonstrations]:
 
 
 def minibatches(
-    source: Iterator[Demonstrations], size: int, chance: np.random.Generator
+    source: Iterator[Demonstrations], size: int, rng: np.random.Generator
 ) -> Iterator[Demonstrations]:
     while True:
         parts = [next(source)]
         while sum(len(part.masks) for part in parts) < max(LESSON, size):
             parts.append(next(source))
         lesson = _apply(lambda *arrays: np.concatenate(arrays), *parts)
-        order = chance.permutation(len(lesson.masks))
+        order = rng.permutation(len(lesson.masks))
         for rows in order[: len(order) // size * size].reshape(-1, size):
             yield _apply(operator.itemgetter(rows), lesson)
 

@@ -74,7 +74,7 @@ class League:
 
         return float(brentq(surplus, ANCHOR - _SEARCH_RANGE, best + _SEARCH_RANGE))
 
-    def figures(self, scoring: Scoring) -> Metrics:
+    def metrics(self, scoring: Scoring) -> Metrics:
         scores = [result.score for result in scoring.recent if result.opponent == self._anchor]
         return (
             {"score": np.mean(scores), "elo": self._rating(scoring.recent)}

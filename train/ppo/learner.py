@@ -80,18 +80,18 @@ class PpoLearner(Learner):
         self._lessons: Iterator[imitation.Demonstrations] = iter(())
         #: The share of the budget at which PPO took over.
         self._ppo_began = math.nan
-        self._figures: Metrics = {}
+        self._metrics: Metrics = {}
 
     def begin(self, steps_so_far: int) -> None:
-        chance = np.random.default_rng([self._config.seed, steps_so_far])
-        self._games.seed(int(chance.integers(SEED_LIMIT)))
+        rng = np.random.default_rng([self._config.seed, steps_so_far])
+        self._games.seed(int(rng.integers(SEED_LIMIT)))
         settings = self._config.imitation
         if settings.records is None:
-            source = imitation.from_teacher(self._games, self._teacher, chance)
+            source = imitation.from_teacher(self._games, self._teacher, rng)
         else:
             source = imitation.from_records(self._games, settings.records)
         source = itertools.chain([next(source)], source)  # a bad teacher or file shows at once
-        self._lessons = imitation.minibatches(source, settings.batch_size, chance)
+        self._lessons = imitation.minibatches(source, settings.batch_size, rng)
 
     def phase(self, budget: TrainingBudget) -> str:
         settings = self._config.imitation
@@ -107,8 +107,8 @@ class PpoLearner(Learner):
     def _imitate(self, budget: TrainingBudget) -> None:
         settings = self._config.imitation
         update_learning_rate(self.optimizer, settings.learning_rate)
-        figures = imitation.imitate(self._policy, next(self._lessons))
-        self._figures = {**figures, "phase": "imitation", "learning_rate": settings.learning_rate}
+        metrics = imitation.imitate(self._policy, next(self._lessons))
+        self._metrics = {**metrics, "phase": "imitation", "learning_rate": settings.learning_rate}
         budget.steps += settings.batch_size
 
     def _reinforce(self, budget: TrainingBudget) -> None:
@@ -123,13 +123,13 @@ class PpoLearner(Learner):
         steps = self._config.env.n_envs * settings.n_steps
         self._model.learn(steps, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         logged = self._model.logger.name_to_value.items()
-        self._figures = {name.removeprefix("train/"): value for name, value in logged}
-        self._figures["phase"] = "ppo"
+        self._metrics = {name.removeprefix("train/"): value for name, value in logged}
+        self._metrics["phase"] = "ppo"
         budget.steps += steps
 
-    def figures(self) -> Metrics:
-        figures = self._figures | self._scoring.figures()
-        return figures | self._league.figures(self._scoring) if self._league else figures
+    def metrics(self) -> Metrics:
+        metrics = self._metrics | self._scoring.metrics()
+        return metrics | self._league.metrics(self._scoring) if self._league else metrics
 
     def state(self) -> Tensors:
         returns = self._scaler.ret_rms

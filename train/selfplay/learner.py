@@ -29,10 +29,14 @@ from quintaquark.train.learner import (
 )
 from quintaquark.train.selfplay.soap import Soap
 
-# The latest examples of self-play.
+#: The share of the budget over which the learning rate warms up.
+_WARM_UP = 0.005
+_MAX_GRAD_NORM = 2.0
 
 
 class ReplayBuffer:
+    """A ring of the latest examples of self-play."""
+
     def __init__(self, example: Tensors, capacity: int) -> None:
         self._capacity, self._added = capacity, np.zeros((), np.int64)
         self._fields = {
@@ -46,7 +50,7 @@ class ReplayBuffer:
         return {**self._fields, "added": self._added}
 
     def add(self, examples: Tensors) -> int:
-        """Returns how many they were."""
+        """Add the examples, and return their number."""
         count = len(next(iter(examples.values())))
         rows = (self._added + np.arange(count)) % self._capacity
         for name, array in self._fields.items():
@@ -54,36 +58,29 @@ class ReplayBuffer:
         self._added += count
         return count
 
-    def sample(self, count: int, chance: np.random.Generator) -> Tensors:
+    def sample(self, count: int, rng: np.random.Generator) -> Tensors:
         """From the newer half of all that was played, as far as the capacity goes."""
         added = int(self._added)
-        ages = chance.integers(min(self._capacity, (added + 1) // 2), size=count)
+        ages = rng.integers(min(self._capacity, (added + 1) // 2), size=count)
         rows = (added - 1 - ages) % self._capacity
         return {name: array[rows] for name, array in self._fields.items()}
-
-
-# A quick match for a learning curve, on training's own seeds.
 
 
 def score_against(
     opponent: Spec, player: Spec, start: Game, count: int, opening_plies: int, seed: list[int]
 ) -> float:
     """It draws none of the run's randomness, so how often it is called changes nothing."""
-    chance = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     entrants = Entrant(player, start), Entrant(opponent, start)
     games, sides = Batch(start, count), np.arange(count) % 2
-    games.reset(opening_plies=opening_plies, seed=int(chance.integers(SEED_LIMIT)))
+    games.reset(opening_plies=opening_plies, seed=int(rng.integers(SEED_LIMIT)))
     while not games.over.all():
         for index, entrant in enumerate(entrants):
             slots = np.flatnonzero(~games.over & (games.movers == sides ^ index))
             if len(slots):
-                seeds = chance.integers(SEED_LIMIT, size=len(slots))
+                seeds = rng.integers(SEED_LIMIT, size=len(slots))
                 play_replies(games, slots, entrant.reply(games, slots, seeds))
     return float(np.where(games.winners < 0, 0.5, games.winners == sides).mean())
-
-
-_WARM_UP = 0.005
-_LONGEST_GRADIENT = 2.0
 
 
 class Part(NamedTuple):
@@ -121,7 +118,7 @@ class SelfPlayLearner(Learner):
         )
         self._replay = ReplayBuffer(example, rounds.replay)
         self._games = 0
-        self._figures: Metrics = {}
+        self._metrics: Metrics = {}
         self.begin(0)
 
     @abstractmethod
@@ -136,21 +133,21 @@ class SelfPlayLearner(Learner):
     def _score(self, seed: list[int]) -> float: ...
 
     def begin(self, steps_so_far: int) -> None:
-        self._chance = np.random.default_rng([self._seed, steps_so_far])
+        self._rng = np.random.default_rng([self._seed, steps_so_far])
 
     def phase(self, budget: TrainingBudget) -> str:
         return "self-play"
 
     def advance(self, budget: TrainingBudget) -> None:
         rounds, spent = self._rounds, budget.spent
-        parts = self._play(self._chance.integers(SEED_LIMIT, size=rounds.parts).tolist(), spent)
+        parts = self._play(self._rng.integers(SEED_LIMIT, size=rounds.parts).tolist(), spent)
         examples = sum(self._replay.add(part.examples) for part in parts)
         games = sum(part.games for part in parts)
         self._games += games
         shape = min(0.2 + spent / _WARM_UP, (1 + math.cos(math.pi * spent)) / 2)
         self.optimizer.param_groups[0]["lr"] = rate = rounds.learning_rate * shape
         fits = [self._fit() for _ in range(math.ceil(examples * rounds.reuse / rounds.batch_size))]
-        self._figures = {
+        self._metrics = {
             "episodes": self._games,
             "episode_length": sum(part.plies for part in parts) / games,
             "learning_rate": rate,
@@ -174,16 +171,16 @@ class SelfPlayLearner(Learner):
         return [parts[number] for number in range(len(seeds))]
 
     def _fit(self) -> dict[str, float]:
-        loss, terms = self._losses(self._replay.sample(self._rounds.batch_size, self._chance))
+        loss, terms = self._losses(self._replay.sample(self._rounds.batch_size, self._rng))
         self.optimizer.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), _LONGEST_GRADIENT)
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRAD_NORM)
         self.optimizer.step()
         return {name: term.item() for name, term in terms.items()}
 
-    def figures(self) -> Metrics:
+    def metrics(self) -> Metrics:
         score = self._score([self._seed, self._games, 1])
-        return {**self._figures, "phase": "self-play", "score": score}
+        return {**self._metrics, "phase": "self-play", "score": score}
 
     def state(self) -> Tensors:
         replay = prefixed("replay", self._replay.arrays)

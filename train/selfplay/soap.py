@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_MOMENTUM, _MEMORY, _EPSILON = 0.9, 0.99, 1e-10
+_BETA1, _BETA2, _EPSILON = 0.9, 0.99, 1e-10
 #: Steps between one basis and the next.
 _REFRESH = 20
 #: A longer side of a matrix is not rotated.
-_LONGEST = 128
+_MAX_SIDE = 128
 
 
 class Soap(torch.optim.Optimizer):
@@ -37,26 +37,26 @@ def _direction(state: dict[str, Tensor], gradient: Tensor) -> Tensor:
         state |= {"step": torch.zeros(()), "mean": 0 * gradient, "square": 0 * gradient}
     step = int(state["step"].add_(1))
     for side, matrix in enumerate((gradient, gradient.T)):
-        if 1 < len(matrix) <= _LONGEST:
-            _follow(state, side, matrix, step)
-    state["mean"].lerp_(gradient, 1 - _MOMENTUM)
-    state["square"].lerp_(_rotated(state, gradient).square(), 1 - _MEMORY)
-    spread = (state["square"] / (1 - _MEMORY**step)).sqrt_().add_(_EPSILON)
-    scaled = _rotated(state, state["mean"]) / spread.mul_(1 - _MOMENTUM**step)
+        if 1 < len(matrix) <= _MAX_SIDE:
+            _update_basis(state, side, matrix, step)
+    state["mean"].lerp_(gradient, 1 - _BETA1)
+    state["square"].lerp_(_rotated(state, gradient).square(), 1 - _BETA2)
+    spread = (state["square"] / (1 - _BETA2**step)).sqrt_().add_(_EPSILON)
+    scaled = _rotated(state, state["mean"]) / spread.mul_(1 - _BETA1**step)
     # Just after a new basis, a spread can be far too small.
     return _rotated(state, scaled.clamp_(-1, 1), back=True)
 
 
-def _follow(state: dict[str, Tensor], side: int, matrix: Tensor, step: int) -> None:
+def _update_basis(state: dict[str, Tensor], side: int, matrix: Tensor, step: int) -> None:
     """Track the covariance of one side, and now and then turn its basis towards it."""
     covariance, basis = f"covariance{side}", f"basis{side}"
     if step == 1:
-        state[covariance] = matrix @ matrix.T * (1 - _MEMORY)
+        state[covariance] = matrix @ matrix.T * (1 - _BETA2)
         # The decompositions run on the CPU, since Apple's MPS has neither them nor float64.
         vectors = torch.linalg.eigh(state[covariance].cpu().double()).eigenvectors
         state[basis] = vectors.flip(1).to(matrix.dtype).to(matrix.device)
         return
-    state[covariance].addmm_(matrix, matrix.T, beta=_MEMORY, alpha=1 - _MEMORY)
+    state[covariance].addmm_(matrix, matrix.T, beta=_BETA2, alpha=1 - _BETA2)
     if step % _REFRESH == 0:
         # One step of power iteration, so that each vector stays near the one it replaces.
         turned = state[covariance] @ state[basis]

@@ -3,10 +3,8 @@
 The scores of training games depend on the settings, so every checkpoint plays one benchmark.
 """
 
-import contextlib
 import csv
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -17,13 +15,12 @@ from quintaquark.arena.match import Match
 from quintaquark.arena.results import FORMAT, Frozen, Stamped
 from quintaquark.arena.stats.intervals import Floats
 from quintaquark.baselines.checkpoints import MODEL_FILE, WEIGHTS_FILE, load_tensors
-from quintaquark.common.files import read_lines, read_text, write_text
-from quintaquark.common.parsing import parse_json
+from quintaquark.common.files import read_lines, write_text
 from quintaquark.common.validation import validated
 from quintaquark.games import GAMES, Game, UsageError, make_game
 from quintaquark.train.config import Recipe, load_config
 from quintaquark.train.recipe import torch_threads, train
-from quintaquark.train.run_folder import CHECKPOINTS, CONFIG, FACTS
+from quintaquark.train.run_folder import CHECKPOINTS, CONFIG, FACTS, stored_fields
 
 SCORES = "scores.json"
 #: The settings that make another game of it. Others, such as a short turn limit, only aid training.
@@ -62,17 +59,21 @@ def game_of(config: Recipe) -> Game:
     return make_game(next(one for one in GAMES if config.task.lower().startswith(one)), **options)
 
 
-def saved_scores(folder: Path, exam: Evaluation) -> Scores | None:
+def saved_scores(folder: Path, evaluation: Evaluation) -> Scores | None:
     """None if the run is yet to be scored, or was scored in another way or with other weights."""
-    if not (fields := fields_of(folder / SCORES)):
+    if not (fields := stored_fields(folder / SCORES)):
         return None
     scores = validated(Scores, fields, str(folder / SCORES), FORMAT)
-    return scores if (scores.exam, scores.weights_hash) == (exam, _weights_hash(folder)) else None
+    return (
+        scores
+        if (scores.exam, scores.weights_hash) == (evaluation, _weights_hash(folder))
+        else None
+    )
 
 
-def complete(folder: Path, exam: Evaluation, opponent: str, quiet: bool) -> None:
-    """`opponent` is the spec by which this machine finds `exam.against`."""
-    if not fields_of(folder / FACTS).get("finished"):
+def complete(folder: Path, evaluation: Evaluation, opponent: str, quiet: bool) -> None:
+    """`opponent` is the spec by which this machine finds `evaluation.against`."""
+    if not stored_fields(folder / FACTS).get("finished"):
         train(folder / CONFIG, folder, resume=True, quiet=quiet)
     conditions = Conditions.of(game_of(load_config(folder / CONFIG)))
     seconds = {int(row["steps"]): float(row["seconds"]) for row in metrics_of(folder)}
@@ -84,10 +85,10 @@ def complete(folder: Path, exam: Evaluation, opponent: str, quiet: bool) -> None
     marks = []
     with torch_threads(1):
         for steps, player in players.items():
-            tally = run_match(Match.of(conditions, player, opponent), exam.games, None, None)
+            tally = run_match(Match.of(conditions, player, opponent), evaluation.games, None, None)
             pairs = "".join(str(round(2 * points)) for points in tally.scores.sum(1))
             marks.append(CheckpointScore(steps=steps, seconds=seconds[steps], pairs=pairs))
-    scores = Scores(exam=exam, weights_hash=_weights_hash(folder), marks=marks)
+    scores = Scores(exam=evaluation, weights_hash=_weights_hash(folder), marks=marks)
     write_text(folder / SCORES, scores.to_json())
 
 
@@ -98,11 +99,3 @@ def metrics_of(folder: Path) -> list[dict[str, str]]:
 
 def _weights_hash(folder: Path) -> str:
     return load_tensors(folder / WEIGHTS_FILE)[1]["sha256"]
-
-
-def fields_of(path: Path) -> dict[str, Any]:
-    """Nothing for a file that is missing or damaged: it can be made again."""
-    with contextlib.suppress(ValueError):
-        if isinstance(fields := parse_json(read_text(path)), dict):
-            return fields
-    return {}

@@ -47,40 +47,44 @@ class Update(NamedTuple):
                 scratch.write_bytes(self.files[name])
 
 
-def _parcels_of(config: Config) -> dict[str, Payload]:
+def _payloads_of(config: Config) -> dict[str, Payload]:
     """By the text in the config that names each."""
-    parcels: dict[str, Payload] = {}
+    payloads: dict[str, Payload] = {}
 
     def wrap(key: str, text: str) -> str:
         if key in _PLAYERS:
-            parcels[text] = player_payload(text)
+            payloads[text] = player_payload(text)
         elif key != "layout" or text not in LAYOUTS:
-            parcels[text] = Payload.of_file(text)
+            payloads[text] = Payload.of_file(text)
         return text
 
     _with_paths(config, wrap)
-    return parcels
+    return payloads
 
 
-def call_for(trial: Trial, exam: Evaluation) -> Call:
+def call_for(trial: Trial, evaluation: Evaluation) -> Call:
     trial.begin()
-    parcels = _parcels_of(trial.config) | {exam.against: player_payload(exam.against)}
+    payloads = _payloads_of(trial.config) | {evaluation.against: player_payload(evaluation.against)}
     files = {name: contents(trial.folder / name) for name in _listing(trial.folder)}
     files.pop(SCORES, None)
-    return _run, trial.config, exam, parcels, files
+    return _run, trial.config, evaluation, payloads, files
 
 
 def _run(
-    config: Config, exam: Evaluation, parcels: dict[str, Payload], files: Files
+    config: Config, evaluation: Evaluation, payloads: dict[str, Payload], files: Files
 ) -> Iterator[Update]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "run")
         Update(0, files).save(folder)
-        here = {text: parcels[text].unwrap(Path(scratch, str(k))) for k, text in enumerate(parcels)}
+        here = {
+            text: payloads[text].unwrap(Path(scratch, str(k))) for k, text in enumerate(payloads)
+        }
         fields = _with_paths(config, lambda _, text: here.get(text, text))
         write_text(folder / CONFIG, tomli_w.dumps(fields))
         sent, due = _listing(folder), 0.0
-        outcome = _in_background(lambda: complete(folder, exam, here[exam.against], quiet=True))
+        outcome = _in_background(
+            lambda: complete(folder, evaluation, here[evaluation.against], quiet=True)
+        )
         while wait([outcome], _SECONDS_BETWEEN_UPDATES).not_done:
             listing, news = _listing(folder), {}
             if RESUME in listing and time.monotonic() > due:

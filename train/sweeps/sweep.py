@@ -11,25 +11,30 @@ from rich.progress import Progress
 
 from quintaquark.arena.conditions import even_games
 from quintaquark.arena.report.tables import percent
-from quintaquark.arena.results import FORMAT, Stamped
+from quintaquark.arena.results import Stamped
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.player import describe
 from quintaquark.baselines.registry import is_text
-from quintaquark.common.errors import require_format
-from quintaquark.common.files import PathLike, discard_leftovers, expanded, leftovers, write_text
-from quintaquark.common.locks import fresh_name, lock_folder
-from quintaquark.common.text import printable
+from quintaquark.common.files import (
+    PathLike,
+    discard_leftovers,
+    expanded,
+    fresh_name,
+    leftovers,
+    lock_folder,
+    printable,
+    write_text,
+)
 from quintaquark.distributed import Cluster, connected
 from quintaquark.games import UsageError
 from quintaquark.train.config import Recipe
 from quintaquark.train.recipe import learner_for, memory_explained
-from quintaquark.train.run_folder import require_unused
+from quintaquark.train.run_folder import require_unused, stored_fields
 from quintaquark.train.sweeps import remote, report
 from quintaquark.train.sweeps.evaluation import (
     Evaluation,
     Scores,
     complete,
-    fields_of,
     game_of,
     saved_scores,
 )
@@ -63,7 +68,7 @@ def sweep(
     folder = fresh_name(f"sweep-{Path(config).stem}") if out is None else expanded(out)
     trials = trials_of(config, settings or {}, grid or {}, seeds, folder)
     variants = [trial.config for trial in trials[: len(trials) // seeds]]
-    exam = _exam(variants, against, games)
+    evaluation = _evaluation(variants, against, games)
     for variant in variants:
         # What is wrong with any shows now, and the modules of its players are there to be sent.
         with memory_explained(variant):
@@ -73,13 +78,19 @@ def sweep(
     with connected(workers, ray_address) as cluster, lock_folder(folder):
         write_text(folder / MARKER, Stamped().to_json())
         discard_leftovers(folder / name for name in (MARKER, *report.FILES))
-        scores = {str(one): saved for one in trials if (saved := saved_scores(one.folder, exam))}
+        scores = {
+            str(one): saved for one in trials if (saved := saved_scores(one.folder, evaluation))
+        }
         if scores:
             console.print(f"{len(scores)} of {len(trials)} runs are already finished.")
         due, failures = [trial for trial in trials if str(trial) not in scores], []
-        ends = _spread(cluster, due, exam, console) if cluster else _in_turn(due, exam, console)
+        ends = (
+            _spread(cluster, due, evaluation, console)
+            if cluster
+            else _in_turn(due, evaluation, console)
+        )
         for trial, reason in ends:
-            if reason is None and (saved := saved_scores(trial.folder, exam)):
+            if reason is None and (saved := saved_scores(trial.folder, evaluation)):
                 scores[str(trial)] = saved
                 outcome = percent(saved.marks[-1].by_opening.mean())
             else:
@@ -88,12 +99,12 @@ def sweep(
                 outcome = f"failed: {reason}"
             count = f"{len(scores) + len(failures)} of {len(trials)}"
             console.print(printable(f"{count}, {trial}: {outcome}"))
-        result = _compared(str(config), trials, exam, scores, failures)
+        result = _compared(str(config), trials, evaluation, scores, failures)
         report.publish(folder, result)
     return result
 
 
-def _exam(variants: Sequence[Recipe], against: PathLike, games: int) -> Evaluation:
+def _evaluation(variants: Sequence[Recipe], against: PathLike, games: int) -> Evaluation:
     if not is_text(against):
         raise UsageError("a sweep's opponent must be a spec: give an object as module:attribute")
     starts = {repr(game.options): game for game in map(game_of, variants)}
@@ -107,19 +118,19 @@ def _exam(variants: Sequence[Recipe], against: PathLike, games: int) -> Evaluati
 
 def _require_ours(folder: Path, trials: Sequence[Trial]) -> None:
     if (folder / MARKER).exists():
-        require_format(folder / MARKER, fields_of(folder / MARKER).get("format"), FORMAT)
+        stored_fields(folder / MARKER)  # refuses a newer format
     elif not leftovers(folder / MARKER):  # or it was killed at its very start
         require_unused(folder)
     for trial in trials:
         trial.require_own_folder()
 
 
-def _in_turn(trials: Sequence[Trial], exam: Evaluation, console: Console) -> Iterator[Ended]:
+def _in_turn(trials: Sequence[Trial], evaluation: Evaluation, console: Console) -> Iterator[Ended]:
     for trial in trials:
         console.print(printable(f"Training {trial}"))
         trial.begin()
         try:
-            complete(trial.folder, exam, exam.against, console.quiet)
+            complete(trial.folder, evaluation, evaluation.against, console.quiet)
         except Exception as error:  # a setting that diverges must not stop the others
             yield trial, describe(error)
         else:
@@ -127,9 +138,9 @@ def _in_turn(trials: Sequence[Trial], exam: Evaluation, console: Console) -> Ite
 
 
 def _spread(
-    cluster: Cluster, trials: Sequence[Trial], exam: Evaluation, console: Console
+    cluster: Cluster, trials: Sequence[Trial], evaluation: Evaluation, console: Console
 ) -> Iterator[Ended]:
-    jobs = (functools.partial(remote.call_for, trial, exam) for trial in trials)
+    jobs = (functools.partial(remote.call_for, trial, evaluation) for trial in trials)
     spent, ended, tenths = [0.0] * len(trials), set(), 0
     bar = Progress(console=console, transient=True, disable=not console.is_terminal)
     with bar, contextlib.closing(cluster.stream(jobs)) as updates:
@@ -150,7 +161,7 @@ def _spread(
 def _compared(
     config: str,
     trials: Sequence[Trial],
-    exam: Evaluation,
+    evaluation: Evaluation,
     scores: Mapping[str, Scores],
     failures: Sequence[Failure],
 ) -> SweepResult:
@@ -168,8 +179,8 @@ def _compared(
     return SweepResult(
         config=config,
         game=game_of(trials[0].config).name,
-        against=exam.against,
-        games=exam.games,
+        against=evaluation.against,
+        games=evaluation.games,
         seeds=[trial.config.seed for trial in whole[0]],
         budget=budget,
         variants=sorted(variants, key=lambda variant: -variant.score),
