@@ -3,7 +3,10 @@
 import contextlib
 import dataclasses
 import os
+import shutil
+import signal
 import tempfile
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,7 +22,7 @@ from quintaquark.baselines.builtin import NO_TACTIC, tactic_names
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.registry import Spec, is_text, split_spec
 from quintaquark.common.errors import require_extra, whole_number
-from quintaquark.common.files import PathLike
+from quintaquark.common.files import PathLike, lock_folder
 from quintaquark.common.rng import counter_hashes
 from quintaquark.envs.opponents import require_no_fault
 from quintaquark.envs.options import ENV_SPECS, resolve_id
@@ -30,11 +33,14 @@ from quintaquark.games.rules import Bools, Int64s
 if TYPE_CHECKING:
     from minari import MinariDataset
 
-
-# A player's episodes in an environment, as arrays for offline learning.
-
-
-_RESET_DRAW = -2  # the counters from 0 up belong to the plies
+#: Episodes that are played, and held in memory, together.
+_CHUNK, _SEQUENTIAL_CHUNK = 128, 8
+#: The hash counter of a player's seed for an episode. Those from 0 up belong to the plies.
+_RESET_COUNTER = -2
+_STORE_VARIABLE = "MINARI_DATASETS_PATH"
+_SCRATCH_PREFIX = ".quintaquark-"
+#: Generous bounds on the bytes that HDF5 takes beyond the data: for an episode, and for a text.
+_EPISODE_OVERHEAD, _TEXT_OVERHEAD = 1 << 17, 64
 
 
 class Episode(NamedTuple):
@@ -56,7 +62,7 @@ class _Actor:
         self._entrant, self._games, self._seeds = entrant, env.games, seeds
         self._codes, self._asked_at = np.zeros(len(seeds), np.int64), np.full(len(seeds), -1)
         self._tactics = np.full(len(seeds), NO_TACTIC)
-        entrant.begin(np.arange(len(seeds)), counter_hashes(seeds, _RESET_DRAW))
+        entrant.begin(np.arange(len(seeds)), counter_hashes(seeds, _RESET_COUNTER))
 
     def act(self, playing: Bools) -> tuple[Int64s, Any]:
         """The actions, and the tactics behind them."""
@@ -116,11 +122,6 @@ def _rows(batches: Any, slot: int) -> Any:
     return np.array([batch[slot] for batch in batches], batches[0].dtype)
 
 
-#: Episodes that are played, and held in memory, together.
-_CHUNK, _SEQUENTIAL_CHUNK = 128, 8
-_STORE_VARIABLE = "MINARI_DATASETS_PATH"
-
-
 def collect(
     game: str | Game,
     player: Spec,
@@ -134,10 +135,24 @@ def collect(
     opening_plies: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> "MinariDataset":
-    """Write `games` episodes of `player` as a new local Minari dataset, whole or not at all.
+    """Write a player's episodes as a new local Minari dataset, whole or not at all.
 
-    `game` is a name, or a new game whose options are used. `env` is one of that game's ids. The
-    recovered environment, reset with an episode's seed, repeats it under the same actions.
+    The recovered environment, reset with an episode's seed, repeats it under the same actions.
+
+    Args:
+        game: A game's name, or a new game whose options are used.
+        player: Whose actions are stored: a player spec or object.
+        games: The number of episodes.
+        dataset: A Minari id that is not yet in use, such as "quinta/advanced-v0".
+        against: The opponent, as a spec, since the dataset stores it by name.
+        seed: The same seed gives the same episodes.
+        env: One of the game's environment ids. By default its main one.
+        reward: The environment's `reward`, "outcome" or "material".
+        opening_plies: The random moves that open an episode. By default as in a benchmark.
+        progress: Called with the episodes done and their total.
+
+    Returns:
+        The dataset, as `minari.load_dataset` gives it.
     """
     require_extra("minari", "collect")
     start = game if isinstance(game, Game) else make_game(game)
@@ -147,18 +162,18 @@ def collect(
         counter_hashes(whole_number("seed", seed, 0, ARENA_BIT - 1), np.arange(games)) % ARENA_BIT
     )
 
-    def episodes() -> Iterator[Episode]:
+    def chunks() -> Iterator[list[Episode]]:
         usual = _SEQUENTIAL_CHUNK if "sequential" in ENV_SPECS[spec.id].encodings else _CHUNK
         size = min(games, 1 if entrant.shared else usual)
         envs = cast(GameVectorEnv, gymnasium.make_vec(spec, size))
         for first in range(0, games, size):
             chunk = seeds[first : first + size]
-            yield from play_episodes(envs, entrant, np.resize(chunk, size))[: len(chunk)]
+            yield play_episodes(envs, entrant, np.resize(chunk, size))[: len(chunk)]
             if progress:
                 progress(first + len(chunk), games)
 
     description = f"{entrant.name} against {spec.kwargs['opponent']} in {spec.id}, seed {seed}"
-    return _write(dataset, episodes(), spec, algorithm_name=entrant.name, description=description)
+    return _write(dataset, chunks(), spec, algorithm_name=entrant.name, description=description)
 
 
 def _env_spec(
@@ -183,24 +198,68 @@ def _env_spec(
 
 
 def _write(
-    dataset: str, episodes: Iterator[Episode], spec: EnvSpec, **metadata: Any
+    dataset: str, chunks: Iterator[list[Episode]], spec: EnvSpec, **metadata: Any
 ) -> "MinariDataset":
     import minari
     from minari.data_collector import EpisodeBuffer
 
-    buffers = (EpisodeBuffer(**episode._asdict()) for episode in episodes)
     requirements = [f"quintaquark>={__version__}"]
-    with _atomic_dataset(dataset), warnings.catch_warnings():
-        # Minari asks for an author and a link, which we cannot know.
-        warnings.filterwarnings("ignore", r"`\w+` is set to None")
-        minari.create_dataset_from_buffers(
-            dataset, buffers, spec, requirements=requirements, **metadata
-        )
+    with _atomic_dataset(dataset) as scratch:
+        _require_room(scratch, _EPISODE_OVERHEAD)
+        with _signals_deferred(), warnings.catch_warnings():
+            # Minari asks for an author and a link, which we cannot know.
+            warnings.filterwarnings("ignore", r"`\w+` is set to None")
+            storage = minari.create_dataset_from_buffers(
+                dataset, [], spec, requirements=requirements, **metadata
+            ).storage
+        for chunk in chunks:
+            _require_room(scratch, sum(_EPISODE_OVERHEAD + _stored_bytes(one) for one in chunk))
+            with _signals_deferred():
+                storage.update_episodes(EpisodeBuffer(**one._asdict()) for one in chunk)
     return minari.load_dataset(dataset)
 
 
+def _stored_bytes(value: Any) -> int:
+    """At most what HDF5 takes for it, padding included."""
+    if isinstance(value, np.ndarray):
+        return 2 * value.nbytes
+    if isinstance(value, dict):
+        value = list(value.values())
+    return sum(map(_stored_bytes, value)) if isinstance(value, tuple | list) else _TEXT_OVERHEAD
+
+
+def _require_room(scratch: Path, size: int) -> None:
+    """Raise OSError unless the dataset can grow by `size` bytes. HDF5 would crash the process.
+
+    Only writing them tests quotas and limits on a file's size as well as the free space.
+    """
+    with tempfile.TemporaryFile(dir=scratch) as trial:
+        trial.seek(sum(path.stat().st_size for path in scratch.rglob("*.hdf5")))
+        trial.write(bytes(size))
+
+
 @contextlib.contextmanager
-def _atomic_dataset(dataset: str) -> Iterator[None]:
+def _signals_deferred() -> Iterator[None]:
+    """Hold Ctrl-C and SIGTERM until the block ends. h5py's finalizers would swallow them."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held: list[int] = []
+    usual = {
+        number: signal.signal(number, lambda number, _: held.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+        for caught in held:
+            signal.raise_signal(caught)
+
+
+@contextlib.contextmanager
+def _atomic_dataset(dataset: str) -> Iterator[Path]:
     """The block writes to a hidden store, from which the dataset is moved only if it succeeds."""
     from minari.dataset.minari_dataset import parse_dataset_id
     from minari.namespace import create_namespace, list_local_namespaces
@@ -216,14 +275,27 @@ def _atomic_dataset(dataset: str) -> Iterator[None]:
         target = get_dataset_path(dataset)
         if target.exists():
             raise UsageError(f"{target} already exists: give the dataset a new name or version")
-        with tempfile.TemporaryDirectory(prefix=".", dir=get_dataset_path()) as scratch:
+        _discard_abandoned(get_dataset_path())
+        with (
+            tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=get_dataset_path()) as scratch,
+            lock_folder(Path(scratch)),
+        ):
             with _store_at(scratch):
-                yield
+                yield Path(scratch)
             if namespace and namespace not in list_local_namespaces():
                 create_namespace(namespace)
             Path(scratch, dataset).rename(target)
     except OSError as error:
         raise UsageError(f"cannot write the dataset {dataset}: {error}") from error
+
+
+def _discard_abandoned(store: Path) -> None:
+    """Remove the hidden stores of killed runs. A live run holds the lock of its own."""
+    for scratch in store.glob(f"{_SCRATCH_PREFIX}*"):
+        with contextlib.suppress(UsageError):
+            with lock_folder(scratch):
+                pass
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextlib.contextmanager

@@ -1,9 +1,13 @@
 """What all commands have in common: help, paths, earlier files and failing players."""
 
 import json
+import os
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import typer
@@ -131,3 +135,66 @@ def test_a_player_that_cannot_forfeit_fails_in_one_line(line, how, run):
     assert f"Faulty,how={how} failed" in error
     assert ("occupied" if how == "cheat" else "support.py, line") in error
     assert [path.name for path in Path().rglob("*") if path.is_file()] == ["in.jsonl"]
+
+
+def test_the_machines_errors_get_one_line(run, monkeypatch):
+    for error, cause in [
+        (OSError(28, "No space left on device"), "No space left"),
+        (MemoryError(), "out of memory: free"),
+        (RuntimeError("CUDA out of memory.\nTried to allocate 2 GiB"), "2 GiB"),
+        (RuntimeError("DefaultCPUAllocator: can't allocate memory"), "out of memory"),
+    ]:
+        monkeypatch.setattr("quintaquark.arena.collect", Mock(side_effect=error))
+        code, out, err = run("collect quinta novice --dataset mine-v0")
+        assert (code, out, err.count("\n"), cause in err) == (2, "", 1, True)
+
+
+def in_a_process(line, **options):
+    command = [sys.executable, "-c", "from quintaquark.cli import main; main()", *line.split()]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.run(command, text=True, **pipes | options)
+
+
+NOISY = """
+import atexit, ctypes, os, sys
+
+atexit.register(print, "at exit")
+
+class Engine:
+    def __init__(self, game, seed): pass
+    def reset(self, seed=None): pass
+    def act(self, game):
+        os.system("echo child")
+        ctypes.CDLL(None).printf(b"native")
+        sys.__stdout__.write("original")
+        return int(game.legal_mask().argmax())
+"""
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it uses libc and /dev/full")
+
+
+@on_linux
+def test_no_player_can_write_into_the_json(tmp_path):
+    (tmp_path / "noisy.py").write_text(NOISY)
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    done = in_a_process(
+        "benchmark quinta noisy:Engine --games 2 --json", cwd=tmp_path, env=buffered
+    )
+    assert json.loads(done.stdout)["games"] == 2
+    assert all(noise in done.stderr for noise in ("child", "native", "original", "at exit"))
+
+
+@on_linux
+def test_output_that_cannot_be_written_gets_one_line():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with Path("/dev/full").open("w") as full, os.fdopen(writer, "w") as broken:
+        for options in {"stdout": full}, {"stdout": broken}, {"preexec_fn": lambda: os.close(1)}:
+            done = in_a_process("--version", **options)
+            assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+            assert "standard output" in done.stderr
+
+
+def test_a_disabled_compiler_is_named_as_the_cause():
+    done = in_a_process("benchmark quinta novice", env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "unset NUMBA_DISABLE_JIT" in done.stderr

@@ -1,8 +1,13 @@
-"""The command line. It only parses and calls."""
+"""The command line. It parses and calls, and turns failures into one line."""
 
+import atexit
+import contextlib
+import ctypes
 import io
+import os
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -11,7 +16,7 @@ from quintaquark.cli.arena import benchmark, compare, suite, tournament
 from quintaquark.cli.records import collect, records
 from quintaquark.cli.train import demo, sweep, train
 from quintaquark.cli.viewer import play, render, review
-from quintaquark.games import UsageError
+from quintaquark.common.errors import UsageError, is_out_of_memory
 
 __all__ = ["main"]
 
@@ -52,19 +57,74 @@ def _without_command(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # not every encoding has the tables' signs
+    """Run the command in `sys.argv`.
+
+    Raises:
+        SystemExit: Always. The status is 2 after a one-line error, and 130 after Ctrl-C.
+    """
     try:
-        sys.exit(app(standalone_mode=False))
+        with _guarded_stdout(private="--json" in sys.argv):
+            status = app(standalone_mode=False)
     except UsageError as error:
         _refuse(str(error))
     except typer.TyperException as error:
         _refuse(f"{error.format_message().rstrip('.')} (see --help)")
     except (KeyboardInterrupt, typer.Abort):
-        sys.exit(130)
+        status = 130
+    except OSError as error:
+        _refuse(f"the system refused an operation: {error}")
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        detail = f" ({error!s:.200})" if str(error) else ""
+        _refuse(f"out of memory{detail}: free some, or use fewer environments, games or nodes")
+    sys.exit(status)
 
 
-def _refuse(message: str) -> None:
+def _refuse(message: str) -> NoReturn:
     line = "".join(letter if letter.isprintable() else " " for letter in message)
-    print(f"error: {line}", file=sys.stderr)
+    with contextlib.suppress(OSError):
+        print(f"error: {line}", file=sys.stderr)
     sys.exit(2)
+
+
+class _Output(io.FileIO):
+    """Standard output that names its failure. Typer and Rich would end a broken pipe in silence."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            raise UsageError(f"cannot write to standard output: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def _guarded_stdout(private: bool) -> Iterator[None]:
+    """Point `sys.stdout` at a copy of file descriptor 1, if that is a pipe or a file.
+
+    If `private`, descriptor 1 itself then leads to standard error, so that neither native code nor
+    a child process can write into the result.
+    """
+    stdout = sys.stdout
+    if stdout is None:
+        raise UsageError("standard output is closed: send it to a file, or to /dev/null")
+    if isinstance(stdout, io.TextIOWrapper):
+        stdout.reconfigure(errors="replace")  # not every encoding has the tables' signs
+    if stdout is not sys.__stdout__ or stdout.isatty():
+        yield
+        return
+    stdout.flush()
+    copy = io.BufferedWriter(_Output(os.dup(1), "w"))
+    with io.TextIOWrapper(copy, stdout.encoding, "replace", line_buffering=True) as output:
+        try:
+            if private:
+                os.dup2(2, 1)
+            with contextlib.redirect_stdout(output):
+                yield
+        finally:
+            stdout.flush()
+            ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush(None)
+            os.dup2(output.fileno(), 1)  # for a program that called `main` and goes on
+            if private:  # the exit handlers of players run after these two
+                atexit.register(os.dup2, 2, 1)
+                atexit.register(stdout.flush)

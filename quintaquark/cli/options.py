@@ -1,4 +1,7 @@
-"""What the commands that play matches share: their options, progress bar and output."""
+"""What commands share: their options, progress bar and output.
+
+Commands import the games only when they run, so that --help is quick and `main` sees any error.
+"""
 
 import contextlib
 import sys
@@ -9,13 +12,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from quintaquark.baselines.registry import split_spec
-from quintaquark.games import Game, UsageError, make_game
+from quintaquark.common.errors import UsageError
+from quintaquark.common.files import printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from quintaquark.arena.results import Frozen
+    from quintaquark.games import Game
 
 _UNLIMITED_WIDTH = 10_000
 #: A log gets a line now and then in place of the progress bar.
@@ -59,7 +63,11 @@ RayAddress = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 
-def game_with(name: str, settings: list[str] | None, *, adjudicated: bool = True) -> Game:
+def game_with(name: str, settings: list[str] | None, *, adjudicated: bool = True) -> "Game":
+    """The game that the arguments GAME and --set describe."""
+    from quintaquark.baselines.registry import split_spec
+    from quintaquark.games import make_game
+
     options: dict[str, object] = {}
     for setting in settings or ():
         rest, option = split_spec(f",{setting}")
@@ -72,7 +80,7 @@ def game_with(name: str, settings: list[str] | None, *, adjudicated: bool = True
 
 
 @contextlib.contextmanager
-def playing() -> Iterator[Callable[[int, int], None]]:
+def playing(unit: str = "games") -> Iterator[Callable[[int, int], None]]:
     """Yield a progress callback. What players print meanwhile goes to standard error."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -80,7 +88,7 @@ def playing() -> Iterator[Callable[[int, int], None]]:
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    task, logged_at = bar.add_task("Games", total=None), None
+    task, logged_at = bar.add_task(unit.capitalize(), total=None), None
 
     def note(done: int, total: int) -> None:
         nonlocal logged_at
@@ -88,7 +96,7 @@ def playing() -> Iterator[Callable[[int, int], None]]:
         logged_at = logged_at or time.monotonic()
         if bar.disable and time.monotonic() > logged_at + _SECONDS_BETWEEN_LINES:
             logged_at = time.monotonic()
-            print(f"{done:,} of {total:,} games", file=sys.stderr)
+            print(f"{done:,} of {total:,} {unit}", file=sys.stderr)
 
     with contextlib.redirect_stdout(sys.stderr), bar:
         yield note
@@ -96,8 +104,7 @@ def playing() -> Iterator[Callable[[int, int], None]]:
 
 @contextlib.contextmanager
 def resumable(out: Path) -> Iterator[None]:
-    from quintaquark.common.text import printable
-
+    """Say how to resume if Ctrl-C stops the block."""
     try:
         yield
     except KeyboardInterrupt:

@@ -1,5 +1,8 @@
 """The commands that convert games and write datasets."""
 
+import contextlib
+import signal
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -58,7 +61,7 @@ def collect(
     """
     from quintaquark import arena
 
-    with playing() as progress:
+    with _stopped_by_sigterm(), playing() as progress:
         written = arena.collect(
             game_with(game, settings, adjudicated=False),
             player,
@@ -73,3 +76,13 @@ def collect(
         )
     counts = f"{written.total_episodes:,} episodes, {written.total_steps:,} steps"
     print(f"{dataset}: {counts}, in {written.storage.data_path.parent}")
+
+
+@contextlib.contextmanager
+def _stopped_by_sigterm() -> Iterator[None]:
+    """SIGTERM acts as Ctrl-C does, so that an unfinished dataset is removed."""
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)

@@ -24,7 +24,7 @@ class Source(NamedTuple):
 class Payload(NamedTuple):
     """A path or a player spec, with what it needs from this machine."""
 
-    #: With `files`, it begins with their place inside the parcel.
+    #: With `files`, it begins with their place among them.
     text: str
     files: Mapping[str, bytes]
     modules: Mapping[str, Source]
@@ -74,7 +74,13 @@ def _folders(name: str) -> list[str] | None:
 
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
-    """Imports the modules that came. They keep their paths, and with them any files beside them."""
+    """Imports the modules that came. They keep their paths, and with them any files beside them.
+
+    Neither library's own means will do. cloudpickle's `register_pickle_by_value` sends a module's
+    live globals, so it fails on the very players that cannot be pickled and are therefore named as
+    `module:attribute`, such as one with a lock or an engine's process. Ray's `py_modules` uploads
+    local code only in `ray.init`, which the user's program may have called already.
+    """
 
     def __init__(self) -> None:
         self._modules: dict[str, Source] = {}

@@ -19,7 +19,7 @@ from quintaquark.common import threads as workers
 from quintaquark.common.files import writing
 
 #: The packages whose code decides a result.
-_PACKAGES = "common", "games", "baselines", "envs", "arena", "train"
+_PACKAGES = "common", "distributed", "games", "baselines", "envs", "arena", "train"
 #: How many shared values a worker keeps.
 _KEPT = 8
 _built: OrderedDict[str, Any] = OrderedDict()
@@ -38,12 +38,17 @@ def release() -> str:
 
 
 def front_door() -> Callable[..., Iterator[bytes]]:
-    """A nested function travels whole, so it runs even where this package is missing or old."""
+    """The function that Ray runs for each job.
+
+    A nested function is pickled by value, so it runs even where this package is missing or old, as
+    long as it uses none of this module's globals.
+    """
 
     def quintaquark(wanted: str, *job: Any) -> Iterator[bytes]:
         where = f"on the worker at {socket.gethostname()}"
         try:
             from quintaquark.common.errors import UsageError
+            from quintaquark.distributed.worker import release, serve
         except ImportError as error:
             raise ImportError(f"{where}: {error}: install quintaquark {wanted} there") from None
         if (found := release()) != wanted:

@@ -1,3 +1,5 @@
+import signal
+
 import minari
 import numpy as np
 import pytest
@@ -6,7 +8,9 @@ from typer.testing import CliRunner
 from quintaquark.arena import collect, datasets
 from quintaquark.baselines import load_player
 from quintaquark.cli import app
+from quintaquark.common.files import lock_folder
 from quintaquark.games import Quark, Quinta, UsageError
+from tests.arena.support import run_cli
 from tests.envs.support import IDS, SHORT, UNBATCHED, Drifter, every_id, plain, row_of
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -115,3 +119,51 @@ def test_a_failure_leaves_the_store_as_it_was(changes, reason, store):
         collect(**arguments | {"dataset": "new-v0"} | changes)
     assert [path.name for path in store.iterdir()] == ["kept-v0"]
     assert minari.load_dataset("kept-v0").total_episodes == 1
+
+
+@pytest.mark.parametrize("limit", [0, 200_000, 600_000])
+def test_a_full_disk_is_refused_before_hdf5_meets_it(limit, store, monkeypatch):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr(datasets, "_CHUNK", 2)
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, usual[1]))
+    try:
+        with pytest.raises(UsageError, match=r"cannot write .*File too large$"):
+            collect("quinta", "advanced", 100, "mine-v0")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert not list(store.iterdir())
+
+
+@every_id
+def test_the_room_that_is_asked_for_is_enough(id, store, monkeypatch):
+    asked = []
+    monkeypatch.setattr(datasets, "_require_room", lambda _, size: asked.append(size))
+    game = Quinta() if id == "Quinta-v0" else Quark(max_turns=5 if "Sequential" in id else 100)
+    collect(game, "advanced", 2, "mine-v0", env=id)
+    assert asked[1] > next(store.rglob("*.hdf5")).stat().st_size
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_that_arrives_in_a_finalizer_stops_the_command(number, store, monkeypatch, capsys):
+    class Unlucky:
+        def __del__(self):
+            signal.raise_signal(number)
+
+    monkeypatch.setattr(
+        "minari.dataset._storages.hdf5_storage._add_episode_to_group",
+        lambda *_, **__: Unlucky() and None,
+    )
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        code = run_cli(capsys, "collect", "quinta", "random", "--games", 1, "--dataset", "a-v0")[0]
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert (code, list(store.iterdir())) == (130, [])
+
+
+def test_what_a_killed_run_left_is_removed_and_a_live_runs_work_is_not(store):
+    (store / ".quintaquark-killed/mine-v0").mkdir(parents=True)
+    with lock_folder(store / ".quintaquark-live"):
+        collect("quinta", "random", 1, "mine-v0")
+    assert {path.name for path in store.iterdir()} == {".quintaquark-live", "mine-v0"}

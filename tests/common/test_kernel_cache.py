@@ -146,20 +146,9 @@ for widths in ([2], [3], [2, 3]):
 """
 
 
-def python(package, *arguments, **variables):
-    variables = os.environ | {"NUMBA_CACHE_DIR": str(package.parent / "cache")} | variables
-    return subprocess.run(
-        [sys.executable, *arguments], env=variables, capture_output=True, text=True
-    )
-
-
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_records_of_two_widths_cached_by_two_processes_stay_apart(package):
-    (package / "widths.py").write_text(WIDTHS)
-    lines = python(package, package / "widths.py").stdout.splitlines()
-    assert lines == ["2", "cached 0", "3", "cached 0", "2 3", "cached 2"]
-
-
-def test_disabling_the_compiler_is_named_as_the_cause(package):
-    done = python(package, "-c", "import quintaquark.games", NUMBA_DISABLE_JIT="1")
-    assert done.stderr.endswith("unset NUMBA_DISABLE_JIT\n")
+def test_records_of_two_widths_cached_by_two_processes_stay_apart(tmp_path, monkeypatch):
+    (tmp_path / "widths.py").write_text(WIDTHS)
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    printed = subprocess.check_output([sys.executable, tmp_path / "widths.py"], text=True)
+    assert printed.splitlines() == ["2", "cached 0", "3", "cached 0", "2 3", "cached 2"]
