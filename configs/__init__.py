@@ -1,4 +1,4 @@
-"""Training recipes and Quark layouts that ship with the package."""
+"""Training recipes, Quark layouts and books of Quinta openings that ship with the package."""
 
 from pathlib import Path
 
@@ -7,3 +7,5 @@ __all__: list[str] = []
 _FOLDER = Path(__file__).parent
 RECIPES = {path.stem: path for path in sorted(_FOLDER.glob("*.toml"))}
 LAYOUTS = {path.stem: path for path in sorted(_FOLDER.glob("layouts/*.txt"))}
+#: A folder for each edition of a book, such as "even-v0".
+BOOKS = {path.name: path for path in sorted(_FOLDER.glob("openings/*-v*"))}

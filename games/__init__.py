@@ -11,11 +11,19 @@ from quintaquark.games.quinta.game import Quinta
 
 __all__ = ["Batch", "Game", "Quark", "Quinta", "UsageError", "make_game"]
 
-GAMES: dict[str, type[Game]] = {"quinta": Quinta, "quark": Quark}
+GAMES: dict[str, type[Game]] = {game.name: game for game in (Quinta, Quark)}
 
 
 def make_game(name: str, /, **options: Any) -> Game:
-    """A new game by name: `make_game(game.name, **game.options)` is the start of `game`."""
+    """Make a game by name. `make_game(game.name, **game.options)` is the start of `game`.
+
+    Args:
+        name: "quinta" or "quark".
+        **options: The arguments of `Quinta` or `Quark`.
+
+    Returns:
+        A new game.
+    """
     one_of("the game", name, GAMES)
     known = inspect.signature(GAMES[name]).parameters
     for option in options:

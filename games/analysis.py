@@ -1,25 +1,30 @@
 """What went right and wrong in a game, judged by the rules alone."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from quintaquark.common.jit.structs import Structs
 from quintaquark.games.game import Game
-from quintaquark.games.quark import analysis as quark
 from quintaquark.games.quinta import analysis as quinta
-from quintaquark.games.rules import Int64s, State
+from quintaquark.games.rules import Int64s
 
 __all__ = ["Blunder", "blunders"]
 
-_ANALYSTS: dict[str, Any] = {"quinta": quinta, "quark": quark}
 #: The one kind of event that is to the mover's credit.
 DOUBLE_THREAT = quinta.DOUBLE_THREAT
 
 
 class Blunder(NamedTuple):
-    #: The index of the faulty move.
+    """A move that the rules alone show to be faulty.
+
+    Attributes:
+        ply: The number of moves made before it.
+        kind: "missed win" or "allowed loss" in Quinta, "missed capture" or "hanging piece" in
+            Quark.
+    """
+
     ply: int
-    #: "missed win" or "allowed loss" in Quinta, "missed capture" or "hanging piece" in Quark.
     kind: str
 
 
@@ -33,7 +38,14 @@ class GameEvents(NamedTuple):
 
 
 def blunders(game: Game) -> list[Blunder]:
-    """The faulty moves of both sides, in order."""
+    """Find the faulty moves of both sides, looking no further than the reply.
+
+    Args:
+        game: A game at its last position.
+
+    Returns:
+        The blunders, in order of play.
+    """
     return sorted(
         Blunder(ply, kind)
         for kind, counts in find_events(game).events.items()
@@ -43,21 +55,21 @@ def blunders(game: Game) -> list[Blunder]:
 
 
 def find_events(game: Game) -> GameEvents:
-    analyst, states = _ANALYSTS[game.name], positions(game)
+    states = positions(game)
     return GameEvents(
         states["mover"][:-1].astype(np.int64),
-        analyst.events(states),
-        states[analyst.MATERIAL].astype(np.int64),
+        type(game).count_events(states),
+        states[game.material_field].astype(np.int64),
     )
 
 
-def positions(game: Game) -> State:
+def positions(game: Game) -> Structs[Any]:
     """The start, and the position after each move."""
-    cursor = game.at(0)
+    cursor, codes = game.at(0), game.codes.tolist()
     # Copied as bytes: NumPy assigns records field by field, which takes longer than the move.
-    rows = np.empty((game.plies + 1, cursor.states.itemsize), np.uint8)
+    rows = np.empty((len(codes) + 1, cursor.states.itemsize), np.uint8)
     rows[0] = current = cursor.states.view(np.uint8)
-    for ply, code in enumerate(game.logs[0, : game.plies].tolist(), 1):
+    for ply, code in enumerate(codes, 1):
         cursor.play_code(code)
         rows[ply] = current
-    return rows.view(cursor.states.dtype)[:, 0]
+    return cast(Structs[Any], rows.view(cursor.states.dtype)[:, 0])

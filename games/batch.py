@@ -1,6 +1,5 @@
 """Many games of one kind, stepped together one ply at a time."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -10,70 +9,94 @@ from numpy.typing import ArrayLike, NDArray
 from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.common.rng import as_seed, counter_hashes
 from quintaquark.games.encoding import Observation
-from quintaquark.games.game import Game
+from quintaquark.games.game import Game, GameArrays
 from quintaquark.games.rules import AS_PLAYED, FORBIDDEN, NOBODY, PLAYING, Bools, Int8s, Int64s
 
 
-class Batch(Sequence[Game]):
-    """`size` copies of a game, for self-play and search. No opponent is built in.
+class Batch(GameArrays, Sequence[Game]):
+    """Copies of a game, for self-play and search. No opponent is built in.
 
-    `batch[i]` is a live view of one game, and `batch[i] = game` loads a copy of any position.
-    A finished game ignores its actions until it is reset.
+    Each game has a *slot*, its index. `batch[i]` is a live view of one game, and `batch[i] = game`
+    loads a copy of any position. A finished game ignores its actions until it is reset. Threads
+    may share a batch and its views: their calls take turns.
+
+    The low-level interface, for environments, searches and other kernels, is `states`, `logs`,
+    `lock` and the methods marked so. They work on move *codes*, which hold a move in one int64,
+    and on actions as `encoding.rows` returns them, which they do not check again.
+
+    Args:
+        game: The position at which every game begins, and to which `reset` returns.
+        size: The number of games.
+        encoding: How `observe` and `step` speak: in Quark "rotate" (the default), "face", "grid"
+            or "sequential".
     """
 
     def __init__(self, game: Game, size: int, *, encoding: str | None = None) -> None:
         if not isinstance(game, Game):
             raise UsageError(f"a batch is made from a game such as Quinta(), not {game!r}")
         size = whole_number("the number of games", size, 1)
-        self._start = game.copy()
-        self.encoding = game.get_encoding(encoding)
-        self.states = np.repeat(game.states, size)
-        self.logs = np.zeros((size, game.logs.shape[1]), game.logs.dtype)
-        self.logs[:, : game.plies] = game.logs[0, : game.plies]
+        self._start = start = game.copy()
+        self.encoding = start.get_encoding(encoding)
+        self._own(start.states.repeat(size), np.zeros((size, start.max_plies), start.logs.dtype))
+        self.logs[:, : start.plies] = start.logs[0, : start.plies]
 
     def __len__(self) -> int:
         return len(self.states)
 
     def __getitem__(self, index: int) -> Game:  # type: ignore[override]
         index = range(len(self))[index]
-        return self._start._view(self.states[index : index + 1], self.logs[index : index + 1])
+        view, rows = object.__new__(type(self._start)), slice(index, index + 1)
+        view.states, view.logs, view.lock = self.states[rows], self.logs[rows], self.lock
+        return view
 
     def __setitem__(self, index: int, game: Game) -> None:
         game = self.adapt(game)
-        self.states[index] = game.states[0]
-        self.logs[index, : game.plies] = game.logs[0, : game.plies]
-
-    def adapt(self, game: Game) -> Game:
-        if not isinstance(game, Game) or game.name != self._start.name:
-            raise UsageError(f"expected a {type(self._start).__name__} game, not {game!r}")
-        return game.under_rules_of(self._start)
+        with self.lock:
+            self.states[index] = game.states[0]
+            self.logs[index, : game.plies] = game.logs[0, : game.plies]
 
     @property
     def movers(self) -> Int64s:
-        return self.states["mover"].astype(np.int64)
+        """Each game's side to move."""
+        return self._column("mover")
 
     @property
     def plies(self) -> Int64s:
-        return self.states["plies"].astype(np.int64)
+        """The number of moves made in each game."""
+        return self._column("plies")
 
     @property
     def over(self) -> Bools:
+        """Whether each game has ended."""
         over: Bools = self.states["ending"] != PLAYING
         return over
 
     @property
     def winners(self) -> Int64s:
-        """0, 1, or -1 where nobody has won."""
-        return self.states["winner"].astype(np.int64)
+        """Each game's winner: 0, 1, or -1 where nobody has won."""
+        return self._column("winner")
+
+    def _column(self, field: str) -> Int64s:
+        column: Int64s = self.states[field].astype(np.int64)
+        return column
 
     def reset(
-        self, slots: ArrayLike | None = None, *, opening_plies: int = 0, seed: Any = None
+        self,
+        slots: ArrayLike | None = None,
+        *,
+        opening_plies: int = 0,
+        seed: Any = None,
+        held_out: bool = False,
     ) -> None:
-        """Restart the games in `slots` (indices or a mask; all by default) with a random opening.
+        """Restart games. If the batch's game has a `random_start`, each is dealt its own.
 
-        `seed` is one integer, or one for each restarted game.
+        Args:
+            slots: Which games, as indices or a mask. By default all.
+            opening_plies: How many random moves to make, beside any that are forced.
+            seed: One integer, or one for each restarted game. None takes a fresh one.
+            held_out: Deal the random starts that are kept for matches, not those for training.
         """
-        plies = whole_number("opening_plies", opening_plies, 0, self.logs.shape[1])
+        plies = whole_number("opening_plies", opening_plies, 0, self.max_plies)
         chosen = self.indices(slots)
         if np.ndim(seed) == 0:
             seeds = counter_hashes(as_seed(seed), chosen)
@@ -82,100 +105,235 @@ class Batch(Sequence[Game]):
             if len(seeds) != len(chosen):
                 raise UsageError(f"expected {len(chosen)} seeds, one a game, got {len(seeds)}")
         start = self._start
-        self.logs[chosen, : start.plies] = start.logs[0, : start.plies]
-        start.kernels.open_all(self.states, self.logs, start.states, chosen, seeds, plies)
-        if plies and self.over[chosen].any():
-            raise UsageError(f"opening_plies={plies} ends the game by itself: use fewer")
+        with self.lock:
+            self.logs[chosen, : start.plies] = start.logs[0, : start.plies]
+            start.kernels.open_all(
+                self.states, self.logs, start.states, chosen, seeds, plies, bool(held_out)
+            )
+            if plies and self.over[chosen].any():
+                raise UsageError(f"opening_plies={plies} ends the game by itself: use fewer")
 
     def observe(self) -> tuple[Observation, Int8s]:
-        """Fresh observations and action masks, each from its mover's side."""
+        """Show each game from its mover's side.
+
+        Returns:
+            The observations and the action masks, as new arrays with a row for each game.
+        """
         arrays = self.encoding.allocate(len(self))
-        self._start.kernels.observe_all(self.states, self.encoding.form, self.movers, arrays)
+        with self.lock:
+            self._start.kernels.observe_all(self.states, self.encoding.id, self.movers, arrays)
         return self.encoding.observation(arrays), arrays[-1]
 
     def step(self, actions: ArrayLike) -> tuple[NDArray[np.float32], Bools]:
-        """Take an action in every game. Returns the reward of the side that acted, and `over`.
+        """Take an action in every game. An illegal action loses its game.
 
-        An illegal action loses its game.
+        Args:
+            actions: One for each game, in the batch's encoding.
+
+        Returns:
+            The rewards of the sides that acted (1 for a win, -1 for a loss), and `over`.
         """
-        return self.apply_actions(self.encoding.form, self.encoding.rows(actions, len(self)))
+        return self.apply_actions(self.encoding.id, self.encoding.rows(actions, len(self)))
 
     def play(self, moves: ArrayLike) -> tuple[NDArray[np.float32], Bools]:
-        """Like `step`, with moves as `Game.play` takes them and players return them."""
-        return self.apply_actions(
-            AS_PLAYED, self._start.get_encoding("move").rows(moves, len(self), "move")
-        )
+        """Make a move in every game. An illegal move loses its game.
 
-    def apply_actions(self, form: int, rows: Int64s) -> tuple[NDArray[np.float32], Bools]:
-        movers, was_over = self.movers, self.over
-        self._start.kernels.act_all(self.states, self.logs, form, rows)
-        winners = self.winners
-        decided = ~was_over & (winners != NOBODY)
-        return np.where(decided, np.where(winners == movers, 1, -1), 0).astype(
-            np.float32
-        ), self.over
+        Args:
+            moves: One for each game, as `Game.play` takes them and players return them.
+
+        Returns:
+            The same as `step`.
+        """
+        return self.apply_actions(AS_PLAYED, self._move_rows(moves))
+
+    def actions_for(self, moves: ArrayLike) -> Int64s:
+        """Translate moves into the batch's encoding.
+
+        Args:
+            moves: A legal move for each game, as `Game.play` takes them.
+
+        Returns:
+            The actions that make them, or in the "sequential" encoding their next part.
+        """
+        with self.lock:
+            actions = self.encode_actions(self.encoding.id, self.move_codes(moves))
+        return actions.reshape(len(self), *self.encoding.action_shape)
 
     def copy_games(self, sources: ArrayLike, targets: ArrayLike) -> None:
-        """Copy games to other slots, with their history. One source may fill many targets."""
+        """Copy games to other slots, with their history.
+
+        Args:
+            sources: One slot, or as many as there are targets.
+            targets: The slots to overwrite.
+        """
         origin, goal = self.indices(sources), self.indices(targets)
         if len(origin) not in (1, len(goal)):
             raise UsageError(f"cannot copy {len(origin)} games to {len(goal)} slots")
-        plies = self.states["plies"][origin].max(initial=0)
-        self.states[goal] = self.states[origin]
-        self.logs[goal, :plies] = self.logs[origin, :plies]
+        with self.lock:
+            plies = self.states["plies"][origin].max(initial=0)
+            self.states[goal] = self.states[origin]
+            self.logs[goal, :plies] = self.logs[origin, :plies]
 
     def select(self, slots: ArrayLike | None = None, *, encoding: str | None = None) -> Self:
-        """A new batch with copies of some of the games, in another encoding if one is named."""
-        chosen = self.indices(slots)
-        part = copy.copy(self)
-        part.states = self.states.take(chosen)
-        part.logs = self.logs.take(chosen, axis=0)
+        """Copy some of the games into a new batch.
+
+        Args:
+            slots: Which games, as indices or a mask. By default all.
+            encoding: The new batch's encoding. By default this one's.
+
+        Returns:
+            An independent batch.
+        """
+        chosen, part = self.indices(slots), object.__new__(type(self))
+        vars(part).update(vars(self))
         if encoding is not None:
             part.encoding = self._start.get_encoding(encoding)
-        return part
+        with self.lock:
+            return part._own(self.states.take(chosen), self.logs.take(chosen, axis=0))
 
-    def actions_for(self, moves: ArrayLike) -> Int64s:
-        """The actions of this batch's encoding that make `moves`, or their next part."""
-        actions = self.encode_actions(self.encoding.form, self.move_codes(moves))
-        return actions.reshape(len(self), *self.encoding.action_shape)
+    # The low-level interface.
+
+    def adapt(self, game: Game) -> Game:
+        """Low level: make a game fit a slot of this batch.
+
+        Args:
+            game: Any position of the same kind of game.
+
+        Returns:
+            A copy that obeys this batch's options as well as its own.
+        """
+        if not isinstance(game, Game) or game.name != self._start.name:
+            raise UsageError(f"expected a {type(self._start).__name__} game, not {game!r}")
+        return game.under_rules_of(self._start)
 
     def indices(self, slots: ArrayLike | None) -> Int64s:
+        """Low level: check a choice of slots.
+
+        Args:
+            slots: An index, several, a mask, or None for all.
+
+        Returns:
+            The indices, none of them negative.
+        """
         every = np.arange(len(self), dtype=np.int64)
         if slots is None:
             return every
         try:
-            return np.atleast_1d(every[np.asarray(slots)]) if np.size(slots) else every[:0]
+            return np.ravel(every[np.asarray(slots)]) if np.size(slots) else every[:0]
         except IndexError as error:
             raise UsageError(f"no such slots in a batch of {len(self)}: {error}") from None
 
-    def decode_actions(self, form: int, rows: Int64s) -> tuple[Int64s, Int64s]:
-        """Each action's verdict and move code. A partial move is kept in the state."""
+    def apply_actions(self, encoding_id: int, rows: Int64s) -> tuple[NDArray[np.float32], Bools]:
+        """Low level: `step`, in any encoding.
+
+        Args:
+            encoding_id: The `id` of the encoding.
+            rows: An action for each game.
+
+        Returns:
+            The same as `step`.
+        """
+        with self.lock:
+            movers, was_over = self.movers, self.over
+            self._start.kernels.act_all(self.states, self.logs, encoding_id, rows)
+            winners, over = self.winners, self.over
+        decided = ~was_over & (winners != NOBODY)
+        return np.where(decided, np.where(winners == movers, 1, -1), 0).astype(np.float32), over
+
+    def decode_actions(self, encoding_id: int, rows: Int64s) -> tuple[Int64s, Int64s]:
+        """Low level: read actions as moves. Only a part of a move is kept in its game's state.
+
+        Args:
+            encoding_id: The `id` of the encoding.
+            rows: An action for each game.
+
+        Returns:
+            Each action's verdict (`COMPLETE`, `PARTIAL` or `FORBIDDEN`), and its move's code.
+        """
         verdicts, codes = np.empty((2, len(self)), np.int64)
-        self._start.kernels.decode_all(self.states, form, rows, verdicts, codes)
+        with self.lock:
+            self._start.kernels.decode_all(self.states, encoding_id, rows, verdicts, codes)
         return verdicts, codes
 
-    def encode_actions(self, form: int, codes: Int64s) -> Int64s:
-        view = self.encoding if form == self.encoding.form else self._start.get_encoding("move")
-        rows = np.zeros((len(self), view.width), np.int64)
-        self._start.kernels.encode_all(self.states, form, codes, rows)
-        return rows
+    def require_legal(self, encoding_id: int, rows: Int64s, among: Bools) -> Int64s:
+        """Low level: `decode_actions`, raising `UsageError` for an illegal action.
 
-    def moves_from_codes(self, codes: Int64s) -> Int64s:
-        """Move codes as `Game.play` takes them."""
-        shape = self._start.get_encoding("move").action_shape
-        return self.encode_actions(AS_PLAYED, codes).reshape(len(self), *shape)
+        Args:
+            encoding_id: The `id` of the encoding.
+            rows: An action for each game.
+            among: The games whose actions count.
 
-    def move_codes(self, moves: ArrayLike) -> Int64s:
-        rows = self._start.get_encoding("move").rows(moves, len(self), "move")
-        return self.require_legal(AS_PLAYED, rows, ~self.over)
-
-    def require_legal(self, form: int, rows: Int64s, among: Bools) -> Int64s:
-        verdicts, codes = self.decode_actions(form, rows)
+        Returns:
+            The moves' codes.
+        """
+        verdicts, codes = self.decode_actions(encoding_id, rows)
         for slot in np.flatnonzero(among & (verdicts == FORBIDDEN)).tolist():
             where = f"game {slot}: " if len(self) > 1 else ""
             raise UsageError(where + self[slot]._why_illegal(int(codes[slot])))
         return codes
 
+    def encode_actions(self, encoding_id: int, codes: Int64s) -> Int64s:
+        """Low level: the inverse of `decode_actions`.
+
+        Args:
+            encoding_id: The `id` of the batch's encoding, or `AS_PLAYED`.
+            codes: A move's code for each game.
+
+        Returns:
+            A flat row for each game.
+        """
+        view = (
+            self.encoding if encoding_id == self.encoding.id else self._start.get_encoding("move")
+        )
+        rows = np.zeros((len(self), view.width), np.int64)
+        with self.lock:
+            self._start.kernels.encode_all(self.states, view.id, _one_each(codes, len(self)), rows)
+        return rows
+
+    def move_codes(self, moves: ArrayLike) -> Int64s:
+        """Low level: check moves, raising `UsageError` for an illegal one.
+
+        Args:
+            moves: One for each game, as `Game.play` takes them.
+
+        Returns:
+            Their codes.
+        """
+        return self.require_legal(AS_PLAYED, self._move_rows(moves), ~self.over)
+
+    def moves_from_codes(self, codes: Int64s) -> Int64s:
+        """Low level: the inverse of `move_codes`.
+
+        Args:
+            codes: A move's code for each game.
+
+        Returns:
+            The moves, as `Game.play` takes them.
+        """
+        shape = self._start.get_encoding("move").action_shape
+        return self.encode_actions(AS_PLAYED, codes).reshape(len(self), *shape)
+
     def play_codes(self, slots: Int64s, codes: Int64s) -> None:
-        """Unchecked: the games must be in play and the moves legal."""
-        self._start.kernels.advance_all(self.states, self.logs, slots, codes)
+        """Low level: make moves in some of the games.
+
+        Args:
+            slots: The games, as `indices` returns them.
+            codes: A move's code for each of them.
+
+        Raises:
+            UsageError: At the first game that is over or whose move is illegal.
+        """
+        codes = _one_each(codes, len(slots))
+        with self.lock:
+            made = self._start.kernels.advance_all(self.states, self.logs, slots, codes)
+        if made < len(slots):
+            raise UsageError(f"{codes[made]} is not the code of a legal move in game {slots[made]}")
+
+    def _move_rows(self, moves: ArrayLike) -> Int64s:
+        return self._start.get_encoding("move").rows(moves, len(self), "move")
+
+
+def _one_each(codes: Int64s, count: int) -> Int64s:
+    if np.shape(codes) != (count,):
+        raise UsageError(f"expected {count} move codes, one a game, got shape {np.shape(codes)}")
+    return np.ascontiguousarray(codes, np.int64)

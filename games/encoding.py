@@ -18,15 +18,25 @@ Arrays = tuple[Any, ...]
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    form: int
+    """The shapes of observations and actions. The game's kernels fill and read them."""
+
+    #: As `Game.get_encoding` takes it.
+    name: str
+    #: What the game's `decode`, `encode` and `observe` kernels know this encoding by.
+    id: int
     action_shape: tuple[int, ...]
     #: Each number of an action is below this.
     choices: int
     #: Per observation array, its upper bounds, which also give its shape and type. All start at 0.
     highs: dict[str, Any]
 
+    @property
+    def form(self) -> int:
+        return self.id
+
     @cached_property
     def width(self) -> int:
+        """How many numbers an action has."""
         return math.prod(self.action_shape)
 
     @cached_property
@@ -35,9 +45,11 @@ class Encoding:
         return [*((high.shape, high.dtype) for high in self.highs.values()), mask]
 
     def allocate(self, count: int) -> Arrays:
+        """Uninitialised arrays for the observations and masks of `count` games."""
         return tuple([np.empty((count, *shape), dtype) for shape, dtype in self._layout])
 
     def observation(self, arrays: Arrays, rows: Any = slice(None)) -> Observation:
+        """The observation in `arrays`, without the mask: one array, or a dict of several."""
         if len(self.highs) == 1:
             return arrays[0][rows]
         return {name: array[rows] for name, array in zip(self.highs, arrays, strict=False)}

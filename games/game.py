@@ -1,11 +1,18 @@
 """The interface that both games share."""
 
+import hashlib
+import os
+import threading
+import weakref
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from quintaquark.common.errors import UsageError, whole_number
+from quintaquark.common.jit.structs import Structs
+from quintaquark.common.rng import as_seed
 from quintaquark.games.encoding import Encoding, Observation
 from quintaquark.games.kernels import Kernels, kernels_for
 from quintaquark.games.rules import (
@@ -16,138 +23,238 @@ from quintaquark.games.rules import (
     NOBODY,
     PLAYING,
     Bools,
+    Int8s,
     Int64s,
     Log,
     Rules,
-    State,
 )
 
 #: What `play` takes: a point in Quinta, an array of facings in Quark.
 Move = Any
 
 _ONLY_SLOT = np.zeros(1, np.int64)
+_locks: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
-class Game(ABC):
-    """A position and the moves that led to it.
+def _free_orphaned_locks() -> None:
+    """A forked child inherits the locks that other threads held, but not those threads."""
+    for lock in _locks:
+        if lock.acquire(blocking=False):
+            lock.release()
+        else:
+            lock._at_fork_reinit()
 
-    The data is a batch of one, `states` and `logs`, which may be a view into a larger batch.
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_free_orphaned_locks)
+
+
+class GameArrays:
+    """The data of a `Game` or a `Batch`, as the kernels take it.
+
+    Kernels release the GIL and check no bounds, so a game must not change while one works on it.
+    The methods of `Game` and `Batch` hold `lock`. So must whoever hands these arrays to a kernel
+    of their own while another thread may be using them.
+
+    Attributes:
+        states: A record for each game, of that game's subclass of `GameState`.
+        logs: A row for each game. Its first `plies` entries are the codes of the moves made.
+        lock: Reentrant, and shared by a batch with its live views. A copy has its own.
     """
 
-    name: ClassVar[str]
-    side_names: ClassVar[tuple[str, str]]
-    #: What `captures` counts.
-    capture_unit: ClassVar[str]
-    ruleset: ClassVar[Rules]
+    def _own(self, states: Structs[Any], logs: Log) -> Self:
+        self.states, self.logs, self.lock = states, logs, threading.RLock()
+        _locks.add(self.lock)
+        return self
 
-    def __init__(self, states: State, log: Log) -> None:
-        self.states = states
-        self.logs = log[None]
-        self.replay_log(0)
+    def __getstate__(self) -> dict[str, Any]:
+        with self.lock:
+            return vars(self) | {
+                "states": self.states.copy(),
+                "logs": self.logs.copy(),
+                "lock": None,
+            }
 
-    @classmethod
-    def _view(cls, states: State, logs: Log) -> Self:
-        game = object.__new__(cls)
-        game.states, game.logs = states, logs
-        return game
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        self._own(self.states, self.logs)
 
     @property
-    def kernels(self) -> Kernels:
-        return kernels_for(self.ruleset)
+    def max_plies(self) -> int:
+        """The most moves, by both sides together, that a game can have."""
+        return int(self.logs.shape[1])
+
+
+class Game(GameArrays, ABC):
+    """A position and the moves that led to it. `Quinta` and `Quark` are its two kinds.
+
+    A *ply* is one side's move, and the sides are 0 and 1. A game may be a live view of one slot of
+    a `Batch` or of an environment, and then changes with it; `copy` detaches it.
+
+    The low-level interface, for searches and other kernels, is `states`, `logs`, `lock`, `ruleset`,
+    `kernels`, `get_encoding` and the methods on move *codes*, which hold a move in one int64.
+
+    Attributes:
+        name: "quinta" or "quark", as `make_game` takes it.
+        side_names: What sides 0 and 1 are called.
+        capture_unit: What `captures` counts.
+    """
+
+    # All that describes a kind of game, beside the abstract methods.
+    name: ClassVar[str]
+    side_names: ClassVar[tuple[str, str]]
+    capture_unit: ClassVar[str]
+    ruleset: ClassVar[Rules[Any]]
+    #: The field of the state that holds each side's material.
+    material_field: ClassVar[str]
+    #: The fields of the state that fix the starting position.
+    start_fields: ClassVar[tuple[str, ...]]
+
+    def __init__(self, states: Structs[Any], log: Log) -> None:
+        self._own(states, log[None]).replay_log(0)
 
     def _field(self, name: str) -> Any:
         return self.states[name][0]
 
-    def replay_log(self, plies: int) -> None:
-        self.kernels.replay(self.states, self.logs, plies)
+    # The position.
 
     @property
     def mover(self) -> int:
+        """The side to move, 0 or 1."""
         return int(self._field("mover"))
 
     @property
     def plies(self) -> int:
+        """The number of moves made, by both sides together."""
         return int(self._field("plies"))
 
     @property
     def over(self) -> bool:
+        """Whether the game has ended, with or without a winner."""
         return bool(self._field("ending") != PLAYING)
 
     @property
+    def truncated(self) -> bool:
+        """Whether the limit of turns stopped the game without a result."""
+        return bool(self._field("truncated"))
+
+    @property
     def winner(self) -> int | None:
+        """The side that has won, or None."""
         winner = int(self._field("winner"))
         return None if winner == NOBODY else winner
 
     @property
     def ending(self) -> str | None:
+        """How the game ended, or None while it goes on.
+
+        Quinta ends by "five", "pairs" or "full", Quark by "elimination", "deadlock" or "limit",
+        and either by "illegal", a forfeit.
+        """
         return ENDINGS[int(self._field("ending"))]
 
+    @property
+    @abstractmethod
+    def board(self) -> Any:
+        """An int8 copy of the board: side 0 positive, side 1 negative, row 0 on top."""
+
+    @property
+    @abstractmethod
+    def captures(self) -> tuple[int, int]:
+        """What each side has captured, in `capture_unit`."""
+
+    @property
+    def material_lead(self) -> float:
+        """Side 0's captures less side 1's, where 1 is all that a win needs."""
+        material: Any = self.ruleset.material
+        return float(material.py_func(self.states.view(np.recarray)[0]))
+
+    @abstractmethod
+    def legal_mask(self) -> Bools:
+        """Which moves `play` accepts.
+
+        Returns:
+            A flag for each point in Quinta, and for each square and facing in Quark.
+        """
+
+    def observe(
+        self, side: int | None = None, encoding: str | None = None
+    ) -> tuple[Observation, Int8s]:
+        """Show the position as an environment shows it to its agent.
+
+        Args:
+            side: Whose view it is. By default the mover's.
+            encoding: In Quark "rotate" (the default), "face", "grid" or "sequential".
+
+        Returns:
+            The observation and the action mask, as new arrays.
+        """
+        view = self.get_encoding(encoding)
+        arrays = view.allocate(1)
+        with self.lock:
+            viewer = self.mover if side is None else whole_number("side", side, 0, 1)
+            self.kernels.observe_all(self.states, view.id, np.array([viewer], np.int64), arrays)
+        return view.observation(arrays, 0), arrays[-1][0]
+
+    # Playing.
+
     def play(self, move: Move) -> None:
-        """Make the mover's move. An illegal one raises ValueError and changes nothing."""
-        self.require_playing()
-        self.play_code(self.move_code(move))
+        """Make the mover's move.
+
+        Args:
+            move: A point in Quinta, and a (16, 16) array of facings in Quark.
+
+        Raises:
+            UsageError: If the move is illegal or the game is over. Nothing changes then.
+        """
+        with self.lock:
+            self.require_playing()
+            self.play_code(self.move_code(move))
 
     def forfeit(self) -> None:
-        """The mover loses, with the ending `illegal`."""
-        self.require_playing()
-        self.states["ending"], self.states["winner"] = ILLEGAL, 1 - self.mover
+        """Make the mover lose, with the ending "illegal"."""
+        with self.lock:
+            self.require_playing()
+            self.states["ending"], self.states["winner"] = ILLEGAL, 1 - self.mover
 
     def undo(self) -> None:
         """Take back the last move, or a forfeit."""
-        plies = self.plies if self.ending == "illegal" else self.plies - 1
-        if plies < 0:
-            raise UsageError("there is no move to undo")
-        self.replay_log(plies)
+        with self.lock:
+            plies = self.plies if self.ending == "illegal" else self.plies - 1
+            if plies < 0:
+                raise UsageError("there is no move to undo")
+            self.replay_log(plies)
+
+    def require_playing(self) -> None:
+        """Raise `UsageError` if the game is over."""
+        if self.over:
+            raise UsageError(f"the game is over (ending: {self.ending}); undo or start a new one")
+
+    # Copies and starts.
 
     def copy(self) -> Self:
-        return self._view(self.states.copy(), self.logs.copy())
+        """Copy the game.
+
+        Returns:
+            An independent game with the same position and history.
+        """
+        with self.lock:
+            return object.__new__(type(self))._own(self.states.copy(), self.logs.copy())
 
     __copy__ = copy
 
     def at(self, ply: int) -> Self:
-        """A copy of the game as it stood after `ply` moves."""
+        """Copy the game as it stood earlier.
+
+        Args:
+            ply: How many of the moves to keep, from 0 to `plies`.
+
+        Returns:
+            An independent game. Its start is fixed, even if this game has a `random_start`.
+        """
         game = self.copy()
-        game.replay_log(whole_number("ply", ply, 0, self.plies))
+        game.replay_log(whole_number("ply", ply, 0, game.plies))
         return game
-
-    def observe(
-        self, side: int | None = None, encoding: str | None = None
-    ) -> tuple[Observation, Any]:
-        """The observation and mask that an environment gives `side`, by default the mover."""
-        view = self.get_encoding(encoding)
-        sides = np.array(
-            [self.mover if side is None else whole_number("side", side, 0, 1)], np.int64
-        )
-        arrays = view.allocate(1)
-        self.kernels.observe_all(self.states, view.form, sides, arrays)
-        return view.observation(arrays, 0), arrays[-1][0]
-
-    def require_playing(self) -> None:
-        if self.over:
-            raise UsageError(f"the game is over (ending: {self.ending}); undo or start a new one")
-
-    def move_code(self, move: Move) -> int:
-        """The code of a move that is legal here."""
-        verdict, code = np.empty(1, np.int64), np.empty(1, np.int64)
-        self.kernels.decode_all(self.states, AS_PLAYED, self._move_row(move), verdict, code)
-        if verdict[0] == FORBIDDEN:
-            raise UsageError(self._why_illegal(int(code[0])))
-        return int(code[0])
-
-    def play_code(self, code: int) -> None:
-        self.kernels.advance_all(self.states, self.logs, _ONLY_SLOT, np.array([code], np.int64))
-
-    def _why_illegal(self, code: int) -> str:
-        return "illegal move"
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} after {self.plies} plies: {self.status()}>"
-
-    def status(self) -> str:
-        if not self.over:
-            return f"{self.side_names[self.mover]} to move"
-        result = "no winner" if self.winner is None else f"{self.side_names[self.winner]} wins"
-        return f"{result} ({self.ending})"
 
     @property
     @abstractmethod
@@ -155,14 +262,54 @@ class Game(ABC):
         """JSON arguments from which `make_game` rebuilds the start."""
 
     @property
+    def random_start(self) -> bool:
+        """Whether this game stands for many starts, one of which each reset deals."""
+        return False
+
+    def deal(self, seed: int | None = None, *, held_out: bool = False) -> Self:
+        """Draw one of the starts that a game with a `random_start` stands for.
+
+        Args:
+            seed: Decides the start. None takes a fresh seed.
+            held_out: Draw from the starts that are kept for matches, not from those for training.
+
+        Returns:
+            A new game with that start fixed. Any other game is simply copied.
+        """
+        start, seeds = self.copy(), np.array([as_seed(seed)], np.int64)
+        game = start.copy()
+        self.kernels.open_all(
+            game.states, game.logs, start.states, _ONLY_SLOT, seeds, 0, bool(held_out)
+        )
+        return game
+
     @abstractmethod
-    def board(self) -> Any:
-        """An int8 copy of the board: side 0 positive, side 1 negative."""
+    def under_rules_of(self, other: Self) -> Self:
+        """Copy the game so that it fits a batch of another.
+
+        Args:
+            other: A game of the same kind.
+
+        Returns:
+            A copy that obeys the options of both, such as the lower limit of turns.
+
+        Raises:
+            UsageError: If the boards differ in size, or this game is past the other's limit.
+        """
 
     @property
-    @abstractmethod
-    def captures(self) -> tuple[int, int]:
-        """What each side has captured, in `capture_unit`."""
+    def fingerprint(self) -> str:
+        """16 hex digits that games share if they have the same start and the same moves."""
+        with self.lock:
+            return _digest(*map(self._field, self.start_fields), self.codes)
+
+    @property
+    def position_fingerprint(self) -> str:
+        """16 hex digits that games share if board, mover, plies and captures are the same."""
+        with self.lock:
+            return _digest(self.board, np.array([self.mover, self.plies, *self.captures]))
+
+    # The history, and text.
 
     @property
     @abstractmethod
@@ -176,20 +323,136 @@ class Game(ABC):
 
     @abstractmethod
     def parse_move(self, text: str) -> Move:
-        """The mover's move that `text` stands for."""
+        """Read a move of the mover's.
+
+        Args:
+            text: The move as `notation` writes it.
+
+        Returns:
+            The move as `play` takes it.
+        """
+
+    @property
+    @abstractmethod
+    def coordinates(self) -> tuple[list[str], list[str]]:
+        """The labels of the board's rows, from the top, and of its columns, from the left."""
 
     @abstractmethod
-    def legal_mask(self) -> Bools:
-        """Which moves `play` accepts."""
+    def square_name(self, row: int, col: int) -> str:
+        """Name a place on the board by its `coordinates`.
+
+        Args:
+            row: Its row in `board`.
+            col: Its column in `board`.
+
+        Returns:
+            Such as "K10" in Quinta, and "(12, 3)", row and column, in Quark.
+        """
+
+    def status(self) -> str:
+        """Say whose move it is, or how the game ended.
+
+        Returns:
+            Such as "White to move" or "Red wins (elimination)".
+        """
+        if not self.over:
+            return f"{self.side_names[self.mover]} to move"
+        result = "no winner" if self.winner is None else f"{self.side_names[self.winner]} wins"
+        return f"{result} ({self.ending})"
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} after {self.plies} plies: {self.status()}>"
+
+    # The low-level interface.
+
+    @property
+    def kernels(self) -> Kernels:
+        """Low level: the compiled loops over games of this kind."""
+        return kernels_for(self.ruleset)
 
     @abstractmethod
     def get_encoding(self, name: str | None = None) -> Encoding:
-        """An agent's view by name: None is the default, and "move" is what `play` takes."""
+        """Low level: describe how an agent sees this game and names its moves.
+
+        Args:
+            name: As `observe` takes it, or "move" for the moves that `play` takes.
+
+        Returns:
+            The encoding.
+        """
+
+    @property
+    def codes(self) -> Int64s:
+        """Low level: a copy of the codes of the moves so far. Equal moves have equal codes."""
+        return self.logs[0, : self.plies].astype(np.int64)
+
+    def move_code(self, move: Move) -> int:
+        """Low level: check a move of the mover's.
+
+        Args:
+            move: As `play` takes it.
+
+        Returns:
+            Its code.
+
+        Raises:
+            UsageError: If the move is illegal.
+        """
+        verdict, code = np.empty(1, np.int64), np.empty(1, np.int64)
+        with self.lock:
+            self.kernels.decode_all(self.states, AS_PLAYED, self._move_row(move), verdict, code)
+            if verdict[0] == FORBIDDEN:
+                raise UsageError(self._why_illegal(int(code[0])))
+        return int(code[0])
+
+    def play_code(self, code: int) -> None:
+        """Low level: make a move.
+
+        Args:
+            code: The code of a legal move.
+        """
+        self._advance(_ONLY_SLOT, np.array([code], np.int64))
+
+    def play_codes(self, codes: ArrayLike) -> None:
+        """Low level: make several moves in a row.
+
+        Args:
+            codes: Their codes, such as another game's `codes`.
+        """
+        moves = np.array(codes, np.int64).ravel()
+        self._advance(np.zeros(len(moves), np.int64), moves)
+
+    def _advance(self, slots: Int64s, codes: Int64s) -> None:
+        with self.lock:
+            made = self.kernels.advance_all(self.states, self.logs, slots, codes)
+            if made < len(codes):
+                self.require_playing()
+                raise UsageError(f"{codes[made]} is not the code of a legal move")
+
+    def replay_log(self, plies: int) -> None:
+        with self.lock:
+            self.kernels.replay(self.states, self.logs, plies)
+
+    @staticmethod
+    @abstractmethod
+    def count_events(states: Structs[Any]) -> dict[str, Int64s]:
+        """Low level: find what `games.analysis` reports, such as missed wins.
+
+        Args:
+            states: A game's start, and its position after each move.
+
+        Returns:
+            For each kind of event, how many each ply had.
+        """
 
     @abstractmethod
     def _move_row(self, move: Move) -> Int64s:
         """`move`, checked for shape and range, as a batch of one action."""
 
-    @abstractmethod
-    def under_rules_of(self, other: Self) -> Self:
-        """A copy that fits a batch of `other` and obeys its options too."""
+    def _why_illegal(self, code: int) -> str:
+        return "illegal move"
+
+
+def _digest(*arrays: Any) -> str:
+    contents = b"".join(np.asarray(array, "<i8").tobytes() for array in arrays)
+    return hashlib.blake2b(contents, digest_size=8).hexdigest()

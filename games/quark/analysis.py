@@ -1,18 +1,20 @@
-"""Quark's slips, for all turns at once. Squares are as each turn's mover sees them."""
+"""Quark's short tactics, for all turns at once. Squares are as each turn's mover sees them."""
 
 from typing import Any
 
 import numpy as np
 
-from quintaquark.games.quark.rules import FACED, SQUARES, VACANT
-from quintaquark.games.rules import PLAYING, Int64s, State
+from quintaquark.common.jit.structs import Structs
+from quintaquark.games.quark.rules import FACED, SQUARES, VACANT, QuarkState
+from quintaquark.games.rules import PLAYING, Int64s
 
-MATERIAL = "total"
+_OFF_BOARD = np.arange(SQUARES)[:, None] == FACED
 
 
-def events(states: State) -> dict[str, Int64s]:
-    """A capture is missed if pieces that took part in none could have made it together.
+def count_events(states: Structs[QuarkState]) -> dict[str, Int64s]:
+    """From a game's positions, each ply's number of missed captures and of hanging pieces.
 
+    A capture is missed if pieces that took part in none could have made it together.
     A piece hangs if it took part in no capture, the foe can take it next, and it had a safe place.
     """
     before, after = states[:-1], states[1:]
@@ -26,7 +28,7 @@ def events(states: State) -> dict[str, Int64s]:
         """Each turn's grid, read at that turn's squares."""
         return grid[np.expand_dims(turns, tuple(range(1, squares.ndim))), squares]
 
-    def foes(position: State) -> Any:
+    def foes(position: Structs[QuarkState]) -> Any:
         slots = position["slot_at"][turns, 1 - mover, ::-1]
         return at(position["strength"][turns, 1 - mover], slots) * (slots != VACANT)
 
@@ -48,9 +50,6 @@ def events(states: State) -> dict[str, Int64s]:
     # After the last turn the foe has no reply.
     hanging &= (after["ending"] == PLAYING)[:, None]
     return {"missed capture": missed.sum(1), "hanging piece": hanging.sum(1)}
-
-
-_OFF_BOARD = np.arange(SQUARES)[:, None] == FACED
 
 
 def _around(grids: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Quark's observation, and the forms of its action."""
+"""Quark's observation, and the encodings of its action."""
 
 import functools
 
@@ -13,22 +13,25 @@ from quintaquark.games.quark.rules import (
     SLOTS,
     SQUARES,
     STRENGTHS,
+    QuarkState,
     facing_in,
     opposite,
     turns_left,
 )
-from quintaquark.games.rules import AS_PLAYED, COMPLETE, PARTIAL, PLAYING, Int8s, Int64s, State
+from quintaquark.games.rules import AS_PLAYED, COMPLETE, PARTIAL, PLAYING, Int8s, Int64s
 
 ROTATE, FACE, GRID, SEQUENTIAL = range(1, 5)
-FORMS = {
+#: By name: the id, and the shape of an action.
+ENCODINGS = {
     "rotate": (ROTATE, (SLOTS,)),
     "face": (FACE, (SLOTS,)),
     "grid": (GRID, (SQUARES,)),
     "sequential": (SEQUENTIAL, ()),
     "move": (AS_PLAYED, (SIZE, SIZE)),
 }
+FORMS = ENCODINGS
 
-# The planes, and the columns of a piece's row. Only the sequential form has the last of each.
+# The planes, and the columns of a piece's row. Only `SEQUENTIAL` has the last of each.
 OWN_STRENGTH, FOE_STRENGTH, OWN_FACING, FOE_FACING, PROGRESS = range(5)
 STRENGTH, ROW, COL, FACING, PIECE_PROGRESS = range(5)
 TURNED, TURNING = 1, 2
@@ -36,8 +39,8 @@ TURNED, TURNING = 1, 2
 
 @functools.cache
 def encoding(name: str, max_turns: int) -> Encoding:
-    form, action_shape = FORMS[name]
-    strongest, progress = max(STRENGTHS), [TURNING] * (form == SEQUENTIAL)
+    encoding_id, action_shape = ENCODINGS[name]
+    strongest, progress = max(STRENGTHS), [TURNING] * (encoding_id == SEQUENTIAL)
     planes = np.array([strongest, strongest, FACINGS, FACINGS, *progress], np.int8)
     piece = np.array([strongest, SIZE - 1, SIZE - 1, FACINGS - 1, *progress], np.int8)
     highs = {
@@ -45,32 +48,32 @@ def encoding(name: str, max_turns: int) -> Encoding:
         "pieces": np.tile(piece, (SLOTS, 1)),
         "turns_left": np.array([max_turns], np.int16),
     }
-    return Encoding(form, action_shape, FACINGS, highs)
+    return Encoding(name, encoding_id, action_shape, FACINGS, highs)
 
 
 @inlined
-def _next_living(state: State, slot: int) -> int:
+def _next_living(state: QuarkState, slot: int) -> int:
     while slot < SLOTS and state.strength[state.mover, slot] == 0:
         slot += 1
     return slot
 
 
 @inlined
-def _place(state: State, form: int, slot: int) -> tuple[int, int]:
+def _place(state: QuarkState, encoding_id: int, slot: int) -> tuple[int, int]:
     """Where a piece's number stands in an action, and what to add to that to get its facing."""
     side = state.mover
     square = int64(state.square[side, slot])
-    if form == AS_PLAYED:
+    if encoding_id == AS_PLAYED:
         return (opposite(square) if side else square), 2 * side
-    if form == GRID:
+    if encoding_id == GRID:
         return square, 0
-    return slot, (state.facing[side, slot] if form == ROTATE else 0)
+    return slot, (state.facing[side, slot] if encoding_id == ROTATE else 0)
 
 
 @kernel
-def decode(state: State, form: int, action: Int64s) -> tuple[int, int]:
+def decode(state: QuarkState, encoding_id: int, action: Int64s) -> tuple[int, int]:
     side = state.mover
-    if form == SEQUENTIAL:
+    if encoding_id == SEQUENTIAL:
         slot = _next_living(state, state.cursor)
         if slot < SLOTS:
             state.facing[side, slot] = action[0]
@@ -79,42 +82,42 @@ def decode(state: State, form: int, action: Int64s) -> tuple[int, int]:
             return PARTIAL, 0
     move = 0
     for slot in range(SLOTS):
-        if form == SEQUENTIAL:
+        if encoding_id == SEQUENTIAL:
             facing = state.facing[side, slot]
         else:
-            index, turn = _place(state, form, slot)
+            index, turn = _place(state, encoding_id, slot)
             facing = (action[index] + turn) & 3
         move |= (facing if state.strength[side, slot] else 0) << (2 * slot)
     return COMPLETE, move
 
 
 @kernel
-def encode(state: State, form: int, move: int, action: Int64s) -> None:
-    if form == SEQUENTIAL:
+def encode(state: QuarkState, encoding_id: int, move: int, action: Int64s) -> None:
+    if encoding_id == SEQUENTIAL:
         action[0] = facing_in(move, min(_next_living(state, state.cursor), SLOTS - 1))
         return
     for slot in range(SLOTS):
         if state.strength[state.mover, slot]:
-            index, turn = _place(state, form, slot)
+            index, turn = _place(state, encoding_id, slot)
             action[index] = (facing_in(move, slot) - turn) & 3
 
 
 @inlined
-def _write_mask(state: State, form: int, side: int, mask: Int8s) -> None:
+def _write_mask(state: QuarkState, encoding_id: int, side: int, mask: Int8s) -> None:
     """All four choices for a living piece; the first alone for a dead slot or an empty square."""
-    if form == SEQUENTIAL:
+    if encoding_id == SEQUENTIAL:
         fill_bytes(mask, 1, FACINGS)
         return
     for index in range(len(mask)):
         mask[index] = index % FACINGS == 0
     for slot in range(SLOTS):
         if state.strength[side, slot]:
-            index = int64(state.square[side, slot]) if form == GRID else slot
+            index = int64(state.square[side, slot]) if encoding_id == GRID else slot
             fill_bytes(mask[FACINGS * index :], 1, FACINGS)
 
 
 @kernel
-def observe(state: State, form: int, side: int, arrays: Arrays, index: int) -> None:
+def observe(state: QuarkState, encoding_id: int, side: int, arrays: Arrays, index: int) -> None:
     planes, pieces = arrays[0][index], arrays[1][index]
     fill_bytes(planes, 0, planes.size)
     fill_bytes(pieces, 0, pieces.size)
@@ -130,13 +133,12 @@ def observe(state: State, form: int, side: int, arrays: Arrays, index: int) -> N
             row, col = divmod(opposite(state.square[foe, slot]), SIZE)
             planes[FOE_STRENGTH, row, col] = state.strength[foe, slot]
             planes[FOE_FACING, row, col] = 1 + (state.facing[foe, slot] + 2) % FACINGS
-    if form == SEQUENTIAL and state.mover == side and state.ending == PLAYING:
+    if encoding_id == SEQUENTIAL and state.mover == side and state.ending == PLAYING:
         turning = _next_living(state, state.cursor)
         for slot in range(min(turning + 1, SLOTS)):
             if state.strength[side, slot]:
-                pieces[slot, PIECE_PROGRESS] = TURNING if slot == turning else TURNED
-                planes[PROGRESS, pieces[slot, ROW], pieces[slot, COL]] = pieces[
-                    slot, PIECE_PROGRESS
-                ]
+                progress = TURNING if slot == turning else TURNED
+                pieces[slot, PIECE_PROGRESS] = progress
+                planes[PROGRESS, pieces[slot, ROW], pieces[slot, COL]] = progress
     arrays[2][index, 0] = turns_left(state, side)
-    _write_mask(state, form, side, arrays[3][index])
+    _write_mask(state, encoding_id, side, arrays[3][index])

@@ -9,13 +9,17 @@ from numpy.typing import ArrayLike
 
 from quintaquark.common.errors import UsageError, one_of, whole_number
 from quintaquark.common.files import PathLike
+from quintaquark.common.jit.structs import Structs
 from quintaquark.games.encoding import Encoding
 from quintaquark.games.game import Game
-from quintaquark.games.quark import encoding, rules
+from quintaquark.games.quark import analysis, encoding, rules
 from quintaquark.games.quark.layouts import (
     FACING_LETTERS,
+    LABELS,
+    RANDOM,
     SIDE_NAMES,
     Layout,
+    deal,
     forward_facings,
     layout_rows,
     load_layout,
@@ -24,6 +28,7 @@ from quintaquark.games.quark.rules import FACED, FACINGS, SIZE, SLOTS, SQUARES, 
 from quintaquark.games.rules import Bools, Int8s, Int64s, Rules
 
 MAX_TURNS = 10_000
+MAX_LAYOUTS = 10**9
 
 Square = tuple[int, int]
 
@@ -41,23 +46,51 @@ class Turn(NamedTuple):
 
 
 class Quark(Game):
-    """A move is a (16, 16) array of facings, 0 to 3 clockwise from up, as the board lies."""
+    """Two armies, in which every piece is turned and then moves or attacks in each turn.
+
+    A move is a (16, 16) array of facings, 0 to 3 clockwise from up, as the board lies. Only the
+    mover's squares count.
+
+    With `layout="random"` the game stands for all random starts: each reset of a `Batch` or an
+    environment deals one, and so does `deal`. It shows the first training layout itself, and a
+    move fixes that as its start.
+
+    Args:
+        board: A start as a (16, 16) array of strengths, Red's positive and Blue's negative.
+        facings: The pieces' facings at the start, in the same shape. By default the layout's.
+        mover: Who moves first: 0, Red, unless the layout is a saved game.
+        layout: "standard" (the default), "skirmish", "hunt" or "random"; a layout file or a saved
+            game; or the sixteen rows of a layout file as a list.
+        pieces: For random starts, the pieces a side, from 2 to 32 (the default).
+        layouts: For random starts, train on only this many of them. By default there is no limit.
+            Matches use held-out starts either way.
+        max_turns: The limit, in turns a side.
+        at_limit: "truncate" stops the game there with no winner, and "adjudicate" gives it to the
+            greater total strength.
+    """
 
     name = "quark"
     side_names = SIDE_NAMES
     capture_unit = "strength"
     ruleset = Rules(
         name,
-        rules.restart,
-        rules.play,
-        rules.forced_move,
-        rules.random_move,
-        rules.random_move,
-        rules.material,
-        encoding.decode,
-        encoding.encode,
-        encoding.observe,
+        restart=rules.restart,
+        deal=deal,
+        play=rules.play,
+        allows=rules.allows,
+        canonical=rules.canonical,
+        forced_move=rules.forced_move,
+        random_move=rules.random_move,
+        opening_move=rules.random_move,
+        material=rules.material,
+        decode=encoding.decode,
+        encode=encoding.encode,
+        observe=encoding.observe,
     )
+    count_events = staticmethod(analysis.count_events)
+    material_field = "total"
+    start_fields = ("first_mover", "start_strength", "start_square", "start_facing")
+    states: Structs[rules.QuarkState]
 
     def __init__(
         self,
@@ -66,41 +99,71 @@ class Quark(Game):
         mover: int | None = None,
         *,
         layout: PathLike | Sequence[str] | None = None,
+        pieces: int | None = None,
+        layouts: int | None = None,
         max_turns: int = 200,
         at_limit: str = "truncate",
     ) -> None:
         max_turns = whole_number("max_turns", max_turns, 1, MAX_TURNS)
         one_of("at_limit", at_limit, ("truncate", "adjudicate"))
+        random = isinstance(layout, str) and layout == RANDOM
+        if random and facings is not None:
+            raise UsageError("random starts have their own facings: leave facings out")
+        if not random and (pieces is not None or layouts is not None):
+            raise UsageError("pieces and layouts describe random starts: add layout=random")
         if board is None:
-            start = _standard() if layout is None else load_layout(layout)
+            start = _standard() if layout is None or random else load_layout(layout)
         elif layout is None:
             board = _square_array("board", board)
             start = Layout(board, forward_facings(board))
         else:
             raise UsageError("give either board or layout, not both")
-        states = np.zeros(1, rules.STATE)
+        states = rules.QuarkState.zeros()
         states["max_turns"], states["adjudicate"] = max_turns, at_limit == "adjudicate"
         states["first_mover"] = start.mover if mover is None else whole_number("mover", mover, 0, 1)
         facings = start.facings if facings is None else _square_array("facings", facings)
         for side in (0, 1):
             _line_up(states[0], side, start.board, facings)
         super().__init__(states, np.zeros(2 * max_turns, np.int64))
+        if random:
+            self._stand_for_random_starts(SLOTS if pieces is None else pieces, layouts)
+
+    def _stand_for_random_starts(self, pieces: int, layouts: int | None) -> None:
+        if isinstance(pieces, int) and pieces == 1:
+            raise UsageError(
+                f"pieces must be from 2 to {SLOTS}: one equal piece each is a draw by the rules"
+            )
+        pieces = whole_number("pieces", pieces, 2, SLOTS)
+        layouts = 0 if layouts is None else whole_number("layouts", layouts, 1, MAX_LAYOUTS)
+        self.states["pieces_to_deal"], self.states["layouts"] = pieces, 1
+        self.states = self.deal(0).states
+        self.states["pieces_to_deal"], self.states["layouts"] = pieces, layouts
 
     @property
     def max_turns(self) -> int:
+        """The limit, in turns a side."""
         return int(self._field("max_turns"))
 
     @property
+    def random_start(self) -> bool:
+        return bool(self._field("pieces_to_deal"))
+
+    @property
     def options(self) -> dict[str, Any]:
-        start, standard = self.at(0), _standard()
-        board, facings = start.board, start.facings
-        usual = np.array_equal(board, standard.board) and np.array_equal(facings, standard.facings)
-        return {
-            "layout": "standard" if usual else layout_rows(board, facings),
-            "mover": start.mover,
+        return self._layout_options() | {
+            "mover": int(self._field("first_mover")),
             "max_turns": self.max_turns,
             "at_limit": "adjudicate" if self._field("adjudicate") else "truncate",
         }
+
+    def _layout_options(self) -> dict[str, Any]:
+        if self.random_start:
+            counts = {"pieces": self._field("pieces_to_deal"), "layouts": self._field("layouts")}
+            return {"layout": RANDOM} | {name: int(n) for name, n in counts.items() if n}
+        start, standard = self.at(0), _standard()
+        board, facings = start.board, start.facings
+        usual = np.array_equal(board, standard.board) and np.array_equal(facings, standard.facings)
+        return {"layout": "standard" if usual else layout_rows(board, facings)}
 
     def _squares(self, side: int) -> Int64s:
         """Each slot's square as the board lies."""
@@ -125,6 +188,7 @@ class Quark(Game):
 
     @property
     def facings(self) -> Int8s:
+        """Each piece's facing, 0 to 3 clockwise from up, and 0 on empty squares."""
         red, blue = self._field("facing")
         return self._scatter((red, (blue + 2) % FACINGS))
 
@@ -146,15 +210,14 @@ class Quark(Game):
 
     @property
     def last_turn(self) -> Turn | None:
+        """Which pieces moved, attacked and fell in the last turn, or None before the first."""
         if not self.plies:
             return None
         before, after = self.at(self.plies - 1), self.at(self.plies)
         side, board, facings = before.mover, before.board, after.facings
         turn = Turn(side, [], [], [])
-        living = before._living(side)
-        for start, end in np.stack([before._squares(side), after._squares(side)], 1)[
-            living
-        ].tolist():
+        steps = np.stack([before._squares(side), after._squares(side)], 1)
+        for start, end in steps[before._living(side)].tolist():
             target = int(FACED[start, facings.flat[end]])
             if start != end:
                 turn.moved.append((divmod(start, SIZE), divmod(end, SIZE)))
@@ -167,7 +230,7 @@ class Quark(Game):
 
     def _slot_facings(self) -> Int64s:
         """For each ply and slot, the facing that was played, as the board lies."""
-        seen = self.logs[0, : self.plies, None] >> 2 * np.arange(SLOTS)
+        seen = self.codes[:, None] >> 2 * np.arange(SLOTS)
         movers = self._field("first_mover") + np.arange(self.plies)[:, None]
         facings: Int64s = (seen + 2 * movers) % FACINGS
         return facings
@@ -189,7 +252,7 @@ class Quark(Game):
         """A letter for each of the mover's slots: U, R, D or L as the board lies; `.` if dead."""
         game = self.at(0)
         living = np.empty((self.plies, SLOTS), np.bool_)
-        for ply, code in enumerate(self.logs[0, : self.plies]):
+        for ply, code in enumerate(self.codes):
             living[ply] = game._living(game.mover)
             game.play_code(code)
         letters = np.frombuffer(FACING_LETTERS.encode(), np.uint8)[self._slot_facings()]
@@ -206,6 +269,13 @@ class Quark(Game):
             )
         return self._move_from(by_slot)
 
+    @property
+    def coordinates(self) -> tuple[list[str], list[str]]:
+        return [*LABELS], [*LABELS]
+
+    def square_name(self, row: int, col: int) -> str:
+        return f"({LABELS[row]}, {LABELS[col]})"
+
     def legal_mask(self) -> Bools:
         """(16, 16, 4): every facing on the mover's squares, and 0 alone where it has no piece."""
         mask = np.zeros((SQUARES, FACINGS), np.bool_)
@@ -214,7 +284,7 @@ class Quark(Game):
         return mask.reshape(SIZE, SIZE, FACINGS)
 
     def get_encoding(self, name: str | None = None) -> Encoding:
-        one_of("Quark's encoding", name or "rotate", encoding.FORMS)
+        one_of("Quark's encoding", name or "rotate", encoding.ENCODINGS)
         return encoding.encoding(name or "rotate", self.max_turns)
 
     def _move_row(self, move: ArrayLike) -> Int64s:
@@ -223,10 +293,10 @@ class Quark(Game):
 
     def under_rules_of(self, other: Self) -> Self:
         game = self.copy()
-        game.states["max_turns"] = min(self.max_turns, other.max_turns)
+        game.states["max_turns"] = min(game.max_turns, other.max_turns)
         game.states["adjudicate"] |= other._field("adjudicate")
         game.states["cursor"] = 0
-        if self.plies + (not self.over) > 2 * game.max_turns:
+        if game.plies + (not game.over) > 2 * game.max_turns:
             raise UsageError(
                 f"the game is past the limit of {other.max_turns} turns: raise max_turns"
             )
@@ -235,7 +305,9 @@ class Quark(Game):
     def __str__(self) -> str:
         strengths = "Strength: Red {}, Blue {}".format(*self.strengths)
         progress = f"{strengths}; turn {self.plies // 2} of {self.max_turns}"
-        return "\n".join([*layout_rows(self.board, self.facings), progress, self.status()])
+        header = "   " + "".join(label.ljust(4) for label in LABELS).rstrip()
+        rows = [f"{n:2} {row}" for n, row in enumerate(layout_rows(self.board, self.facings))]
+        return "\n".join([header, *rows, progress, self.status()])
 
 
 @functools.cache

@@ -4,7 +4,10 @@ Each side's pieces are kept as that side sees the board, Blue's turned by 180°,
 for a colour. A move's code holds two bits for each slot: its facing, as the mover sees it.
 """
 
+from typing import Annotated
+
 import numpy as np
+from numpy.typing import NDArray
 
 from quintaquark.common.jit import inlined, kernel
 from quintaquark.common.jit.intrinsics import fill_bytes, scratch
@@ -12,10 +15,10 @@ from quintaquark.common.rng import counter_hash
 from quintaquark.games.rules import (
     DEADLOCK,
     ELIMINATION,
-    HEADER,
     LIMIT,
     NOBODY,
-    State,
+    GameState,
+    Int8s,
     begin,
     finish,
 )
@@ -35,28 +38,34 @@ FACED = (
     + np.clip(_cols[:, None] + (0, 1, 0, -1), 0, SIZE - 1)
 ).astype(np.uint8)
 
-STATE = np.dtype(
-    [
-        *HEADER,
-        ("max_turns", np.int32),
-        ("adjudicate", np.bool_),
-        ("first_mover", np.int8),
-        # In the sequential form, the slots below this one have been turned.
-        ("cursor", np.int8),
-        ("living", np.int8, 2),
-        ("total", np.int16, 2),
-        ("start_total", np.int16, 2),
-        # By side and slot. A dead piece has strength 0.
-        ("strength", np.int8, (2, SLOTS)),
-        ("square", np.uint8, (2, SLOTS)),
-        ("facing", np.int8, (2, SLOTS)),
-        ("slot_at", np.int8, (2, SQUARES)),
-        ("start_strength", np.int8, (2, SLOTS)),
-        ("start_square", np.uint8, (2, SLOTS)),
-        ("start_facing", np.int8, (2, SLOTS)),
-    ],
-    align=True,
-)
+
+class QuarkState(GameState):
+    """A Quark position, and the start that it came from. A piece keeps its slot all game."""
+
+    #: The limit, in turns a side, and whether the greater strength wins there.
+    max_turns: Annotated[int, np.int32]
+    adjudicate: Annotated[bool, np.bool_]
+    first_mover: Annotated[int, np.int8]
+    #: In the sequential encoding, the slots below this one have been turned.
+    cursor: Annotated[int, np.int8]
+    #: Each side's number of pieces.
+    living: Annotated[Int8s, np.int8, 2]
+    #: The pieces a side of a random start that is yet to be dealt, or 0 if the start is fixed.
+    pieces_to_deal: Annotated[int, np.int8]
+    #: Each side's total strength, now and at the start.
+    total: Annotated[NDArray[np.int16], np.int16, 2]
+    start_total: Annotated[NDArray[np.int16], np.int16, 2]
+    #: By side and slot. A dead piece has strength 0.
+    strength: Annotated[Int8s, np.int8, 2, SLOTS]
+    square: Annotated[NDArray[np.uint8], np.uint8, 2, SLOTS]
+    facing: Annotated[Int8s, np.int8, 2, SLOTS]
+    #: By side and square: the slot of that side's piece there, or `VACANT`.
+    slot_at: Annotated[Int8s, np.int8, 2, SQUARES]
+    start_strength: Annotated[Int8s, np.int8, 2, SLOTS]
+    start_square: Annotated[NDArray[np.uint8], np.uint8, 2, SLOTS]
+    start_facing: Annotated[Int8s, np.int8, 2, SLOTS]
+    #: How many training layouts a random start is dealt from, or 0 for all.
+    layouts: Annotated[int, np.int32]
 
 
 @inlined
@@ -71,12 +80,12 @@ def facing_in(move: int, slot: int) -> int:
 
 
 @inlined
-def foe_slot_at(state: State, side: int, square: int) -> int:
+def foe_slot_at(state: QuarkState, side: int, square: int) -> int:
     return state.slot_at[1 - side, opposite(square)]  # type: ignore[no-any-return]
 
 
 @inlined
-def is_empty(state: State, side: int, square: int) -> bool:
+def is_empty(state: QuarkState, side: int, square: int) -> bool:
     return bool((state.slot_at[side, square] & foe_slot_at(state, side, square)) == VACANT)
 
 
@@ -87,9 +96,9 @@ def precedence(strength: int, square: int) -> int:
 
 
 @kernel
-def restart(state: State) -> None:
+def restart(state: QuarkState) -> None:
     begin(state, state.first_mover)
-    state.cursor = 0
+    state.cursor = state.pieces_to_deal = 0
     fill_bytes(state.slot_at, VACANT, 2 * SQUARES)
     for side in range(2):
         state.living[side] = state.total[side] = 0
@@ -105,7 +114,7 @@ def restart(state: State) -> None:
 
 
 @kernel
-def _remove(state: State, side: int, slot: int) -> None:
+def _remove(state: QuarkState, side: int, slot: int) -> None:
     state.living[side] -= 1
     state.total[side] -= state.strength[side, slot]
     state.strength[side, slot] = 0
@@ -113,7 +122,7 @@ def _remove(state: State, side: int, slot: int) -> None:
 
 
 @inlined
-def _judge(state: State, side: int) -> None:
+def _check_ending(state: QuarkState, side: int) -> None:
     if state.living[1 - side] == 0:
         finish(state, ELIMINATION, side)
     elif state.living[0] == state.living[1] == 1 and state.total[0] == state.total[1]:
@@ -125,7 +134,7 @@ def _judge(state: State, side: int) -> None:
 
 
 @kernel
-def play(state: State, move: int) -> None:
+def play(state: QuarkState, move: int) -> None:
     side = state.mover
     strength, square, slot_at = state.strength[side], state.square[side], state.slot_at[side]
     best_claim = scratch(SQUARES, np.int16)
@@ -155,25 +164,39 @@ def play(state: State, move: int) -> None:
 
     state.plies += 1
     state.mover = 1 - side
-    state.cursor = 0
-    _judge(state, side)
+    state.cursor = state.pieces_to_deal = 0
+    _check_ending(state, side)
 
 
 @inlined
-def turns_left(state: State, side: int) -> int:
-    return (2 * state.max_turns - state.plies + (state.mover == side)) // 2  # type: ignore[no-any-return]
+def allows(state: QuarkState, move: int) -> bool:
+    return True
 
 
 @inlined
-def forced_move(state: State) -> tuple[bool, int]:
+def canonical(state: QuarkState, move: int) -> int:
+    """`move` with the bits of dead slots cleared. They have no effect on the game."""
+    living_bits = 0
+    for slot in range(SLOTS):
+        living_bits |= (3 if state.strength[state.mover, slot] else 0) << (2 * slot)
+    return move & living_bits
+
+
+@inlined
+def turns_left(state: QuarkState, side: int) -> int:
+    return (2 * state.max_turns - state.plies + (state.mover == side)) // 2
+
+
+@inlined
+def forced_move(state: QuarkState) -> tuple[bool, int]:
     return False, 0
 
 
 @inlined
-def random_move(state: State, seed: int) -> int:
+def random_move(state: QuarkState, seed: int) -> int:
     return counter_hash(seed, 0) ^ (counter_hash(seed, 1) << 32)
 
 
 @inlined
-def material(state: State) -> float:
+def material(state: QuarkState) -> float:
     return state.total[0] / state.start_total[0] - state.total[1] / state.start_total[1]  # type: ignore[no-any-return]

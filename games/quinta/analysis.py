@@ -4,6 +4,7 @@ import numpy as np
 
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import lowest_bit
+from quintaquark.common.jit.structs import Structs
 from quintaquark.games.quinta.lines import (
     CAPTURE_RAY,
     CELL_AT,
@@ -13,17 +14,24 @@ from quintaquark.games.quinta.lines import (
     rays,
     rays_at,
 )
-from quintaquark.games.quinta.rules import PAIRS_TO_WIN, ROW_TO_WIN, cell_of, is_legal, play, points
-from quintaquark.games.rules import PLAYING, Int8s, Int64s, State
+from quintaquark.games.quinta.rules import (
+    PAIRS_TO_WIN,
+    ROW_TO_WIN,
+    QuintaState,
+    cell_of,
+    is_legal,
+    play,
+    points,
+)
+from quintaquark.games.rules import PLAYING, Int8s, Int64s
 
-MATERIAL = "pairs"
 DOUBLE_THREAT = "double threat"
 #: The mover's outlook: it can win at once, or every move lets the foe win at once, or neither.
 OPEN, WINNING, LOST = range(3)
 
 
 @inlined
-def _pairs_taken(state: State, cell: int) -> int:
+def _pairs_taken(state: QuintaState, cell: int) -> int:
     pairs = 0
     for direction in range(DIRECTIONS):
         behind, ahead = rays(state.lines, cell, direction, state.mover)
@@ -32,7 +40,7 @@ def _pairs_taken(state: State, cell: int) -> int:
 
 
 @inlined
-def _can_win_on(state: State, line: int) -> bool:
+def _can_win_on(state: QuintaState, line: int) -> bool:
     squares = state.lines[line]
     empty = ~(squares | squares >> 1) & LOW_BITS
     while empty:
@@ -49,7 +57,7 @@ def _can_win_on(state: State, line: int) -> bool:
 
 
 @kernel
-def _can_win(state: State) -> bool:
+def _can_win(state: QuintaState) -> bool:
     """A row and a capture both need like stones that touch, so only busy lines are read."""
     for word in range(len(state.busy_lines)):
         busy = state.busy_lines[word]
@@ -61,7 +69,7 @@ def _can_win(state: State) -> bool:
 
 
 @inlined
-def _outlook(states: State, index: int, trial: State) -> int:
+def _outlook(states: Structs[QuintaState], index: int, trial: Structs[QuintaState]) -> int:
     state = states[index]
     if state.ending != PLAYING:
         return OPEN
@@ -77,18 +85,20 @@ def _outlook(states: State, index: int, trial: State) -> int:
 
 
 @entry
-def _judge_all(states: State, trial: State, found: Int8s) -> None:
+def _judge_all(states: Structs[QuintaState], trial: Structs[QuintaState], found: Int8s) -> None:
     for index in range(len(states)):
         found[index] = _outlook(states, index, trial)
 
 
-def outlooks(states: State) -> Int8s:
+def outlooks(states: Structs[QuintaState]) -> Int8s:
+    """For each position, whether its mover is `WINNING` or `LOST`, or the game is `OPEN`."""
     found = np.empty(len(states), np.int8)
     _judge_all(states, states[:1].copy(), found)
     return found
 
 
-def events(states: State) -> dict[str, Int64s]:
+def count_events(states: Structs[QuintaState]) -> dict[str, Int64s]:
+    """From a game's positions, which plies missed a win, allowed a loss or forced a win."""
     found = outlooks(states)
     before, after = found[:-1], found[1:]
     won = states["winner"][1:] == states["mover"][:-1]

@@ -10,12 +10,13 @@ from quintaquark.games.encoding import Arrays, Encoding
 from quintaquark.games.quinta.rules import (
     EMPTY_PLANE,
     PAIRS_TO_WIN,
+    QuintaState,
     cell_of,
     is_legal,
     is_restricted,
     points,
 )
-from quintaquark.games.rules import AS_PLAYED, COMPLETE, FORBIDDEN, PLAYING, Int64s, State
+from quintaquark.games.rules import AS_PLAYED, COMPLETE, FORBIDDEN, PLAYING, Int64s
 
 OWN_STONES, FOE_STONES, OWN_PAIRS, FOE_PAIRS = range(4)
 
@@ -24,22 +25,22 @@ OWN_STONES, FOE_STONES, OWN_PAIRS, FOE_PAIRS = range(4)
 def encoding(size: int) -> Encoding:
     highs = np.ones((4, size, size), np.int8)
     highs[OWN_PAIRS:] = PAIRS_TO_WIN
-    return Encoding(AS_PLAYED, (), size * size, {"planes": highs})
+    return Encoding("point", AS_PLAYED, (), size * size, {"planes": highs})
 
 
 @inlined
-def decode(state: State, form: int, action: Int64s) -> tuple[int, int]:
+def decode(state: QuintaState, encoding_id: int, action: Int64s) -> tuple[int, int]:
     point = action[0]
     return (COMPLETE if is_legal(state, cell_of(state, point)) else FORBIDDEN), point
 
 
 @inlined
-def encode(state: State, form: int, point: int, action: Int64s) -> None:
+def encode(state: QuintaState, encoding_id: int, point: int, action: Int64s) -> None:
     action[0] = point
 
 
 @inlined
-def observe(state: State, form: int, side: int, arrays: Arrays, index: int) -> None:
+def observe(state: QuintaState, encoding_id: int, side: int, arrays: Arrays, index: int) -> None:
     planes, mask, area = arrays[0][index], arrays[1][index], points(state)
     copy_bytes(planes[OWN_STONES], state.planes[side], area)
     copy_bytes(planes[FOE_STONES], state.planes[1 - side], area)

@@ -6,47 +6,68 @@ from typing import Any, Self
 import numpy as np
 
 from quintaquark.common.errors import UsageError, one_of, whole_number
+from quintaquark.common.jit.structs import Structs
 from quintaquark.games.encoding import Encoding
 from quintaquark.games.game import Game
-from quintaquark.games.quinta import encoding, rules
+from quintaquark.games.quinta import analysis, encoding, rules
 from quintaquark.games.quinta.lines import MAX_SIZE, MIN_SIZE
 from quintaquark.games.rules import Bools, Int8s, Int64s, Rules
 
+# Points as Pente players write them: columns from A without I, ranks from the bottom.
+COLUMNS = "ABCDEFGHJKLMNOPQRSTUVWXYZ"
+_POINT = re.compile(r"([A-HJ-Z])([0-9]{1,2})")
+
 
 class Quinta(Game):
-    """Pente. A move is a point, `row * size + col`; the first must be the centre."""
+    """Pente: five in a row wins, and so do five captured pairs.
+
+    A move is a point, `row * size + col`, and the first must be the centre.
+
+    Args:
+        size: The points along a side of the board, an odd number from 7 to 25.
+        tournament_rule: Whether White's second stone must lie outside the central 5×5.
+    """
 
     name = "quinta"
     side_names = ("White", "Black")
     capture_unit = "pairs"
     ruleset = Rules(
         name,
-        rules.restart,
-        rules.play,
-        rules.forced_move,
-        rules.random_move,
-        rules.opening_move,
-        rules.material,
-        encoding.decode,
-        encoding.encode,
-        encoding.observe,
+        restart=rules.restart,
+        deal=rules.deal,
+        play=rules.play,
+        allows=rules.allows,
+        canonical=rules.canonical,
+        forced_move=rules.forced_move,
+        random_move=rules.random_move,
+        opening_move=rules.opening_move,
+        material=rules.material,
+        decode=encoding.decode,
+        encode=encoding.encode,
+        observe=encoding.observe,
     )
+    count_events = staticmethod(analysis.count_events)
+    material_field = "pairs"
+    start_fields = ("size",)
+    states: Structs[rules.QuintaState]
 
     def __init__(self, size: int = 19, *, tournament_rule: bool = False) -> None:
         size = whole_number("size", size, MIN_SIZE, MAX_SIZE)
         if size % 2 == 0:
             raise UsageError(f"size must be odd, so that the board has a centre, not {size}")
         one_of("tournament_rule", tournament_rule, (False, True))
-        states = np.zeros(1, rules.STATE)
+        states = rules.QuintaState.zeros()
         states["size"], states["tournament_rule"] = size, tournament_rule
         super().__init__(states, np.zeros(rules.max_plies(size), np.int16))
 
     @property
     def size(self) -> int:
+        """The points along a side of the board."""
         return int(self._field("size"))
 
     @property
     def tournament_rule(self) -> bool:
+        """Whether White's second stone must lie outside the central 5×5."""
         return bool(self._field("tournament_rule"))
 
     @property
@@ -71,7 +92,7 @@ class Quinta(Game):
 
     @property
     def moves(self) -> list[int]:
-        moves: list[int] = self.logs[0, : self.plies].tolist()
+        moves: list[int] = self.codes.tolist()
         return moves
 
     @property
@@ -100,10 +121,16 @@ class Quinta(Game):
     def parse_move(self, text: str) -> int:
         return parse_point(text, self.size)
 
+    @property
+    def coordinates(self) -> tuple[list[str], list[str]]:
+        return [str(rank) for rank in range(self.size, 0, -1)], list(COLUMNS[: self.size])
+
+    def square_name(self, row: int, col: int) -> str:
+        ranks, letters = self.coordinates
+        return letters[col] + ranks[row]
+
     def legal_mask(self) -> Bools:
-        """A flag for each point."""
-        mask: Int8s = self.observe()[1]
-        return mask.view(np.bool_)
+        return self.observe()[1].view(np.bool_)
 
     def get_encoding(self, name: str | None = None) -> Encoding:
         one_of("Quinta's encoding", name or "point", ("point", "move"))
@@ -126,24 +153,17 @@ class Quinta(Game):
             raise UsageError(f"expected a game of size {other.size}, not one of size {self.size}")
         game = self.copy()
         # Past its ply the rule has no effect, and the history may not have obeyed it.
-        game.states["tournament_rule"] |= other.tournament_rule and self.plies <= 2
+        game.states["tournament_rule"] |= other.tournament_rule and game.plies <= 2
         return game
 
     def __str__(self) -> str:
-        size = self.size
-        lines = ["   " + " ".join(COLUMNS[:size])]
-        for rank, row in zip(range(size, 0, -1), self.board, strict=True):
-            lines.append(f"{rank:2} " + " ".join(".OX"[stone] for stone in row))
+        ranks, letters = self.coordinates
+        lines = ["   " + " ".join(letters)]
+        for rank, row in zip(ranks, self.board, strict=True):
+            lines.append(f"{rank:>2} " + " ".join(".OX"[stone] for stone in row))
         last = f"; last move {self.notation[-1]}" if self.plies else ""
         lines.append("Pairs: White (O) {}, Black (X) {}".format(*self.pairs) + last)
         return "\n".join([*lines, self.status()])
-
-
-# Points as Pente players write them: columns from A without I, ranks from the bottom.
-
-
-COLUMNS = "ABCDEFGHJKLMNOPQRSTUVWXYZ"
-_POINT = re.compile(r"([A-HJ-Z])([0-9]{1,2})")
 
 
 def point_name(point: int, size: int) -> str:

@@ -1,5 +1,7 @@
 """Quinta's rules. A move's code is its point, `row * size + col`."""
 
+from typing import Annotated
+
 import numpy as np
 
 from quintaquark.common.jit import inlined, kernel
@@ -20,28 +22,42 @@ from quintaquark.games.quinta.lines import (
     square,
     toggle,
 )
-from quintaquark.games.rules import FIVE, FULL, HEADER, NOBODY, PAIRS, State, begin, finish
+from quintaquark.games.rules import (
+    FIVE,
+    FULL,
+    NOBODY,
+    PAIRS,
+    GameState,
+    Int8s,
+    Int64s,
+    begin,
+    finish,
+)
 
 ROW_TO_WIN = 5
 PAIRS_TO_WIN = 5
 #: The tournament rule closes the central 5×5, and random openings stay in the central 7×7.
 CLOSED_RING, OPENING_RING = 2, 3
+_OPENING_CELLS = np.flatnonzero(RING <= OPENING_RING)
 EMPTY_PLANE = 2
 
-STATE = np.dtype(
-    [
-        *HEADER,
-        ("size", np.uint8),
-        ("tournament_rule", np.bool_),
-        ("pairs", np.int8, 2),
-        # A bit for each line on which two like stones have ever touched: only those hold patterns.
-        ("busy_lines", np.int64, (LINES + 63) // 64),
-        ("lines", np.int64, LINES),
-        # The board again, by point, as observations copy it: side 0, side 1, empty.
-        ("planes", np.int8, (3, CELLS)),
-    ],
-    align=True,
-)
+
+class QuintaState(GameState):
+    """A Quinta position. It holds the board twice: by line for the rules, by point for agents."""
+
+    size: Annotated[int, np.uint8]
+    tournament_rule: Annotated[bool, np.bool_]
+    #: The pairs that each side has captured.
+    pairs: Annotated[Int8s, np.int8, 2]
+    #: A bit for each line on which two like stones have ever touched: only those hold patterns.
+    busy_lines: Annotated[Int64s, np.int64, (LINES + 63) // 64]
+    #: Each row, column and diagonal, as `lines.py` describes them.
+    lines: Annotated[Int64s, np.int64, LINES]
+    #: A flag for each point, in three planes: side 0's stones, side 1's, and the empty points.
+    planes: Annotated[Int8s, np.int8, 3, CELLS]
+
+
+STATE = QuintaState.dtype
 
 
 def max_plies(size: int) -> int:
@@ -50,25 +66,26 @@ def max_plies(size: int) -> int:
 
 
 @inlined
-def cell_of(state: State, point: int) -> int:
+def cell_of(state: QuintaState, point: int) -> int:
+    """A point's place in the 25×25 frame."""
     margin = (MAX_SIZE - state.size) >> 1
     row = uint32(point) // uint32(state.size)
-    return point + int64(row) * 2 * margin + margin * (MAX_SIZE + 1)  # type: ignore[no-any-return]
+    return point + int64(row) * 2 * margin + margin * (MAX_SIZE + 1)
 
 
 @inlined
-def point_of(state: State, cell: int) -> int:
+def point_of(state: QuintaState, cell: int) -> int:
     margin = (MAX_SIZE - state.size) >> 1
-    return cell - (cell // MAX_SIZE) * 2 * margin - margin * (state.size + 1)  # type: ignore[no-any-return]
+    return cell - (cell // MAX_SIZE) * 2 * margin - margin * (state.size + 1)
 
 
 @inlined
-def points(state: State) -> int:
+def points(state: QuintaState) -> int:
     return int64(state.size) * int64(state.size)
 
 
 @kernel
-def restart(state: State) -> None:
+def restart(state: QuintaState) -> None:
     begin(state, 0)
     state.pairs[:] = 0
     state.busy_lines[:] = 0
@@ -78,13 +95,18 @@ def restart(state: State) -> None:
 
 
 @inlined
-def is_restricted(state: State) -> bool:
+def deal(state: QuintaState, seed: int, held_out: bool) -> None:
+    """Quinta has one start, the empty board."""
+
+
+@inlined
+def is_restricted(state: QuintaState) -> bool:
     """Whether some empty points are illegal."""
     return bool(state.plies == 0 or (state.plies == 2 and state.tournament_rule))
 
 
 @inlined
-def is_legal(state: State, cell: int) -> bool:
+def is_legal(state: QuintaState, cell: int) -> bool:
     if square(state.lines, cell) != 0:
         return False
     if is_restricted(state):
@@ -93,21 +115,31 @@ def is_legal(state: State, cell: int) -> bool:
 
 
 @inlined
-def _toggle_stone(state: State, cell: int, point: int, side: int, present: int) -> None:
+def allows(state: QuintaState, point: int) -> bool:
+    return 0 <= point < points(state) and is_legal(state, cell_of(state, point))
+
+
+@inlined
+def canonical(state: QuintaState, point: int) -> int:
+    return point
+
+
+@inlined
+def _toggle_stone(state: QuintaState, cell: int, point: int, side: int, present: int) -> None:
     toggle(state.lines, cell, side)
     state.planes[side, point] = present
     state.planes[EMPTY_PLANE, point] = 1 - present
 
 
 @kernel
-def _capture_pair(state: State, cell: int, step: int) -> None:
+def _capture_pair(state: QuintaState, cell: int, step: int) -> None:
     for taken in (cell + step, cell + 2 * step):
         _toggle_stone(state, taken, point_of(state, taken), 1 - state.mover, 0)
     state.pairs[state.mover] += 1
 
 
 @kernel
-def play(state: State, point: int) -> None:
+def play(state: QuintaState, point: int) -> None:
     side, cell = state.mover, cell_of(state, point)
     longest_row = 1
     for direction in range(DIRECTIONS):
@@ -132,12 +164,12 @@ def play(state: State, point: int) -> None:
 
 
 @inlined
-def forced_move(state: State) -> tuple[bool, int]:
+def forced_move(state: QuintaState) -> tuple[bool, int]:
     return state.plies == 0, points(state) // 2
 
 
 @kernel
-def random_move(state: State, seed: int) -> int:
+def random_move(state: QuintaState, seed: int) -> int:
     forced, point = forced_move(state)
     attempt = 0
     while not forced:
@@ -148,11 +180,8 @@ def random_move(state: State, seed: int) -> int:
     return point
 
 
-_OPENING_CELLS = np.flatnonzero(RING <= OPENING_RING)
-
-
 @kernel
-def opening_move(state: State, seed: int) -> int:
+def opening_move(state: QuintaState, seed: int) -> int:
     free = scratch(CELLS, np.int64)
     count = 0
     for cell in _OPENING_CELLS:
@@ -164,5 +193,5 @@ def opening_move(state: State, seed: int) -> int:
 
 
 @inlined
-def material(state: State) -> float:
+def material(state: QuintaState) -> float:
     return (state.pairs[0] - state.pairs[1]) / PAIRS_TO_WIN  # type: ignore[no-any-return]
