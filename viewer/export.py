@@ -10,8 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from quintaquark.baselines import load_player
-from quintaquark.baselines.player import FAULTS, failure
+from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.registry import Spec
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike, atomic_path
@@ -20,7 +19,7 @@ from quintaquark.games.records import Record
 from quintaquark.viewer.drawing.canvas import Canvas, Pixels
 from quintaquark.viewer.geometry import FRAME, Square
 from quintaquark.viewer.per_game import VIEWERS, painter_for
-from quintaquark.viewer.replay import RecordedGame, opinion_of, player_name, value_of
+from quintaquark.viewer.replay import RecordedGame, opinion_of, value_of
 from quintaquark.viewer.scene import Opinion, Overlay, Scene
 
 #: Each picture of an animation, and its seconds on show.
@@ -115,18 +114,14 @@ def _no_overlay(ply: int) -> None:
 
 
 def _overlay(spec: Spec, replay: RecordedGame) -> Callable[[int], Overlay]:
-    player = load_player(spec, replay.game)
-    name = player_name(spec, player)
+    player = Entrant(spec, replay.game)
 
     @functools.lru_cache(_KEPT_OPINIONS)
     def opinion_at(ply: int) -> Opinion | None:
-        try:
-            return opinion_of(player, replay.scene(ply).game)
-        except FAULTS as fault:
-            raise failure(name, fault) from fault
+        return opinion_of(player, replay.scene(ply).game)
 
     values = np.array([value_of(opinion_at(ply)) for ply in range(replay.plies + 1)])
-    return lambda ply: Overlay(name, opinion_at(ply), values)
+    return lambda ply: Overlay(player.name, opinion_at(ply), values)
 
 
 def _write_png(path: Path, pixels: Pixels) -> None:

@@ -1,10 +1,10 @@
 """A recorded game position by position, and what a player makes of each position."""
 
 import math
-from typing import Any
 
 import numpy as np
 
+from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.player import certainty
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
@@ -65,35 +65,18 @@ def no_such_game(path: PathLike, index: int, count: int) -> UsageError:
     return UsageError(f"{path} has no game {index}: give an index from 0 to {count - 1}")
 
 
-def player_name(spec: object, player: object) -> str:
-    return spec if isinstance(spec, str) else str(getattr(player, "name", type(player).__name__))
-
-
-def opinion_of(player: Any, game: Game) -> Opinion | None:
-    """Its probabilities and value, or else its tactic, or else just the move it would make."""
+def opinion_of(player: Entrant, game: Game) -> Opinion | None:
+    """Its probabilities, or else its tactic's candidates, or else just the move it would make."""
     if game.over:
         return None
-    # The same position then gets the same answer, in whatever order they are asked.
-    player.reset(0)
-    if hasattr(player, "assess"):
-        return _assessed(player, game)
-    if not hasattr(player, "explain"):
-        return Opinion(certainty(game, player.act(game.copy())))
-    tactic, details = player.explain(game)
+    move, tactic, value, policy, details = player.review(game)
+    shown = certainty(game, move) if policy is None else policy
     if isinstance(details, dict):
-        return Opinion(certainty(game, player.act(game.copy())), None, tactic, details)
-    candidates = np.zeros(game.legal_mask().shape, np.float32)
-    candidates[details] = 1 / len(details)
-    return Opinion(candidates, tactic=tactic)
+        return Opinion(shown, value, tactic, details)
+    if details is not None:
+        shown[details] = 1 / len(details)
+    return Opinion(shown, value, tactic)
 
 
 def value_of(opinion: Opinion | None) -> float:
     return math.nan if opinion is None or opinion.value is None else opinion.value
-
-
-def _assessed(player: Any, game: Game) -> Opinion:
-    probabilities, value = player.assess(game.copy())
-    probabilities, shape = np.asarray(probabilities, np.float32), game.legal_mask().shape
-    if probabilities.shape != shape or not np.isfinite(probabilities).all():
-        raise UsageError(f"the player's assess must give finite probabilities of shape {shape}")
-    return Opinion(probabilities.clip(0, 1), float(value) if math.isfinite(value) else None)

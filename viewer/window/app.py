@@ -9,6 +9,7 @@ import numpy as np
 import pygame
 from numpy.typing import NDArray
 
+from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.registry import Spec
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
@@ -17,7 +18,7 @@ from quintaquark.viewer.drawing.page import POINTER_TIP, draw_page, pointer_pict
 from quintaquark.viewer.geometry import WINDOW
 from quintaquark.viewer.per_game import VIEWERS, painter_for
 from quintaquark.viewer.screen import ScaledWindow, has_display, quiet_drivers
-from quintaquark.viewer.window.background import Adviser, Computer, Library, Worker
+from quintaquark.viewer.window.background import Adviser, Library, Worker
 from quintaquark.viewer.window.play import HUMAN, LiveGame, PlayView
 from quintaquark.viewer.window.review import ReviewView
 from quintaquark.viewer.window.view import ENTER, LEFT, MIDDLE, RIGHT, View
@@ -70,9 +71,9 @@ def play_view(
     if second is None:
         second = "advanced" if _is_human(first) else HUMAN
     humans = [_is_human(first), _is_human(second)]
-    named = [Computer.load(spec, game) for spec in (first, second) if not _is_human(spec)]
+    named = [Entrant(spec, game) for spec in (first, second) if not _is_human(spec)]
     # A person's seat goes to their opponent whenever the computer takes it over.
-    computers = (2 * (named or [Computer.load("advanced", game)]))[:2]
+    computers = (2 * (named or [Entrant("advanced", game)]))[:2]
     return VIEWERS[game.name].view(LiveGame(game, humans, computers, worker, seed))
 
 

@@ -3,24 +3,24 @@
 import copy
 import functools
 import itertools
+import math
 import queue
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.builtin import BuiltinPlayer, tactic_names
+from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.player import describe
 from quintaquark.baselines.registry import Spec
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
-from quintaquark.games import Batch, Game, UsageError
-from quintaquark.games.game import Move
+from quintaquark.games import Game, UsageError
 from quintaquark.games.records import Record, read_records
-from quintaquark.viewer.replay import RecordedGame, no_such_game, opinion_of, player_name, value_of
+from quintaquark.viewer.replay import RecordedGame, no_such_game, opinion_of, value_of
 from quintaquark.viewer.scene import Opinion, Overlay
 
 Result = TypeVar("Result")
@@ -84,28 +84,6 @@ class PositionQuery(Generic[Result]):
         return None if _pending(self.future) or _error(self.future) else self.future.result()
 
 
-class Computer(NamedTuple):
-    name: str
-    player: Any
-
-    @classmethod
-    def load(cls, spec: Spec, game: Game, seed: int = 0) -> "Computer":
-        player = load_player(spec, game, seed)
-        return cls(player_name(spec, player), player)
-
-    def think(self, game: Game, seed: int) -> tuple[Move, str | None]:
-        """A legal move, and the classic AI's name for it."""
-        tactic = None
-        if isinstance(self.player, BuiltinPlayer):
-            batch, seeds = Batch(game, 1), np.array([seed])
-            move = self.player.act_batch(batch, seeds)[0]
-            tactic = tactic_names(game.name)[self.player.choose(batch, seeds)[1][0]]
-        else:
-            move = self.player.act(game.copy())
-        game.play(move)
-        return move, tactic
-
-
 class Library:
     """The games of a file, read in a thread so that a large one opens at once."""
 
@@ -134,20 +112,20 @@ class Adviser:
     def __init__(self, spec: Spec, game: Game, worker: Worker) -> None:
         self._spec, self._worker = spec, worker
         #: By game, since a file may hold both.
-        self._computers = {game.name: Computer.load(spec, game)}
-        self.name = self._computers[game.name].name
+        self._players = {game.name: Entrant(spec, game)}
+        self.name = self._players[game.name].name
         self._values = np.zeros(0)
         self._opinion = PositionQuery(worker, self._ask)
         self._sweep: Future[None] | None = None
 
-    def computer_for(self, game: Game) -> Computer:
-        if game.name not in self._computers:
-            self._computers[game.name] = Computer.load(self._spec, game)
-        load_player(self._computers[game.name].player, game)  # refuses another board size
-        return self._computers[game.name]
+    def player_for(self, game: Game) -> Entrant:
+        if game.name not in self._players:
+            self._players[game.name] = Entrant(self._spec, game)
+        load_player(self._players[game.name].player, game)  # refuses another board size
+        return self._players[game.name]
 
     def _ask(self, game: Game) -> Opinion | None:
-        return opinion_of(self.computer_for(game).player, game)
+        return opinion_of(self.player_for(game), game)
 
     def study(self, replay: RecordedGame) -> None:
         replay = copy.copy(replay)  # with a cursor of its own
@@ -157,7 +135,7 @@ class Adviser:
         def assess(ply: int) -> None:
             if values is self._values:
                 values[ply] = value_of(self._ask(replay.scene(ply).game))
-                if ply < replay.plies and hasattr(self.computer_for(replay.game).player, "assess"):
+                if ply < replay.plies and not math.isnan(values[ply]):
                     self._sweep = self._worker.submit(functools.partial(assess, ply + 1))
 
         self._sweep = self._worker.submit(functools.partial(assess, 0))

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from quintaquark.baselines.entrant import Answer, Entrant
 from quintaquark.baselines.player import describe
 from quintaquark.common.files import PathLike
 from quintaquark.games import Game, UsageError
@@ -16,7 +17,7 @@ from quintaquark.games.records import Record
 from quintaquark.viewer.geometry import CARDS, Grid, Point, Square
 from quintaquark.viewer.replay import last_tactic
 from quintaquark.viewer.scene import Button, Column, Page, Scene, status
-from quintaquark.viewer.window.background import Computer, Worker
+from quintaquark.viewer.window.background import Worker
 from quintaquark.viewer.window.saves import Saves
 from quintaquark.viewer.window.view import Action, View
 
@@ -33,7 +34,7 @@ class LiveGame:
         self,
         game: Game,
         humans: Sequence[bool],
-        computers: Sequence[Computer],
+        computers: Sequence[Entrant],
         worker: Worker,
         seed: int | None = None,
     ) -> None:
@@ -50,7 +51,7 @@ class LiveGame:
         self.failure: str | None = None
         self._worker, self._rng = worker, np.random.default_rng(seed)
         self._stepping = False
-        self._pending_move: Future[tuple[Move, str | None]] | None = None
+        self._pending_move: Future[Answer] | None = None
         self._now = 0.0
         self.resume(game)
 
@@ -60,7 +61,8 @@ class LiveGame:
         self.game = game.copy()
         self.tactics = list(tactics) or [None] * game.plies
         self.moved_at = -math.inf
-        self._to_reset = {id(computer) for computer in (*self.computers, *self.named)}
+        #: The players that have been told of this game.
+        self._informed: set[Entrant] = set()
 
     @property
     def names(self) -> tuple[str, str]:
@@ -94,7 +96,7 @@ class LiveGame:
         self.interrupt()
         self.humans = list(humans)
 
-    def use(self, computers: Sequence[Computer]) -> None:
+    def use(self, computers: Sequence[Entrant]) -> None:
         self.interrupt()
         self.computers = list(computers)
 
@@ -136,18 +138,18 @@ class LiveGame:
         elif self._pending_move.done() and (self._stepping or now >= self.moved_at + PAUSE_SECONDS):
             if error := self._pending_move.exception():
                 self.halt()
-                self.failure = f"{computer.name} could not move: {describe(error)}"
+                self.failure = f"No move: {describe(error)}"
             else:
-                self.play(*self._pending_move.result())
+                answer = self._pending_move.result()
+                self.play(answer.move, answer.tactic)
 
-    def _ask(self, computer: Computer) -> Future[tuple[Move, str | None]]:
-        game, seed, to_reset = self.game.copy(), int(self._rng.integers(2**31)), self._to_reset
+    def _ask(self, computer: Entrant) -> Future[Answer]:
+        game, seed, informed = self.game.copy(), int(self._rng.integers(2**31)), self._informed
 
-        def think() -> tuple[Move, str | None]:
-            if id(computer) in to_reset:
-                to_reset.remove(id(computer))
-                computer.player.reset(seed)
-            return computer.think(game, seed)
+        def think() -> Answer:
+            new_game = computer not in informed
+            informed.add(computer)
+            return computer.ask(game, seed, new_game=new_game)
 
         return self._worker.submit(think)
 
@@ -293,7 +295,7 @@ class PlayView(View):
             )
 
     def _use_skill(self, skill: str) -> None:
-        self.live.use([Computer.load(skill, self.game)] * 2)
+        self.live.use([Entrant(skill, self.game)] * 2)
 
     def _toggle_sound(self) -> None:
         self.sound = not self.sound

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from quintaquark.baselines.entrant import Entrant
 from quintaquark.games import UsageError
 from quintaquark.games.analysis import blunders
 from quintaquark.viewer.geometry import CONTROLS, STRIP, Point
 from quintaquark.viewer.per_game import VIEWERS
 from quintaquark.viewer.replay import RecordedGame
 from quintaquark.viewer.scene import Button, Column, Page, Timeline
-from quintaquark.viewer.window.background import Adviser, Computer, Library, Worker
+from quintaquark.viewer.window.background import Adviser, Library, Worker
 from quintaquark.viewer.window.play import LiveGame
 from quintaquark.viewer.window.view import ANIMATION_SECONDS, ENTER, View
 
@@ -118,9 +119,7 @@ class ReviewView(View):
 
     def _play_on(self) -> None:
         game = self.replay.scene(self.ply).game
-        computer = (
-            self.adviser.computer_for(game) if self.adviser else Computer.load("advanced", game)
-        )
+        computer = self.adviser.player_for(game) if self.adviser else Entrant("advanced", game)
         live = LiveGame(game, [side == game.mover for side in (0, 1)], [computer] * 2, self._worker)
         live.tactics = self.replay.tactics[: self.ply]
         self.autoplay = False
