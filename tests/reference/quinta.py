@@ -134,14 +134,16 @@ TACTICS = [
 ]
 
 
-def explain(position, skill):
-    """The classic AI's tactic, and its candidates in spiral order."""
+def explain(position, skill, known=None, spread=8):
+    """The classic AI's tactic, and its candidates in spiral order. It may know only some."""
     legal = position.spiral()
     # Every pattern starts with a stone next to the candidate.
     beside_stones = {shift(stone, way, 1) for stone in position.stones for way in DIRECTIONS}
     near = [point for point in legal if point in beside_stones]
     for name, pattern, care in TACTICS:
         if skill == "novice" and "Advanced alone" in care:
+            continue
+        if known is not None and name not in known:
             continue
         care = care if skill == "advanced" else ""
         rows = {p: [s for way in DIRECTIONS for s in pattern(position, p, way)] for p in near}
@@ -155,4 +157,4 @@ def explain(position, skill):
             candidates = safe
         if candidates:
             return name, candidates
-    return "RANDOM", ([point for point in legal if position.is_safe(point)] or legal)[:8]
+    return "RANDOM", ([point for point in legal if position.is_safe(point)] or legal)[:spread]
