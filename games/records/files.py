@@ -10,10 +10,10 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from quintaquark.common.files import MAX_LINE, PathLike, atomic_path, expanded, read_lines, writing
-from quintaquark.games import UsageError
+from quintaquark.games import Game, UsageError
 from quintaquark.games.records import jsonl, pgn_reader
 from quintaquark.games.records.pgn import format_record, match_tag
 from quintaquark.games.records.record import ParsedGame, ParseResult, Record
@@ -24,6 +24,14 @@ PGN, JSON_LINES = ".pgn", ".jsonl"
 MAX_BLANKS = 10_000
 _MAX_LINE_BYTES = 4 * MAX_LINE
 _log = logging.getLogger("quintaquark")
+
+
+class IndexedGame(NamedTuple):
+    #: Its place in the file, counted from 0 and with any bad games, as `--index` takes it.
+    index: int  # type: ignore[assignment]
+    record: Record
+    #: At its last position.
+    game: Game
 
 
 def suffix_of(path: PathLike) -> str:
@@ -38,19 +46,32 @@ def _is_gzip(path: PathLike) -> bool:
 def read_records(path: PathLike, on_bad: OnBad | None = None) -> Iterator[Record]:
     """Stream the games of a JSON Lines or PGN file, each checked against the rules.
 
-    A bad game raises ValueError, unless `on_bad` is given: it then gets the error, and reading goes
-    on. A last game that was cut off is left out with a warning.
+    A last game that was cut off is left out with a warning.
+
+    Args:
+        path: The file, gzipped or not.
+        on_bad: Gets the error of each bad game, after which reading goes on.
+
+    Returns:
+        An iterator over the records.
+
+    Raises:
+        UsageError: If the file cannot be read, or has a bad game and there is no `on_bad`.
     """
-    return (sound.record for sound in read_games(path, on_bad))
+    return (one.record for one in read_indexed(path, on_bad))
 
 
 def read_games(path: PathLike, on_bad: OnBad | None = None) -> Iterator[ParsedGame]:
     """Like `read_records`, with each game's last position, which checking has already reached."""
-    for number, found in enumerate(_findings(path), 1):
+    return (ParsedGame(one.record, one.game) for one in read_indexed(path, on_bad))
+
+
+def read_indexed(path: PathLike, on_bad: OnBad | None = None) -> Iterator[IndexedGame]:
+    for index, found in enumerate(_parse(path)):
         if isinstance(found, ParsedGame):
-            yield found
+            yield IndexedGame(index, *found)
             continue
-        where = f"{path}, game {number}, line {found.line}"
+        where = f"{path}, game {index + 1}, line {found.line}"
         if found.cut_off:
             _log.warning("warning: %s: the file is cut off here, so this game is left out", where)
         elif on_bad:
@@ -75,7 +96,7 @@ def _lines(path: PathLike) -> Iterator[str]:
         yield ""  # a gzip stream that stops short ends like a line with no newline
 
 
-def _findings(path: PathLike) -> Iterator[ParseResult]:
+def _parse(path: PathLike) -> Iterator[ParseResult]:
     lines, blanks, first = _lines(path), 0, "\n"
     for first in lines:
         if not first.isspace():
@@ -89,9 +110,11 @@ def _findings(path: PathLike) -> Iterator[ParseResult]:
 
 
 def write_records(path: PathLike, records: Iterable[Record]) -> None:
-    """Replace `path`, whole or not at all: as PGN if it ends in `.pgn`, else as JSON Lines.
+    """Write a file of games, whole or not at all.
 
-    A further `.gz` compresses it.
+    Args:
+        path: Gets PGN if it ends in `.pgn`, else JSON Lines. A further `.gz` compresses it.
+        records: The games. PGN holds Quinta alone.
     """
     _require_plain_file(path)
     with atomic_path(path) as scratch:
@@ -125,6 +148,10 @@ def append_record(path: PathLike, record: Record) -> None:
     """Add a game to a JSON Lines file, which is made if need be. Processes may share the file.
 
     A last line that a crash left unfinished is dropped first.
+
+    Args:
+        path: A plain file, neither PGN nor gzipped.
+        record: The game.
     """
     line = jsonl.format_record(record).encode()
     with appending(path) as file:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from quintaquark.common.errors import one_of
-from quintaquark.common.text import encodable
+from quintaquark.common.files import encodable
 from quintaquark.configs import LAYOUTS
 from quintaquark.games import Game, UsageError, make_game
 from quintaquark.games.rules import ENDINGS
@@ -33,7 +33,21 @@ Text = Annotated[str, AfterValidator(encodable)]
 
 
 class Record(BaseModel):
-    """A game that stopped early has no `ending`; it has a `winner` if the other side resigned."""
+    """One game with its players and its result, as a line of a records file holds it.
+
+    Attributes:
+        format: The version of the stored form.
+        game: "quinta" or "quark".
+        options: The game's arguments. A Quark layout is a shipped name or its sixteen rows.
+        players: The names of side 0 and side 1.
+        moves: As `Game.notation` writes them.
+        tactics: Empty, or for each move the classic AI's tactic, where it made that move.
+        opening_plies: How many of the moves were dealt as an opening, not chosen by the players.
+        winner: A side, or None.
+        ending: As `Game.ending` gives it. A game that stopped early has none, though it has a
+            winner if the other side resigned.
+        tags: Any further text, by name, such as the tags of a PGN game.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -42,9 +56,7 @@ class Record(BaseModel):
     options: dict[str, Any] = {}
     players: tuple[Text, Text] = UNKNOWN_PLAYERS
     moves: list[str]
-    #: Empty, or for each move the classic AI's tactic, where it made that move.
     tactics: list[str | None] = []
-    #: How many of the moves were dealt as an opening, and so not chosen by the players.
     opening_plies: Annotated[int, Field(ge=0)] = 0
     winner: Literal[0, 1] | None = None
     ending: str | None = None
@@ -69,9 +81,21 @@ class Record(BaseModel):
         *,
         opening_plies: int = 0,
     ) -> Self:
+        """Record a game, finished or not.
+
+        Args:
+            game: The game at its last position.
+            players: The names of side 0 and side 1.
+            tactics: Empty, or a tactic's name or None for each move.
+            tags: Any further text, by name.
+            opening_plies: How many of the moves were dealt as an opening.
+
+        Returns:
+            The record. It holds the actual start, also of a game that was dealt at random.
+        """
         return cls(
             game=game.name,
-            options=game.options,
+            options=(game.at(0) if game.random_start else game).options,
             players=players,
             moves=game.notation,
             tactics=list(tactics),
@@ -82,8 +106,13 @@ class Record(BaseModel):
         )
 
     @property
+    def loser(self) -> str | None:
+        """The name of the player who lost, or None if nobody won."""
+        return None if self.winner is None else self.players[1 - self.winner]
+
+    @property
     def result(self) -> str:
-        """As PGN writes it. A `Result` tag that names no winner is kept."""
+        """As PGN writes it, such as "1-0". A `Result` tag that names no winner is kept."""
         declared = parse_result(self.tags.get("Result", ""))
         resigned = self.winner is not None and self.ending is None
         if declared and declared not in WINS and not resigned:
@@ -93,7 +122,14 @@ class Record(BaseModel):
         return DRAWN if self.ending else UNFINISHED
 
     def replay(self) -> Game:
-        """The game at its last position. Moves or a result against the rules raise ValueError."""
+        """Play the moves again.
+
+        Returns:
+            The game at its last position.
+
+        Raises:
+            UsageError: If a move or the result is against the rules.
+        """
         game = self._start()
         for text in self.moves:
             play_text(game, text)
@@ -128,16 +164,17 @@ def play_text(game: Game, text: str) -> None:
         raise UsageError(f"{where}, {text[:32]} (ply {game.plies + 1}): {error}") from None
 
 
-# What a parser finds in a file.
-
-
 class ParsedGame(NamedTuple):
+    """A game of a file that was read and checked."""
+
     record: Record
     #: At its last position.
     game: Game
 
 
 class BadGame(NamedTuple):
+    """A game of a file that could not be read."""
+
     line: int
     problem: str
     #: Whether the file simply stops in the middle of this game.

@@ -10,11 +10,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from quintaquark.common.files import expanded
-from quintaquark.common.text import printable
+from quintaquark.common.files import expanded, printable
 from quintaquark.games import UsageError
-from quintaquark.games.records import Record, read_records
-from quintaquark.games.records.files import JSON_LINES, PGN, suffix_of, write_with_backup
+from quintaquark.games.records import Record
+from quintaquark.games.records.files import (
+    JSON_LINES,
+    PGN,
+    IndexedGame,
+    suffix_of,
+    write_with_backup,
+)
+from quintaquark.games.records.selection import select_games
+
+_MOST_INDICES = 50
 
 
 class _Inventory:
@@ -22,10 +30,15 @@ class _Inventory:
         self.games = self.plies = self.skipped = 0
         self._endings: Counter[str] = Counter()
         self._winners: Counter[int | None] = Counter()
+        self._first_indices: list[int] = []
         self._listing = listing
 
-    def add(self, record: Record) -> Record:
+    def add(self, one: IndexedGame) -> Record:
+        record = one.record
+        if self.games < _MOST_INDICES:
+            self._first_indices.append(one.index)
         entry = {
+            "index": one.index,
             "game": record.game,
             "players": record.players,
             "plies": len(record.moves),
@@ -44,21 +57,32 @@ class _Inventory:
         print(printable(f"skipped: {error}"), file=sys.stderr)
 
     def lines(self) -> Iterator[str]:
+        endings = ", ".join(f"{name} {n}" for name, n in self._endings.most_common())
         yield f"Games: {self.games}"
         yield f"Plies: {self.plies}"
-        yield "Endings: " + ", ".join(f"{name} {n}" for name, n in self._endings.most_common())
+        yield f"Endings: {endings or 'none'}"
         first, second, nobody = (self._winners[side] for side in (0, 1, None))
         yield f"Winners: first player {first}, second player {second}, none {nobody}"
 
+    def indices(self) -> str:
+        more = ", ... (--json lists them all)" if self.games > _MOST_INDICES else ""
+        return "Indices: " + (", ".join(map(str, self._first_indices)) or "none") + more
 
-def print_inventory(source: Path, target: Path | None, *, skip_bad: bool, as_json: bool) -> None:
-    """Print the totals, or an entry for each game as JSON, converting to `target` on the way."""
+
+def print_inventory(
+    source: Path, target: Path | None, *, skip_bad: bool, as_json: bool, lost_by: str | None = None
+) -> None:
+    """Print the totals, or an entry for each game as JSON, converting to `target` on the way.
+
+    With `lost_by`, only that player's losses are counted, listed and converted.
+    """
     if target:
         _check_target(source, target)
     # The list waits on disk: memory stays flat, and a bad game leaves no half of a JSON value.
     with tempfile.TemporaryFile("w+", encoding="ascii") as listing:
         inventory = _Inventory(listing)
-        records = map(inventory.add, read_records(source, inventory.skip if skip_bad else None))
+        games = select_games(source, lost_by, inventory.skip if skip_bad else None)
+        records = map(inventory.add, games)
         if target:
             write_with_backup(target, records)
         else:
@@ -71,6 +95,8 @@ def print_inventory(source: Path, target: Path | None, *, skip_bad: bool, as_jso
             print("\n]")
         else:
             print(*inventory.lines(), sep="\n")
+            if lost_by is not None:
+                print(inventory.indices())
     notes = sys.stderr if as_json else sys.stdout
     if skip_bad:
         print(f"Bad games skipped: {inventory.skipped}", file=notes)

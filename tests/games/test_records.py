@@ -1,12 +1,15 @@
 import gzip
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from quintaquark.baselines import load_player
 from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.records import Record, append_record, read_records, write_records
+from quintaquark.games.records.selection import find_player, select_games
+from quintaquark.games.records.summary import print_inventory
 from tests.arena.support import run_cli
 from tests.reference.positions import state_of
 
@@ -128,3 +131,70 @@ def test_the_command_lists_converts_and_counts_what_it_skips(tmp_path, capsys):
     assert "Games: 2\nPlies: 18\nEndings: five 2" in run_cli(capsys, "records", target)[1]
     for other, cause in ((source, "being read"), (tmp_path / "games.csv", "cannot tell a format")):
         assert cause in run_cli(capsys, "records", source, "--to", other)[2]
+
+
+NAMES = [
+    "advanced",
+    "advanced,epsilon=0.1",
+    "./advanced",
+    "champion-v1",
+    "search-v0,depth=2,nodes=9",
+    "runs/first",
+    "mine",
+    "models/ppo.zip",
+    "Ada Lovelace",
+]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        *((name, name) for name in NAMES),
+        ("champion", "champion-v1"),
+        ("Champion", "champion-v1"),
+        ("search", "search-v0,depth=2,nodes=9"),
+        ("search,nodes=9, depth=2", "search-v0,depth=2,nodes=9"),
+        ("./runs/first/", "runs/first"),
+        (str(Path("runs/first").absolute()), "runs/first"),
+        ("first", "runs/first"),
+        ("./mine/", "mine"),
+        ("advanced/", "./advanced"),
+        ("ppo", "models/ppo.zip"),
+        ("ada lovelace", "Ada Lovelace"),
+    ],
+)
+def test_a_player_is_found_as_people_type_its_name(typed, meant):
+    assert find_player(typed, NAMES, "games.jsonl") == {meant}
+
+
+@pytest.mark.parametrize(
+    ("typed", "names", "cause"),
+    [
+        ("novice", NAMES, "no player 'novice': its players are 'advanced', "),
+        ("champion-v0", NAMES, "no player"),
+        ("./champion", NAMES, "no player"),
+        ("search,nodes=10", NAMES, "no player"),
+        ("champion", ["champion-v0", "champion-v1"], "could be 'champion-v0', 'champion-v1'"),
+        ("best", ["a/best", "b/best"], "could be 'a/best', 'b/best'"),
+        ("ada", [], "holds no games"),
+    ],
+)
+def test_a_name_that_fits_no_player_or_several_is_refused(typed, names, cause):
+    with pytest.raises(UsageError, match=cause):
+        find_player(typed, names, "games.jsonl")
+
+
+def test_a_players_losses_keep_their_place_in_the_file(tmp_path, capsys):
+    pairs = [("a", "b,x=1"), ("b", "a"), None, ("a", "b"), ("c", "a"), ("a", "b")]
+    lines = [FIVE | {"players": pair} for pair in pairs]
+    path = saved(tmp_path, *lines, {"game": "quinta", "moves": ["K10"], "players": ["a", "b"]})
+
+    def losses(name):
+        return [one.index for one in select_games(path, name, lambda error: None)]
+
+    assert [losses(name) for name in ("a", "b", "c")] == [[1, 4], [3, 5], []]
+    assert losses(None) == [0, 1, 3, 4, 5, 6]
+    print_inventory(path, tmp_path / "lost.jsonl", skip_bad=True, as_json=False, lost_by="b")
+    assert "Games: 2\n" in (printed := capsys.readouterr().out)
+    assert "Indices: 3, 5\n" in printed
+    assert [one.loser for one in read_records(tmp_path / "lost.jsonl")] == ["b", "b"]
