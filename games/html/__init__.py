@@ -1,0 +1,169 @@
+"""Games as a board to step through in HTML, for notebooks and for the report.
+
+The script defines a custom element that draws in its own shadow tree, so boards clash neither with
+each other nor with the page. It loads nothing from the network.
+"""
+
+import functools
+import hashlib
+import html
+import json
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any, Protocol
+
+import numpy as np
+
+from quintaquark.common.errors import UsageError, whole_number
+from quintaquark.common.files import printable
+from quintaquark.games import Game
+from quintaquark.games.records import Record
+from quintaquark.games.records.record import UNKNOWN_PLAYERS
+
+__all__ = ["GameView"]
+
+#: A piece's letter is at 16 × side + 4 × log2(strength) + facing. The last is an empty square's.
+_LETTERS = np.frombuffer(b"abcdefghijklmnopABCDEFGHIJKLMNOP.", np.uint8)
+
+
+class Judged(Protocol):
+    """What the board shows of a judge's analysis, which a higher layer makes."""
+
+    @property
+    def judge(self) -> str: ...
+    @property
+    def values(self) -> Sequence[float]: ...
+    @property
+    def mistakes(self) -> Sequence[Any]: ...
+    @property
+    def deciding(self) -> Any: ...
+
+
+class GameView:
+    """A game that a notebook displays as a board to step through.
+
+    Games and records display themselves in this way. Make one yourself to choose the position, or
+    to show a judge's values and mistakes.
+
+    Args:
+        game: A game or a record.
+        analysis: The judge's analysis of that game.
+        ply: The number of moves played in the position that is shown first. By default it is the
+            one before the deciding move, or else the last.
+        title: A line above the board.
+    """
+
+    def __init__(
+        self,
+        game: Game | Record,
+        analysis: Judged | None = None,
+        *,
+        ply: int | None = None,
+        title: str = "",
+    ) -> None:
+        self._record = Record.of(game) if isinstance(game, Game) else game
+        self._game = game.copy() if isinstance(game, Game) else game.replay()
+        self._analysis, self._title = analysis, title
+        plies = self._game.plies
+        if analysis and len(analysis.values) != plies + 1:
+            raise UsageError(
+                f"the analysis is of another game: it has {len(analysis.values) - 1} moves, "
+                f"and this one has {plies}"
+            )
+        if ply is None:
+            ply = analysis.deciding.ply if analysis and analysis.deciding else plies
+        self._ply = whole_number("ply", ply, 0, plies)
+
+    def __repr__(self) -> str:
+        return str(self._game.at(self._ply))
+
+    def _repr_html_(self) -> str:
+        return board_html([self])
+
+    def _data(self) -> dict[str, Any]:
+        """What the script reads. One pass over the game keeps time and memory linear."""
+        game, record, analysis = self._game, self._record, self._analysis
+        cursor = game.at(0)
+        data: dict[str, Any] = {
+            "title": printable(self._title),
+            "game": game.name,
+            "coordinates": game.coordinates,
+            "sides": game.side_names,
+            "players": [
+                "" if name in UNKNOWN_PLAYERS else printable(name) for name in record.players
+            ],
+            "unit": game.capture_unit,
+            "firstMover": cursor.mover,
+            "opening": record.opening_plies,
+            "tactics": [printable(tactic or "") for tactic in record.tactics],
+            "outcome": printable(_outcome(game, record)),
+            "start": self._ply,
+            "boards": [_squares(cursor)],
+            "captures": [cursor.captures],
+            "mistakes": [],
+        }
+        for code in game.codes.tolist():
+            cursor.play_code(code)
+            data["boards"].append(_squares(cursor))
+            data["captures"].append(cursor.captures)
+        if analysis:
+            data["judge"] = printable(analysis.judge)
+            data["values"] = [round(value, 2) for value in analysis.values]
+            data["mistakes"] = [
+                {
+                    "deciding": one == analysis.deciding,
+                    "loss": round(one.loss, 2),
+                    "piece": one.piece and one.piece._asdict(),
+                    **{key: getattr(one, key) for key in ("ply", "played", "best", "line", "text")},
+                }
+                for one in analysis.mistakes
+            ]
+        return data
+
+
+def board_html(views: Sequence[GameView], *, whole_page: bool = False) -> str:
+    """One board, with a menu if there are several games.
+
+    If `whole_page`, it takes the page's arrow keys, and keeps its position in the page's address.
+    """
+    tag, script = _element()
+    games = json.dumps([view._data() for view in views], separators=(",", ":"))
+    games = games.replace("&", "&amp;").replace("'", "&#39;").replace("<", "&lt;")
+    # The text shows where scripts do not run, as in a notebook that is not trusted.
+    return (
+        f"<{tag} data-games='{games}'{' data-whole-page' * whole_page}>"
+        f"<pre>{html.escape(repr(views[0]))}</pre></{tag}><script>{script}</script>"
+    )
+
+
+@functools.cache
+def _element() -> tuple[str, str]:
+    """The element's name, and the script that defines it.
+
+    The name holds a hash, since a notebook may also keep the output of another release.
+    """
+    script, layout = (
+        (files(__name__) / name).read_text("utf-8") for name in ("board.js", "board.html")
+    )
+    tag = f"quintaquark-board-{hashlib.sha256((script + layout).encode()).hexdigest()[:8]}"
+    constants = json.dumps([tag, layout]).replace("<", "\\u003c")
+    return tag, f"{{const [TAG, LAYOUT] = {constants};\n{script}}}"
+
+
+def _squares(game: Game) -> str:
+    """The board in reading order: a letter for each piece, and a count for each empty stretch."""
+    board = game.board
+    rank = np.log2(np.maximum(abs(board), 1)).astype(np.int64)
+    codes = np.where(board, 16 * (board < 0) + 4 * rank + getattr(game, "facings", 0), -1)
+    return re.sub(r"\.+", lambda run: str(len(run[0])), _LETTERS[codes].tobytes().decode())
+
+
+def _outcome(game: Game, record: Record) -> str:
+    """How the game ended, or nothing if it has not."""
+    if game.ending == "illegal":
+        reason = record.tags.get("Forfeit")
+        return f"{game.side_names[game.mover]} forfeits" + (f": {reason}" if reason else "")
+    if game.over:
+        return game.status()
+    return "" if record.winner is None else f"{game.side_names[record.winner]} wins (resignation)"
