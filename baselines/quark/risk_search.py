@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from quintaquark.baselines.checkpoints import ModelConfig, Tensors
-from quintaquark.baselines.player import OneByOnePlayer
 from quintaquark.baselines.quark import classic
 from quintaquark.baselines.quark.networks.risks import (
     GONE,
@@ -30,9 +29,12 @@ from quintaquark.baselines.quark.search import (
     prospects,
     with_facing,
 )
+from quintaquark.baselines.search import Meter, SearchBudget, SearchingPlayer, SearchResult
 from quintaquark.common.jit import entry, inlined, kernel
-from quintaquark.common.jit.intrinsics import scratch
+from quintaquark.common.jit.intrinsics import int64, scratch
+from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash, uniform
+from quintaquark.games import Batch, Game
 from quintaquark.games.quark.rules import FACINGS, SLOTS, facing_in, play
 from quintaquark.games.rules import State
 
@@ -114,31 +116,56 @@ def best_turn(
     return move
 
 
-@entry
-def choose(network: State, accumulators: State, states: State, seed: int) -> tuple[int, float]:
-    """The move's code, and the lead in strength that the mover then expects."""
-    accumulator, lead = accumulators[0], 0.0
-    move = best_turn(network[0], accumulator, states, 1.0, 0.0, seed)
+@inlined
+def _expected_lead(accumulator: State) -> float:
+    lead = 0.0
     for piece in range(PIECES):
         if accumulator.squares[piece] != GONE:
             lead -= accumulator.stakes[piece] * (1 - accumulator.risks[piece])
-    return move, lead
+    return lead
 
 
-# A risk network as a player.
+@entry
+def _choose(network: State, accumulators: State, states: State, seed: int) -> tuple[int, float]:
+    move = best_turn(network[0], accumulators[0], states, 1.0, 0.0, seed)
+    return move, _expected_lead(accumulators[0])
 
 
-class RiskPlayer(OneByOnePlayer):
+@entry
+def _amend(
+    network: State, accumulators: State, states: State, move: int, turn_pieces: bool
+) -> tuple[int, float]:
+    enter(network[0], accumulators[0], states, move, 1.0)
+    if turn_pieces:
+        slots = scratch(SLOTS, np.int8)
+        for slot in slots[: list_engaged(states[0], slots, _CONTACT)]:
+            move = _turn_piece(network[0], accumulators[0], states, move, slot, 0.0, int64(0))
+    return move, _expected_lead(accumulators[0])
+
+
+class RiskPlayer(SearchingPlayer):
+    """Its search always runs to its end, so a whole move counts as one node."""
+
     games_at_once = 64
+    nodes_a_second = 2500
 
     def __init__(
         self, name: str, model_config: ModelConfig, tensors: Tensors, seed: int | None
     ) -> None:
-        super().__init__(name, "quark", seed)
+        super().__init__(name, "quark", seed, SearchBudget(1))
         self._network = bake(tensors, model_config.width)
 
-    def _choose(self, state: State, seed: int) -> tuple[int, float]:
-        move, lead = choose(
-            self._network, new_accumulator(self._network), np.repeat(state, 2), seed
-        )
-        return move, prospects(lead)
+    def _search(self, games: Batch, row: int, works: Structs[Meter], seed: int) -> SearchResult:
+        move, lead = _choose(*self._memory_for(games.states[row]), seed)
+        return SearchResult(move, prospects(lead))
+
+    def rate(self, game: Game, code: int) -> float:
+        """The mover's value after a turn, from -1 to 1."""
+        return prospects(_amend(*self._memory_for(game.states[0]), code, False)[1])
+
+    def amend(self, game: Game, code: int) -> int:
+        """A turn with each piece near the enemy given its best facing, one after another."""
+        return _amend(*self._memory_for(game.states[0]), code, True)[0]
+
+    def _memory_for(self, state: State) -> tuple[State, State, State]:
+        return self._network, new_accumulator(self._network), np.repeat(state, 2)

@@ -5,14 +5,17 @@ simulated turn. Every candidate meets the same futures, so luck cancels when two
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
 from quintaquark.baselines.quark import classic
-from quintaquark.baselines.search_budget import METER, SearchBudget, is_spent
+from quintaquark.baselines.search import Meter, SearchingPlayer, SearchResult, is_spent
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import int64, scratch
+from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash
+from quintaquark.games import Batch
 from quintaquark.games.quark.rules import FACED, FACINGS, SLOTS, VACANT, facing_in, opposite, play
 from quintaquark.games.rules import PLAYING, Int8s, Int64s, State, outcome
 
@@ -72,9 +75,11 @@ def with_facing(move: int, slot: int, facing: int) -> int:
     return move ^ (facing_in(move, slot) ^ facing) << (2 * slot)
 
 
-DEFAULT_NODES = 4000
+class RolloutWork(Meter):
+    #: The mean lead in strength after the best turn so far.
+    lead: Annotated[float, np.float64]
 
-_WORK = np.dtype([*METER, ("lead", np.float64)])
+
 #: A future's turns for each side. It takes several to close a trap, or to fall into one.
 _ROUNDS = 4
 #: A piece further than this from every enemy just does as Advanced would.
@@ -143,9 +148,11 @@ def _improve(states: State, works: State, seed: int) -> int:
         futures *= 2
 
 
-def choose(state: State, seed: int, budget: SearchBudget) -> tuple[int, float]:
-    """The move's code, and the mover's prospects from -1 to 1."""
-    works = np.zeros(1, _WORK)
-    with budget.metering(works):
-        move = _improve(np.repeat(state, 2), works, seed)
-    return move, prospects(works["lead"][0])
+class RolloutPlayer(SearchingPlayer):
+    default_nodes = 4000
+    nodes_a_second = 600_000
+    work_type = RolloutWork
+
+    def _search(self, games: Batch, row: int, works: Structs[Meter], seed: int) -> SearchResult:
+        move = _improve(np.repeat(games.states[row], 2), works, seed)
+        return SearchResult(move, prospects(works["lead"][0]))

@@ -4,6 +4,8 @@ At depth 0 the search turns quiescent: the mover may rest on the evaluation or t
 and a threat must still be answered. That is where rows of fours and captures are followed up.
 """
 
+from typing import Annotated
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,10 +30,12 @@ from quintaquark.baselines.quinta.evaluation import (
     survey,
     wins,
 )
-from quintaquark.baselines.search_budget import METER, SearchBudget, is_spent
+from quintaquark.baselines.search import Meter, SearchingPlayer, SearchResult, is_spent
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import int32, int64, lowest_bit, scratch, uint32, uint64
+from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash
+from quintaquark.games import Batch
 from quintaquark.games.quinta.lines import CELLS
 from quintaquark.games.quinta.rules import cell_of, is_legal, is_restricted, point_of, random_move
 from quintaquark.games.rules import NOBODY, PLAYING, State
@@ -44,18 +48,16 @@ MAX_PLY = 64
 WIN = 30_000
 DECIDED = WIN - 2 * MAX_PLY
 
-WORK = np.dtype(
-    [
-        *METER,
-        # The root's best move so far, and its score.
-        ("best", np.int64),
-        ("score", np.int64),
-        # By ply, the last move that refuted one of the foe's.
-        ("killers", np.int16, MAX_PLY),
-        ("history", np.int16, (2, CELLS)),
-    ],
-    align=True,
-)
+
+class AlphaBetaWork(Meter):
+    #: The root's best move so far, and its score.
+    best: Annotated[int, np.int64]
+    score: Annotated[int, np.int64]
+    #: By ply, the last move that caused a beta cutoff.
+    killers: Annotated[NDArray[np.int16], np.int16, MAX_PLY]
+    #: By side and cell, how often a move has caused a cutoff lately.
+    history: Annotated[NDArray[np.int16], np.int16, 2, CELLS]
+
 
 ENTRY = np.dtype(
     [
@@ -69,17 +71,7 @@ ENTRY = np.dtype(
 #: Bits of `bound`: the true score is at least, or at most, the stored one. Both make it exact.
 AT_LEAST, AT_MOST = 1, 2
 _TABLE_BITS = range(8, 23)
-_NODES_A_SECOND = 2_000_000
 _MAX_HISTORY, _MAX_CREDIT = 256, 64
-
-
-def new_table(budget: SearchBudget) -> State:
-    """No larger than the search can fill, as fresh memory is slow."""
-    nodes = budget.nodes
-    if budget.seconds:
-        nodes = min(nodes, int(budget.seconds * _NODES_A_SECOND))
-    bits = np.clip(nodes.bit_length() - 1, _TABLE_BITS[0], _TABLE_BITS[-1])
-    return np.zeros(1 << bits, ENTRY)
 
 
 @inlined
@@ -305,8 +297,6 @@ def null_move_depth(depth: int) -> int:
     return depth - _PASS_REDUCTION - depth // 4
 
 
-DEFAULT_NODES = 80_000
-
 #: The lead that `assess` shows as about three quarters of a win.
 _CLEAR_LEAD = 1200
 #: Where the move is forced, the search goes only this deep, to put a value on it.
@@ -432,9 +422,17 @@ def _deepen(line: State, table: State, shapes: Shapes, works: State, seed: int) 
     return point_of(root, work.best)
 
 
-def choose(state: State, seed: int, budget: SearchBudget) -> tuple[int, float]:
-    """The move's code, and the mover's prospects from -1 to 1."""
-    line, works = new_line(state, MAX_PLY), np.zeros(1, WORK)
-    with budget.metering(works):
-        point = _deepen(line, new_table(budget), shape_table(), works, seed)
-    return point, float(np.tanh(works["score"][0] / _CLEAR_LEAD))
+class AlphaBetaPlayer(SearchingPlayer):
+    default_nodes = 80_000
+    nodes_a_second = 2_000_000
+    work_type = AlphaBetaWork
+
+    def _search(self, games: Batch, row: int, works: Structs[Meter], seed: int) -> SearchResult:
+        # The table is no larger than the search can fill, as fresh memory is slow.
+        nodes = int(works["limit"][0])
+        if self.budget.seconds:
+            nodes = min(nodes, int(self.budget.seconds * self.nodes_a_second))
+        bits = np.clip(nodes.bit_length() - 1, _TABLE_BITS[0], _TABLE_BITS[-1])
+        line = new_line(games.states[row], MAX_PLY)
+        point = _deepen(line, np.zeros(1 << bits, ENTRY), shape_table(), works, seed)
+        return SearchResult(point, float(np.tanh(works["score"][0] / _CLEAR_LEAD)))

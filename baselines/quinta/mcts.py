@@ -1,11 +1,13 @@
 """The search tree's memory. Equal positions share a node, so it is really a graph."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from quintaquark.baselines.quinta.networks import activations_for, evaluate
+from quintaquark.baselines.checkpoints import Checkpoint
+from quintaquark.baselines.quinta.networks import activations_for, bake, evaluate
+from quintaquark.baselines.quinta.networks.lines import WIDTH
 from quintaquark.baselines.quinta.networks.patterns import (
     NEIGHBOURS,
     cell_at,
@@ -14,9 +16,19 @@ from quintaquark.baselines.quinta.networks.patterns import (
     point_at,
     toggle,
 )
+from quintaquark.baselines.search import (
+    Meter,
+    SearchBudget,
+    SearchingPlayer,
+    SearchResult,
+    is_spent,
+)
+from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import copy_bytes, lowest_bit, scratch
+from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash, uniform
+from quintaquark.games import Batch
 from quintaquark.games.quinta.lines import (
     AHEAD,
     BEHIND,
@@ -460,19 +472,21 @@ def _seek_double_threat(tree: Tree, network: State, root: State) -> None:
 
 @entry
 def search(
-    tree: Tree, network: State, root: State, simulations: int, seed: int, shares: State
+    tree: Tree, network: State, root: State, meters: Structs[Meter], seed: int, shares: State
 ) -> tuple[int, float]:
     """The best move and the position's value. Each point's share of the search goes to `shares`.
 
     With no simulations it is the bare policy, and the shares are its priors.
     """
+    simulations = meters[0].limit
     node = init_root(tree, network[0], root[0], simulations > 0)
     for done in range(simulations):
-        if node.proof or not has_room(tree) or (done and node.edges == 1):
+        if is_spent(meters[0]) or node.proof or not has_room(tree) or (done and node.edges == 1):
             break
         if done % 64 == 63 and _is_settled(tree, node, tree.config.patience * (simulations - done)):
             break
         simulate(tree, network[0], root, ANY_EDGE)
+        meters[0].nodes += 1
     if node.proof > 0:
         _seek_double_threat(tree, network[0], root)
     shares[:] = 0
@@ -485,3 +499,58 @@ def search(
         if rank > best_rank:
             best, best_rank = edge.point, rank
     return best, node.value
+
+
+MAX_NODES = 2_000_000
+#: For each game.
+_SEARCHES_KEPT = 4
+_CONFIGS = {
+    "lines": SearchConfig(),
+    "graph": SearchConfig(
+        exploration=1.4,
+        fpu_reduction=0.05,
+        temperature=1.65,
+        value_weighting=4.0,
+        q_weight=5.0,
+        patience=0.4,
+    ),
+}
+
+
+class TreePlayer(SearchingPlayer):
+    """A Quinta network with tree search. A node of its budget is a simulation."""
+
+    nodes_a_second = 30_000
+
+    def __init__(self, name: str, checkpoint: Checkpoint, seed: int | None, nodes: int) -> None:
+        nodes, model_config = whole_number("nodes", nodes, 0, MAX_NODES), checkpoint.model_config
+        super().__init__(name, "quinta", seed, SearchBudget(nodes))
+        if nodes <= 500:
+            self.games_at_once = 256
+        if model_config.network == "lines" and model_config.width > WIDTH:
+            raise UsageError(f"nodes needs a network of width {WIDTH} or less: {name} is wider")
+        self._network = bake(model_config, checkpoint.tensors)
+        # The bare policy is shown as it is.
+        self._config = _CONFIGS[model_config.network] if nodes else SearchConfig()
+        #: By the board's size and the searches that they cache. The cache changes no move.
+        self._idle_trees: dict[tuple[int, int], list[Tree]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_idle_trees": {}}
+
+    def _search(self, games: Batch, row: int, works: Structs[Meter], seed: int) -> SearchResult:
+        root = games.states[row : row + 1]
+        size = int(root["size"][0])
+        shares = np.zeros(size * size, np.float32)
+        if root["plies"][0] == 0:  # the first stone is forced, and has no neighbours to be rated by
+            shares[size * size // 2] = 1
+            return SearchResult(size * size // 2, 0.0, shares)
+        searches = _SEARCHES_KEPT * (self.games_at_once if len(games) > 1 else 1)
+        idle = self._idle_trees.setdefault((size, searches), [])
+        try:
+            tree = idle.pop()
+        except IndexError:
+            tree = new_tree(size, self.budget.nodes, self._network, searches, self._config)
+        move, value = search(tree, self._network, root, works, seed, shares)
+        idle.append(tree)
+        return SearchResult(move, value, shares)

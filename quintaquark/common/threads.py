@@ -3,20 +3,31 @@
 A step takes about as long as `concurrent.futures` needs to hand it over, hence bare queues.
 """
 
+import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterator
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 _jobs: SimpleQueue[Any] = SimpleQueue()
 _threads: list[threading.Thread] = []
+_core_limits: list[int] = []
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *_core_limits])
+
+
+@contextlib.contextmanager
+def core_limit(cores: int) -> Iterator[None]:
+    """Meanwhile `usable_cores` gives at most so many, in every thread."""
+    _core_limits.append(cores)
+    try:
+        yield
+    finally:
+        _core_limits.remove(cores)
 
 
 def _serve(jobs: SimpleQueue[Any]) -> None:
@@ -29,7 +40,7 @@ def _attempt(
 ) -> None:
     try:
         results.put(function(*arguments))
-    except Exception as error:
+    except BaseException as error:
         results.put(error)
 
 
@@ -47,18 +58,45 @@ def spread(
     _attempt(function, (*arguments, bounds[0], bounds[1]), results)
     gathered = [results.get() for _ in range(spans)]
     for result in gathered:
-        if isinstance(result, Exception):
+        if isinstance(result, BaseException):
             raise result
     return gathered
 
 
-def share_out(items: list[int], serve: Callable[[Iterator[int]], None], most_threads: int) -> None:
-    """For work of uneven length: each thread calls `serve`, whose iterator gives the next item."""
-    queue, threads = iter(items), min(usable_cores(), len(items), most_threads)
+def share_out(
+    items: list[int],
+    serve: Callable[[Iterator[int]], None],
+    most_threads: int,
+    halt: Callable[[], None] | None = None,
+) -> None:
+    """Share work of uneven length: each thread calls `serve`, whose iterator gives the next item.
+
+    After Ctrl-C or an error no further item is begun. Python notices Ctrl-C only between kernels,
+    so work with long items should give a `halt` that makes the running ones return: this thread
+    then only waits. The threads are new ones, so `serve` may itself share out work.
+    """
+    queue, count = iter(items), max(1, min(usable_cores(), len(items), most_threads))
+    if count == 1 and halt is None:
+        serve(queue)
+        return
+    results: SimpleQueue[Any] = SimpleQueue()
     try:
-        spread(lambda *_: serve(queue), (), list(range(max(threads, 1) + 1)))
+        for _ in range(count):
+            threading.Thread(target=_attempt, args=(serve, (queue,), results), daemon=True).start()
+        for _ in range(count):
+            if isinstance(error := _next_of(results), BaseException):
+                raise error
     finally:
-        items.clear()  # after Ctrl-C, the other threads stop too
+        items.clear()
+        if halt:
+            halt()
+
+
+def _next_of(results: SimpleQueue[Any]) -> Any:
+    """On Windows, Ctrl-C does not end a wait that has no time limit."""
+    while True:
+        with contextlib.suppress(Empty):
+            return results.get(timeout=0.1)
 
 
 def _forget_threads() -> None:

@@ -2,8 +2,11 @@
 
 import hashlib
 import pickle
+import signal
 import subprocess
 import sys
+import threading
+import time
 
 import gymnasium
 import numpy as np
@@ -35,6 +38,43 @@ def test_a_move_depends_on_neither_its_batch_nor_the_threads(name, monkeypatch):
     for cores in (1, 4):
         monkeypatch.setattr(workers, "usable_cores", lambda cores=cores: cores)
         assert np.array_equal(player.act_batch(games, seeds), alone)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize(
+    ("name", "spec"),
+    [
+        ("quinta", "search,seconds=60"),
+        ("quinta", "search,nodes=100000000"),
+        ("quinta", "champion,nodes=500000"),
+        ("quark", "search,nodes=30000000"),
+    ],
+)
+def test_ctrl_c_stops_a_long_search_in_every_thread(name, spec, count):
+    games = middle_games(name, count)
+    if name == "quinta":
+        games.reset(opening_plies=1, seed=0)  # nothing is proven this early
+    load_player(spec.partition(",")[0] + ",nodes=9", name).act(games[0])  # compiles the kernels
+    player, others = load_player(spec, name), set(threading.enumerate())
+    ctrl_c = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
+    handler, started = signal.signal(signal.SIGINT, signal.default_int_handler), time.monotonic()
+    try:
+        ctrl_c.start()
+        with pytest.raises(KeyboardInterrupt):
+            player.act_batch(games, np.arange(count))
+    finally:
+        ctrl_c.cancel()
+        signal.signal(signal.SIGINT, handler)
+    for thread in set(threading.enumerate()) - others:
+        thread.join()
+    assert time.monotonic() - started < 5
+
+
+def test_a_limit_on_the_cores_holds_until_its_block_ends():
+    cores = workers.usable_cores()
+    with workers.core_limit(1):
+        assert workers.usable_cores() == 1
+    assert workers.usable_cores() == cores
 
 
 @both_games

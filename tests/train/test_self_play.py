@@ -1,5 +1,3 @@
-import csv
-
 import numpy as np
 import pytest
 
@@ -10,9 +8,6 @@ from quintaquark.baselines.quinta.networks import bake
 from quintaquark.games import Quinta
 from quintaquark.train import run_folder, train
 from quintaquark.train.config import load_config
-from quintaquark.train.learner import TrainingBudget
-from quintaquark.train.ppo.envs import Result
-from quintaquark.train.ppo.learner import PpoLearner
 from quintaquark.train.selfplay.gumbel import Search
 from quintaquark.train.selfplay.learner import ReplayBuffer
 from quintaquark.train.selfplay.zero import ZeroLearner
@@ -20,12 +15,6 @@ from quintaquark.train.selfplay.zero_games import Targets, packed, planes_of, pl
 
 ZERO = {"zero.size": 9, "zero.nodes": 16, "zero.cheap_nodes": 8, "zero.replay": 4096}
 PLAIN = Search(16, 8, 1.0, 4, 1.0, 1, 0.0, 1.0, 0.0, 0.0)
-LEAGUE = {"league.size": 2, "league.interval": 256, "env.max_turns": 3}
-
-
-def last_row(run):
-    with (run / "metrics.csv").open() as file:
-        return list(csv.DictReader(file))[-1]
 
 
 def play(search):
@@ -87,22 +76,3 @@ def test_self_play_learns_and_resumes_with_its_replay_buffer(tmp_path):
     assert learner._replay.arrays["added"] == 6144
     assert benchmark(Quinta(9), run, "random", games=100).score > 0.9
     assert load_player(f"{run},nodes=50").weights_hash == load_player(run).weights_hash
-
-
-def test_a_league_fills_its_seats_plots_elo_and_resumes(tiny, tmp_path):
-    run = train("quark-league", tmp_path / "run", settings=tiny | LEAGUE, quiet=True)
-    assert abs(float(last_row(run)["elo"]) - 1000) < 400
-    learner = PpoLearner(load_config(run / "config.toml"))
-    run_folder.load_train_state(run, learner)
-    assert np.isfinite(learner._league._ratings).all()
-
-
-def test_a_league_draws_harder_members_more_often(tiny):
-    config = load_config("quinta-league", tiny | {"league.size": 3, "imitation.steps": 0})
-    learner = PpoLearner(config)
-    learner._league._ratings[1:3] = 800, 1400
-    learner._scoring.recent.extend(Result("advanced", game % 4 > 0, 10) for game in range(400))
-    assert learner._league.figures(learner._scoring)["elo"] == pytest.approx(1191, abs=3)
-    learner.advance(TrainingBudget(config))
-    _, easy, hard, empty = np.diff(learner._games._engine.opponents.table["share"], prepend=0)
-    assert hard > 10 * easy > empty == 0

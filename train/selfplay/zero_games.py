@@ -9,7 +9,7 @@ from quintaquark.baselines.quinta import classic
 from quintaquark.baselines.quinta.mcts import MAX_DEPTH, Tree, init_root
 from quintaquark.common.jit import entry, kernel
 from quintaquark.common.jit.intrinsics import scratch
-from quintaquark.common.rng import counter_hash, randint, uniform
+from quintaquark.common.rng import counter_hash, counter_hashes, randint, uniform
 from quintaquark.games import Quinta
 from quintaquark.games.encoding import Arrays
 from quintaquark.games.quinta.encoding import OWN_PAIRS, observe
@@ -88,17 +88,17 @@ def _open_evenly(tree: Tree, network: State, state: State, search: Search, seed:
     _open(state, plies, best)
 
 
-@kernel
+@entry
 def _play_game(
     tree: Tree,
-    network: State,
+    networks: State,
     states: State,
     search: Search,
     seed: int,
     targets: Targets,
     count: int,
 ) -> int:
-    state, first = states[0], count
+    network, state, first = networks[0], states[0], count
     values, plies = scratch(MAX_DEPTH, np.float64), scratch(MAX_DEPTH, np.int64)
     policy = scratch(CELLS, np.float64)
     _open_evenly(tree, network, state, search, seed)
@@ -134,15 +134,16 @@ def _play_game(
     return count
 
 
-@entry
 def play_games(
     tree: Tree, network: State, states: State, search: Search, seed: int, targets: Targets
 ) -> tuple[int, int]:
-    """Fill `targets` from games on the board `states[0]`. Returns the games and their plies."""
+    """Fill `targets` from games on the board `states[0]`. Returns the games and their plies.
+
+    It is no kernel, so that Ctrl-C is noticed after each game.
+    """
     count = games = plies = 0
     while count < len(targets.values):
-        count = _play_game(
-            tree, network[0], states, search, counter_hash(seed, games), targets, count
-        )
-        games, plies = games + 1, plies + states[0].plies
+        game_seed = int(counter_hashes([seed], games)[0])
+        count = _play_game(tree, network, states, search, game_seed, targets, count)
+        games, plies = games + 1, plies + int(states["plies"][0])
     return games, plies
