@@ -1,40 +1,113 @@
-"""A network on disk: `model.json` and `weights.safetensors`. Reading one runs no code."""
+"""The kinds of network, and a network on disk: `model.json` and `weights.safetensors`.
+
+Reading the two files runs no code. This module imports no torch, so the champions need none.
+"""
 
 import hashlib
+import pkgutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import safetensors.numpy
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from quintaquark.common.files import atomic_path, read_text, write_text
-from quintaquark.common.parsing import parse_json
-from quintaquark.common.validation import validated
-from quintaquark.games import UsageError
+from quintaquark.baselines.imports import IMPORT_PATH
+from quintaquark.common.files import atomic_path, write_text
+from quintaquark.common.validation import read_json
+from quintaquark.games import Game, UsageError, make_game
 
 FORMAT = 1
 MODEL_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
-PolicyKind = Literal["lines", "pieces", "grid"]
-NetworkKind = Literal[PolicyKind, "graph", "risks"]
 MAX_WIDTH = 1024
 #: Kernels are compiled for the width of the kinds that they run, and hold a row in registers.
 MAX_KERNEL_WIDTH, MAX_DEPTH = 128, 16
-#: Each kind's game, and the encodings that it can play in.
-_PLAYS = {
-    "lines": ("quinta", ("point",)),
-    "graph": ("quinta", ("point",)),
-    "risks": ("quark", ("face",)),
-    "pieces": ("quark", ("rotate", "face")),
-    "grid": ("quark", ("grid",)),
+_CURE = "use one of the run's checkpoints/ or a fresh copy"
+
+PolicyKind = Literal["lines", "pieces", "grid"]
+Tensors = dict[str, NDArray[Any]]
+
+
+class NetworkKind(NamedTuple):
+    """One of our networks. Its classes are named and not imported, since some need torch."""
+
+    game: str
+    #: The action encodings that it can play in.
+    encodings: tuple[str, ...]
+    #: The arguments of its torch class, among "width", "depth" and "actions".
+    options: tuple[str, ...]
+    #: Its torch class, as `module:Class` under `quintaquark.baselines`.
+    network: str
+    #: Likewise its player without torch, called as `player(name, checkpoint, seed, nodes)`.
+    player: str | None = None
+    #: Its class in `quintaquark.train.policies`, if PPO trains it.
+    policy: str | None = None
+    widths: range = range(1, MAX_WIDTH + 1)
+    #: Whether it gives logits, and whether the option `nodes` adds a tree search to it.
+    has_policy: bool = True
+    searches: bool = False
+
+
+KINDS = {
+    "lines": NetworkKind(
+        "quinta",
+        ("point",),
+        ("width",),
+        "quinta.networks.lines_torch:LineNetwork",
+        "quinta.mcts_player:TreePlayer",
+        "QuintaPolicy",
+        searches=True,
+    ),
+    "graph": NetworkKind(
+        "quinta",
+        ("point",),
+        ("width", "depth"),
+        "quinta.networks.graph_torch:GraphNetwork",
+        "quinta.mcts_player:TreePlayer",
+        widths=range(1, MAX_KERNEL_WIDTH + 1),
+        searches=True,
+    ),
+    "pieces": NetworkKind(
+        "quark",
+        ("rotate", "face"),
+        ("width", "actions"),
+        "quark.networks.pieces_torch:PieceNetwork",
+        "quark.networks.pieces:PiecePlayer",
+        "QuarkPolicy",
+    ),
+    "grid": NetworkKind(
+        "quark",
+        ("grid",),
+        ("width",),
+        "quark.networks.grid_torch:GridNetwork",
+        policy="QuarkGridPolicy",
+    ),
+    "risks": NetworkKind(
+        "quark",
+        ("face",),
+        ("width",),
+        "quark.networks.risks_torch:RiskNetwork",
+        "checkpoints:_risk_player",
+        widths=range(2, MAX_KERNEL_WIDTH + 1),
+        has_policy=False,
+    ),
 }
 
-Tensors = dict[str, Any]
+
+def _risk_player(name: str, checkpoint: "Checkpoint", seed: int | None, nodes: int) -> Any:
+    player = resolve("quark.risk_search:RiskPlayer")
+    return player(name, checkpoint.model_config, checkpoint.tensors, seed)
+
+
+def resolve(name: str) -> Any:
+    """Import a class that `KINDS` names."""
+    return pkgutil.resolve_name(f"quintaquark.baselines.{name}")
 
 
 class ModelConfig(BaseModel):
-    """What it takes to rebuild a network and to play with it."""
+    """`model.json`: what it takes to rebuild a network and to play with it."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -43,29 +116,56 @@ class ModelConfig(BaseModel):
     #: The side of the board that it was trained on.
     size: int
     encoding: str
-    network: NetworkKind
-    width: int = Field(ge=1, le=MAX_WIDTH)
+    #: A key of `KINDS`, or a user's `module:Class`.
+    network: str
+    width: int | None = None
     #: The layers of a graph network.
     depth: int | None = Field(default=None, ge=1, le=MAX_DEPTH)
+    #: For a user's class: its keyword arguments, and the environment's that shape its spaces.
+    options: dict[str, JsonValue] | None = None
+    max_turns: int | None = None
+    mask: Literal["observation"] | None = None
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        game, encodings = _PLAYS[self.network]
-        if self.game != game or self.encoding not in encodings:
-            raise ValueError(f"a {self.network} network cannot play {self.game} by {self.encoding}")
-        if (self.network == "graph") != (self.depth is not None):
+        name, kind = self.network, self.kind
+        if kind is None:
+            if not IMPORT_PATH.fullmatch(name):
+                raise ValueError(
+                    f"network must be {', '.join(KINDS)} or module:Class, not {name!r}"
+                )
+            if self.width is not None or self.depth is not None:
+                raise ValueError(f"the arguments of {name} belong under options")
+            self.start().get_encoding(self.encoding)
+            return self
+        if self.game != kind.game or self.encoding not in kind.encodings:
+            raise ValueError(f"a {name} network cannot play {self.game} by {self.encoding}")
+        if ("depth" in kind.options) != (self.depth is not None):
             raise ValueError("a graph network needs a depth, and no other kind takes one")
-        least = {"graph": 1, "risks": 2}.get(self.network)
-        if least and not least <= self.width <= MAX_KERNEL_WIDTH:
-            raise ValueError(
-                f"a {self.network} network's width must be from {least} to {MAX_KERNEL_WIDTH}"
-            )
+        if self.width not in kind.widths:
+            least, most = kind.widths[0], kind.widths[-1]
+            raise ValueError(f"a {name} network's width must be from {least} to {most}")
+        if self.options or self.mask:
+            raise ValueError(f"a {name} network takes no options and no mask in its observation")
         return self
 
     @property
+    def kind(self) -> NetworkKind | None:
+        """None for a user's class."""
+        return KINDS.get(self.network)
+
+    @property
     def network_options(self) -> dict[str, Any]:
-        options = self.model_dump(include={"width", "depth"}, exclude_none=True)
-        return options | ({"actions": self.encoding} if len(_PLAYS[self.network][1]) > 1 else {})
+        """The keyword arguments of the torch class."""
+        if self.kind is None:
+            return self.model_dump()["options"] or {}
+        ours = {"width": self.width, "depth": self.depth, "actions": self.encoding}
+        return {name: ours[name] for name in self.kind.options}
+
+    def start(self) -> Game:
+        """A game with the spaces that the network was trained on."""
+        options = make_game(self.game).options.keys() & {"size", "max_turns"}
+        return make_game(self.game, **self.model_dump(include=options, exclude_none=True))
 
 
 class Checkpoint(NamedTuple):
@@ -79,7 +179,7 @@ class Checkpoint(NamedTuple):
 
 
 def save_checkpoint(folder: Path, model_config: ModelConfig, tensors: Tensors) -> None:
-    # A run's card never changes, so the pair is whole whichever write is interrupted.
+    # A run's model.json never changes, so the pair is whole whichever write is interrupted.
     save_tensors(folder / WEIGHTS_FILE, tensors)
     write_text(
         folder / MODEL_FILE, model_config.model_dump_json(indent=2, exclude_none=True) + "\n"
@@ -87,25 +187,22 @@ def save_checkpoint(folder: Path, model_config: ModelConfig, tensors: Tensors) -
 
 
 def load_checkpoint(folder: Path, game: str) -> Checkpoint:
-    text = read_text(folder / MODEL_FILE)
-    try:
-        fields = parse_json(text)
-    except ValueError as error:
-        raise _damaged(folder / MODEL_FILE, str(error)) from None
-    model_config = validated(ModelConfig, fields, str(folder / MODEL_FILE), FORMAT)
+    model_config = read_json(folder / MODEL_FILE, ModelConfig, FORMAT, _CURE)
     if model_config.game != game:
         raise UsageError(f"{folder} was trained for {model_config.game}, not for {game}")
     tensors, metadata = load_tensors(folder / WEIGHTS_FILE)
-    if not all(tensor.dtype.kind == "f" for tensor in tensors.values()):
+    # A user's class may keep counters in its buffers, and infinities in a mask.
+    ours = model_config.kind is not None
+    if ours and not all(tensor.dtype.kind == "f" for tensor in tensors.values()):
         raise _damaged(folder / WEIGHTS_FILE, "some weights are not floating-point numbers")
-    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+    if any((~np.isfinite(one) if ours else np.isnan(one)).any() for one in tensors.values()):
         raise _damaged(folder / WEIGHTS_FILE, "some weights are not finite")
     return Checkpoint(folder, model_config, tensors, metadata["sha256"])
 
 
 def save_tensors(path: Path, tensors: Tensors, **metadata: str) -> None:
     tensors = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
-    content = safetensors.numpy.save(tensors, {**metadata, "sha256": _digest(tensors)})
+    content = safetensors.numpy.save(tensors, {**metadata, "sha256": hash_tensors(tensors)})
     with atomic_path(path) as scratch:
         scratch.write_bytes(content)
 
@@ -120,13 +217,14 @@ def load_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
     # The first three are NumPy's, on a type or a shape that it lacks.
     except (AttributeError, TypeError, ValueError, OSError, safetensors.SafetensorError) as error:
         raise _damaged(path, str(error)) from None
-    digest = _digest(tensors)
+    digest = hash_tensors(tensors)
     if metadata.setdefault("sha256", digest) != digest:
         raise _damaged(path, "its checksum is wrong")
     return tensors, metadata
 
 
-def _digest(tensors: Mapping[str, Any]) -> str:
+def hash_tensors(tensors: Mapping[str, NDArray[Any]]) -> str:
+    """The `weights_hash` of results: equal for equal weights, wherever they are kept."""
     digest = hashlib.sha256()
     for name in sorted(tensors):
         digest.update(name.encode() + tensors[name].tobytes())
@@ -134,6 +232,4 @@ def _digest(tensors: Mapping[str, Any]) -> str:
 
 
 def _damaged(path: Path, reason: str) -> UsageError:
-    return UsageError(
-        f"{path} is damaged ({reason}): use one of the run's checkpoints/ or a fresh copy"
-    )
+    return UsageError(f"{path} is damaged ({reason}): {_CURE}")

@@ -1,26 +1,28 @@
-"""A torch network as a player."""
+"""torch networks as players: our own kinds, and users' modules."""
 
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 
-from quintaquark.baselines.checkpoints import Checkpoint, ModelConfig, Tensors
-from quintaquark.baselines.layers_torch import Network
-from quintaquark.baselines.policy_player import PolicyPlayer
-from quintaquark.baselines.quark.networks.grid_torch import GridNetwork
-from quintaquark.baselines.quark.networks.pieces_torch import PieceNetwork
-from quintaquark.baselines.quark.networks.risks_torch import RiskNetwork
-from quintaquark.baselines.quinta.networks.graph_torch import GraphNetwork
-from quintaquark.baselines.quinta.networks.lines_torch import LineNetwork
-from quintaquark.games.encoding import Observation
-
-_NETWORKS: dict[str, type[Network]] = {
-    "lines": LineNetwork,
-    "graph": GraphNetwork,
-    "pieces": PieceNetwork,
-    "risks": RiskNetwork,
-    "grid": GridNetwork,
-}
+from quintaquark.baselines import spaces
+from quintaquark.baselines.checkpoints import (
+    Checkpoint,
+    ModelConfig,
+    Tensors,
+    resolve,
+)
+from quintaquark.baselines.imports import import_named
+from quintaquark.baselines.layers_torch import Network, Output
+from quintaquark.baselines.player import FAULTS, describe, is_machine_fault
+from quintaquark.baselines.policy_player import PolicyPlayer, Ratings, masked
+from quintaquark.games import Batch, Game, UsageError
+from quintaquark.games.encoding import Encoding, Observation
 
 
 def as_tensors(arrays: Observation, device: torch.device | str = "cpu") -> Any:
@@ -29,25 +31,172 @@ def as_tensors(arrays: Observation, device: torch.device | str = "cpu") -> Any:
     return torch.as_tensor(arrays, device=device)
 
 
-def as_arrays(tensors: dict[str, torch.Tensor]) -> Tensors:
+def as_arrays(tensors: Mapping[str, Tensor]) -> Tensors:
     return {name: tensor.numpy(force=True).copy() for name, tensor in tensors.items()}
 
 
-def build_network(model_config: ModelConfig) -> Network:
-    return _NETWORKS[model_config.network](**model_config.network_options)
+def as_floats(tensor: Tensor) -> Any:
+    """An array that loses no digit. NumPy lacks some of torch's short types."""
+    return (tensor if tensor.dtype == torch.float64 else tensor.float()).numpy(force=True)
 
 
-def load_network(checkpoint: Checkpoint) -> Network:
-    with torch.random.fork_rng(devices=[]):  # loading an opponent must not disturb a seeded run
-        network = build_network(checkpoint.model_config)
+def raw_weights(module: nn.Module) -> Tensors:
+    """The bytes of each tensor of a module, for `hash_tensors`."""
+    return {
+        name: tensor.detach().cpu().to_dense().contiguous().view(-1).view(torch.uint8).numpy()
+        for name, tensor in module.state_dict().items()
+        if isinstance(tensor, Tensor) and not nn.parameter.is_lazy(tensor)
+    }
+
+
+@contextlib.contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """Turn off gradients, dropout and batch norm's updates, and then put each part back."""
+    training = [part for part in module.modules() if getattr(part, "training", False)]
+    for part in training:
+        part.training = False
     try:
-        network.load_state_dict(as_tensors(checkpoint.tensors))
-    except RuntimeError:
-        raise checkpoint.misfit() from None
+        with torch.no_grad():
+            yield
+    finally:
+        for part in training:
+            part.training = True
+
+
+def call_module(
+    module: nn.Module, observation: Observation, count: int, encoding: Encoding
+) -> tuple[Tensor, Tensor | None]:
+    """A user's module's logits, shaped (count, factors, choices), and its values if it has any.
+
+    The observation is moved to the module's device and to the type of its weights.
+    """
+    weights = itertools.chain(module.parameters(), module.buffers())
+    like = next((one for one in weights if one.is_floating_point()), torch.zeros(()))
+
+    def converted(arrays: Any) -> Any:
+        if isinstance(arrays, dict):
+            return {name: converted(array) for name, array in arrays.items()}
+        return torch.as_tensor(arrays).to(like.dtype).to(like.device)
+
+    output = module(converted(observation))
+    logits, values = (
+        [*output, None, None][:2] if isinstance(output, tuple | list) else (output, None)
+    )
+    if isinstance(logits, torch.distributions.Categorical):
+        logits = logits.logits
+    shape = (count, encoding.width, encoding.choices)
+    if not isinstance(logits, Tensor) or not logits.is_floating_point():
+        found = getattr(logits, "dtype", type(logits).__name__)
+        raise UsageError(f"forward must return logits or (logits, values), not {found}")
+    # Any other order of the axes would be misread. A board of points may keep its two.
+    last_axes = {encoding.choices, encoding.width * encoding.choices}
+    if encoding.width == 1:
+        last_axes.add(math.isqrt(encoding.choices))
+    axes = logits.squeeze().shape
+    if logits.numel() != math.prod(shape) or axes[-1] not in last_axes or axes[0] != count > 1:
+        wanted = shape if encoding.width > 1 else (count, encoding.choices)
+        raise UsageError(f"its logits have shape {tuple(logits.shape)}, where {wanted} is needed")
+    if values is not None and (not isinstance(values, Tensor) or values.numel() != count):
+        found = tuple(values.shape) if isinstance(values, Tensor) else type(values).__name__
+        raise UsageError(f"its values must have shape ({count},), not {found}")
+    return logits.reshape(shape), None if values is None else values.reshape(count)
+
+
+class OwnNetwork(Network):
+    """A user's `module:Class` as one of our networks. Its `values` are None if the class has none.
+
+    Its state has the names of the user's module, so the stored weights load straight into that.
+    """
+
+    def __init__(self, model_config: ModelConfig, not_from: Path | None = None) -> None:
+        super().__init__(0)
+        self._name = name = model_config.network
+        found = import_named(name, "network", not_from)
+        if not isinstance(found, type) or not issubclass(found, nn.Module):
+            raise UsageError(f"the network {name} must be a subclass of torch.nn.Module")
+        games = Batch(model_config.start(), 2, encoding=model_config.encoding)
+        self._encoding, with_mask = games.encoding, bool(model_config.mask)
+        with self._reporting(
+            "cannot be built as Class(observation_space, action_space, **options)"
+        ):
+            self.module = found(
+                spaces.observation_space(self._encoding, with_mask),
+                spaces.action_space(self._encoding),
+                **model_config.network_options,
+            )
+        # A first call shows a wrong shape at once, and gives lazy layers their weights.
+        games.reset(opening_plies=1, seed=0)
+        with evaluating(self):
+            self.has_values = self(spaces.observe(games, with_mask)[0]).values is not None
+
+    def forward(self, observation: Observation) -> Output:
+        arrays = observation.values() if isinstance(observation, dict) else [observation]
+        count = len(next(iter(arrays)))
+        with self._reporting("failed"):
+            logits, values = call_module(self.module, observation, count, self._encoding)
+        return Output(
+            logits.float(), values if values is None else values.float(), logits[:, :0, 0]
+        )  # type: ignore[arg-type]
+
+    @contextlib.contextmanager
+    def _reporting(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except FAULTS as fault:
+            if is_machine_fault(fault):
+                raise
+            raise UsageError(f"the network {self._name} {what}: {describe(fault, True)}") from fault
+
+    def state_dict(self, **options: Any) -> Any:  # type: ignore[override]
+        # Inside a larger module it is loaded part by part, so there it keeps the whole names.
+        return (super() if options.get("prefix") else self.module).state_dict(**options)
+
+    def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
+        return self.module.load_state_dict(*arguments, **options)
+
+
+def build_network(model_config: ModelConfig, not_from: Path | None = None) -> Network:
+    """A network with new weights. A user's class is never imported from the folder `not_from`."""
+    if model_config.kind is None:
+        return OwnNetwork(model_config, not_from)
+    network: Network = resolve(model_config.kind.network)(**model_config.network_options)
     return network
 
 
+def load_network(checkpoint: Checkpoint) -> Network:
+    """The stored network, in evaluation mode."""
+    folder = checkpoint.folder.resolve()
+    run = (
+        folder.parents[1]
+        if folder.parent.name == "checkpoints" and folder.name.isdigit()
+        else folder
+    )
+    network = _with_weights(checkpoint.model_config, as_tensors(checkpoint.tensors), run)
+    if network is None and checkpoint.model_config.kind is None:
+        raise UsageError(
+            f"the weights in {checkpoint.folder} do not fit {checkpoint.model_config.network}: "
+            "give the class the layers that it was trained with"
+        )
+    if network is None:
+        raise checkpoint.misfit()
+    return network
+
+
+def _with_weights(
+    model_config: ModelConfig, weights: Mapping[str, Tensor], not_from: Path | None = None
+) -> Network | None:
+    with torch.random.fork_rng(devices=[]):  # loading an opponent must not disturb a seeded run
+        network = build_network(model_config, not_from)
+    try:
+        network.load_state_dict(weights)
+    except RuntimeError:
+        return None
+    return network.eval()
+
+
 class NetworkPlayer(PolicyPlayer):
+    """A network that `model_config` describes. It plays on any board that its weights fit."""
+
     def __init__(
         self,
         name: str,
@@ -57,9 +206,35 @@ class NetworkPlayer(PolicyPlayer):
         temperature: float,
     ) -> None:
         super().__init__(name, model_config.game, seed, model_config.encoding, temperature)
-        self.network, self.size = network, model_config.size
+        self.network, self._config = network, model_config
+        self._resized: dict[int, Network] = {}
+        if model_config.kind is None:
+            self.least_temperature = 0.0
 
-    def _evaluate(self, observation: Observation) -> tuple[Any, Any]:
-        with torch.no_grad():
-            output = self.network(as_tensors(observation, self.network.device))
-        return output.logits.numpy(force=True), output.values.numpy(force=True)
+    def check(self, game: Game) -> None:
+        super().check(game)
+        config, size = self._config, len(game.board)
+        if config.kind is not None or size == config.size or size in self._resized:
+            return
+        network = None
+        with contextlib.suppress(UsageError):
+            resized = config.model_copy(update={"size": size})
+            network = _with_weights(resized, self.network.state_dict())
+        if network is None:
+            raise other_size(self.name, config.size, size)
+        self._resized[size] = network
+
+    def _rate(self, games: Batch, episodes: Sequence[Any]) -> Ratings:
+        network = self._resized.get(len(games[0].board), self.network)
+        observation, masks = spaces.observe(games, bool(self._config.mask))
+        with evaluating(network):
+            logits, values, _ = network(as_tensors(observation, network.device))
+        logits = masked(as_floats(logits), masks, games.encoding.choices)
+        return logits, None if values is None else as_floats(values)
+
+
+def other_size(name: str, trained: int, size: int) -> UsageError:
+    return UsageError(
+        f"the player {name} was trained on size {trained}, not {size}, "
+        f"and its weights fit no other: play with size={trained}"
+    )

@@ -3,6 +3,7 @@
 import errno
 import multiprocessing
 import os
+import re
 import sys
 import traceback
 from abc import ABC, abstractmethod
@@ -25,6 +26,7 @@ NO_TACTIC = -1
 #: A player that calls `sys.exit` has failed; it must not end the program that asked it.
 FAULTS = (Exception, SystemExit)
 _EXHAUSTED = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
+_LIBRARY = re.compile(r"(site|dist)-packages|^<")
 
 #: What a player keeps about one game between its moves. A "seed" in it begins a new game.
 Memory = dict[Any, Any]
@@ -321,18 +323,22 @@ def is_machine_fault(fault: BaseException | None) -> bool:
     )
 
 
-def describe(fault: BaseException) -> str:
+def describe(fault: BaseException, with_place: bool = False) -> str:
+    """A fault as one phrase. The command line shows no traceback but its place."""
     if isinstance(fault, UsageError):
         return str(fault)
-    return f"{type(fault).__name__}: {fault}".removesuffix(": ")
+    phrase = f"{type(fault).__name__}: {fault}".removesuffix(": ")
+    if with_place and (frames := traceback.extract_tb(fault.__traceback__)):
+        # The user's own last line says more than a library's.
+        own = [frame for frame in frames[1:] if not _LIBRARY.search(frame.filename)]
+        frame = (own or frames)[-1]
+        phrase += f" ({Path(frame.filename).name}, line {frame.lineno})"
+    return phrase
 
 
 def failure(player: str, fault: BaseException) -> UsageError:
-    """The error where a player cannot forfeit. The command line shows no traceback but this."""
-    message = f"the player {player} failed: {describe(fault)}"
-    if not isinstance(fault, UsageError) and (frames := traceback.extract_tb(fault.__traceback__)):
-        message += f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
-    return UsageError(message)
+    """The error where a player cannot forfeit."""
+    return UsageError(f"the player {player} failed: {describe(fault, with_place=True)}")
 
 
 def _use_one_torch_thread() -> None:

@@ -1,99 +1,144 @@
-"""Players that choose by a policy's logits, whatever computes them."""
+"""Players that see an environment's observations and choose its actions by logits."""
 
 import itertools
 import math
-from abc import abstractmethod
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import numbers
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from quintaquark.baselines.player import AssessingPlayer, Decision
+from quintaquark.baselines.player import AssessingPlayer, Decision, Memory
 from quintaquark.common.rng import counter_hashes, uniforms
 from quintaquark.games import Batch, Game, Quark, UsageError
 from quintaquark.games.encoding import Observation
 from quintaquark.games.quark.rules import FACINGS, SIZE
-from quintaquark.games.rules import PARTIAL, Int64s
+from quintaquark.games.rules import FORBIDDEN, PARTIAL, Int64s
 
-#: Even the greedy choice gets this much noise, so that the seed breaks ties and rounding does not.
-_LEAST_TEMPERATURE = 1e-3
-
-
-class _Step(NamedTuple):
-    logits: Any
-    values: Any
-    asked: Int64s
-    #: The games whose move this step completed, and those moves.
-    finished: Int64s
-    codes: Int64s
+Floats = NDArray[np.floating[Any]]
+#: Masked logits, shaped (games, factors, choices), and the values if there are any.
+Ratings = tuple[Floats, Floats | None]
 
 
 class PolicyPlayer(AssessingPlayer):
+    """A subclass implements `_evaluate`, or `_rate` if it needs more than the observation."""
+
+    #: Our own networks rate symmetric moves alike but for rounding. So that the seed breaks such
+    #: ties, they get this much noise even at temperature 0. A user's agent gets none.
+    least_temperature = 1e-3
+    #: False if the logits only rank the moves, as Q-values do.
+    has_policy = True
+
     def __init__(
         self, name: str, game: str, seed: int | None, encoding: str, temperature: Any
     ) -> None:
         super().__init__(name, game, seed)
-        if not isinstance(temperature, int | float) or not 0 <= temperature < math.inf:
+        if not isinstance(temperature, numbers.Real) or not 0 <= float(temperature) < math.inf:
             raise UsageError(f"temperature must be a number of 0 or more, not {temperature!r}")
-        self.encoding = encoding
-        self.temperature = max(temperature, _LEAST_TEMPERATURE)
+        self.encoding, self.temperature = encoding, float(temperature)
 
-    @abstractmethod
     def _evaluate(self, observation: Observation) -> tuple[Any, Any]:
         """Arrays of logits, in the order of the action mask, and of values."""
+        raise NotImplementedError
 
-    def _steps(self, games: Batch, seeds: Int64s) -> Iterator[_Step]:
+    def _rate(self, games: Batch, episodes: Sequence[Any]) -> Ratings:
+        """Rate the next action in each game."""
+        observation, masks = games.observe()
+        logits, values = self._evaluate(observation)
+        return masked(logits, masks, games.encoding.choices), values
+
+    def _episodes(self, games: Batch, full: bool, memories: Sequence[Memory] | None) -> list[Any]:
+        """For a player that remembers: an object for each game, whose `action` is kept current."""
+        return []
+
+    def decide(
+        self,
+        games: Batch,
+        seeds: Int64s,
+        full: bool = False,
+        memories: Sequence[Memory] | None = None,
+    ) -> Decision:
         """Take actions until every move is whole: once, or once a piece in the sequential form."""
-        games = games.select(encoding=self.encoding)
-        view, pending = games.encoding, np.arange(len(games))
+        seeds, decision = self._checked(games, seeds), Decision.blank(len(games))
+        shows_policy, asked = full and self.has_policy, ~games.over
+        # The environment plays a forced first move itself, so an agent has never seen one.
+        if not shows_policy and self.game == "quinta":
+            decision.codes[:] = games[0].board.size // 2
+            asked &= games.plies > 0
+        rows = np.flatnonzero(asked)
+        pending = games.select(rows, encoding=self.encoding)
+        episodes = self._episodes(pending, full, memories and [memories[row] for row in rows])
+        history: list[list[Floats]] = [[] for _ in range(len(games) * shows_policy)]
         for part in itertools.count():
-            observation, mask = games.observe()
-            logits, values = self._evaluate(observation)
-            logits = np.where(mask, logits.reshape(mask.shape), -np.inf)
-            logits = logits.reshape(len(games), view.width, view.choices)
-            uniform = uniforms(counter_hashes(seeds, part)[pending, None], np.arange(mask.shape[1]))
-            gumbel = -np.log(-np.log(np.maximum(uniform, 2.0**-53))).reshape(logits.shape)
-            verdicts, codes = games.decode_actions(
-                view.form, (logits + self.temperature * gumbel).argmax(-1)
-            )
-            unfinished = verdicts == PARTIAL
-            yield _Step(logits, values, pending, pending[~unfinished], codes[~unfinished])
-            if not unfinished.any():
-                return
-            games, pending = games.select(unfinished), pending[unfinished]
-
-    def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
-        decision, logits = Decision.blank(len(games)), [[] for _ in games] if full else []
-        for part, step in enumerate(self._steps(games, seeds)):
-            decision.codes[step.finished] = step.codes
-            if part == 0:
-                decision.values[:] = step.values.reshape(-1)
-            for row, row_logits in zip(step.asked, step.logits if full else (), strict=False):
-                logits[row].append(row_logits)
-        if full:
-            decision.policy = np.stack(
-                [
-                    self._policy(game, np.concatenate(rows))
-                    for game, rows in zip(games, logits, strict=True)
-                ]
-            )
+            if not len(rows):
+                break
+            logits, values = self._rate(pending, episodes)
+            actions = self._sample(logits, counter_hashes(seeds[rows], part))
+            verdicts, decision.codes[rows] = pending.decode_actions(pending.encoding.form, actions)
+            if part == 0 and values is not None:
+                decision.values[rows] = values.reshape(-1)
+            for row, row_logits in zip(rows, logits if shows_policy else (), strict=False):
+                history[row].append(row_logits)
+            for episode, action in zip(episodes, actions, strict=False):
+                episode.action = action
+            for row in rows[verdicts == FORBIDDEN].tolist():
+                decision.faults[row] = _why_illegal(games[row], decision.codes[row])
+            unfinished = np.flatnonzero(verdicts == PARTIAL)
+            rows, pending = rows[unfinished], pending.select(unfinished)
+            episodes = episodes and [episodes[index] for index in unfinished]
+        if shows_policy:
+            decision.policy = np.stack(list(map(self._policy, games, history)))
         return decision
 
-    def _policy(self, game: Game, logits: Any) -> Any:
+    def _sample(self, logits: Floats, seeds: Int64s) -> Int64s:
+        """The Gumbel-max trick: a draw from the softmax at this temperature."""
+        if temperature := max(self.temperature, self.least_temperature):
+            uniform = uniforms(seeds[:, None], np.arange(logits[0].size)).reshape(logits.shape)
+            logits = logits + temperature * -np.log(-np.log(np.maximum(uniform, 2.0**-53)))
+        actions: Int64s = logits.argmax(-1)
+        return actions
+
+    def _policy(self, game: Game, history: list[Floats]) -> NDArray[np.float32]:
+        """The softmax of each action's logits, shaped like `game.legal_mask()`."""
+        if not history:
+            return np.zeros(game.legal_mask().shape, np.float32)
+        logits = np.concatenate(history).astype(np.float64)
         chances = np.exp(logits - logits.max(1, keepdims=True))
         chances /= chances.sum(1, keepdims=True)
-        return self._by_square(game, chances) if isinstance(game, Quark) else chances[0]
+        policy = _by_square(game, self.encoding, chances) if isinstance(game, Quark) else chances[0]
+        return policy.astype(np.float32)
 
-    def _by_square(self, game: Quark, chances: Any) -> Any:
-        """From a row for each number of the action to (16, 16, 4), as the board lies."""
-        own = game.legal_mask()[..., 1]
-        rows, turns = game.slots[own].astype(int), np.full(own.sum(), 2 * game.mover)
-        if self.encoding == "grid":
-            rows = np.flatnonzero(own) ^ (own.size - 1) * game.mover
-        elif self.encoding == "sequential":
-            rows = rows.argsort().argsort()
-        elif self.encoding == "rotate":
-            turns = game.facings[own]
-        by_square = np.zeros((SIZE, SIZE, FACINGS), np.float32)
-        by_square[own] = chances[rows[:, None], (np.arange(FACINGS) - turns[:, None]) % FACINGS]
-        return by_square
+
+def masked(logits: Any, masks: Any, choices: int) -> Floats:
+    """Logits shaped (games, factors, choices): minus infinity where illegal, and else finite."""
+    legal = masks.reshape(len(masks), -1, choices) != 0
+    logits = logits.reshape(legal.shape)
+    if not np.isfinite(logits).all():
+        if (np.isnan(logits) & legal & (legal.sum(-1, keepdims=True) > 1)).any():
+            raise UsageError("its logits hold NaN, so it has no best move: did training diverge?")
+        logits = np.nan_to_num(logits.clip(-1e30, 1e30))
+    return np.where(legal, logits, -np.inf)
+
+
+def _why_illegal(game: Game, code: int) -> UsageError:
+    try:
+        game.move_code(code)
+    except UsageError as error:
+        return error
+    return UsageError("illegal move")
+
+
+def _by_square(game: Quark, encoding: str, chances: Floats) -> Floats:
+    """From a row for each factor of the action to (16, 16, 4), as the board lies."""
+    own = game.legal_mask()[..., 1]
+    rows, turns = game.slots[own].astype(int), np.full(own.sum(), 2 * game.mover)
+    if encoding == "grid":
+        rows = np.flatnonzero(own) ^ (own.size - 1) * game.mover
+    elif encoding == "sequential":
+        rows = rows.argsort().argsort()
+    elif encoding == "rotate":
+        turns = game.facings[own]
+    by_square = np.zeros((SIZE, SIZE, FACINGS))
+    by_square[own] = chances[rows[:, None], (np.arange(FACINGS) - turns[:, None]) % FACINGS]
+    return by_square

@@ -1,12 +1,10 @@
 """Player specs: the one way to name a player, in arguments and on the command line."""
 
 import functools
-import importlib
 import inspect
 import json
 import os
 import re
-import sys
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +18,8 @@ from quintaquark.baselines.builtin import (
     ClassicPlayer,
 )
 from quintaquark.baselines.epsilon import EpsilonObject, EpsilonPlayer
-from quintaquark.baselines.player import FAULTS, BatchPlayer, Player, describe, failure
+from quintaquark.baselines.imports import IMPORT_PATH, import_named
+from quintaquark.baselines.player import FAULTS, BatchPlayer, Player, failure
 from quintaquark.common.errors import UsageError, one_of, require_extra, whole_number
 from quintaquark.common.files import expanded
 from quintaquark.games import GAMES, Game
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 Spec = str | os.PathLike[str] | Player
 
 _OPTION = re.compile(r"\s*(\w+)\s*=\s*(.*?)\s*")
-_IMPORT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 
 
 def load_player(spec: Spec, game: str | Game = "quinta", seed: int | None = 0) -> Any:
@@ -75,7 +73,7 @@ def pinned(spec: str | os.PathLike[str]) -> str:
     text = os.fspath(spec)
     target = split_spec(text)[0]
     # `Path` drops the "./" that tells a file from a name.
-    if not isinstance(spec, str) and (_is_shipped(target) or _IMPORT_PATH.fullmatch(target)):
+    if not isinstance(spec, str) and (_is_shipped(target) or IMPORT_PATH.fullmatch(target)):
         return f"./{text}"
     return text.replace(target, _ALIASES.get(target.lower(), target), 1)
 
@@ -139,7 +137,7 @@ def _factory(target: str) -> Callable[..., Any]:
     path = expanded(target)
     if target and os.path.exists(path):  # noqa: PTH110
         return _stored(path)
-    if _IMPORT_PATH.fullmatch(target):
+    if IMPORT_PATH.fullmatch(target):
         return _imported(target)
     raise UsageError(
         f"unknown player {target!r}: use {', '.join([*SHIPPED, *_ALIASES])}, "
@@ -194,17 +192,7 @@ def _stored(path: Path) -> Callable[..., BatchPlayer]:
 
 
 def _imported(target: str) -> Callable[..., Any]:
-    module, _, attribute = target.partition(":")
-    # A console script, unlike `python`, does not look for modules in the current folder.
-    here = str(Path.cwd())
-    if here not in sys.path:
-        sys.path.append(here)
-    try:
-        found: Any = importlib.import_module(module)
-        for part in attribute.split("."):
-            found = getattr(found, part)
-    except FAULTS as fault:
-        raise UsageError(f"cannot load the player {target}: {describe(fault)}") from fault
+    found = import_named(target, "player")
     if not callable(found):
         raise UsageError(f"{target} must be a factory, called as factory(game=..., seed=...)")
     return found  # type: ignore[no-any-return]
@@ -239,20 +227,19 @@ def _trained_player(
     from quintaquark.baselines.checkpoints import load_checkpoint
 
     checkpoint = load_checkpoint(folder, game)
-    player: BatchPlayer
-    if nodes and (game != "quinta" or temperature):
-        raise UsageError("nodes is for Quinta's agents, and does not go with temperature")
-    if checkpoint.model_config.network == "risks" and temperature:
+    kind = checkpoint.model_config.kind
+    if nodes and (not kind or not kind.searches or temperature):
+        raise UsageError("nodes is for our own Quinta networks, and does not go with temperature")
+    if kind and not kind.has_policy and temperature:
         raise UsageError(f"{folder} rates positions and has no policy: leave temperature out")
-    if nodes or checkpoint.model_config.network == "risks":
-        player = torchless_player(str(folder), checkpoint, seed, nodes)
-    else:
-        require_extra("train", "a trained player")
-        from quintaquark.baselines.network_player import NetworkPlayer, load_network
+    if nodes or (kind and not kind.has_policy):
+        return torchless_player(str(folder), checkpoint, seed, nodes)
+    require_extra("train", "a trained player")
+    from quintaquark.baselines.network_player import NetworkPlayer, load_network
 
-        network = load_network(checkpoint)
-        player = NetworkPlayer(str(folder), checkpoint.model_config, network, seed, temperature)
-    player.weights_hash, player.size = checkpoint.sha256, checkpoint.model_config.size
+    network = load_network(checkpoint)
+    player = NetworkPlayer(str(folder), checkpoint.model_config, network, seed, temperature)
+    player.weights_hash = checkpoint.sha256
     return player
 
 
@@ -272,31 +259,23 @@ def champion(version: str, game: str, seed: int | None, nodes: int | None) -> Ba
     elif game == "quark" and whole_number("nodes", nodes, 0):
         raise UsageError("Quark's champion is a bare policy: leave nodes out, or set it to 0")
     checkpoint = load_checkpoint(WEIGHTS_FOLDER / f"champion-{version}" / game, game)
-    player = torchless_player(f"champion-{version}", checkpoint, seed, nodes)
-    player.weights_hash = checkpoint.sha256
-    return player
+    return torchless_player(f"champion-{version}", checkpoint, seed, nodes)
 
 
 def torchless_player(
     name: str, checkpoint: "Checkpoint", seed: int | None, nodes: int
 ) -> BatchPlayer:
-    # Each kind's tables take a moment to build, so only the one in use is imported.
+    from quintaquark.baselines.checkpoints import KINDS, resolve
+
+    factory = resolve(str(KINDS[checkpoint.model_config.network].player))
     try:
-        if checkpoint.model_config.game == "quinta":
-            from quintaquark.baselines.quinta.mcts_player import TreePlayer
-
-            return TreePlayer(name, checkpoint, seed, nodes)
-        if checkpoint.model_config.network == "risks":
-            from quintaquark.baselines.quark.risk_search import RiskPlayer
-
-            return RiskPlayer(name, checkpoint.model_config, checkpoint.tensors, seed)
+        player: BatchPlayer = factory(name, checkpoint, seed, nodes)
     except UsageError:
         raise
     except (KeyError, ValueError):
         raise checkpoint.misfit() from None
-    from quintaquark.baselines.quark.networks.pieces import PiecePlayer
-
-    return PiecePlayer(name, checkpoint, seed, 0)
+    player.weights_hash = checkpoint.sha256
+    return player
 
 
 def folder_of(spec: Spec) -> Path | None:
@@ -328,4 +307,4 @@ def player_payload(spec: str) -> "Payload":
         return Payload(path.name + options, {path.name: contents(path)}, own_modules())
     folder = path if path.is_dir() else path.parent
     files = {f"weights/{name}": contents(folder / name) for name in (MODEL_FILE, WEIGHTS_FILE)}
-    return Payload(f"weights{options}", files, {})
+    return Payload(f"weights{options}", files, own_modules())

@@ -41,6 +41,8 @@ def _load_policy(path: Path) -> Any:
 class Sb3Player(PolicyPlayer):
     """Illegal moves are masked out, even for a model that was trained without masks."""
 
+    least_temperature = 0.0
+
     def __init__(
         self,
         path: Path,

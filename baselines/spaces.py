@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from quintaquark.games.encoding import Encoding
+from quintaquark.games import Batch
+from quintaquark.games.encoding import Encoding, Observation
 from quintaquark.games.quark.encoding import FORMS
+from quintaquark.games.rules import Int8s
 
 #: The key of the mask in an observation made with `mask="observation"`.
 MASK_KEY = "action_mask"
@@ -50,3 +52,15 @@ def action_space(encoding: Encoding) -> spaces.Space[Any]:
 def mask_space(encoding: Encoding) -> spaces.Space[Any]:
     """The space of the flat mask in `info`."""
     return spaces.Box(0, 1, (encoding.width * encoding.choices,), np.int8)
+
+
+def observe(games: Batch, with_mask: bool) -> tuple[Observation, Int8s]:
+    """The movers' observations, as `observation_space` describes them, and their flat masks."""
+    observation, masks = games.observe()
+    if with_mask:
+        encoding = games.encoding
+        if not isinstance(observation, dict):
+            observation = dict.fromkeys(encoding.highs, observation)
+        shape = (len(games), *encoding.action_shape, encoding.choices)
+        observation[MASK_KEY] = masks.reshape(shape).copy()
+    return observation, masks

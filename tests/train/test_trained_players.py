@@ -8,8 +8,8 @@ from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3 import DQN
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.network_player import NetworkPlayer
-from quintaquark.games import Batch, Quark, Quinta, UsageError
+from quintaquark.baselines.quinta.networks.lines_torch import LineNetwork
+from quintaquark.games import Batch, Quark, UsageError
 
 
 @pytest.fixture
@@ -46,22 +46,18 @@ def test_a_damaged_checkpoint_names_its_fault(run, damage, cause):
         load_player(run)
 
 
-def test_a_checkpoint_for_another_game_or_size_is_refused(run):
+def test_a_checkpoint_for_another_game_is_refused(run):
     with pytest.raises(UsageError, match="trained for quinta, not for quark"):
         load_player(run, "quark")
-    with pytest.raises(UsageError, match="trained on size 19, not 9"):
-        gymnasium.make("Quinta-v0", size=9, opponent=run)
-    with pytest.raises(UsageError, match="trained on size 19, not 9"):
-        load_player(run).act(Quinta(9))
 
 
 def test_a_network_opponent_is_asked_once_a_step_and_plays_as_in_single_envs(run, monkeypatch):
     options = {"opponent": f"{run},temperature=1", "opening_plies": 2}
     native = gymnasium.make_vec("Quinta-v0", 6, **options)
     plain = gymnasium.make_vec("Quinta-v0", 6, vectorization_mode="sync", **options)
-    evaluate, asked = NetworkPlayer._evaluate, []
+    forward, asked = LineNetwork.forward, []
     monkeypatch.setattr(
-        NetworkPlayer, "_evaluate", lambda self, obs: asked.append(len(obs)) or evaluate(self, obs)
+        LineNetwork, "forward", lambda self, obs: asked.append(len(obs)) or forward(self, obs)
     )
     result = native.reset(seed=4)
     assert data_equivalence(result, plain.reset(seed=4), exact=True)
