@@ -20,7 +20,7 @@ from quintaquark.common.rng import as_seed, counter_hashes
 from quintaquark.common.threads import share_out
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.game import Move
-from quintaquark.games.rules import Int64s, State
+from quintaquark.games.rules import GameState, Int64s
 
 NO_TACTIC = -1
 #: A player that calls `sys.exit` has failed; it must not end the program that asked it.
@@ -141,7 +141,9 @@ class BatchPlayer(ABC):  # noqa: B024
             full: Whether to work out the policy and the explanations too. It changes no move.
             memories: One for each game, for a player that `remembers`.
         """
-        return self._decide(games, self._checked(games, seeds), full)
+        seeds = self._checked(games, seeds)
+        with games.lock:
+            return self._decide(games, seeds, full)
 
     def _checked(self, games: Batch, seeds: Int64s) -> Int64s:
         self.check(games[0])
@@ -208,7 +210,7 @@ class OneByOnePlayer(AssessingPlayer):
     games_at_once = 16
 
     @abstractmethod
-    def _choose(self, state: State, seed: int) -> tuple[int, float]:
+    def _choose(self, state: GameState, seed: int) -> tuple[int, float]:
         """The move's code, and the mover's prospects from -1 to 1."""
 
     def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:

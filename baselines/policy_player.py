@@ -75,7 +75,7 @@ class PolicyPlayer(AssessingPlayer):
                 break
             logits, values = self._rate(pending, episodes)
             actions = self._sample(logits, counter_hashes(seeds[rows], part))
-            verdicts, decision.codes[rows] = pending.decode_actions(pending.encoding.form, actions)
+            verdicts, decision.codes[rows] = pending.decode_actions(pending.encoding.id, actions)
             if part == 0 and values is not None:
                 decision.values[rows] = values.reshape(-1)
             for row, row_logits in zip(rows, logits if shows_policy else (), strict=False):

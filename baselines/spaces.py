@@ -7,7 +7,6 @@ from gymnasium import spaces
 
 from quintaquark.games import Batch
 from quintaquark.games.encoding import Encoding, Observation
-from quintaquark.games.quark.encoding import FORMS
 from quintaquark.games.rules import Int8s
 
 #: The key of the mask in an observation made with `mask="observation"`.
@@ -45,7 +44,7 @@ def action_space(encoding: Encoding) -> spaces.Space[Any]:
     if not encoding.action_shape:
         return spaces.Discrete(encoding.choices)
     space = Choices([encoding.choices] * encoding.width)
-    space.encoding = next(name for name, (form, _) in FORMS.items() if form == encoding.form)
+    space.encoding = encoding.name
     return space
 
 
