@@ -1,22 +1,31 @@
-"""Matches, statistics, ratings and reports."""
+"""Judging players: matches, ratings, statistics and reports."""
 
 from quintaquark.arena.benchmark import benchmark
 from quintaquark.arena.compare import compare
 from quintaquark.arena.datasets import collect
+from quintaquark.arena.ladder import rate
 from quintaquark.arena.puzzles import puzzles
-from quintaquark.arena.results import BenchmarkResult, Comparison, SuiteResult, TournamentResult
+from quintaquark.arena.results import (
+    BenchmarkResult,
+    Comparison,
+    LadderRating,
+    SuiteResult,
+    TournamentResult,
+)
 from quintaquark.arena.suites import run_suite
 from quintaquark.arena.tournament import tournament
 
 __all__ = [
     "BenchmarkResult",
     "Comparison",
+    "LadderRating",
     "SuiteResult",
     "TournamentResult",
     "benchmark",
     "collect",
     "compare",
     "puzzles",
+    "rate",
     "run_suite",
     "tournament",
 ]

@@ -31,11 +31,28 @@ def benchmark(
     workers: int | None = None,
     ray_address: str | None = None,
 ) -> BenchmarkResult:
-    """Play `games` games, each opening from both seats, and score them for `player`.
+    """Score a player against an opponent. Each opening is played twice, once from each seat.
 
-    `game` is a name, or a game object whose options and position every game starts from.
-    `record` is a file to write the games to, and `openings` one to take their first moves from.
-    `workers` and `ray_address` spread the games as in `tournament`.
+    Args:
+        game: "quinta" or "quark", or a game object whose options and position every game starts
+            from. `Quark(layout="random")` gives each pair of games a new held-out start.
+        player: The player to score: a spec such as "runs/first", or an object.
+        against: Its opponent.
+        games: How many games to play; an even number.
+        seed: Decides the openings and the players' random choices.
+        record: A `.jsonl` or `.pgn` file to write the games to.
+        opening_plies: The length of an opening. By default 3 after Quinta's centre stone, 4 in
+            Quark, and none after a random start.
+        openings: "even" for Quinta's book of even openings, or a file of records to take each
+            game's first moves from. By default openings are random. With random Quark starts,
+            "training" deals those that training uses.
+        progress: Called with the games played so far and the most that there will be.
+        workers: Play on so many Ray workers, on this machine unless `ray_address` is given. The
+            result is the same.
+        ray_address: The head of a Ray cluster to play on, as HOST:PORT or "auto".
+
+    Returns:
+        The player's score with its 95% interval, and the counts behind it.
     """
     games = even_games(games)
     match = Match.of(Conditions.of(game, seed, opening_plies, openings), player, against)
@@ -46,31 +63,39 @@ def benchmark(
 def run_match(
     match: Match,
     games: int,
-    record: PathLike | None,
-    progress: Progress | None,
+    record: PathLike | None = None,
+    progress: Progress | None = None,
     cluster: Cluster | None = None,
+    *,
+    watch: Callable[[Played], None] = lambda _: None,
     enough: Callable[[Tally], bool] = lambda _: False,
 ) -> Tally:
-    """Play until `games` are done, or until an opening's second game makes `enough` true."""
-    tally = Tally(match.names)
+    """Play until `games` are done, or until `enough` is true after a pair. `watch` sees each."""
+    tally = Tally(match.conditions, match.names)
 
-    def counted(chunks: Iterable[tuple[Match, list[Played]]]) -> Iterator[Played]:
+    def counted(chunks: Iterable[tuple[Match, list[Played]]]) -> Iterator[tuple[Match, Played]]:
         for played in (played for _, chunk in chunks for played in chunk):
             tally.add(played)
+            watch(played)
             if progress:
                 progress(len(tally), games)
-            yield played
+            yield match, played
             if played.side and enough(tally):
                 return
 
-    dealer = MatchRunner(match.conditions, match.entrants, cluster)
-    with contextlib.closing(dealer.play((match, chunk) for chunk in match.chunks(games))) as chunks:
-        if record is None:
-            for _ in counted(chunks):
-                pass
-        else:
-            write_with_backup(record, (played.record(tally.names) for played in counted(chunks)))
+    runner = MatchRunner(match.conditions, match.entrants, cluster)
+    with contextlib.closing(runner.play((match, chunk) for chunk in match.chunks(games))) as chunks:
+        play_out(counted(chunks), record)
     return tally
+
+
+def play_out(games: Iterable[tuple[Match, Played]], record: PathLike | None) -> None:
+    """Exhaust a stream of games, and write them to `record` if there is one."""
+    if record is None:
+        for _ in games:
+            pass
+    else:
+        write_with_backup(record, (played.record(match.names) for match, played in games))
 
 
 def summarise(match: Match, tally: Tally) -> BenchmarkResult:

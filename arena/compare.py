@@ -1,5 +1,7 @@
 """Whether one player is stronger than another, in as few games as it takes."""
 
+from collections.abc import Hashable
+
 from quintaquark.arena.benchmark import Progress, run_match, summarise
 from quintaquark.arena.conditions import Conditions, even_games
 from quintaquark.arena.match import Match, Tally
@@ -9,6 +11,9 @@ from quintaquark.baselines.registry import Spec
 from quintaquark.common.files import PathLike
 from quintaquark.distributed import connected
 from quintaquark.games import Game
+
+#: After so many pairs in a row that repeat earlier ones, no new one is expected.
+_MAX_REPEATS = 50
 
 
 def compare(
@@ -28,24 +33,61 @@ def compare(
     workers: int | None = None,
     ray_address: str | None = None,
 ) -> Comparison:
-    """Play `benchmark`'s games until a test decides between a lead of `elo0` and one of `elo1`.
+    """Play `benchmark`'s games until a sequential test (SPRT) decides between two leads in Elo.
 
-    It stops undecided after `games`. `workers` and `ray_address` spread the games as in
-    `tournament`.
+    Args:
+        game: As in `benchmark`.
+        player: The player that may be the stronger.
+        against: The player to beat.
+        games: Stop undecided after this many.
+        seed: As in `benchmark`.
+        record: As in `benchmark`.
+        elo0: A lead that does not count as stronger.
+        elo1: A lead that does.
+        error: The chance of each wrong verdict.
+        opening_plies: As in `benchmark`.
+        openings: As in `benchmark`.
+        progress: As in `benchmark`.
+        workers: As in `benchmark`.
+        ray_address: As in `benchmark`.
+
+    Returns:
+        The games' result, with the `verdict` "stronger", "not stronger" or "undecided". A verdict
+        holds however the forfeited games would have ended, and repeated openings add nothing to it.
     """
     games, test = even_games(games), Sprt(elo0, elo1, error)
-    match = Match.of(Conditions.of(game, seed, opening_plies, openings), player, against)
-
-    def decided(tally: Tally) -> bool:
-        return test.verdict(tally.pairs) != "undecided"
-
+    conditions = Conditions.of(game, seed, opening_plies, openings)
+    match, evidence = Match.of(conditions, player, against), _Evidence(test)
     with connected(workers, ray_address) as cluster:
-        tally = run_match(match, games, record, progress, cluster, decided)
+        tally = run_match(match, games, record, progress, cluster, enough=evidence.enough)
     return Comparison(
         **dict(summarise(match, tally)),
-        verdict=test.verdict(tally.pairs),
-        llr=test.llr(tally.pairs),
+        verdict=test.verdict(evidence.llr),
+        llr=evidence.llr,
         llr_bounds=test.bounds,
         elo0=elo0,
         elo1=elo1,
+        out_of_openings=evidence.out_of_openings,
     )
+
+
+class _Evidence:
+    """The state of the test, which is brought up to date after each pair."""
+
+    def __init__(self, test: Sprt) -> None:
+        self.llr, self.out_of_openings = 0.0, False
+        self._test, self._repeats = test, 0
+        self._seen: set[Hashable] = set()
+
+    def enough(self, tally: Tally) -> bool:
+        unit, book = tally.last_unit, tally.conditions.book
+        self._repeats = self._repeats + 1 if unit in self._seen else 0
+        self._seen.add(unit)
+        used_up = book is not None and len(tally) == 2 * len(book.lines)
+        self.out_of_openings = used_up or self._repeats == _MAX_REPEATS
+        least = most = self._test.llr(tally.worst_pairs, len(self._seen))
+        if tally.forfeited:
+            most = self._test.llr(tally.best_pairs, len(self._seen))
+        self.llr = min(max(least, 0.0), most)
+        # Where both ends are decided but disagree, the forfeits alone would make the verdict.
+        return self.out_of_openings or "undecided" not in map(self._test.verdict, (least, most))

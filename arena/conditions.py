@@ -1,40 +1,119 @@
-"""What a match is played under: the rules, the openings and the seed."""
+"""What a match is played under: the rules, the start, the openings and the seed."""
 
+import contextlib
+import hashlib
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from quintaquark.arena.openings import Book
 from quintaquark.common.errors import one_of, whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.common.rng import counter_hashes
 from quintaquark.games import GAMES, Batch, Game, UsageError, make_game
+from quintaquark.games.openings import is_book, load_book
+from quintaquark.games.records.files import read_games
 from quintaquark.games.rules import Int64s
 
 #: Training keeps its seeds below this bit, so it never meets the arena's.
 ARENA_BIT = 1 << 62
 _OPENINGS, _MOVES = range(2)
+#: As `openings`, it asks for the random starts that training uses.
+TRAINING = "training"
+#: How many openings are dealt at once to tell them apart.
+_BLOCK = 64
 
 
-class _Custom(NamedTuple):
+class MatchFormat(NamedTuple):
+    """How the matches of one game are played."""
+
+    #: The default length of a random opening.
     opening_plies: int
     #: Options that every match has, so that each game gets a result.
     options: dict[str, Any]
+    #: The flag that gives a match many different starts, even for both sides.
+    fair_starts: str
+    #: The book that those starts come from, unless the game deals its own.
+    book: str | None
+    #: By name, the game's options on each scale for which the ladder has ratings.
+    scales: dict[str, dict[str, Any]]
 
 
-_CUSTOMS = {"quinta": _Custom(3, {}), "quark": _Custom(4, {"at_limit": "adjudicate"})}
+FORMATS = {
+    "quinta": MatchFormat(
+        opening_plies=3,
+        options={},
+        fair_starts="--openings even",
+        book="even-v0",
+        scales={"quinta": {"size": 19}, "quinta-small": {"size": 9}},
+    ),
+    "quark": MatchFormat(
+        opening_plies=4,
+        options={"at_limit": "adjudicate"},
+        fair_starts="--set layout=random",
+        book=None,
+        scales={
+            "quark": {"layout": "random", "pieces": 32},
+            "quark-small": {"layout": "random", "pieces": 8},
+        },
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Book:
+    #: A row of move codes for each distinct opening.
+    lines: Int64s
+    #: A shipped book's name, or a hash of the openings, whichever file they came from.
+    name: str
+
+    @classmethod
+    def read(cls, path: PathLike, start: Game, plies: int) -> Self:
+        """The first `plies` moves of each game that lasts so long and that `start` allows."""
+        if start.plies or start.random_start:
+            raise UsageError("recorded openings need a fixed start in which no move has been made")
+        lines: set[tuple[int, ...]] = set()
+        for number, (record, recorded) in enumerate(read_games(path), 1):
+            if not np.array_equal(recorded.at(0).board, start.board):
+                raise UsageError(
+                    f"{path}, game {number}: it starts from another board than this {start.name} "
+                    "match; set the same game, size or layout"
+                )
+            game = start.copy()
+            with contextlib.suppress(UsageError):  # the match may have stricter options
+                for text in record.moves[:plies]:
+                    game.play(game.parse_move(text))
+            if game.plies == plies and not game.over:
+                lines.add(tuple(game.codes.tolist()))
+        if not lines:
+            raise UsageError(
+                f"no game in {path} has {plies} plies that this match allows: lower opening_plies"
+            )
+        table = np.array(sorted(lines), "<i8")
+        return cls(table, "sha256:" + hashlib.sha256(table.tobytes()).hexdigest())
+
+    def shuffled(self, seed: int) -> Self:
+        order = np.argsort(counter_hashes(seed | ARENA_BIT, np.arange(len(self.lines))))
+        return replace(self, lines=self.lines[order])
+
+    def deal(self, batch: Batch, openings: Int64s) -> None:
+        """Play these openings in a fresh batch. After its last, the book starts again."""
+        for codes in self.lines[openings % len(self.lines)].T:
+            batch.play_codes(np.arange(len(batch)), codes.copy())
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """Games `2k` and `2k + 1` of a match share opening `k`, and the players swap sides."""
+    """Games `2k` and `2k + 1` of a match are pair `k`: they share an opening, and swap sides."""
 
     start: Game
     seed: int
     opening_plies: int
     #: Without one, the openings are random.
     book: Book | None = None
+    #: A match for a learning curve keeps off the seeds, openings and starts of the benchmarks.
+    training: bool = False
 
     @classmethod
     def of(
@@ -43,18 +122,30 @@ class Conditions:
         seed: int = 0,
         opening_plies: int | None = None,
         openings: PathLike | None = None,
+        *,
+        training: bool = False,
     ) -> Self:
-        start = _start_of(game)
+        start, seed = start_of(game), whole_number("seed", seed, 0, ARENA_BIT - 1)
+        if start.random_start and openings == TRAINING:
+            openings, training = None, True
+        if is_book(openings):
+            name, lines = load_book(str(openings), start, TRAINING if training else "match")
+            plies = lines.shape[1] - 1  # the centre stone is forced
+            if opening_plies not in (None, plies):
+                raise UsageError(
+                    f"the openings of {name} are even at their own length of {plies} plies: "
+                    "leave opening_plies out"
+                )
+            return cls(start, seed, plies, Book(lines, name).shuffled(seed), training)
         if opening_plies is None:
-            opening_plies = _CUSTOMS[start.name].opening_plies
+            opening_plies = 0 if start.random_start else FORMATS[start.name].opening_plies
         plies = whole_number("opening_plies", opening_plies, 0)
-        conditions = cls(start, whole_number("seed", seed, 0, ARENA_BIT - 1), plies)
+        conditions = cls(start, seed, plies, None, training)
         # Forced moves come on top of `plies`, so a random opening shows the whole length.
         length = conditions.open(np.arange(1))[0].plies
         if openings is None:
             return conditions
-        book = Book.read(openings, start, length)
-        return replace(conditions, book=book.shuffled(conditions.seed | ARENA_BIT))
+        return replace(conditions, book=Book.read(openings, start, length).shuffled(seed))
 
     @property
     def setting(self) -> dict[str, Any]:
@@ -62,10 +153,16 @@ class Conditions:
         return {
             "game": self.start.name,
             "options": self.start.options,
+            "start_moves": self.start.notation,
             "seed": self.seed,
             "opening_plies": self.opening_plies,
-            "openings": self.book.digest if self.book else "random",
+            "openings": self.book.name if self.book else TRAINING if self.training else "random",
         }
+
+    @property
+    def one_position(self) -> bool:
+        """Whether no opening is dealt, so that only the players can make their games differ."""
+        return not (self.opening_plies or self.book or self.start.random_start)
 
     def open(self, numbers: Int64s) -> Batch:
         """The games with these numbers, as their players receive them."""
@@ -73,23 +170,32 @@ class Conditions:
         if self.book:
             self.book.deal(batch, numbers // 2)
         else:
-            batch.reset(opening_plies=self.opening_plies, seed=self._seeds(_OPENINGS, numbers // 2))
+            seeds = self._seeds(_OPENINGS, numbers // 2)
+            batch.reset(opening_plies=self.opening_plies, seed=seeds, held_out=not self.training)
         return batch
+
+    def opening_ids(self, pairs: Int64s) -> NDArray[np.uint64]:
+        """For each of these pairs, a hash of the position after its opening."""
+        blocks = (self.open(2 * pairs[k : k + _BLOCK]) for k in range(0, len(pairs), _BLOCK))
+        ids = (int(game.position_fingerprint, 16) for block in blocks for game in block)
+        return np.fromiter(ids, np.uint64, len(pairs))
 
     def move_seeds(self, numbers: Int64s) -> Int64s:
         return self._seeds(_MOVES, numbers)
 
     def _seeds(self, purpose: int, counters: Int64s) -> Int64s:
-        return counter_hashes(counter_hashes(self.seed | ARENA_BIT, purpose), counters) | ARENA_BIT
+        bit = 0 if self.training else ARENA_BIT
+        return counter_hashes(counter_hashes(self.seed | bit, purpose), counters) & ~ARENA_BIT | bit
 
 
-def _start_of(game: str | Game) -> Game:
+def start_of(game: str | Game) -> Game:
+    """A copy of the game, under the options that every match has."""
     if not isinstance(game, Game):
         one_of("the game", game, GAMES)
         game = make_game(game)
     if game.over:
         raise UsageError("a match cannot start from a game that is over: undo a move")
-    return game.under_rules_of(make_game(game.name, **game.options | _CUSTOMS[game.name].options))
+    return game.under_rules_of(make_game(game.name, **game.options | FORMATS[game.name].options))
 
 
 def even_games(games: int) -> int:

@@ -8,18 +8,21 @@ import numpy as np
 from quintaquark.arena.match import Played
 from quintaquark.arena.results import Diagnosis, PuzzleScore
 from quintaquark.games import Game
-from quintaquark.games.analysis import DOUBLE_THREAT, GameEvents
+from quintaquark.games.analysis import DOUBLE_THREAT, GameEvents, find_events
 
 
 class Diagnostics:
+    """One player's running totals."""
+
     def __init__(self, start: Game) -> None:
         self._games = self._moves = self._longest = 0
         self._events: Counter[str] = Counter()
         self._tactics: Counter[str | None] = Counter()
         # Own and the opponent's, by ply. A finished game keeps its last values.
-        self._material = np.zeros((start.logs.shape[1] + 1, 2), np.int64)
+        self._material = np.zeros((start.max_plies + 1, 2), np.int64)
 
-    def add(self, played: Played, analysis: GameEvents, side: int) -> None:
+    def add(self, played: Played, side: int, analysis: GameEvents | None = None) -> None:
+        analysis = analysis or find_events(played.game)
         chosen = np.arange(len(analysis.movers)) >= played.opening_plies
         own, other = chosen & (analysis.movers == side), chosen & (analysis.movers != side)
         self._games += 1

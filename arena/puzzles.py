@@ -1,13 +1,15 @@
 """Quinta puzzles. Their answers are proven by trying every move, reply and counter."""
 
 import functools
+import itertools
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from quintaquark.arena.conditions import ARENA_BIT, Conditions
-from quintaquark.arena.match import Match, fingerprint
+from quintaquark.arena.match import Match
 from quintaquark.arena.results import PuzzleScore
 from quintaquark.arena.stats.intervals import wilson
 from quintaquark.baselines.entrant import Entrant
@@ -35,21 +37,28 @@ class Puzzle(NamedTuple):
 
 
 def puzzles(size: int = 19) -> list[Puzzle]:
-    """The fixed set for a board size: 50 positions of each of the four kinds."""
+    """Quinta's fixed set of tactical puzzles.
+
+    Args:
+        size: The side of the board.
+
+    Returns:
+        50 positions of each of four kinds, each with its `kind`, its `game` and all its `answers`.
+    """
     return [puzzle._replace(game=puzzle.game.copy()) for puzzle in _generate(size)]
 
 
 @functools.cache
 def _generate(size: int) -> list[Puzzle]:
-    found: dict[str, dict[int, Puzzle]] = {kind: {} for kind in KINDS}
+    found: dict[str, dict[str, Puzzle]] = {kind: {} for kind in KINDS}
     match = Match.of(Conditions.of(Quinta(size), _SEED), _SOURCE, _SOURCE)
-    for played in match.play_all(_MAX_GAMES):
+    for played in itertools.chain.from_iterable(map(match.play, match.chunks(_MAX_GAMES))):
         wanted = {kind for kind in KINDS if len(found[kind]) < PER_KIND}
         if not wanted:
             break
         for position in _late_positions(played.game, played.number):
             if puzzle := _puzzle_at(position, wanted):
-                found[puzzle.kind][fingerprint(position)] = puzzle
+                found[puzzle.kind][position.fingerprint] = puzzle
                 wanted.remove(puzzle.kind)
     return [puzzle for kind in KINDS for puzzle in found[kind].values()]
 
@@ -84,13 +93,13 @@ def _threats(children: Batch) -> tuple[str, Bools]:
 
 
 def solve_puzzles(entrant: Entrant, start: Game) -> dict[str, PuzzleScore]:
-    """A player's score by kind. A player that fails at a puzzle has not solved it."""
+    """A player's score by kind. A puzzle that it forfeits is not solved, and is counted."""
     if not isinstance(start, Quinta):
         return {}
     posed = _generate(start.size)
     batch = Batch(start, len(posed) if entrant.batched else 1)
     slots = np.arange(len(batch))
-    solved: dict[str, list[bool]] = {}
+    solved, forfeits = Counter[str](), Counter[str]()
     for first in range(0, len(posed), len(batch)):
         group = posed[first : first + len(batch)]
         for slot, puzzle in enumerate(group):
@@ -99,11 +108,16 @@ def solve_puzzles(entrant: Entrant, start: Game) -> dict[str, PuzzleScore]:
         entrant.begin(slots, seeds)
         replies = entrant.reply(batch, slots, seeds)
         for slot, puzzle in enumerate(group):
-            right = slot not in replies.faults and replies.codes[slot] in puzzle.answers
-            solved.setdefault(puzzle.kind, []).append(right)
-    return {kind: _score(sum(marks), len(marks)) for kind, marks in solved.items()}
+            if slot in replies.faults:
+                forfeits[puzzle.kind] += 1
+            elif replies.codes[slot] in puzzle.answers:
+                solved[puzzle.kind] += 1
+    kinds = Counter(puzzle.kind for puzzle in posed)
+    return {kind: _score(count, solved[kind], forfeits[kind]) for kind, count in kinds.items()}
 
 
-def _score(solved: int, count: int) -> PuzzleScore:
-    score = solved / count
-    return PuzzleScore(puzzles=count, solved=solved, score=score, interval=wilson(score, count))
+def _score(count: int, solved: int, forfeits: int) -> PuzzleScore:
+    interval = wilson(solved / count, count)[0], wilson((solved + forfeits) / count, count)[1]
+    return PuzzleScore(
+        puzzles=count, solved=solved, forfeits=forfeits, score=solved / count, interval=interval
+    )

@@ -1,12 +1,15 @@
 """Playing chunks of matches, here or on workers. They come back in order either way."""
 
 import contextlib
+import functools
 import itertools
 import pickle
 import tempfile
 from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from quintaquark.arena.conditions import Conditions
 from quintaquark.arena.match import Clock, Match, Played, name_of
@@ -29,18 +32,20 @@ class _Moves(NamedTuple):
     tactics: list[str | None]
     fault: str | None
 
-    def replayed(self, number: int, start: Game) -> Played:
-        game = start.copy()
-        log = game.logs[0]
-        log.view("u1")[: len(self.log)] = memoryview(self.log)
-        game.replay_log(len(self.log) // log.itemsize)
+    def replayed(self, number: int, game: Game) -> Played:
+        """`game` is this one as it was dealt, and is played on."""
+        game.play_codes(np.frombuffer(self.log, game.codes.dtype)[game.plies :].astype(np.int64))
         if self.fault is not None:
             game.forfeit()
         return Played(number, game, *self[1:])
 
 
 class MatchRunner:
-    """Plays under one set of conditions, with some of `entrants` at a time."""
+    """Plays matches under one set of conditions.
+
+    `entrants` are sent to the workers at once, so that one that cannot travel is refused before
+    any game. Others are sent when they first play.
+    """
 
     def __init__(
         self, conditions: Conditions, entrants: Iterable[Entrant], cluster: Cluster | None
@@ -48,7 +53,9 @@ class MatchRunner:
         self._cluster = cluster
         if cluster:
             self._conditions = cluster.share(pickle.loads, pack(conditions))
-            self._entrants = {one: _share(cluster, one, conditions.start) for one in entrants}
+            self._shared = functools.cache(functools.partial(_share, cluster, conditions.start))
+            for entrant in entrants:
+                self._shared(entrant)
 
     def play(self, chunks: Iterable[tuple[Match, range]]) -> Generator[tuple[Match, list[Played]]]:
         """The thinking time goes onto the matches' clocks."""
@@ -62,19 +69,19 @@ class MatchRunner:
                 _require_fair(match, chunk, games)
                 for clock, spent in zip(match.clocks, times, strict=True):
                     clock += spent
-                start = match.conditions.start
-                yield match, [one.replayed(n, start) for n, one in zip(chunk, games, strict=True)]
+                dealt = match.conditions.open(np.array(chunk))
+                yield match, list(map(_Moves.replayed, games, chunk, dealt))
 
     def _arguments(self, match: Match, chunk: range) -> Call:
-        return self._conditions, *(self._entrants[one] for one in match.entrants), chunk
+        return self._conditions, *map(self._shared, match.entrants), chunk
 
 
-def _share(cluster: Cluster, entrant: Entrant, start: Game) -> Shared:
+def _share(cluster: Cluster, start: Game, entrant: Entrant) -> Shared:
     name, pickled = name_of(entrant), None
     if is_text(entrant._spec):
-        parcel = player_payload(entrant.name)
+        payload = player_payload(entrant.name)
     else:
-        parcel = Payload(name, {}, own_modules())
+        payload = Payload(name, {}, own_modules())
         try:
             pickled = pack(entrant.player)
         except FAULTS as fault:
@@ -82,14 +89,14 @@ def _share(cluster: Cluster, entrant: Entrant, start: Game) -> Shared:
                 f"the player {name} cannot be sent to workers ({describe(fault)}): "
                 "give it as module:attribute, or play without workers"
             ) from fault
-    return cluster.share(_enter, name, entrant.weights_hash, parcel, pickled, start)
+    return cluster.share(_enter, name, entrant.weights_hash, payload, pickled, start)
 
 
 def _enter(
-    name: str, weights_hash: str | None, parcel: Payload, pickled: bytes | None, start: Game
+    name: str, weights_hash: str | None, payload: Payload, pickled: bytes | None, start: Game
 ) -> Entrant:
     with tempfile.TemporaryDirectory() as folder:
-        spec: Any = parcel.unwrap(Path(folder))
+        spec: Any = payload.unwrap(Path(folder))
         try:
             spec = pickle.loads(pickled) if pickled else spec
         except FAULTS as fault:
@@ -104,10 +111,7 @@ def _play(
     conditions: Conditions, first: Entrant, second: Entrant, chunk: range
 ) -> tuple[list[_Moves], tuple[Clock, Clock]]:
     match = Match(conditions, (first, second))
-    games = [
-        _Moves(played.game.logs[0, : played.game.plies].tobytes(), *played[2:])
-        for played in match.play(chunk)
-    ]
+    games = [_Moves(played.game.codes.tobytes(), *played[2:]) for played in match.play(chunk)]
     return games, match.clocks
 
 

@@ -1,18 +1,40 @@
-"""Tournaments: matches among many players, saved as they go."""
+"""Tournaments: matches among many players, saved as they go, and the players' ratings."""
 
 import contextlib
+import itertools
 import logging
+import math
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from quintaquark.arena.benchmark import Progress
 from quintaquark.arena.conditions import Conditions, even_games
-from quintaquark.arena.match import Clock, Match, Played, name_of
-from quintaquark.arena.results import TournamentResult
+from quintaquark.arena.diagnosis import Diagnostics
+from quintaquark.arena.ladder import level_of, scale_of
+from quintaquark.arena.match import (
+    Clock,
+    Match,
+    Played,
+    Tally,
+    distinct_games,
+    first_move,
+    name_of,
+    slowness,
+)
+from quintaquark.arena.puzzles import solve_puzzles
+from quintaquark.arena.results import (
+    FORFEIT_TOLERANCE,
+    Counts,
+    MatchResult,
+    Rating,
+    TournamentResult,
+)
 from quintaquark.arena.runner import MatchRunner
-from quintaquark.arena.standings import Standings, pairings_of
+from quintaquark.arena.stats.elo import Strength, fit_ratings
 from quintaquark.arena.tournament_folder import (
     GAMES,
     TournamentConfig,
@@ -21,12 +43,18 @@ from quintaquark.arena.tournament_folder import (
 )
 from quintaquark.baselines.checkpoints import MODEL_FILE
 from quintaquark.baselines.entrant import Entrant
+from quintaquark.baselines.ladder import RUNGS, ratings
 from quintaquark.baselines.registry import Spec, folder_of, split_spec
-from quintaquark.common.files import PathLike
-from quintaquark.common.text import printable
+from quintaquark.common.files import PathLike, printable
 from quintaquark.distributed import connected
 from quintaquark.games import Game, UsageError
+from quintaquark.games.analysis import find_events
+from quintaquark.games.records import Record
 
+#: The places of a match's two players in the list of all.
+Pairing = tuple[int, int]
+
+ANCHOR, ANCHOR_ELO = "advanced", 1000.0
 _SECONDS_BETWEEN_CLOCK_SAVES = 1.0
 _log = logging.getLogger("quintaquark")
 
@@ -40,6 +68,7 @@ def tournament(
     *,
     gauntlet: bool = False,
     checkpoints: bool = False,
+    anchors: bool = True,
     opening_plies: int | None = None,
     openings: PathLike | None = None,
     progress: Progress | None = None,
@@ -48,12 +77,25 @@ def tournament(
 ) -> TournamentResult:
     """Rate players by a round robin, in which each two play `benchmark`'s first `games` games.
 
-    With `gauntlet`, the first player meets the others and they do not meet each other. With
-    `checkpoints`, a run folder enters all of its own. The folder `out` gets the games, tables and
-    report; if it holds the beginning of this tournament, play goes on from there.
+    Args:
+        game: As in `benchmark`.
+        players: Their specs, or objects that each have a different `name`.
+        games: How many games each two play; an even number.
+        seed: As in `benchmark`.
+        out: A folder for the games, tables and report. If it holds the beginning of this
+            tournament, play goes on from there.
+        gauntlet: The first player meets the others, who do not meet each other.
+        checkpoints: A run folder enters all its checkpoints.
+        anchors: Under the conditions of one of the ladder's scales, hold the rungs that take part
+            at their published ratings. Otherwise only Advanced is held, at 1000.
+        opening_plies: As in `benchmark`.
+        openings: As in `benchmark`.
+        progress: As in `benchmark`.
+        workers: As in `benchmark`.
+        ray_address: As in `benchmark`.
 
-    `workers` starts so many Ray workers on this machine. `ray_address` joins a cluster instead, and
-    `workers` then limits how many of its cores are taken. The result is the same.
+    Returns:
+        The Elo ratings with their 95% intervals, every match, and a diagnosis of each player.
     """
     games = even_games(games)
     conditions = Conditions.of(game, seed, opening_plies, openings)
@@ -65,10 +107,15 @@ def tournament(
     entrants = [entrant for team in teams for entrant in team]
     require_distinct(entrants)
     challengers = len(teams[0]) if gauntlet else 0
-    if not (pairings := pairings_of(len(entrants), challengers)):
+    pairings = [
+        (a, b)
+        for a, b in itertools.combinations(range(len(entrants)), 2)
+        if not gauntlet or a < challengers <= b
+    ]
+    if not pairings:
         raise UsageError("a tournament needs an opponent: add a player, such as advanced")
     standings = Standings(conditions, entrants, pairings)
-    plan = TournamentConfig(
+    config = TournamentConfig(
         **conditions.setting,
         players=standings.names,
         weights_hashes=[entrant.weights_hash for entrant in entrants],
@@ -76,31 +123,146 @@ def tournament(
         games=games,
     )
     with contextlib.ExitStack() as stack:
-        dealer = MatchRunner(
+        runner = MatchRunner(
             conditions, entrants, stack.enter_context(connected(workers, ray_address))
         )
         path = stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
-        folder = stack.enter_context(open_folder(path, plan))
+        folder = stack.enter_context(open_folder(path, config))
         _restore(folder, standings, games)
-        result = standings.result(_play(folder, standings, dealer, games, progress))
+        clocks = _play(folder, standings, runner, games, progress)
+        result = standings.result(clocks, scale_of(conditions) if anchors else None)
         if out is not None:
-            from quintaquark.arena.report.page import publish  # matplotlib is slow to import
-
-            publish(folder.path, result, standings.quickest_wins)
+            folder.publish(result, standings.quickest_wins)
     return result
 
 
+class Standings:
+    """A tournament's running totals, and its result."""
+
+    def __init__(
+        self, conditions: Conditions, entrants: Sequence[Entrant], pairings: Sequence[Pairing]
+    ) -> None:
+        self.conditions, self.entrants = conditions, entrants
+        self.names = names = [name_of(entrant) for entrant in entrants]
+        self.tallies = {(a, b): Tally(conditions, (names[a], names[b])) for a, b in pairings}
+        self.games = 0
+        #: By the names of winner and loser.
+        self.quickest_wins: dict[tuple[str, str], Record] = {}
+        self._diagnostics = [Diagnostics(conditions.start) for _ in entrants]
+        self._played, self._forfeits = Counter[int](), Counter[int]()
+
+    def add(self, pairing: Pairing, played: Played, record: Record) -> None:
+        self.games += 1
+        self.tallies[pairing].add(played)
+        events = find_events(played.game)
+        for player, side in zip(pairing, (played.side, 1 - played.side), strict=True):
+            self._diagnostics[player].add(played, side, events)
+            self._played[player] += 1
+            self._forfeits[player] += record.ending == "illegal" and record.winner != side
+        if record.winner is not None:
+            key = record.players[record.winner], record.players[1 - record.winner]
+            self.quickest_wins[key] = min(self.quickest_wins.get(key, record), record, key=slowness)
+
+    def result(self, clocks: Sequence[Clock], scale: str | None) -> TournamentResult:
+        """`scale` is the one whose published ratings anchor the rungs, if any."""
+        tallies = list(self.tallies.values())
+        matches = [tally.result() for tally in tallies]
+        reliable = [
+            player
+            for player in range(len(self.names))
+            if self._forfeits[player] <= FORFEIT_TOLERANCE * self._played[player]
+        ]
+        anchors, scale = self._anchors(reliable, scale)
+        points = np.stack([tally.earned.sum(1) for tally in tallies])
+        points[~np.isin(list(self.tallies), reliable).all(1)] = np.nan
+        units = [tally.units for tally in tallies]
+        strengths = fit_ratings(list(self.tallies), points, anchors, self.conditions.seed, units)
+        if scale:  # a published rating owes nothing to these games
+            strengths = [
+                one._replace(mark=None) if player in anchors else one
+                for player, one in enumerate(strengths)
+            ]
+        rated = [
+            self._rating(player, strength, clock, matches)
+            for player, (strength, clock) in enumerate(zip(strengths, clocks, strict=True))
+        ]
+        return TournamentResult(
+            **self.conditions.setting,
+            games=self.games,
+            distinct_games=distinct_games(tallies),
+            distinct_openings=matches[0].distinct_openings,
+            scale=scale,
+            anchor=self.names[min(anchors, key=lambda k: abs(anchors[k] - ANCHOR_ELO), default=0)],
+            anchors=[self.names[player] for player in anchors],
+            ratings=sorted(rated, key=lambda one: math.inf if one.elo is None else -one.elo),
+            cross_table={
+                name: {other: counts.score for other, counts in _seen_by(name, matches).items()}
+                for name in self.names
+            },
+            first_move=first_move(tallies),
+            matches=matches,
+            diagnosis={
+                name_of(entrant): totals.diagnosis(solve_puzzles(entrant, self.conditions.start))
+                for entrant, totals in zip(self.entrants, self._diagnostics, strict=True)
+            },
+        )
+
+    def _anchors(
+        self, players: list[int], scale: str | None
+    ) -> tuple[dict[int, float], str | None]:
+        """The ratings that are given, and `scale` if they are its."""
+        game = self.conditions.start.name
+        levels = {player: level_of(self.entrants[player], game) for player in players}
+        if scale and (rungs := {k: level for k, level in levels.items() if level is not None}):
+            return {player: ratings(scale)[level] for player, level in rungs.items()}, scale
+        advanced = [player for player in players if levels[player] == RUNGS[game].index(ANCHOR)]
+        # Without Advanced the common scale is out of reach, and a zero says so.
+        return dict.fromkeys((advanced or players)[:1], ANCHOR_ELO if advanced else 0.0), None
+
+    def _rating(
+        self, player: int, strength: Strength, clock: Clock, matches: Sequence[MatchResult]
+    ) -> Rating:
+        name, (elo, interval, mark) = self.names[player], strength
+        seen = [(one.wins, one.draws, one.losses) for one in _seen_by(name, matches).values()]
+        return Rating(
+            **dict(Counts.of(*np.sum(seen, axis=0).tolist())),
+            player=name,
+            weights_hash=self.entrants[player].weights_hash,
+            elo=elo and round(elo, 1),
+            interval=interval and (round(interval[0], 1), round(interval[1], 1)),
+            mark=mark,
+            forfeits=self._forfeits[player],
+            seconds_per_move=clock.per_move,
+        )
+
+
+def _seen_by(name: str, matches: Sequence[MatchResult]) -> dict[str, Counts]:
+    """A player's counts, by opponent."""
+    seen: dict[str, Counts] = {}
+    for match in matches:
+        if match.player == name:
+            seen[match.against] = match
+        elif match.against == name:
+            seen[match.player] = Counts.of(match.losses, match.draws, match.wins)
+    return seen
+
+
 def _restore(folder: TournamentFolder, standings: Standings, games: int) -> None:
+    """Count the saved games. Each must have the players and the opening that are due."""
     schedule = ((pairing, number) for pairing in standings.tallies for number in range(games))
     for record, game in folder.saved_games():
         pairing, number = next(schedule, (None, 0))
         played = Played.restored(number, record, game)
+        dealt = standings.conditions.open(np.array([number]))[0]
         if not (
-            pairing and game.over and played.record(standings.tallies[pairing].names) == record
+            pairing
+            and game.over
+            and game.at(record.opening_plies).fingerprint == dealt.fingerprint
+            and played.record(standings.tallies[pairing].names) == record
         ):
             raise UsageError(
                 f"{folder.path / GAMES}, game {standings.games + 1}: it is not the one that this "
-                "tournament played there; delete it and those after it to play them again"
+                "tournament plays there; choose another folder, or delete it and those after it"
             )
         standings.add(pairing, played, record)
     if standings.games:
@@ -111,7 +273,7 @@ def _restore(folder: TournamentFolder, standings: Standings, games: int) -> None
 def _play(
     folder: TournamentFolder,
     standings: Standings,
-    dealer: MatchRunner,
+    runner: MatchRunner,
     games: int,
     progress: Progress | None,
 ) -> list[Clock]:
@@ -124,7 +286,7 @@ def _play(
             # A chunk that was saved in part is played whole, so a network sees the same batches.
             yield from ((match, chunk) for chunk in match.chunks(games) if chunk.stop > len(tally))
 
-    with contextlib.closing(dealer.play(unplayed())) as chunks:
+    with contextlib.closing(runner.play(unplayed())) as chunks:
         for match, chunk in chunks:
             pairing = entrants.index(match.entrants[0]), entrants.index(match.entrants[1])
             tally = standings.tallies[pairing]
@@ -142,21 +304,12 @@ def _play(
     return clocks
 
 
-# Who takes part: players by name, and the checkpoints of run folders.
-
-
 def listed(players: Spec | Sequence[Spec]) -> list[Spec]:
     if isinstance(players, str) or not isinstance(players, Sequence):
         return [players]
     if not players:
         raise UsageError("there are no players: name at least one")
     return list(players)
-
-
-def enter(players: Spec | Sequence[Spec], start: Game) -> list[Entrant]:
-    entrants = [Entrant(spec, start) for spec in listed(players)]
-    require_distinct(entrants)
-    return entrants
 
 
 def require_distinct(entrants: Sequence[Entrant]) -> None:

@@ -1,20 +1,19 @@
-"""A sequential probability ratio test on the openings' scores, as computer chess uses it."""
+"""The generalised sequential probability ratio test (SPRT) on pairs of games, as in chess."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from quintaquark.arena.results import Verdict
+from quintaquark.arena.stats.elo import expected_score
 from quintaquark.arena.stats.intervals import Interval
 from quintaquark.games import UsageError
+
+Verdict = Literal["stronger", "not stronger", "undecided"]
 
 MAX_ELO = 1000
 #: Gives every score some weight, so that the likelihood's maximum is inside its range.
 _FLOOR = 1e-3
-
-
-def expected_score(elo: float) -> float:
-    return 1 / (1 + math.pow(10, -elo / 400))
 
 
 @dataclass(frozen=True)
@@ -37,20 +36,26 @@ class Sprt:
         bound = math.log((1 - self.error) / self.error)
         return -bound, bound
 
-    def llr(self, pairs: Sequence[int]) -> float:
-        """`pairs` counts the openings by their score, from 0 to 1 in equal steps."""
-        return _misfit(pairs, expected_score(self.elo0)) - _misfit(pairs, expected_score(self.elo1))
+    def llr(self, pairs: Sequence[int], units: int) -> float:
+        """The log-likelihood ratio of `elo1` against `elo0`.
 
-    def verdict(self, pairs: Sequence[int]) -> Verdict:
-        llr, (low, high) = self.llr(pairs), self.bounds
+        `pairs` counts the pairs by their score, from 0 to 1 in equal steps. Together they weigh as
+        much as their distinct openings, of which there are `units`.
+        """
+        counts = [count * units / sum(pairs) for count in pairs]
+        means = expected_score(self.elo0), expected_score(self.elo1)
+        return _misfit(counts, means[0]) - _misfit(counts, means[1])
+
+    def verdict(self, llr: float) -> Verdict:
+        low, high = self.bounds
         return "stronger" if llr >= high else "not stronger" if llr <= low else "undecided"
 
 
-def _misfit(pairs: Sequence[int], mean: float) -> float:
+def _misfit(counts: Sequence[float], mean: float) -> float:
     """The log-likelihood that is lost by holding the distribution of scores to this mean."""
     from scipy.optimize import brentq
 
-    cells = [(count + _FLOOR, index / (len(pairs) - 1) - mean) for index, count in enumerate(pairs)]
+    cells = [(count + _FLOOR, k / (len(counts) - 1) - mean) for k, count in enumerate(counts)]
     # The likeliest such distribution divides each frequency by 1 + tilt × (score − mean).
     inside = 1 - 1e-12
     tilt = brentq(

@@ -1,7 +1,10 @@
 """The commands that play matches."""
 
+import os
+import shlex
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,7 +13,6 @@ from quintaquark.cli.options import (
     GameName,
     GameOptions,
     OpeningPlies,
-    Openings,
     Player,
     Players,
     RayAddress,
@@ -23,6 +25,36 @@ from quintaquark.cli.options import (
     resumable,
     show,
 )
+from quintaquark.common.files import fresh_name, printable
+
+if TYPE_CHECKING:
+    from quintaquark.arena.results import Result
+
+
+def _exportable(path: Path | None) -> Path | None:
+    """Refuse a name of no known format before any game is played."""
+    if path:
+        from quintaquark.arena.report.formats import exporter
+
+        exporter(path)
+    return path
+
+
+Export = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        callback=_exportable,
+        help="Also write the tables to a Markdown (.md) or LaTeX (.tex) file.",
+    ),
+]
+Openings = Annotated[
+    str | None,
+    typer.Option(
+        metavar="even|FILE",
+        help="Open from Quinta's book of even openings, or as the games of a records or PGN file.",
+    ),
+]
 
 
 def benchmark(
@@ -37,6 +69,7 @@ def benchmark(
     openings: Openings = None,
     workers: Workers = None,
     ray_address: RayAddress = None,
+    export: Export = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a player against an opponent, with a 95% interval.
@@ -44,7 +77,6 @@ def benchmark(
     Example: quintaquark benchmark quinta runs/first --against novice --record games.jsonl
     """
     from quintaquark import arena
-    from quintaquark.arena.report.tables import benchmark_table
 
     with playing() as progress:
         result = arena.benchmark(
@@ -60,7 +92,8 @@ def benchmark(
             workers=workers,
             ray_address=ray_address,
         )
-    show(result, benchmark_table([result]), as_json)
+    present(result, as_json, export)
+    _point_to_games(record, result.player, result.losses, as_json)
 
 
 def compare(
@@ -78,6 +111,7 @@ def compare(
     openings: Openings = None,
     workers: Workers = None,
     ray_address: RayAddress = None,
+    export: Export = None,
     as_json: AsJson = False,
 ) -> None:
     """Play until a sequential test decides whether one player is stronger.
@@ -85,7 +119,6 @@ def compare(
     Example: quintaquark compare quinta runs/second runs/first
     """
     from quintaquark import arena
-    from quintaquark.arena.report.tables import comparison_table
 
     with playing() as progress:
         result = arena.compare(
@@ -104,7 +137,55 @@ def compare(
             workers=workers,
             ray_address=ray_address,
         )
-    show(result, comparison_table(result), as_json)
+    present(result, as_json, export)
+    _point_to_games(record, result.player, result.losses, as_json)
+
+
+def rate(
+    game: GameName,
+    player: Player,
+    games: Annotated[int, typer.Option(help="The most games to play.")] = 1000,
+    precision: Annotated[
+        int,
+        typer.Option(metavar="ELO", help="Stop when the interval is within plus or minus this."),
+    ] = 50,
+    seed: Seed = 0,
+    record: RecordFile = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="size=9 or pieces=8, for the small scales."
+        ),
+    ] = None,
+    workers: Workers = None,
+    ray_address: RayAddress = None,
+    export: Export = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give a player its Elo on the ladder, where Advanced has 1000.
+
+    Example: quintaquark rate quinta runs/first
+    """
+    from quintaquark import arena
+    from quintaquark.arena.ladder import SCALES
+
+    # `--set` changes the options of a scale, so pieces=8 keeps its random layout.
+    name, own = SCALES.get(game.lower(), (game, {}))
+    changed = [f"{key}={value}" for key, value in own.items()] + (settings or [])
+    with playing() as progress:
+        result = arena.rate(
+            game_with(name, changed) if settings else game.lower(),
+            player,
+            games,
+            seed,
+            record,
+            precision=precision,
+            progress=progress,
+            workers=workers,
+            ray_address=ray_address,
+        )
+    present(result, as_json, export)
+    _point_to_games(record, result.player, sum(one.losses for one in result.matches), as_json)
 
 
 def tournament(
@@ -118,12 +199,16 @@ def tournament(
     checkpoints: Annotated[
         bool, typer.Option("--checkpoints", help="Enter every checkpoint of each run folder.")
     ] = False,
+    anchors: Annotated[
+        bool, typer.Option(help="On a scale of the ladder, keep the rungs' published ratings.")
+    ] = True,
     seed: Seed = 0,
     settings: GameOptions = None,
     opening_plies: OpeningPlies = None,
     openings: Openings = None,
     workers: Workers = None,
     ray_address: RayAddress = None,
+    export: Export = None,
     as_json: AsJson = False,
 ) -> None:
     """Rate players by Elo, and write their games and a report.
@@ -131,10 +216,7 @@ def tournament(
     Example: quintaquark tournament quinta runs/first novice advanced --out runs/cup
     """
     from quintaquark import arena
-    from quintaquark.arena.report.tables import tournament_table
     from quintaquark.arena.tournament_folder import REPORT
-    from quintaquark.common.locks import fresh_name
-    from quintaquark.common.text import printable
 
     out = out or fresh_name("tournament")
     with resumable(out), playing() as progress:
@@ -146,32 +228,67 @@ def tournament(
             out,
             gauntlet=gauntlet,
             checkpoints=checkpoints,
+            anchors=anchors,
             opening_plies=opening_plies,
             openings=openings,
             progress=progress,
             workers=workers,
             ray_address=ray_address,
         )
-    show(result, tournament_table(result), as_json)
-    print(printable(f"Report: {out / REPORT}"), file=sys.stderr if as_json else sys.stdout)
+    present(result, as_json, export)
+    _say(f"Report: {out / REPORT}", as_json)
 
 
 def suite(
     name: Annotated[
-        str, typer.Argument(metavar="SUITE", help="quinta-v0 or quark-v0; a game means its newest.")
+        str,
+        typer.Argument(
+            metavar="SUITE",
+            help="quinta-v1, quinta-small-v1, quark-v1, quark-small-v1, quinta-v0 or quark-v0. "
+            "Without a version, the newest.",
+        ),
     ],
     players: Players,
+    workers: Workers = None,
+    ray_address: RayAddress = None,
+    export: Export = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score and diagnose a player on a fixed suite, for numbers that compare.
+    """Score, rate and diagnose a player on a fixed suite, for numbers that compare.
 
     Several players count as training seeds of one recipe, and get an interval across them.
 
-    Example: quintaquark suite quinta-v0 runs/seed0 runs/seed1 runs/seed2
+    Example: quintaquark suite quinta-v1 runs/seed0 runs/seed1 runs/seed2
     """
     from quintaquark import arena
-    from quintaquark.arena.report.tables import suite_table
 
     with playing() as progress:
-        result = arena.run_suite(name.lower(), players, progress=progress)
-    show(result, suite_table(result), as_json)
+        result = arena.run_suite(
+            name.lower(), players, progress=progress, workers=workers, ray_address=ray_address
+        )
+    present(result, as_json, export)
+
+
+def present(result: "Result", as_json: bool, export: Path | None) -> None:
+    """Print a result as tables or as JSON, then export it."""
+    from rich.console import Group
+
+    from quintaquark.arena.report.formats import drawn
+
+    show(result, Group(*map(drawn, result.tables())), as_json)
+    if export:
+        result.export(export)
+
+
+def _point_to_games(record: Path | None, player: str, losses: int, as_json: bool) -> None:
+    if record:
+        _say(f"Games: {record}", as_json)
+    if record and losses:
+        # A name that begins with a hyphen would be read as an option.
+        file = f"{os.curdir}{os.sep}" * str(record).startswith("-") + str(record)
+        command = shlex.join(["quintaquark", "review", file, "--lost-by", player])
+        _say(f"Review the losses: {command}", as_json)
+
+
+def _say(line: str, as_json: bool) -> None:
+    print(printable(line), file=sys.stderr if as_json else sys.stdout)

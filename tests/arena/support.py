@@ -40,7 +40,7 @@ class Faulty(OneAtATime):
         if game.mover == 0:
             return super().act(game)
         if self._how == "raise":
-            raise RuntimeError("</script>\x1b[2J out of memory")
+            raise RuntimeError("</script>\x1b[2J no idea")
         if self._how == "exit":
             sys.exit("giving up")
         return game.moves[-1]

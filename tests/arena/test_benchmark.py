@@ -99,7 +99,7 @@ def test_repeated_games_are_not_called_distinct():
 
 @pytest.mark.parametrize("player", [Faulty, BatchFaulty])
 @pytest.mark.parametrize(
-    ("how", "reason"), [("raise", "out of memory"), ("exit", "giving up"), ("cheat", "occupied")]
+    ("how", "reason"), [("raise", "no idea"), ("exit", "giving up"), ("cheat", "occupied")]
 )
 def test_a_fault_forfeits_that_game_alone(player, how, reason, tmp_path):
     result = benchmark("quinta", player(how=how), "random", 14, record=tmp_path / "games.pgn")

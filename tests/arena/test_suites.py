@@ -48,7 +48,7 @@ def test_the_puzzles_never_change():
 
 def test_several_seeds_are_summarised_across_them(monkeypatch, capsys):
     monkeypatch.setitem(SUITES, "quinta-v0", SUITES["quinta-v0"]._replace(games=60))
-    result = run_suite("quinta", ["novice", "advanced"])
+    result = run_suite("quinta-v0", ["novice", "advanced"])
     assert (result.suite, result.version) == ("quinta-v0", quintaquark.__version__)
     scores = [run.benchmarks[2].score for run in result.runs]
     assert scores[0] == benchmark("quinta", "novice", games=60, seed=1989).score

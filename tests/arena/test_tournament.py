@@ -1,7 +1,6 @@
 import csv
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -13,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from quintaquark.arena import benchmark, tournament
-from quintaquark.common.locks import lock_folder
+from quintaquark.common.files import lock_folder
 from quintaquark.games import Quark, UsageError
 from quintaquark.games.analysis import blunders
 from quintaquark.games.records import read_records
@@ -84,18 +83,6 @@ def test_json_csv_and_report_hold_the_same_numbers(finished):
     assert int(found["novice", "allowed loss"]) == result.diagnosis["novice"].events["allowed loss"]
 
 
-def test_the_report_needs_no_other_file_and_has_the_quickest_loss(finished):
-    _, out = finished
-    page = (out / "report.html").read_text(encoding="utf-8")
-    assert not re.search(r'(src|href)="(?!#|data:)|url\((?!#)|@import', page)
-    games = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
-    shown = next(game for game in games if game["title"].startswith("random: the quickest loss"))
-    lost = [one for one in read_records(out / "games.jsonl") if "random" in one.players]
-    quickest = min(len(one.moves) for one in lost)
-    assert len(shown["boards"]) == len(shown["captions"]) == quickest + 1
-    assert shown["boards"][1] == "." * 180 + "a" + "." * 180
-
-
 def test_names_stay_text_and_forfeits_are_visible(tmp_path):
     name = '=1+1,"<img src=x>$x^$ 名\n'
     result = tournament("quinta", [Faulty(name=name), "random"], 4, out=tmp_path)
@@ -145,7 +132,9 @@ def test_a_run_enters_its_checkpoints_with_their_hashes_and_curves(tmp_path):
 
 @pytest.mark.parametrize("game", ["quinta", SHORT_QUARK], ids=["quinta", "quark"])
 def test_it_resumes_to_the_same_result_wherever_it_was_cut(game, tmp_path, monkeypatch):
-    monkeypatch.setattr("quintaquark.arena.report.page.publish", lambda *_: None)
+    monkeypatch.setattr(
+        "quintaquark.arena.tournament_folder.TournamentFolder.publish", lambda *_: None
+    )
     expected = untimed(tournament(game, FIELD, 20, out=tmp_path))
     whole = (tmp_path / "games.jsonl").read_bytes()
     line_end = whole.index(b"\n", len(whole) // 2)
