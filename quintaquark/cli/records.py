@@ -28,6 +28,9 @@ def records(
     skip_bad: Annotated[
         bool, typer.Option("--skip-bad", help="Report and count bad games, and go on.")
     ] = False,
+    lost_by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only the games that this player lost.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Check every game of a file against the rules, count them, and convert them.
@@ -36,7 +39,7 @@ def records(
     """
     from quintaquark.games.records.summary import print_inventory
 
-    print_inventory(file, to, skip_bad=skip_bad, as_json=as_json)
+    print_inventory(file, to, skip_bad=skip_bad, as_json=as_json, lost_by=lost_by)
 
 
 def collect(

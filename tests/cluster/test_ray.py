@@ -304,7 +304,7 @@ def test_a_run_that_loses_its_worker_goes_on_from_what_came_back(cluster, desk, 
 )
 def test_self_play_on_workers_gives_the_same_run(recipe, settings, cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "quintaquark.train.selfplay.learner.SelfPlayLearner.figures", only_the_phase
+        "quintaquark.train.selfplay.learner.SelfPlayLearner.metrics", only_the_phase
     )
     settings = settings | {"threads": 1, "checkpoints": 0}
     alone = train(recipe, tmp_path / "alone", settings=settings, quiet=True)
