@@ -2,14 +2,17 @@
 
 import importlib.util
 import numbers
+import re
 from collections.abc import Collection
 from typing import Any
 
 _KEPT_AT_EACH_END = 500
 #: The module that shows an extra to be installed, where it is not the extra's own name.
 _MODULE_OF_EXTRA = {"train": "sb3_contrib"}
-#: What torch says in a RuntimeError on a GPU, and on the CPU under Linux and Windows.
-_TORCH_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
+#: What torch says in a RuntimeError, on each kind of device.
+_TORCH_OUT_OF_MEMORY = re.compile(
+    r"(CUDA|CUDA error:|HIP|MPS backend|XPU) out of memory|DefaultCPUAllocator|bad_alloc"
+)
 
 
 class UsageError(ValueError):
@@ -34,7 +37,7 @@ class FileInUseError(UsageError):
 def is_out_of_memory(error: BaseException) -> bool:
     """Whether Python, NumPy or torch ran out of memory."""
     return isinstance(error, MemoryError) or (
-        isinstance(error, RuntimeError) and any(text in str(error) for text in _TORCH_OUT_OF_MEMORY)
+        isinstance(error, RuntimeError) and bool(_TORCH_OUT_OF_MEMORY.search(str(error)))
     )
 
 

@@ -12,11 +12,10 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from quintaquark import __version__
-from quintaquark.common import threads as workers
 from quintaquark.common.files import writing
+from quintaquark.common.threads import core_limit
 
 #: The packages whose code decides a result.
 _PACKAGES = "common", "distributed", "games", "baselines", "envs", "arena", "train"
@@ -79,13 +78,12 @@ def _set_up(scratch: Path) -> Iterator[None]:
         scratch.mkdir(mode=0o700, exist_ok=True)
     # Ray turns SIGTERM into SystemExit, for which the player to move would forfeit.
     handler = signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    usual, tempfile.tempdir = tempfile.tempdir, str(scratch)
     try:
-        with (
-            mock.patch.object(tempfile, "tempdir", str(scratch)),
-            mock.patch.object(workers, "usable_cores", lambda: 1),
-        ):
+        with core_limit(1):
             yield
     finally:
+        tempfile.tempdir = usual
         signal.signal(signal.SIGTERM, handler)
 
 
