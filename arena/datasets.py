@@ -76,9 +76,7 @@ class _Actor:
             self._codes[slots], self._tactics[slots] = replies.codes, replies.tactics
             self._asked_at[slots] = plies[slots]
         view = games.encoding
-        actions = games.encode_actions(view.form, self._codes).reshape(
-            len(games), *view.action_shape
-        )
+        actions = games.encode_actions(view.id, self._codes).reshape(len(games), *view.action_shape)
         return actions, tactic_names(games[0].name)[self._tactics]
 
 
@@ -187,7 +185,7 @@ def _env_spec(
     if not is_text(against):
         raise UsageError("a dataset stores its opponent by name: give a player spec, not an object")
     if opening_plies is None:
-        opening_plies = Conditions.of(start.name).opening_plies
+        opening_plies = Conditions.of(start).opening_plies
     entrant = Entrant(against, start)
     opponent, target = entrant.name, split_spec(entrant.name)[0]
     if entrant.weights_hash and Path(target).exists():

@@ -36,6 +36,7 @@ WRITERS = [
 def run(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "datasets"))
+    monkeypatch.setattr("quintaquark.arena.report.page.MAX_JUDGED_PLIES", 0)
     append_record("in.jsonl", GAME)
     return lambda line: run_cli(capsys, *shlex.split(line))
 

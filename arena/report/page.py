@@ -1,43 +1,93 @@
-"""The report: one HTML file that needs nothing else."""
+"""The report of a tournament or a benchmark: one HTML file that needs nothing else."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 
-from quintaquark.arena.report import spreadsheets
-from quintaquark.arena.report.plots import plots_of
-from quintaquark.arena.report.tables import (
-    cross_sheet,
-    diagnosis_sheets,
-    forfeit_lines,
-    matches_sheet,
-    ratings_sheet,
-    short_name,
-    tactics_sheet,
-)
-from quintaquark.arena.results import TournamentResult
-from quintaquark.arena.standings import slowness
-from quintaquark.arena.tournament_folder import DIAGNOSIS, MATCHES, RATINGS, REPORT, RESULTS
+from quintaquark.arena.match import slowness
+from quintaquark.arena.report import plots, tables
+from quintaquark.arena.results import BenchmarkResult, Diagnosis, TournamentResult, short_name
+from quintaquark.arena.tournament_folder import GAMES
 from quintaquark.baselines.builtin import SKILLS, tactic_names
-from quintaquark.common.files import write_text
-from quintaquark.common.text import printable
-from quintaquark.games import Game
-from quintaquark.games.analysis import blunders
+from quintaquark.baselines.judge import Judge
+from quintaquark.common.files import PathLike, printable
+from quintaquark.games.html import GameView, board_html
 from quintaquark.games.records import Record
 
-Wins = Mapping[tuple[str, str], Record]
+#: Finds the deciding move of each game that is shown. It is `analyse`'s default, so they agree.
+JUDGE = "champion"
+#: Judging a longer game would hold up the report for many seconds.
+MAX_JUDGED_PLIES = 1000
 #: How many players have their games and curves shown.
 _FEATURED = 4
 
+#: Each player's quickest win over each other, by the names of winner and loser.
+Wins = Mapping[tuple[str, str], Record]
+#: A title and a record, by the game's index in its file.
+Shown = dict[int, tuple[str, Record]]
+
 
 def report_page(result: TournamentResult, quickest_wins: Wins) -> str:
+    """A tournament's report."""
     ranking = [rating.player for rating in result.ratings]
     # A user's own players are what the reader came for.
     featured = sorted(ranking, key=lambda name: name in SKILLS)[:_FEATURED]
-    diagnoses = {name: result.diagnosis[name] for name in ranking}
+    shown: Shown = {}
+    for player in featured:
+        for title, record in _picks(player, ranking, quickest_wins):
+            shown.setdefault(_index(result, record), (title, record))
+    return _page(
+        result,
+        {name: result.diagnosis[name] for name in ranking},
+        featured,
+        shown,
+        GAMES,
+        title=f"{result.game.title()} tournament",
+        hashes={rating.player: rating.weights_hash for rating in result.ratings},
+        ratings=tables.ratings_table(result),
+        ratings_plot=plots.ratings(result),
+        cross=tables.cross_table(result),
+        matches=tables.matches_table(result),
+        learning=plots.learning_curves(ranking, result.ratings),
+    )
+
+
+def benchmark_page(
+    result: BenchmarkResult,
+    diagnosis: Diagnosis,
+    games: Mapping[int, Record],
+    record: PathLike | None = None,
+) -> str:
+    """One player's report. `games` are those to show, by their index in the file `record`."""
+    shown: Shown = {}
+    # The player has side 0 in the games of even index. Its losses come first.
+    for index in sorted(games, key=lambda k: (games[k].winner == k % 2, slowness(games[k]))):
+        game = games[index]
+        outcome = "a win" if game.winner == index % 2 else "a loss"
+        shown[index] = f"{outcome} as {game.replay().side_names[index % 2]}", game
+    return _page(
+        result,
+        {result.player: diagnosis},
+        [result.player],
+        shown,
+        record,
+        title=f"{short_name(result.player)} against {short_name(result.against)}",
+        hashes={result.player: result.weights_hash, result.against: result.against_weights_hash},
+        scores=tables.scores_table([result]),
+        learning=plots.learning_curves([result.player], []),
+    )
+
+
+def _page(
+    result: BenchmarkResult | TournamentResult,
+    diagnoses: Mapping[str, Diagnosis],
+    featured: Sequence[str],
+    shown: Shown,
+    file: PathLike | None,
+    **parts: Any,
+) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -48,88 +98,40 @@ def report_page(result: TournamentResult, quickest_wins: Wins) -> str:
     templates.filters["printable"] = printable
     return templates.get_template("report.html").render(
         result=result,
-        ranking=ranking,
-        ratings=ratings_sheet(result),
-        cross=cross_sheet(result),
-        matches=matches_sheet(result),
-        diagnoses=diagnosis_sheets(diagnoses),
-        tactics=tactics_sheet(diagnoses, tactic_names(result.game)),
-        forfeits=forfeit_lines(result.matches),
-        plots=plots_of(result, featured),
-        games=showcase(featured, ranking, quickest_wins),
+        players=list(diagnoses),
+        diagnoses=tables.diagnosis_tables(diagnoses),
+        tactics=tables.tactics_table(diagnoses, tactic_names(result.game)),
+        material=plots.material({name: diagnoses[name] for name in featured}, result.game),
+        board=shown and board_html(list(_views(shown)), whole_page=True),
+        max_judged=MAX_JUDGED_PLIES,
+        file=file and shlex.quote(str(file)),
+        **parts,
     )
 
 
-# A few games to step through, as data for the report's script.
-
-
-_EMPTY, _LETTERS = ".", "abcdefghijklmnopABCDEFGHIJKLMNOP"
-
-
-def showcase(featured: Sequence[str], ranking: Sequence[str], wins: Wins) -> list[dict[str, Any]]:
-    """Each featured player's win over the best player that it beat, and its quickest loss."""
-    titles: dict[tuple[str, str], str] = {}
-    for player in featured:
-        for key, title in _picks(player, ranking, wins):
-            titles.setdefault(key, title)
-    return [_shown(title, wins[key]) for key, title in titles.items()]
-
-
-def _picks(
-    player: str, ranking: Sequence[str], wins: Wins
-) -> Iterator[tuple[tuple[str, str], str]]:
+def _picks(player: str, ranking: Sequence[str], wins: Wins) -> Iterator[tuple[str, Record]]:
+    """A player's quickest loss, and its quickest win over the best player that it beat."""
+    name = short_name(player)
+    if winners := [other for other in ranking if (other, player) in wins]:
+        winner = min(winners, key=lambda other: slowness(wins[other, player]))
+        yield f"{name}: the quickest loss, to {short_name(winner)}", wins[winner, player]
     if beaten := [other for other in ranking if (player, other) in wins]:
-        yield (player, beaten[0]), f"{short_name(player)}: a win against {short_name(beaten[0])}"
-    if lost := [(other, player) for other in ranking if (other, player) in wins]:
-        key = min(lost, key=lambda key: slowness(wins[key]))
-        yield key, f"{short_name(player)}: the quickest loss, to {short_name(key[0])}"
+        yield f"{name}: a win against {short_name(beaten[0])}", wins[player, beaten[0]]
 
 
-def _shown(title: str, record: Record) -> dict[str, Any]:
-    game = record.replay()
-    slips: dict[int, list[str]] = {}
-    for ply, kind in blunders(game):
-        slips.setdefault(ply, []).append(kind)
-    positions = [game.at(ply) for ply in range(game.plies + 1)]
-    captions = ["The start"]
-    for ply, before in enumerate(positions[:-1]):
-        dealt = ply < record.opening_plies
-        notes = ["opening"] if dealt else [record.tactics[ply], *slips.get(ply, ())]
-        captions.append(" · ".join([game.side_names[before.mover], *filter(None, notes)]))
-    captions[-1] += f" · {game.status()}"
-    if "Forfeit" in record.tags:
-        captions[-1] += f" · {record.tags['Forfeit']}"
-    return {
-        "title": printable(title),
-        "game": game.name,
-        "sides": [
-            printable(f"{side}: {short_name(name)}")
-            for side, name in zip(game.side_names, record.players, strict=True)
-        ],
-        "unit": game.capture_unit,
-        "opening": record.opening_plies,
-        "boards": [_squares(position) for position in positions],
-        "captures": [position.captures for position in positions],
-        "captions": captions,
-    }
+def _index(result: TournamentResult, record: Record) -> int:
+    """A game's place in the tournament's file, which holds the matches one after another."""
+    pairings = [{match.player, match.against} for match in result.matches]
+    earlier = result.matches[: pairings.index(set(record.players))]
+    return sum(match.games for match in earlier) + int(record.tags["Round"]) - 1
 
 
-def _squares(game: Game) -> str:
-    """A letter for each piece: 16 × side + 4 × log2(strength) + facing, in `_LETTERS`."""
-    board = game.board
-    strength = np.log2(np.maximum(abs(board), 1)).astype(np.int64)
-    codes = 16 * (board < 0) + 4 * strength + getattr(game, "facings", 0)
-    return "".join(np.where(board, np.array(list(_LETTERS))[codes], _EMPTY).flat)
-
-
-# What a tournament leaves for people and spreadsheets: JSON, CSV and one HTML file.
-
-
-def publish(
-    path: Path, result: TournamentResult, quickest_wins: Mapping[tuple[str, str], Record]
-) -> None:
-    write_text(path / RESULTS, result.to_json())
-    write_text(path / RATINGS, spreadsheets.ratings(result))
-    write_text(path / MATCHES, spreadsheets.matches(result))
-    write_text(path / DIAGNOSIS, spreadsheets.diagnosis(result))
-    write_text(path / REPORT, report_page(result, quickest_wins))
+def _views(shown: Shown) -> Iterator[GameView]:
+    judge = None
+    for index, (title, record) in shown.items():
+        analysis = None
+        # A forfeit is its own deciding move.
+        if record.ending != "illegal" and len(record.moves) <= MAX_JUDGED_PLIES:
+            judge = judge or Judge(JUDGE, record.replay())
+            analysis = judge.analyse(record)
+        yield GameView(record, analysis, title=f"Index {index} · {title}")

@@ -1,24 +1,24 @@
-"""The report's plots, as SVG."""
+"""The report's plots as SVG, and the style that all our plots share."""
 
 import csv
 import io
 import itertools
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from quintaquark.arena.report.tables import marked_elo, short_name
-from quintaquark.arena.results import Diagnosis, Rating, TournamentResult
+from quintaquark.arena.report.tables import marked_elo
+from quintaquark.arena.results import Diagnosis, Rating, TournamentResult, short_name
 from quintaquark.baselines.registry import folder_of
-from quintaquark.common.files import read_lines
-from quintaquark.common.text import printable
+from quintaquark.common.files import printable, read_lines
 from quintaquark.games import UsageError
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -37,24 +37,11 @@ _STYLE: Any = {
     "text.parse_math": False,
     "text.usetex": False,
 }
-_WIDTH, _LONGEST_LABEL = 9, 36
-_MATERIAL = {"quinta": "pairs captured", "quark": "strength"}
-
-
-class Plots(NamedTuple):
-    ratings: str
-    learning: list[str]
-    material: str
-
-
-def plots_of(result: TournamentResult, featured: Sequence[str]) -> Plots:
-    with styled():
-        learning = [_checkpoint_ratings(result.ratings), _training_scores(result.ratings)]
-        return Plots(
-            _ratings(result),
-            [plot for plot in learning if plot],
-            _material({name: result.diagnosis[name] for name in featured}, _MATERIAL[result.game]),
-        )
+#: In inches. At this width the text of a plot can still be read on a phone.
+_WIDTH = 5.2
+_LONGEST_LABEL, _LONGEST_TICK = 36, 20
+#: By game: what material is, and the plies in a step of the time axis with that step's name.
+_MATERIAL = {"quinta": ("pairs captured", 1, "moves"), "quark": ("strength", 2, "turns")}
 
 
 @contextmanager
@@ -72,29 +59,48 @@ def _svg(figure: Figure) -> str:
     return "<svg" + text.getvalue().partition("<svg")[2]
 
 
-def as_label(name: object) -> str:
+def as_label(name: object, longest: int = _LONGEST_LABEL) -> str:
+    """A player's or a run's name, cut short at its start."""
     text = printable(short_name(str(name)))
-    return text if len(text) <= _LONGEST_LABEL else "…" + text[1 - _LONGEST_LABEL :]
+    return text if len(text) <= longest else "…" + text[1 - longest :]
 
 
-def _reach(ratings: Sequence[Rating]) -> list[list[float]]:
-    return [[abs(rating.interval[end] - rating.elo) for rating in ratings] for end in (0, 1)]
+def _legend(figure: Figure, lines: Sequence[Any], names: Iterable[object]) -> None:
+    """Below the axes, where long names hide nothing."""
+    figure.set_figheight(figure.get_figheight() + 0.22 * len(lines))
+    figure.legend(lines, map(as_label, names), loc="outside lower left")
 
 
-def _ratings(result: TournamentResult) -> str:
-    ratings = result.ratings[::-1]
-    figure = Figure((_WIDTH, 0.9 + 0.38 * len(ratings)))
-    axes, rows = figure.subplots(), range(len(ratings))
-    axes.errorbar([rating.elo for rating in ratings], rows, xerr=_reach(ratings), fmt="o", ms=5)
-    for row, rating in enumerate(ratings):
-        end = rating.interval[1], row
+def _error_bars(ratings: Sequence[Rating]) -> tuple[Any, Any]:
+    """The Elos, and the distances to the two ends of their intervals."""
+    elos = np.array([rating.elo for rating in ratings])
+    return elos, abs(np.array([rating.interval for rating in ratings]).T - elos)
+
+
+@styled()
+def ratings(result: TournamentResult) -> str | None:
+    """Each rated player's Elo with its interval, if any has one."""
+    if not (rated := result.rated[::-1]):
+        return None
+    figure = Figure((_WIDTH, 0.8 + 0.3 * len(rated)))
+    axes, rows, (elos, reach) = figure.subplots(), range(len(rated)), _error_bars(rated)
+    axes.errorbar(elos, rows, xerr=reach, fmt="o", ms=5)
+    for row, rating in enumerate(rated):
+        end = elos[row] + reach[1, row], row
         axes.annotate(marked_elo(rating), end, (7, 0), textcoords="offset points", va="center")
         if rating.player == result.anchor:
-            axes.axvline(rating.elo, color="grey", linestyle=":")
-    axes.set_yticks(rows, [as_label(rating.player) for rating in ratings])
-    axes.set(xlabel="Elo, with its 95% interval", ylim=(-0.6, len(ratings) - 0.4), xmargin=0.1)
+            axes.axvline(elos[row], color="grey", linestyle=":")
+    axes.set_yticks(rows, [as_label(rating.player, _LONGEST_TICK) for rating in rated])
+    axes.set(xlabel="Elo, with its 95% interval", ylim=(-0.6, len(rated) - 0.4), xmargin=0.1)
+    axes.locator_params("x", nbins=5)
     axes.grid(False, axis="y")
     return _svg(figure)
+
+
+@styled()
+def learning_curves(players: Sequence[str], ratings: Sequence[Rating]) -> list[str]:
+    """The Elo of checkpoints and the score in training, for the players that come from runs."""
+    return list(filter(None, [_checkpoint_ratings(ratings), _training_scores(players)]))
 
 
 def _run_and_steps(player: str) -> tuple[Path | None, int | None]:
@@ -106,7 +112,7 @@ def _run_and_steps(player: str) -> tuple[Path | None, int | None]:
 
 
 def _by_steps(ylabel: str) -> tuple[Figure, Any]:
-    figure = Figure((_WIDTH, 3.2))
+    figure = Figure((_WIDTH, 2.9))
     axes = figure.subplots()
     axes.set(xlabel="training steps", ylabel=ylabel)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -117,7 +123,7 @@ def _checkpoint_ratings(ratings: Sequence[Rating]) -> str | None:
     runs: dict[Path, dict[int, Rating]] = {}
     for rating in ratings:
         run, steps = _run_and_steps(rating.player)
-        if run and steps is not None:
+        if run and steps is not None and rating.elo is not None:
             runs.setdefault(run, {})[steps] = rating
     if not runs:
         return None
@@ -125,14 +131,13 @@ def _checkpoint_ratings(ratings: Sequence[Rating]) -> str | None:
     lines = []
     for run in sorted(runs):
         steps_of, rated = zip(*sorted(runs[run].items()), strict=True)
-        elos = [rating.elo for rating in rated]
-        lines.append(axes.errorbar(steps_of, elos, _reach(rated), fmt=".-", elinewidth=0.7))
-    axes.legend(lines, map(as_label, sorted(runs)))
+        lines.append(axes.errorbar(steps_of, *_error_bars(rated), fmt=".-", elinewidth=0.7))
+    _legend(figure, lines, sorted(runs))
     return _svg(figure)
 
 
-def _training_scores(ratings: Sequence[Rating]) -> str | None:
-    runs = sorted({run for rating in ratings if (run := _run_and_steps(rating.player)[0])})
+def _training_scores(players: Sequence[str]) -> str | None:
+    runs = sorted({run for player in players if (run := _run_and_steps(player)[0])})
     curves = {run: curve for run in runs if (curve := _curve(run))}
     if not curves:
         return None
@@ -140,7 +145,7 @@ def _training_scores(ratings: Sequence[Rating]) -> str | None:
     lines = [axes.plot(*zip(*curve, strict=True))[0] for curve in curves.values()]
     axes.set_ylim(0, 1.02)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(lines, map(as_label, curves))
+    _legend(figure, lines, curves)
     return _svg(figure)
 
 
@@ -152,13 +157,17 @@ def _curve(run: Path) -> list[tuple[float, float]]:
     return []
 
 
-def _material(players: Mapping[str, Diagnosis], unit: str) -> str:
-    figure = Figure((_WIDTH, 3.4))
+@styled()
+def material(players: Mapping[str, Diagnosis], game: str) -> str:
+    """The mean material of each player and of its opponents, over the course of a game."""
+    unit, plies_per_step, steps = _MATERIAL[game]
+    figure = Figure((_WIDTH, 2.9))
     axes, lines = figure.subplots(), []
     for one, colour in zip(players.values(), itertools.cycle(COLOURS)):
-        lines += axes.plot(one.material, color=colour)
-        axes.plot(one.opponent_material, color=colour, linestyle=":")
-    axes.set(xlabel="ply", ylabel=f"mean {unit}", xmargin=0)
+        time = np.arange(len(one.material)) / plies_per_step
+        lines += axes.plot(time, one.material, color=colour)
+        axes.plot(time, one.opponent_material, color=colour, linestyle=":")
+    axes.set(xlabel=f"{steps} played", ylabel=f"mean {unit}", xmargin=0)
     axes.set_ylim(bottom=0)
-    figure.legend(lines, map(as_label, players), loc="outside right upper")
+    _legend(figure, lines, players)
     return _svg(figure)

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from quintaquark import __version__
-from quintaquark.cli.arena import benchmark, compare, suite, tournament
+from quintaquark.cli.arena import benchmark, compare, rate, suite, tournament
 from quintaquark.cli.records import collect, records
 from quintaquark.cli.train import demo, sweep, train
 from quintaquark.cli.viewer import play, render, review
@@ -34,6 +34,7 @@ for _command in (
     sweep,
     benchmark,
     compare,
+    rate,
     tournament,
     suite,
     records,

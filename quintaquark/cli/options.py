@@ -41,11 +41,10 @@ GameOptions = Annotated[
 ]
 OpeningPlies = Annotated[
     int | None,
-    typer.Option(help="Plies in an opening.  [default: 3 after Quinta's centre stone, 4 in Quark]"),
-]
-Openings = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Open as the games of this records or PGN file do."),
+    typer.Option(
+        help="Plies in an opening.  "
+        "[default: 3 after Quinta's centre stone, 4 in Quark, 0 after a random start]"
+    ),
 ]
 ResumedFolder = Annotated[
     Path | None,
