@@ -3,48 +3,51 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Dict, Space
+from gymnasium.spaces import Box, Dict, Space
 from pettingzoo import AECEnv
 
+from quintaquark.baselines import spaces
 from quintaquark.common.rng import as_seed
-from quintaquark.envs import spaces
+from quintaquark.envs.engine import out_of_turn
 from quintaquark.envs.options import ENV_SPECS, EnvOptions, given_position
-from quintaquark.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
+from quintaquark.envs.rendering import METADATA, Renderer
 from quintaquark.games import Batch, Game
+from quintaquark.games.rules import ENDINGS
 
 #: By side.
 AGENTS = ("player_0", "player_1")
 
 
 class GameAecEnv(AECEnv):  # type: ignore[misc]
-    """One step is one ply, or one piece in the sequential form."""
+    """One step is one ply, or one piece in the sequential form. See `make_aec_env`."""
 
     def __init__(self, id: str, render_mode: str | None = None, **options: Any) -> None:
         super().__init__()
-        self.metadata = {
-            "name": id,
-            "render_modes": RENDER_MODES,
-            "render_fps": RENDER_FPS,
-            "is_parallelizable": False,
-        }
-        self._display = Renderer(render_mode, self.metadata)
+        self.metadata = {**METADATA, "name": id, "is_parallelizable": False, "endings": ENDINGS}
+        self._renderer = Renderer(render_mode, self.metadata)
         self.render_mode = render_mode
-        self._terms = EnvOptions(ENV_SPECS[id], **options)
-        self._batch = Batch(self._terms.start, 1, encoding=self._terms.encoding)
-        self._chance = np.random.default_rng()
+        self._options = EnvOptions(ENV_SPECS[id], **options)
+        self._batch = Batch(self._options.start, 1, encoding=self._options.encoding.name)
+        self._rng = np.random.default_rng()
         self.possible_agents = list(AGENTS)
-        view = self._batch.encoding
-        self.action_spaces = {agent: spaces.action_space(view) for agent in AGENTS}
+        encoding = self._batch.encoding
+        self._mask_shape = (
+            (*encoding.action_shape, encoding.choices)
+            if self._options.observes_mask
+            else (encoding.width * encoding.choices,)
+        )
+        self.action_spaces = {agent: spaces.action_space(encoding) for agent in AGENTS}
         self.observation_spaces = {
             agent: Dict(
-                observation=spaces.observation_space(view), action_mask=spaces.mask_space(view)
+                observation=spaces.observation_space(encoding),
+                action_mask=Box(0, 1, self._mask_shape, np.int8),
             )
             for agent in AGENTS
         }
 
     @property
     def game(self) -> Game:
-        """A live view of the game. `copy()` it to keep a position."""
+        """A live view of the game. `copy()` it to keep a position or to try moves out."""
         return self._batch[0]
 
     def observation_space(self, agent: str) -> Space[Any]:
@@ -54,66 +57,68 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        position = given_position(self._batch, options)
-        if seed is not None:
-            self._chance = np.random.default_rng(as_seed(seed))
-        if position is None:
-            opening_seed = self._chance.integers(2**62)
-            self._batch.reset(opening_plies=self._terms.opening_plies, seed=opening_seed)
-        else:
-            self._batch[0] = position
-        self.agents = list(AGENTS)
-        self._cumulative_rewards = dict.fromkeys(AGENTS, 0.0)
-        self._report(0.0)
+        batch = self._batch
+        with batch.lock:
+            position = given_position(batch, options)
+            if seed is not None:
+                self._rng = np.random.default_rng(as_seed(seed))
+            if position is None:
+                plies, book = self._options.opening_plies, self._options.book
+                batch.reset(opening_plies=plies, seed=self._rng.integers(2**62))
+                if book.size:
+                    self.game.play_codes(self._rng.choice(book))
+            else:
+                batch[0] = position
+            self.agents = list(AGENTS)
+            self._cumulative_rewards = dict.fromkeys(AGENTS, 0.0)
+            self._report(0.0)
 
     def observe(self, agent: str) -> dict[str, Any]:
         """The position from the agent's side. Its mask is empty unless it is to move."""
         game, side = self.game, AGENTS.index(agent)
-        observation, mask = game.observe(side, self._terms.encoding)
+        observation, mask = game.observe(side, self._options.encoding.name)
         if side != game.mover:
             mask[:] = 0
-        return {"observation": observation, "action_mask": mask}
+        return {"observation": observation, "action_mask": mask.reshape(self._mask_shape)}
 
     def step(self, action: Any) -> None:
-        agent = self.agent_selection
-        if self.terminations[agent] or self.truncations[agent]:
-            self._was_dead_step(action)
-            return
-        batch, view = self._batch, self._batch.encoding
-        rows = view.rows(action)
-        if self._terms.raises:
-            batch.select().require_legal(view.form, rows, ~batch.over)
-        before = self._score()
-        batch.apply_actions(view.form, rows)
-        self._cumulative_rewards[agent] = 0.0
-        self._report(self._score() - before)
+        batch, game, encoding = self._batch, self.game, self._batch.encoding
+        with batch.lock:
+            agent = self.agent_selection
+            if self.terminations[agent] or self.truncations[agent]:
+                self._was_dead_step(action)
+                return
+            rows = encoding.rows(action)
+            # The agent may have resigned, by the live game's `forfeit`.
+            if AGENTS[game.mover] != agent or game.ending not in (None, "illegal"):
+                raise out_of_turn(game, AGENTS.index(agent))
+            if self._options.raises:
+                batch.select().require_legal(encoding.id, rows, ~batch.over)
+            before = self._lead()
+            batch.apply_actions(encoding.id, rows)
+            self._cumulative_rewards[agent] = 0.0
+            outcome = {0: 1.0, 1: -1.0, None: 0.0}[game.winner]
+            self._report(outcome + self._lead() - before)
 
-    def _score(self) -> float:
-        """Side 0's return so far, up to a constant."""
-        game = self.game
-        outcome = {0: 1.0, 1: -1.0, None: 0.0}[game.winner]
-        return outcome + _material(game) if self._terms.rewards_material else outcome
+    def _lead(self) -> float:
+        """Side 0's lead in material, if that is rewarded."""
+        return self.game.material_lead if self._options.rewards_material else 0.0
 
     def _report(self, reward: float) -> None:
+        """Publish the position, with `reward` for side 0."""
         game = self.game
-        truncated = bool(game._field("truncated"))
         self.agent_selection: str = AGENTS[game.mover]
         self.rewards = dict(zip(AGENTS, (reward, 0.0 - reward), strict=True))
-        self.terminations = dict.fromkeys(AGENTS, game.over and not truncated)
-        self.truncations = dict.fromkeys(AGENTS, truncated)
-        self.infos = {agent: {"ending": game.ending} if game.over else {} for agent in AGENTS}
+        self.terminations = dict.fromkeys(AGENTS, game.over and not game.truncated)
+        self.truncations = dict.fromkeys(AGENTS, game.truncated)
+        ending = ENDINGS.index(game.ending) if self._options.numeric else game.ending
+        self.infos = {agent: {} if ending is None else {"ending": ending} for agent in AGENTS}
         self._accumulate_rewards()
         if self.render_mode == "human":
             self.render()
 
     def render(self) -> Any:
-        return self._display.render(self.game)
+        return self._renderer.render(self.game, self._options.encoding.name)
 
     def close(self) -> None:
-        self._display.close()
-
-
-def _material(game: Game) -> float:
-    """The rules' own measure. Python cannot call that kernel, so this runs its source."""
-    kernel: Any = game.ruleset.material
-    return float(kernel.py_func(game.states.view(np.recarray)[0]))
+        self._renderer.close()

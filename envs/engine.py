@@ -1,4 +1,4 @@
-"""A batch of episodes. The single, vector and SB3 environments are all faces of this."""
+"""A batch of episodes. The single, vector and SB3 environments are all adapters around this."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,67 +6,111 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from quintaquark.baselines import spaces
 from quintaquark.baselines.builtin import tactic_names
 from quintaquark.common.errors import one_of, whole_number
+from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import as_seed
 from quintaquark.common.threads import spread, usable_cores
-from quintaquark.envs import episodes
-from quintaquark.envs.episodes import ACTING, DEALING, NO_OPENING, RESET, RESUME, STEP, Summary
+from quintaquark.envs.episodes import (
+    ACTING,
+    ANY_SIDE,
+    CHECK,
+    DEALING,
+    NO_OPENING,
+    RESET,
+    RESUME,
+    STEP,
+    Seat,
+    Setup,
+    Summary,
+    episode_kernel,
+)
 from quintaquark.envs.opponents import Opponent, Opponents
 from quintaquark.envs.options import EnvOptions, GameEnvSpec
+from quintaquark.envs.rendering import Renderer
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.encoding import Arrays
-from quintaquark.games.rules import Bools, Int64s, State
+from quintaquark.games.rules import ENDINGS, Bools, Int64s
 
-SIDES = {"random": episodes.ANY_SIDE, "first": 0, "second": 1}
+SIDES = {"random": ANY_SIDE, "first": 0, "second": 1}
+_NO_ACTIONS = np.zeros((1, 1), np.int64)
 
 
 class ResetNeededError(UsageError, gymnasium.error.ResetNeeded):
-    pass
+    """No episode is under way."""
 
 
 class Engine:
+    """The games, the agent's seat at each, and the opponents.
+
+    The kernel releases the GIL and checks no bounds, so an adapter holds `lock` from the
+    start of a step or a reset until it has read the results.
+    """
+
     def __init__(
         self,
-        kind: GameEnvSpec,
-        count: int,
-        threads: int | None,
+        spec: GameEnvSpec,
+        metadata: dict[str, Any],
+        count: int = 1,
+        threads: int | None = 1,
+        max_steps: int | None = None,
         /,
         *,
         opponent: Opponent = "advanced",
         seat: str = "random",
+        render_mode: str | None = None,
         **options: Any,
     ) -> None:
         one_of("seat", seat, SIDES)
-        self.terms = terms = EnvOptions(kind, **options)
-        self.start, count = terms.start, whole_number("num_envs", count, 1)
-        self.games = Batch(self.start, count, encoding=terms.encoding)
-        self.encoding = self.games.encoding
-        self.tactic_names = tactic_names(kind.game)
-        self.seats = np.zeros(count, episodes.SEAT)
-        self.seats["stream"] = np.random.default_rng().integers(2**63, size=count)
+        self.options = EnvOptions(spec, **options)
+        self.start, self.encoding = self.options.start, self.options.encoding
+        self.observation_space = spaces.observation_space(self.encoding, self.options.observes_mask)
+        self.action_space = spaces.action_space(self.encoding)
+        self.tactic_names = tactic_names(spec.game)
+        self.metadata = {**metadata, "tactics": tuple(self.tactic_names), "endings": ENDINGS}
+        self.renderer = Renderer(render_mode, self.metadata)
+
+        count = whole_number("num_envs", count, 1)
+        self.games = Batch(self.start, count, encoding=self.encoding.name)
+        self.seats = Seat.zeros(count)
+        self.seats["seed"] = as_seed(None) // 2 + np.arange(count)
         self.needs_reset = True
-        self.raises = terms.raises
-        setup = terms.rewards_material, terms.opening_plies, self.encoding.form, SIDES[seat], False
-        self._setup = np.array([setup], episodes.SETUP)
-        self._no_actions = np.zeros((1, 1), np.int64)
+        self._setup = Setup.zeros()
+        self._setup["material_weight"] = self.options.rewards_material
+        self._setup["opening_plies"] = self.options.opening_plies
+        self._setup["encoding"], self._setup["side"] = self.encoding.id, SIDES[seat]
+        if max_steps is not None:
+            self._setup["max_steps"] = whole_number("max_episode_steps", max_steps, 1, 2**31 - 1)
+
         if threads is None:
-            threads = max(1, min(usable_cores(), count // kind.envs_per_thread))
+            threads = max(1, min(usable_cores(), count // spec.envs_per_thread))
         self.threads = min(whole_number("threads", threads, 1), count)
         self._bounds = [count * span // self.threads for span in range(self.threads + 1)]
-        self.opponents = Opponents(self.start)
+        self.opponents = Opponents(self.start, self.seats)
         self.set_opponent(opponent)
 
-    def set_opponent(self, opponent: Opponent, slots: Any = None) -> None:
-        self.opponents.assign(opponent, self.seats, self.games.indices(slots))
+    @property
+    def lock(self) -> Any:
+        """The batch's own, so that a change through a live view waits for a step too."""
+        return self.games.lock
 
-    def seed(self, slots: Int64s, seeds: Sequence[int | None]) -> None:
-        given = {
-            slot: as_seed(seed)
-            for slot, seed in zip(slots.tolist(), seeds, strict=True)
-            if seed is not None
-        }
-        self.seats["stream"][list(given)] = list(given.values())
+    def set_opponent(self, opponent: Opponent, slots: Any = None) -> None:
+        with self.lock:
+            self.opponents.assign(opponent, self.games.indices(slots))
+
+    def set_opponent_weights(self, weights: Sequence[float], slots: Any = None) -> None:
+        with self.lock:
+            self.opponents.set_weights(weights, np.unique(self.games.indices(slots)))
+
+    def opponent_weights(self, slot: int) -> list[tuple[str, float]]:
+        with self.lock:
+            return self.opponents.weights(slot)
+
+    def seed(self, slots: Sequence[int] | Int64s, seeds: Sequence[int | None]) -> None:
+        pairs = zip(slots, seeds, strict=True)
+        given = {slot: as_seed(seed) for slot, seed in pairs if seed is not None}
+        self.seats["seed"][list(given)] = list(given.values())
         self.seats["draws"][list(given)] = 0
 
     def reset(
@@ -79,43 +123,52 @@ class Engine:
             setup, start = setup.copy(), position
             setup["given"] = True
             self.games.logs[slots, : start.plies] = start.logs[0, : start.plies]
-        return self._run(command, setup, start.states, self._no_actions, arrays)
+        return self._run(command, setup, start, _NO_ACTIONS, arrays)
 
     def step(self, actions: Int64s, arrays: Arrays) -> Summary:
         """Take checked actions, or begin a new episode where the last has ended."""
         if self.needs_reset:
             raise ResetNeededError("no episode is under way: call reset() before step()")
-        if self.raises:
-            acting = self.seats["phase"] == ACTING
-            self.games.select().require_legal(self.encoding.form, actions, acting)
-        return self._run(STEP, self._setup, self.start.states, actions, arrays)
+        if self.threads > 1 or self.options.raises:
+            self._run(CHECK, self._setup, self.start, actions, arrays)
+        if self.options.raises:
+            acting = (self.seats["phase"] == ACTING) & ~self.games.over
+            self.games.select().require_legal(self.encoding.id, actions, acting)
+        return self._run(STEP, self._setup, self.start, actions, arrays)
 
     def _run(
-        self, command: int, setup: State, start: State, actions: Int64s, arrays: Arrays
+        self, command: int, setup: Structs[Setup], start: Game, actions: Int64s, arrays: Arrays
     ) -> Summary:
-        run, games = episodes.episode_kernel(self.start.name), self.games
-        fixed = (
-            games.states,
-            games.logs,
-            self.seats,
-            setup,
-            self.opponents.table,
-            start,
-            actions,
-            arrays,
-        )
+        run, games = episode_kernel(start.name), self.games
         # If an opponent raises, its games are left half stepped.
         self.needs_reset = True
         while True:
-            if self.threads == 1:
-                summary = run(*fixed, command, 0, self._bounds[1])
+            arguments = (
+                games.states,
+                games.logs,
+                self.seats,
+                setup,
+                self.opponents.table,
+                start.states,
+                self.options.book,
+                actions,
+                arrays,
+                command,
+            )
+            if self.threads == 1 or command == CHECK:
+                summary = run(*arguments, 0, self._bounds[-1])
             else:
-                summary = max(spread(run, (*fixed, command), self._bounds))
-            if not summary[0]:
+                summary = max(spread(run, arguments, self._bounds))
+            if summary[0] <= 0:
                 self.needs_reset = False
+                if summary[0]:
+                    slot = -1 - summary[0]
+                    raise out_of_turn(
+                        games[slot], self.side(slot), slot if len(games) > 1 else None
+                    )
                 return summary
             self._require_openings()
-            self.opponents.answer(games, self.seats)
+            self.opponents.answer(games)
             command = RESUME
 
     def _require_openings(self) -> None:
@@ -128,10 +181,17 @@ class Engine:
 
     def action_masks(self) -> Bools:
         arrays = self.encoding.allocate(len(self.seats))
-        sides = self.seats["side"].astype(np.int64)
-        self.start.kernels.observe_all(self.games.states, self.encoding.form, sides, arrays)
+        with self.lock:
+            sides = self.seats["side"].astype(np.int64)
+            self.start.kernels.observe_all(self.games.states, self.encoding.id, sides, arrays)
         masks: Bools = arrays[-1].view(np.bool_)
         return masks
+
+    def render(self, slot: int) -> Any:
+        with self.lock:
+            game, tactic = self.games[slot].copy(), self.tactic(slot)
+            marks = {"agent": self.side(slot), "opponent": self.opponent(slot)}
+        return self.renderer.render(game, self.encoding.name, tactic, **marks)
 
     def tactic(self, slot: int) -> str | None:
         name: str | None = self.tactic_names[self.seats["tactic"][slot]]
@@ -143,3 +203,23 @@ class Engine:
     def opponent(self, slot: int) -> str:
         name: str = self.opponents.names[self.seats["opponent"][slot]]
         return name
+
+    def numeric_infos(self) -> dict[str, Any]:
+        """What `info="numeric"` gives besides the mask, with a value for each seat."""
+        seats = self.seats
+        return {
+            "tactic": seats["tactic"].astype(np.int64),
+            "ending": seats["ending"].astype(np.int64),
+            "opponent": (seats["opponent"] - seats["pool"]).astype(np.int64),
+            "score": seats["score"].copy(),
+        }
+
+
+def out_of_turn(game: Game, side: int, slot: int | None = None) -> UsageError:
+    """The error for a step after a change to the live game has taken `side`'s turn away."""
+    return UsageError(
+        f"the live game{'' if slot is None else f' {slot}'} was changed outside the environment, "
+        f'and the action is {game.side_names[side]}\'s but the game stands at "{game.status()}": '
+        'undo that change, or go on from there with reset(options={"game": game}); '
+        "try moves out on game.copy()"
+    )

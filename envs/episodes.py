@@ -2,165 +2,214 @@
 
 import functools
 from collections.abc import Callable
+from typing import Annotated, Any
 
 import numpy as np
 
 from quintaquark.baselines.builtin import EXTERNAL, NO_TACTIC, STYLE, builtin_kernels
 from quintaquark.common.jit import entry, inlined, kernel, named_for
 from quintaquark.common.jit.intrinsics import prefetch
-from quintaquark.common.rng import counter_hash, uniform
+from quintaquark.common.jit.structs import Struct, Structs
+from quintaquark.common.rng import counter_hash, randint, uniform
 from quintaquark.games import GAMES
 from quintaquark.games.encoding import Arrays
 from quintaquark.games.kernels import OPENING_ATTEMPTS, kernels_for
-from quintaquark.games.rules import PLAYING, Int64s, Log, State, outcome
+from quintaquark.games.rules import ILLEGAL, PLAYING, GameState, Int64s, Log, outcome
 
-# A seat's phase. Between calls it is UNSTARTED, ACTING or ENDED.
+# A seat's phase. Between calls it is UNSTARTED, ACTING (the agent is to move) or ENDED. Within one
+# it may be DEALING (an episode is to begin), WAITING (for an opponent outside the kernels),
+# ANSWERED (a move has been made) or NO_OPENING (every opening that was tried ended the game).
 UNSTARTED, ACTING, ENDED, DEALING, WAITING, ANSWERED, NO_OPENING = range(7)
-# What a call does: STEP and RESET observe every game, RESUME only those that it moves on.
-STEP, RESET, RESUME = range(3)
+# What a call does. STEP and RESET observe every game, RESUME only those that it moves on, and
+# CHECK only looks for a game in which it is not the agent's turn.
+STEP, RESET, RESUME, CHECK = range(4)
 ANY_SIDE = -1
+#: The counter under an opening's seed that picks a line of the book. `play_opening` counts from 0.
+_BOOK_DRAW = -1
 
-#: The agent's place at one game.
-SEAT = np.dtype(
-    [
-        ("stream", np.int64),
-        ("draws", np.int64),
-        # For an opponent outside the kernels: the seeds of its game and of its move.
-        ("game_seed", np.int64),
-        ("move_seed", np.int64),
-        ("material", np.float64),
-        ("reward", np.float64),
-        # Rows of the opponents' table: where this seat's pool starts, and who was drawn from it.
-        ("pool", np.int32),
-        ("opponent", np.int32),
-        ("attempts", np.int16),
-        ("phase", np.int8),
-        ("side", np.int8),
-        ("tactic", np.int8),
-        ("ending", np.int8),
-        ("terminated", np.bool_),
-        ("truncated", np.bool_),
-        ("in_opening", np.bool_),
-        ("new_opponent", np.bool_),
-    ],
-    align=True,
-)
-#: What all seats share. With `given`, the start is a user's position and gets no random opening.
-SETUP = np.dtype(
-    [
-        ("material_weight", np.float64),
-        ("opening_plies", np.int32),
-        ("form", np.int8),
-        ("side", np.int8),
-        ("given", np.bool_),
-    ],
-    align=True,
-)
-#: `share` is the chance of drawing this opponent or one before it in its pool.
-OPPONENT = np.dtype(
-    [
-        ("share", np.float64),
-        ("pool", np.int32),
-        # Last, or Numba takes this for a subtype of STYLE and warns that those are experimental.
-        *((name, STYLE[name]) for name in STYLE.names or ()),
-    ],
-    align=True,
-)
 
-#: The number of seats left waiting, then the last seat's reward, flags, tactic and ending.
+class Seat(Struct):
+    """The agent's place at one game."""
+
+    #: Each random number is a hash of the seed and of how many were drawn before it.
+    seed: Annotated[int, np.int64]
+    draws: Annotated[int, np.int64]
+    #: For an opponent outside the kernels: the seeds of its game and of its move.
+    game_seed: Annotated[int, np.int64]
+    move_seed: Annotated[int, np.int64]
+    #: The agent's weighted lead in material before its action.
+    lead: Annotated[float, np.float64]
+    reward: Annotated[float, np.float64]
+    #: At the end of the game 1 for a win, 0.5 for a draw and 0 for a loss. Before that, 0. A game
+    #: that is cut off at the turn limit is judged by material, as in a match.
+    score: Annotated[float, np.float64]
+    #: Rows of the opponents' table: where this seat's pool starts, and who was drawn from it.
+    pool: Annotated[int, np.int32]
+    opponent: Annotated[int, np.int32]
+    #: The agent's steps in this episode, and the plies that were dealt before any player moved.
+    steps: Annotated[int, np.int32]
+    opening_plies: Annotated[int, np.int32]
+    #: The openings in a row that ended before the agent's first move.
+    attempts: Annotated[int, np.int16]
+    phase: Annotated[int, np.int8]
+    side: Annotated[int, np.int8]
+    tactic: Annotated[int, np.int8]
+    ending: Annotated[int, np.int8]
+    terminated: Annotated[bool, np.bool_]
+    truncated: Annotated[bool, np.bool_]
+    #: Whether an opponent outside the kernels has yet to be told that its game has begun.
+    new_opponent: Annotated[bool, np.bool_]
+
+
+class Setup(Struct):
+    """What all seats share."""
+
+    material_weight: Annotated[float, np.float64]
+    #: The random plies of an opening.
+    opening_plies: Annotated[int, np.int32]
+    #: An episode is truncated after so many steps, unless this is 0.
+    max_steps: Annotated[int, np.int32]
+    encoding: Annotated[int, np.int8]
+    side: Annotated[int, np.int8]
+    #: Whether the start is a user's position, which gets no opening.
+    given: Annotated[bool, np.bool_]
+
+
+class PoolMember(Struct):
+    """A row of the opponents' table."""
+
+    #: The probability of drawing this opponent or one before it in its pool.
+    cumulative: Annotated[float, np.float64]
+    #: The first row of its pool.
+    pool: Annotated[int, np.int32]
+    #: How a built-in player moves. Any other has the skill EXTERNAL.
+    style: Annotated[Any, STYLE]
+
+
+#: The number of seats left waiting, or -1 - slot for a slot in which it is not the agent's turn.
+#: Then, for a single environment, the last seat's reward, two flags, tactic and ending.
 Summary = tuple[int, float, bool, bool, int, int]
 
 
 @inlined
-def _next_draw(seat: State) -> int:
+def _next_draw(seat: Seat) -> int:
     seat.draws += 1
-    return counter_hash(seat.stream, seat.draws)
+    return counter_hash(seat.seed, seat.draws)
 
 
 @inlined
-def _draw_opponent(seat: State, opponents: State) -> None:
+def _draw_opponent(seat: Seat, opponents: Structs[PoolMember]) -> None:
     seat.game_seed = _next_draw(seat)
-    lot = uniform(counter_hash(seat.game_seed, 0))
+    sample = uniform(counter_hash(seat.game_seed, 0))
     seat.opponent = seat.pool
-    while lot >= opponents[seat.opponent].share:
+    while sample >= opponents[seat.opponent].cumulative:
         seat.opponent += 1
     seat.new_opponent = True
 
 
 @entry
-def redraw_opponents(seats: State, slots: Int64s, opponents: State) -> None:
+def redraw_opponents(seats: Structs[Seat], slots: Int64s, opponents: Structs[PoolMember]) -> None:
     for slot in slots:
         _draw_opponent(seats[slot], opponents)
 
 
+@inlined
+def _is_out_of_turn(state: GameState, seat: Seat) -> bool:
+    """Whether a change to the live game has taken the agent's turn away. It may have resigned."""
+    playable = state.ending == PLAYING or state.ending == ILLEGAL
+    return seat.phase == ACTING and not (playable and state.mover == seat.side)
+
+
 @functools.cache
 def episode_kernel(game: str) -> Callable[..., Summary]:
+    """The function that resets or steps the games from `first` to `stop`, compiled for a game."""
     per_game, rules = named_for(game), GAMES[game].ruleset
     forced_move, material, observe = rules.forced_move, rules.material, rules.observe
-    shared = kernels_for(rules)
+    shared, material_field = kernels_for(rules), GAMES[game].material_field
     advance, act, play_opening = shared.advance, shared.act, shared.play_opening
     choose = builtin_kernels(game).choose
 
     @kernel
     @per_game
-    def deal(state: State, log: Log, seat: State, setup: State, opponents: State) -> None:
-        """Seat the players at a game that has just been set to its start."""
-        _draw_opponent(seat, opponents)
+    def deal(state: GameState, log: Log, seat: Seat, setup: Setup, book: Int64s) -> None:
+        """Give the agent a side and play the opening, in a game that stands at its start."""
         coin = _next_draw(seat) & 1
         seat.side = setup.side if setup.side != ANY_SIDE else state.mover if setup.given else coin
-        seat.tactic = NO_TACTIC
+        seat.tactic, seat.steps = NO_TACTIC, 0
         seat.attempts += 1
-        play_opening(state, log, 0 if setup.given else setup.opening_plies, _next_draw(seat))
+        seed = _next_draw(seat)
+        if not setup.given:
+            line = randint(counter_hash(seed, _BOOK_DRAW), len(book))
+            for ply in range(book.shape[1]):
+                advance(state, log, book[line, ply])
+        play_opening(state, log, 0 if setup.given else setup.opening_plies, seed)
+        seat.opening_plies = state.plies
 
     @inlined
     @per_game
-    def hand_over(state: State, log: Log, seat: State, opponents: State) -> int:
-        """Play on until it is the agent's turn. Returns the phase that follows."""
+    def play_on(state: GameState, log: Log, seat: Seat, opponents: Structs[PoolMember]) -> int:
+        """Play until it is the agent's turn. Returns the phase that follows."""
         while state.ending == PLAYING:
             if state.mover == seat.side:
                 forced, move = forced_move(state)
                 if not forced:
                     return ACTING
             else:
-                style = opponents[seat.opponent]
+                style = opponents[seat.opponent].style
                 seat.move_seed = _next_draw(seat)
                 if style.skill == EXTERNAL:
                     return WAITING
                 move, seat.tactic = choose(state, style, seat.move_seed)
             advance(state, log, move)
-        if not seat.in_opening:
+        if seat.steps:
             return ENDED
         return DEALING if seat.attempts < OPENING_ATTEMPTS else NO_OPENING
 
     @inlined
     @per_game
-    def settle(state: State, seat: State, setup: State) -> None:
-        lead = material(state) * (1 - 2 * seat.side) * setup.material_weight
-        seat.reward = 0.0 if seat.in_opening else outcome(state, seat.side) + (lead - seat.material)
-        seat.material = lead
+    def lead(state: GameState, seat: Seat, setup: Setup) -> float:
+        return material(state) * (1 - 2 * seat.side) * setup.material_weight
+
+    @inlined
+    @per_game
+    def write_result(state: GameState, seat: Seat, setup: Setup) -> None:
+        gain = lead(state, seat, setup) - seat.lead
+        seat.reward = outcome(state, seat.side) + gain if seat.steps else 0.0
         seat.ending = state.ending
-        seat.truncated = state.truncated
         seat.terminated = state.ending != PLAYING and not state.truncated
-        seat.in_opening = False
-        seat.attempts = 0
+        seat.truncated = state.truncated or 0 < setup.max_steps <= seat.steps
+        seat.attempts, seat.score = 0, 0.0
+        if seat.truncated:
+            seat.phase = ENDED
+        if state.truncated:
+            held = state[material_field]  # type: ignore[index]
+            seat.score = (1 + np.sign(held[seat.side] - held[1 - seat.side])) / 2
+        elif state.ending != PLAYING:
+            seat.score = (1 + outcome(state, seat.side)) / 2
 
     @entry
     @per_game
     def run(
-        states: State,
+        states: Structs[GameState],
         logs: Log,
-        seats: State,
-        setups: State,
-        opponents: State,
-        start: State,
+        seats: Structs[Seat],
+        setups: Structs[Setup],
+        opponents: Structs[PoolMember],
+        start: Structs[GameState],
+        book: Int64s,
         actions: Int64s,
         arrays: Arrays,
         command: int,
         first: int,
         stop: int,
     ) -> Summary:
-        setup, unsettled = setups[0], 0
-        for i in range(first, stop):
+        # A refused step must move no game, so threads that share one are preceded by a CHECK.
+        if command == CHECK or (command == STEP and stop - first == len(states)):
+            for i in range(first, stop):
+                if _is_out_of_turn(states[i], seats[i]):
+                    return -1 - i, 0.0, False, False, NO_TACTIC, PLAYING
+        setup, waiting = setups[0], 0
+        for i in range(first, first if command == CHECK else stop):
             state, log, seat = states[i], logs[i], seats[i]
             # A large batch does not fit the cache, and a step would wait for each line in turn.
             if command == STEP and i + 2 < stop:
@@ -169,24 +218,26 @@ def episode_kernel(game: str) -> Callable[..., Summary]:
             if command == STEP and seat.phase == ENDED:
                 seat.phase = DEALING
             elif command == STEP:
+                seat.lead = lead(state, seat, setup)
+                seat.steps += 1
                 if state.ending == PLAYING:
-                    act(state, log, setup.form, actions[i])
+                    act(state, log, setup.encoding, actions[i])
                 seat.phase = ANSWERED
             moved = seat.phase == DEALING or seat.phase == ANSWERED
             while seat.phase == DEALING or seat.phase == ANSWERED:
                 if seat.phase == DEALING:
                     states[i] = start[0]
-                    seat.in_opening = True
-                    deal(state, log, seat, setup, opponents)
-                seat.phase = hand_over(state, log, seat, opponents)
+                    _draw_opponent(seat, opponents)
+                    deal(state, log, seat, setup, book)
+                seat.phase = play_on(state, log, seat, opponents)
             if seat.phase > ENDED:
-                unsettled += 1
+                waiting += 1
                 continue
             if moved:
-                settle(state, seat, setup)
+                write_result(state, seat, setup)
             if moved or command != RESUME:
-                observe(state, setup.form, seat.side, arrays, i)
+                observe(state, setup.encoding, seat.side, arrays, i)
         last = seats[stop - 1]
-        return unsettled, last.reward, last.terminated, last.truncated, last.tactic, last.ending
+        return waiting, last.reward, last.terminated, last.truncated, last.tactic, last.ending
 
     return run

@@ -11,69 +11,114 @@ from quintaquark.baselines.builtin import EXTERNAL, BuiltinPlayer
 from quintaquark.baselines.entrant import Entrant, Replies
 from quintaquark.baselines.player import failure
 from quintaquark.baselines.registry import Spec
-from quintaquark.envs.episodes import ANSWERED, OPPONENT, WAITING, redraw_opponents
+from quintaquark.common.jit.structs import Structs
+from quintaquark.envs.episodes import (
+    ANSWERED,
+    UNSTARTED,
+    WAITING,
+    PoolMember,
+    Seat,
+    redraw_opponents,
+)
 from quintaquark.games import Batch, Game, UsageError
-from quintaquark.games.rules import Int64s, State
+from quintaquark.games.rules import Int64s
 
 #: One player; or a pool, as a list of players or of (player, weight), or as {player: weight}.
 Opponent = Spec | Mapping[Any, float] | Sequence[Any]
 
 
-def _weighted(opponent: Any) -> list[tuple[Spec, float]]:
+def _members(opponent: Any) -> list[tuple[Any, ...]]:
+    """Any form of `Opponent` as a list of (player, weight)."""
     if isinstance(opponent, Mapping):
         opponent = list(opponent.items())
     elif not isinstance(opponent, list | tuple):
         opponent = [opponent]
     pool = [tuple(item) if isinstance(item, list | tuple) else (item, 1) for item in opponent]
     for item in pool:
-        if (
-            len(item) != 2
-            or not isinstance(item[1], numbers.Real)
-            or not 0 <= float(item[1]) < math.inf
-        ):
-            raise UsageError(f"a pool holds players with weights of 0 or more, not {item!r}")
-    if not any(weight for _, weight in pool):
+        if len(item) != 2:
+            raise UsageError(f"a pool holds players, or players with weights, not {item!r}")
+    return pool
+
+
+def _cumulative(weights: Sequence[Any]) -> Any:
+    for weight in weights:
+        if not isinstance(weight, numbers.Real) or not 0 <= float(weight) < math.inf:
+            raise UsageError(f"a pool's weights must be numbers of 0 or more, not {weight!r}")
+    if not any(weights):
         raise UsageError("a pool of opponents needs a player whose weight is above 0")
-    return [(spec, float(weight)) for spec, weight in pool]
+    sums = np.cumsum(weights, dtype=np.float64)
+    if sums[-1] == math.inf:
+        raise UsageError("a pool's weights are too large to add up: scale them down")
+    return sums / sums[-1]
 
 
 def require_no_fault(entrant: Entrant, replies: Replies) -> None:
-    """A match would let the player forfeit, but a learner must not learn from that."""
+    """Raise a player's error. In a match it would forfeit, but a learner must not win by that."""
     for fault in replies.faults.values():
         raise failure(entrant.name, fault) from fault
 
 
 class Opponents:
-    """A table with a row for each member of each pool in use. Seats point into it."""
+    """A table with a row for each member of each pool in use. The seats point into it."""
 
-    def __init__(self, game: Game) -> None:
-        self._game = game
+    def __init__(self, game: Game, seats: Structs[Seat]) -> None:
+        self._game, self._seats = game, seats
         self._entrants: list[Entrant] = []
-        self.table = np.zeros(0, OPPONENT)
+        self.table = PoolMember.zeros(0)
         self.names = np.zeros(0, object)
 
-    def assign(self, opponent: Opponent, seats: State, slots: Int64s) -> None:
-        pool = _weighted(opponent)
+    def assign(self, opponent: Opponent, slots: Int64s) -> None:
+        """Give these slots a new pool, and draw from it for their episodes that are under way."""
+        pool, seats = _members(opponent), self._seats
+        rows = PoolMember.zeros(len(pool))
+        rows["cumulative"] = _cumulative([weight for _, weight in pool])
         entrants = [Entrant(spec, self._game) for spec, _ in pool]
-        rows = np.zeros(len(pool), OPPONENT)
-        shares = np.cumsum([weight for _, weight in pool])
-        rows["share"], rows["skill"] = shares / shares[-1], EXTERNAL
-        for row, entrant in zip(rows, entrants, strict=True):
+        rows["style"]["skill"] = EXTERNAL
+        for row, entrant in enumerate(entrants):
             if isinstance(entrant.player, BuiltinPlayer):
-                for field in entrant.player.style.dtype.names or ():
-                    row[field] = entrant.player.style[field][0]
-        rows["pool"] = seats["pool"][slots] = len(self.table)
-        self.table = np.concatenate([self.table, rows], dtype=OPPONENT)
-        self._entrants += entrants
-        redraw_opponents(seats, slots, self.table)
-        self._drop_unused(seats)
+                rows["style"][row] = entrant.player.style[0]
+        seats["opponent"][slots] = self._append(rows, entrants, slots)
+        redraw_opponents(seats, slots[seats["phase"][slots] != UNSTARTED], self.table)
+        self._drop_unused()
+
+    def set_weights(self, weights: Sequence[float], slots: Int64s) -> None:
+        """Give these slots' pools new weights, by which their next episodes draw."""
+        if not isinstance(weights, Sequence | np.ndarray):
+            raise UsageError(f"weights must be a list in the pool's order, not {weights!r}")
+        cumulative, seats = _cumulative(weights), self._seats
+        pools = [self._rows(pool) for pool in np.unique(seats["pool"][slots])]
+        for rows in pools:
+            if len(rows) != len(weights):
+                raise UsageError(f"the pool has {len(rows)} players, not {len(weights)} to weigh")
+        # Other slots may share a pool, so these get a copy of it.
+        for rows in pools:
+            copy, among = self.table[rows], slots[seats["pool"][slots] == rows[0]]
+            copy["cumulative"] = cumulative
+            first = self._append(copy, [self._entrants[row] for row in rows], among)
+            seats["opponent"][among] += first - rows[0]
+        self._drop_unused()
+
+    def weights(self, slot: int) -> list[tuple[str, float]]:
+        rows = self._rows(self._seats["pool"][slot])
+        probabilities = np.diff(self.table["cumulative"][rows], prepend=0)
+        return list(zip(self.names[rows], probabilities.tolist(), strict=True))
 
     def reweigh(self, weights: Any) -> None:
-        """New weights for the one pool that all seats share, from their next episodes on."""
-        shares = np.cumsum(weights)
-        self.table["share"] = shares / shares[-1]
+        self.set_weights(weights, np.arange(len(self._seats)))
 
-    def _drop_unused(self, seats: State) -> None:
+    def _rows(self, pool: int) -> Int64s:
+        return np.flatnonzero(self.table["pool"] == pool)
+
+    def _append(self, rows: Structs[PoolMember], entrants: list[Entrant], slots: Int64s) -> int:
+        """Add a pool for these slots. Returns its first row."""
+        first = rows["pool"] = self._seats["pool"][slots] = len(self.table)
+        tables: Any = [self.table, rows]
+        self.table = np.concatenate(tables, dtype=PoolMember.dtype)
+        self._entrants += entrants
+        return first
+
+    def _drop_unused(self) -> None:
+        seats = self._seats
         rows = np.flatnonzero(np.isin(self.table["pool"], seats["pool"]))
         self.table = self.table[rows]
         self._entrants = [self._entrants[row] for row in rows]
@@ -81,10 +126,11 @@ class Opponents:
         for pointers in (self.table["pool"], seats["pool"], seats["opponent"]):
             pointers[:] = np.searchsorted(rows, pointers)
 
-    def answer(self, batch: Batch, seats: State) -> None:
+    def answer(self, batch: Batch) -> None:
         """Make the move of every waiting opponent. Each is asked once, for all of its games."""
-        waiting = seats["phase"] == WAITING
-        for row in np.unique(seats["opponent"][waiting]):
+        seats = self._seats
+        while (waiting := seats["phase"] == WAITING).any():
+            row = seats["opponent"][waiting].min()
             entrant = self._entrants[row]
             slots = np.flatnonzero(waiting & (seats["opponent"] == row))
             new = slots[seats["new_opponent"][slots]]

@@ -1,13 +1,23 @@
 """What each environment id stands for, and the arguments that all environments share."""
 
 import inspect
+import re
+from collections.abc import Callable, Collection
+from inspect import Parameter
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from quintaquark.common.errors import one_of, whole_number
+from quintaquark.envs.spaces import with_mask
 from quintaquark.games import GAMES, Batch, Game, UsageError, make_game
+from quintaquark.games.encoding import Arrays, Observation
+from quintaquark.games.openings import load_book
 
 
 class GameEnvSpec(NamedTuple):
+    """All that tells one id from another."""
+
     game: str
     #: The values of `actions=`, the default first.
     encodings: tuple[str, ...]
@@ -21,50 +31,76 @@ ENV_SPECS = {
     "QuarkGrid-v0": GameEnvSpec("quark", ("grid",), 48),
     "QuarkSequential-v0": GameEnvSpec("quark", ("sequential",), 256),
 }
-_USUAL_IDS = {"quinta": "Quinta-v0", "quark": "Quark-v0"}
+_ARGS_SECTION = re.compile(r"^Args:(?:\n {4}.*)+", re.MULTILINE)
+_ARGUMENT = re.compile(r"^( {4}\**(\w+): .*(?:\n {8}.*)*)", re.MULTILINE)
+
+
+class UnknownArgumentError(UsageError, TypeError):
+    """Worded as Python's own error, which TorchRL looks for when it tries out an argument."""
 
 
 def resolve_id(name: str) -> str:
-    """An id as it is registered. A game's name stands for its usual id."""
+    """An id as it is registered. A game's name stands for its first id."""
+    first_ids = {spec.game: id for id, spec in reversed(ENV_SPECS.items())}
     bare = name.removeprefix("quintaquark:") if isinstance(name, str) else name
-    one_of("the environment", bare, [*ENV_SPECS, *_USUAL_IDS])
-    return _USUAL_IDS.get(bare, bare)
+    one_of("the environment", bare, [*ENV_SPECS, *first_ids])
+    return first_ids.get(bare, bare)
 
 
 class EnvOptions:
-    """The checked arguments that do not depend on who plays."""
+    """The checked arguments that do not depend on who plays. `GameEnv` describes them."""
 
     def __init__(
         self,
-        kind: GameEnvSpec,
+        spec: GameEnvSpec,
         /,
         *,
         opening_plies: int = 0,
+        openings: str | None = None,
         reward: str = "outcome",
         illegal: str = "lose",
         actions: str | None = None,
+        mask: str = "info",
+        info: str = "text",
         **game_options: Any,
     ) -> None:
+        known = inspect.signature(GAMES[spec.game]).parameters
+        for name in game_options:
+            if name not in known:
+                shared = inspect.getfullargspec(EnvOptions).kwonlyargs
+                raise UnknownArgumentError(
+                    f"the environment got an unexpected keyword argument {name!r}: all take "
+                    f"{', '.join(shared)} and render_mode, the single-agent ones opponent and "
+                    f"seat, and {spec.game} takes {', '.join(known)}"
+                )
         one_of("reward", reward, ("outcome", "material"))
         one_of("illegal", illegal, ("lose", "raise"))
+        one_of("mask", mask, ("info", "observation"))
+        one_of("info", info, ("text", "numeric"))
         self.rewards_material, self.raises = reward == "material", illegal == "raise"
-        self.encoding = kind.encodings[0] if actions is None else actions
-        one_of("actions", self.encoding, kind.encodings)
-        self.start = _start(kind.game, game_options)
-        most = self.start.logs.shape[1] - 1
+        self.observes_mask, self.numeric = mask == "observation", info == "numeric"
+        actions = spec.encodings[0] if actions is None else actions
+        one_of("actions", actions, spec.encodings)
+        self.start = make_game(spec.game, **game_options)
+        self.encoding = self.start.get_encoding(actions)
+        most = self.start.max_plies - 1
         self.opening_plies = whole_number("opening_plies", opening_plies, 0, most)
+        #: A row of move codes for each opening. Without a book there is one, of no moves.
+        self.book = np.zeros((1, 0), np.int64)
+        if openings is not None:
+            name, self.book = load_book(openings, self.start, "training")
+            own_length = self.book.shape[1] - 1  # the centre stone is forced
+            if self.opening_plies not in (0, own_length):
+                raise UsageError(
+                    f"the openings of {name} are even at their own length of {own_length} plies: "
+                    "leave opening_plies out"
+                )
+            self.opening_plies = 0
+        #: (arrays, rows) -> those rows, by default all, of what the kernel wrote, as observed.
+        self.observation = self._with_mask if self.observes_mask else self.encoding.observation
 
-
-def _start(game: str, options: dict[str, Any]) -> Game:
-    known = inspect.signature(GAMES[game]).parameters
-    for name in options:
-        if name not in known:
-            raise UsageError(
-                f"unknown argument {name!r}: the environments take opening_plies, reward, illegal, "
-                f"actions and render_mode, the single-agent ones opponent and seat, and {game} "
-                f"takes {', '.join(known)}"
-            )
-    return make_game(game, **options)
+    def _with_mask(self, arrays: Arrays, rows: Any = slice(None)) -> Observation:
+        return with_mask(self.encoding, self.encoding.observation(arrays, rows), arrays[-1][rows])
 
 
 def given_position(batch: Batch, options: dict[str, Any] | None) -> Game | None:
@@ -74,3 +110,33 @@ def given_position(batch: Batch, options: dict[str, Any] | None) -> Game | None:
     game = batch.adapt(options["game"])
     game.require_playing()
     return game
+
+
+def spell_out_options(
+    target: Any, *sources: Callable[..., Any], without: Collection[str] = ()
+) -> None:
+    """List in `target`'s signature and docstring the arguments that it passes on to `sources`.
+
+    Each argument is so declared and described once, and `help` still shows all of them in full.
+    `**options` stays only if no source is a game, whose arguments are the last to be passed on.
+    """
+    named: dict[str, Parameter] = {}
+    rest: list[Parameter] = []
+    descriptions: dict[str, str] = {}
+    for source in (target, *sources):
+        rest = []
+        for name, parameter in inspect.signature(source).parameters.items():
+            if parameter.kind == Parameter.VAR_KEYWORD:
+                rest = [parameter]
+            elif name not in without:
+                kind = parameter.kind if source is target else Parameter.KEYWORD_ONLY
+                named.setdefault(name, parameter.replace(kind=kind))
+        for documented in (source, source.__init__):
+            section = "".join(_ARGS_SECTION.findall(inspect.getdoc(documented) or ""))
+            for text, name in _ARGUMENT.findall(section):
+                descriptions.setdefault(name, text)
+    parameters = [*named.values(), *rest]
+    target.__signature__ = inspect.signature(target).replace(parameters=parameters)
+    listed = "".join(f"\n{descriptions.get(one.name, '')}" for one in parameters)
+    before, *after = _ARGS_SECTION.split(inspect.getdoc(target) or "", 1)
+    target.__doc__ = f"{before.rstrip()}\n\nArgs:{listed}{''.join(after)}"

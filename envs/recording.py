@@ -1,5 +1,7 @@
 """A wrapper that keeps episodes as records, for `quintaquark render` and `review`."""
 
+import itertools
+import operator
 import os
 from typing import Any, SupportsFloat
 
@@ -8,13 +10,17 @@ import gymnasium
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.envs.single import GameEnv
-from quintaquark.games import Batch, UsageError
+from quintaquark.games import UsageError
 
 
 class RecordGames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
-    """Append each finished episode, or one in `every`, to a JSON Lines file.
+    """Append finished episodes to a file of records, with the classic opponent's tactics.
 
-    A record has the classic opponent's tactics. Environments and processes may share one file.
+    Args:
+        env: One of this package's single environments, wrapped or not.
+        path: A JSON Lines file. Environments and processes may share one.
+        name: The agent's name in the records.
+        every: One episode in so many is kept, beginning with the first.
     """
 
     def __init__(
@@ -31,7 +37,9 @@ class RecordGames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
             raise UsageError(f"RecordGames wraps one Quinta or Quark environment, not {env}")
         self._env = env.unwrapped
         self._every, self._finished = whole_number("every", every, 1), 0
-        self._opening_plies = self._usual_opening = _opening_length(self._env)
+        self._opening_plies = 0
+        #: The move codes as the environment left them, and the opponent's tactics by ply.
+        self._log: list[int] = []
         self._tactics: dict[int, str | None] = {}
         with appending(path):
             pass  # a file that cannot take games is refused now, not at the cost of an episode
@@ -39,15 +47,31 @@ class RecordGames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        given = (options or {}).get("game")
-        # Read first: the position may be a view of the game that is about to be reset.
-        opening_plies = getattr(given, "plies", self._usual_opening)
+        """Reset the wrapped environment. An episode that has not finished is not recorded.
+
+        Args:
+            seed: Passed on.
+            options: Passed on.
+
+        Returns:
+            The observation and the info.
+        """
         result = self.env.reset(seed=seed, options=options)
-        self._opening_plies, self._tactics = opening_plies, {}
+        self._opening_plies, self._tactics = int(self._env._engine.seats["opening_plies"][0]), {}
+        self._log = []
         self._note_tactic()
         return result
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Step the wrapped environment, and write the record if the episode has ended.
+
+        Args:
+            action: Passed on.
+
+        Returns:
+            What the wrapped environment returns.
+        """
+        self._forget_changed_plies()
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._note_tactic()
         if terminated or truncated:
@@ -56,11 +80,20 @@ class RecordGames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
             self._finished += 1
         return observation, reward, terminated, truncated, info
 
+    def _forget_changed_plies(self) -> None:
+        """Plies that were undone or replaced through the live game lose what was noted of them."""
+        log = self._env.game.codes.tolist()
+        if log != self._log:
+            same = sum(itertools.takewhile(bool, map(operator.eq, log, self._log)))
+            self._tactics = {ply: name for ply, name in self._tactics.items() if ply < same}
+            self._opening_plies, self._log = min(self._opening_plies, same), log
+
     def _note_tactic(self) -> None:
         """The opponent moves at most once in a step or a reset, and last."""
         game = self._env.game
-        if game.mover == self._env.side:
+        if game.mover == self._env.side and game.plies > len(self._log):
             self._tactics[game.plies - 1] = self._env._engine.tactic(0)
+        self._log = game.codes.tolist()
 
     def _write(self) -> None:
         from quintaquark.games.records import Record, append_record
@@ -73,11 +106,3 @@ class RecordGames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
             opening_plies=self._opening_plies,
         )
         append_record(self._path, record)
-
-
-def _opening_length(env: GameEnv) -> int:
-    """The plies of a random opening, with any forced move that leads to it."""
-    terms = env._engine.terms
-    batch = Batch(terms.start, 1)
-    batch.reset(opening_plies=terms.opening_plies, seed=0)
-    return batch[0].plies

@@ -1,8 +1,10 @@
 """The batch as a Stable-Baselines3 `VecEnv`."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
+import gymnasium
 import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
@@ -10,136 +12,172 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from quintaquark.envs.engine import Engine
 from quintaquark.envs.episodes import RESUME
-from quintaquark.envs.options import GameEnvSpec, given_position
-from quintaquark.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
+from quintaquark.envs.options import ENV_SPECS, GameEnvSpec, given_position
+from quintaquark.envs.rendering import METADATA
 from quintaquark.envs.vector import SubEnvironments
+from quintaquark.games import Game
 from quintaquark.games.encoding import Arrays, Observation
 from quintaquark.games.rules import ENDINGS, Int64s
 
+Infos = list[dict[str, Any]]
+
 
 class Sb3Env(VecEnv):
-    """Behaves as `DummyVecEnv` over monitored single environments does."""
+    """Behaves as `DummyVecEnv` over monitored single environments does. See `make_sb3_env`."""
 
     def __init__(
         self,
-        kind: GameEnvSpec,
+        spec: GameEnvSpec,
         n_envs: int,
         threads: int | None = None,
-        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **options: Any,
     ) -> None:
-        metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
-        self._display = Renderer(render_mode, metadata)
-        self._engine = Engine(kind, n_envs, threads, **options)
-        self._encoding = self._engine.encoding
+        self._engine = engine = Engine(
+            spec, METADATA, n_envs, threads, max_episode_steps, **options
+        )
         #: Live views of the games.
-        self.games = self._engine.games
+        self.games = engine.games
         self.num_envs = len(self.games)
-        self._attributes: list[dict[str, Any]] = [{} for _ in range(n_envs)]
-        self._members = SubEnvironments(self._engine, self._display)
-        shared = self._members.shared
-        super().__init__(n_envs, shared["observation_space"], shared["action_space"])
-        self.metadata = metadata
-        self._returns, self._lengths = np.zeros(n_envs), np.zeros(n_envs, np.int64)
-        self._born = time.time()
+        self._sub_envs = SubEnvironments(engine)
+        id = next(id for id in ENV_SPECS if ENV_SPECS[id] == spec)
+        self._sub_envs.set_spec(
+            gymnasium.spec(id), {**options, "max_episode_steps": max_episode_steps}
+        )
+        super().__init__(n_envs, engine.observation_space, engine.action_space)
+        self.metadata = engine.metadata
+        self._returns = np.zeros(n_envs)
+        self._started = time.time()
+
+    @property
+    def sides(self) -> Int64s:
+        """The agent's side in each environment."""
+        sides: Int64s = self._engine.seats["side"].astype(np.int64)
+        return sides
+
+    def set_opponent_weights(self, weights: Sequence[float], indices: VecEnvIndices = None) -> None:
+        """Change the pool's weights, given in its order, from each next episode on."""
+        self._engine.set_opponent_weights(weights, indices)
+
+    def opponent_weights(self, index: int = 0) -> list[tuple[str, float]]:
+        """The name and the probability of each member of an environment's pool."""
+        return self._engine.opponent_weights(index)
+
+    def choose_starts(self, ended: Int64s, infos: Infos) -> dict[int, Game]:
+        """For subclasses: by slot, the positions at which some of the next episodes begin.
+
+        It is called while `games` still holds the games that have ended, and may add to `infos`.
+        """
+        return {}
 
     def reset(self) -> Observation:
         engine, every = self._engine, np.arange(self.num_envs)
-        positions = [given_position(engine.games, options) for options in self._options]
-        engine.seed(every, self._seeds)
-        arrays = self._encoding.allocate(self.num_envs)
-        engine.reset([slot for slot in every if positions[slot] is None], None, arrays)
-        for slot in every:
-            if positions[slot] is not None:
-                engine.reset(slot, positions[slot], arrays, RESUME)
-        self._reset_seeds()
-        self._reset_options()
-        self._begin(every, arrays)
+        arrays = engine.encoding.allocate(self.num_envs)
+        with engine.lock:
+            positions = [given_position(engine.games, options) for options in self._options]
+            starts = {slot: game for slot, game in enumerate(positions) if game is not None}
+            engine.seed(every, self._seeds)
+            engine.reset(np.setdiff1d(every, list(starts)), None, arrays)
+            self._begin(every, starts, arrays)
+            self._reset_seeds()
+            self._reset_options()
         self._show()
-        return self._encoding.observation(arrays)
+        return engine.options.observation(arrays)
+
+    def step(self, actions: Any) -> VecEnvStepReturn:
+        with self._engine.lock:
+            return super().step(actions)
 
     def step_async(self, actions: Any) -> None:
-        self._actions = self._encoding.rows(actions, self.num_envs)
+        self._actions = self._engine.encoding.rows(actions, self.num_envs)
 
     def step_wait(self) -> VecEnvStepReturn:
         engine, seats = self._engine, self._engine.seats
-        arrays = self._encoding.allocate(self.num_envs)
-        engine.step(self._actions, arrays)
-        rewards, dones = seats["reward"].astype(np.float32), seats["ending"] != 0
-        self._returns += seats["reward"]
-        self._lengths += 1
-        tactics = engine.tactic_names.take(seats["tactic"]).tolist()
-        infos = [
-            {"action_mask": mask, "tactic": tactic, "TimeLimit.truncated": False}
-            for mask, tactic in zip(arrays[-1], tactics, strict=True)
-        ]
-        slots = np.flatnonzero(dones)
-        if len(slots):
-            self._restart(slots, arrays, infos)
+        arrays = engine.encoding.allocate(self.num_envs)
+        with engine.lock:
+            engine.step(self._actions, arrays)
+            rewards = seats["reward"].astype(np.float32)
+            dones = seats["terminated"] | seats["truncated"]
+            self._returns += seats["reward"]
+            infos = self._infos(slice(None), arrays)
+            for info in infos:
+                info["TimeLimit.truncated"] = False
+            if dones.any():
+                self._restart(np.flatnonzero(dones), arrays, infos)
         self._show()
-        return self._encoding.observation(arrays), rewards, dones, infos
+        return engine.options.observation(arrays), rewards, dones, infos
 
-    def _restart(self, slots: Int64s, arrays: Arrays, infos: list[dict[str, Any]]) -> None:
+    def _infos(self, slots: Any, arrays: Arrays) -> Infos:
+        engine, masks = self._engine, arrays[-1][slots]
+        if engine.options.numeric:
+            numbers = engine.numeric_infos()
+            rows = zip(masks, *(values[slots].tolist() for values in numbers.values()), strict=True)
+            return [dict(zip(("action_mask", *numbers), row, strict=True)) for row in rows]
+        tactics = engine.tactic_names.take(engine.seats["tactic"][slots]).tolist()
+        return [
+            {"action_mask": mask, "tactic": tactic}
+            for mask, tactic in zip(masks, tactics, strict=True)
+        ]
+
+    def _restart(self, slots: Int64s, arrays: Arrays, infos: Infos) -> None:
         self._report_endings(slots, arrays, infos)
+        chosen = self.choose_starts(slots, infos)
+        starts = {slot: self.games.adapt(game) for slot, game in chosen.items()}
         self._engine.reset(slots, None, arrays, RESUME)
-        self._begin(slots, arrays)
+        self._begin(slots, starts, arrays)
 
-    def _report_endings(self, slots: Int64s, arrays: Arrays, infos: list[dict[str, Any]]) -> None:
-        last, seats = tuple(array[slots] for array in arrays), self._engine.seats[slots]
-        winners, elapsed = self.games.states["winner"][slots], round(time.time() - self._born, 6)
+    def _report_endings(self, slots: Int64s, arrays: Arrays, infos: Infos) -> None:
+        engine, elapsed = self._engine, round(time.time() - self._started, 6)
+        last, seats = tuple(array[slots] for array in arrays), engine.seats[slots]
         columns = (
             slots,
             seats["ending"],
-            seats["truncated"],
-            self._engine.opponents.names.take(seats["opponent"]),
-            winners == seats["side"],
+            engine.opponents.names.take(seats["opponent"]),
+            seats["score"],
+            ~seats["terminated"],
+            self.games.winners[slots] == seats["side"],
             self._returns[slots].round(6),
-            self._lengths[slots],
+            seats["steps"],
         )
         rows = zip(*(column.tolist() for column in columns), strict=True)
-        for row, (slot, ending, truncated, opponent, won, total, length) in enumerate(rows):
+        for row, (slot, ending, opponent, score, truncated, won, total, steps) in enumerate(rows):
             info = infos[slot]
             info["action_mask"] = last[-1][row]
-            info["terminal_observation"] = self._encoding.observation(last, row)
-            info["TimeLimit.truncated"] = truncated
-            info["ending"], info["opponent"], info["is_success"] = ENDINGS[ending], opponent, won
-            info["episode"] = {"r": total, "l": length, "t": elapsed}
+            info["terminal_observation"] = engine.options.observation(last, row)
+            info["TimeLimit.truncated"], info["is_success"] = truncated, won
+            info["episode"] = {"r": total, "l": steps, "t": elapsed}
+            if ending and not engine.options.numeric:
+                info.update(ending=ENDINGS[ending], opponent=opponent, score=score)
 
-    def _begin(self, slots: Int64s, arrays: Arrays) -> None:
-        self._returns[slots] = self._lengths[slots] = 0
-        tactics = self._engine.tactic_names.take(self._engine.seats["tactic"][slots]).tolist()
-        for slot, mask, tactic in zip(slots.tolist(), arrays[-1][slots], tactics, strict=True):
-            self.reset_infos[slot] = {"action_mask": mask, "tactic": tactic}
+    def _begin(self, slots: Int64s, starts: dict[int, Game], arrays: Arrays) -> None:
+        """Set the games that have a start of their own to it, and open the episodes' accounts."""
+        for slot, start in starts.items():
+            self._engine.reset(slot, start, arrays, RESUME)
+        self._returns[slots] = 0
+        for slot, info in zip(slots.tolist(), self._infos(slots, arrays), strict=True):
+            self.reset_infos[slot] = info
 
     def _show(self) -> None:
         if self.render_mode == "human":
-            self._members.render([0])
+            self._engine.render(0)
 
     def get_images(self) -> list[Any]:
         drawn = self.render_mode == "rgb_array"
         return self.env_method("render") if drawn else [None] * self.num_envs
 
     def close(self) -> None:
-        self._display.close()
+        self._engine.renderer.close()
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        return self._members.call(method_name, list(self._get_indices(indices)), *args, **kwargs)
+        return self._sub_envs.call(method_name, list(self._get_indices(indices)), *args, **kwargs)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [
-            self._attributes[slot][attr_name]
-            if attr_name in self._attributes[slot]
-            else self._members.attribute(attr_name, slot)
-            for slot in self._get_indices(indices)
-        ]
+        return [self._sub_envs.get_attr(attr_name, slot) for slot in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if attr_name == "opponent":
-            self.env_method("set_opponent", value, indices=indices)
-        for slot in self._get_indices(indices):
-            self._attributes[slot][attr_name] = value
+        self._sub_envs.set_attr(attr_name, list(self._get_indices(indices)), value)
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]

@@ -1,111 +1,281 @@
-"""The Gymnasium environments."""
+"""The Gymnasium environments, which `gymnasium.make` gives."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
 
 from quintaquark.common.rng import as_seed
-from quintaquark.envs import spaces
 from quintaquark.envs.engine import Engine
+from quintaquark.envs.episodes import Summary
 from quintaquark.envs.opponents import Opponent
-from quintaquark.envs.options import ENV_SPECS, GameEnvSpec, given_position
-from quintaquark.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
-from quintaquark.games import Game
-from quintaquark.games.encoding import Observation
+from quintaquark.envs.options import ENV_SPECS, GameEnvSpec, given_position, spell_out_options
+from quintaquark.envs.rendering import METADATA
+from quintaquark.games import GAMES, Game
+from quintaquark.games.encoding import Arrays, Observation
 from quintaquark.games.rules import ENDINGS, Bools
 
-_ONLY_SLOT = np.zeros(1, np.int64)
+#: Gymnasium's `np_random_seed` once a generator has been assigned to `np_random`.
+UNKNOWN_SEED = -1
 
 
 class GameEnv(gymnasium.Env[Any, Any]):
-    """One step is the agent's move and the opponent's reply. See docs/environments.md."""
+    """A game against an opponent. One step is the agent's move and the opponent's reply.
 
-    metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
-    _kind: ClassVar[GameEnvSpec]
+    Args:
+        render_mode: "ansi" gives text, "rgb_array" a frame, and "human" a window.
+        opponent: A player: a spec such as "novice" or "champion", the path of a model, or an
+            object. Or a pool, from which each episode draws one: `{player: weight}`, a list of
+            `(player, weight)`, or a list of players of equal weight.
+        seat: "first" is side 0 and "second" is side 1. "random" draws one for each episode.
+        opening_plies: The random plies that `reset` plays, for both sides in turn.
+        openings: "even" starts each episode of Quinta, at size 19 or 9, from the training part of
+            the book of even openings. Matches use its other part.
+        reward: "outcome" gives +1, 0 or -1 at the end. "material" adds each step's net captures.
+        illegal: With "lose" an illegal action loses the game. With "raise" it raises `ValueError`
+            and changes nothing.
+        actions: The action encoding, where an id has more than one.
+        mask: With "info" the legal actions are in `info["action_mask"]`, flat. With "observation"
+            the observation is a dict that also holds them, as `action_mask` of shape `(choices,)`
+            or `(factors, choices)`.
+        info: With "text", `info` names the opponent's `tactic`, and the last one adds `ending`,
+            `opponent` and `score`. With "numeric" all four are numbers, at every step.
+        **game_options: The game's own arguments, such as `size` or `layout`.
+    """
 
-    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
-        self.metadata = dict(self.metadata)
-        self._display = Renderer(render_mode, self.metadata)
-        self.render_mode = render_mode
-        self._engine = Engine(self._kind, 1, 1, **options)
-        self._encoding = self._engine.encoding
-        self.observation_space = spaces.observation_space(self._encoding)
-        self.action_space = spaces.action_space(self._encoding)
-        self._action = np.zeros((1, self._encoding.width), np.int64)
-        self._plain_choices = 0 if self._encoding.action_shape else self._encoding.choices
+    metadata = METADATA
+    _env_spec: ClassVar[GameEnvSpec]
+
+    def __init_subclass__(cls, id: str | None = None) -> None:
+        super().__init_subclass__()
+        if id is not None:
+            cls._env_spec = ENV_SPECS[id]
+            spell_out_options(cls, GameEnv, GAMES[cls._env_spec.game])
+        elif "__init__" in vars(cls):
+            cls.__signature__ = None  # type: ignore[attr-defined]  # a user's class has its own
+
+    def __init__(
+        self,
+        render_mode: str | None = None,
+        *,
+        opponent: Opponent = "advanced",
+        seat: str = "random",
+        opening_plies: int = 0,
+        openings: str | None = None,
+        reward: str = "outcome",
+        illegal: str = "lose",
+        actions: str | None = None,
+        mask: str = "info",
+        info: str = "text",
+        **game_options: Any,
+    ) -> None:
+        self._engine = engine = Engine(
+            self._env_spec,
+            self.metadata,
+            render_mode=render_mode,
+            opponent=opponent,
+            seat=seat,
+            opening_plies=opening_plies,
+            openings=openings,
+            reward=reward,
+            illegal=illegal,
+            actions=actions,
+            mask=mask,
+            info=info,
+            **game_options,
+        )
+        self.metadata, self.render_mode = engine.metadata, render_mode
+        self.observation_space, self.action_space = engine.observation_space, engine.action_space
+        self._action = np.zeros((1, engine.encoding.width), np.int64)
+        self._discrete_choices = 0 if engine.encoding.action_shape else engine.encoding.choices
+        super().reset(seed=int(engine.seats["seed"][0]))
 
     @property
     def game(self) -> Game:
-        """A live view of the game. `copy()` it to keep a position."""
+        """A live view of the game. `copy()` it to keep a position or to try moves out."""
         return self._engine.games[0]
 
     @property
     def side(self) -> int:
-        """The agent's side in this episode."""
+        """The agent's side in this episode, 0 or 1."""
         return self._engine.side(0)
 
+    @property
+    def encoding(self) -> str:
+        """The name of the action encoding, such as "point" or "rotate"."""
+        return self._engine.encoding.name
+
     def action_masks(self) -> Bools:
-        """The legal actions as one flat array, as MaskablePPO takes them."""
+        """The legal actions, as MaskablePPO takes them.
+
+        Returns:
+            One flat array, true for each legal choice.
+        """
         mask: Bools = self._engine.action_masks()[0]
         return mask
 
     def set_opponent(self, opponent: Opponent) -> None:
-        """Change the opponent, or the pool, from its next move on."""
+        """Change the opponent from its next move on.
+
+        Args:
+            opponent: A player or a pool, as the constructor takes them.
+        """
         self._engine.set_opponent(opponent)
+
+    def set_opponent_weights(self, weights: Sequence[float]) -> None:
+        """Change the pool's weights from the next episode on. No player is loaded again.
+
+        Args:
+            weights: A number of 0 or more for each member, in the pool's order.
+        """
+        self._engine.set_opponent_weights(weights)
+
+    def opponent_weights(self) -> list[tuple[str, float]]:
+        """The pool of opponents.
+
+        Returns:
+            Each member's name and its probability of being drawn, in the pool's order.
+        """
+        return self._engine.opponent_weights(0)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
+        """Begin an episode, and play until it is the agent's turn.
+
+        Args:
+            seed: Fixes this episode and all that follow.
+            options: `{"game": position}` starts from a copy of that position.
+
+        Returns:
+            The observation and the info.
+        """
         engine = self._engine
-        position = given_position(engine.games, options)
-        if seed is not None:
-            super().reset(seed=as_seed(seed))
-            engine.seed(_ONLY_SLOT, [seed])
-        arrays = self._encoding.allocate(1)
-        tactic = engine.reset(0, position, arrays)[4]
+        with engine.lock:
+            position = given_position(engine.games, options)
+            if seed is not None:
+                super().reset(seed=as_seed(seed))
+                engine.seed([0], [seed])
+            elif self._np_random_seed == UNKNOWN_SEED:
+                engine.seed([0], [int(self.np_random.integers(2**62))])
+            arrays = engine.encoding.allocate(1)
+            info = self._info(arrays, engine.reset(0, position, arrays))
         if self.render_mode == "human":
             self.render()
-        info = {"action_mask": arrays[-1][0], "tactic": engine.tactic_names[tactic]}
-        return self._encoding.observation(arrays, 0), info
+        return engine.options.observation(arrays, 0), info
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        engine, encoding = self._engine, self._encoding
-        # The usual case skips the general check, which costs as much as the whole step.
-        if type(action) in (int, np.int64) and 0 <= action < self._plain_choices:
-            rows = self._action
-            rows[0, 0] = action
-        else:
-            rows = encoding.rows(action)
-        arrays = encoding.allocate(1)
-        _, reward, terminated, truncated, tactic, ending = engine.step(rows, arrays)
-        info = {"action_mask": arrays[-1][0], "tactic": engine.tactic_names[tactic]}
-        if ending:
-            engine.needs_reset = True
-            info["ending"] = ENDINGS[ending]
-            info["opponent"] = engine.opponent(0)
+        """Take the agent's action, and let the opponent reply.
+
+        Args:
+            action: A member of the action space.
+
+        Returns:
+            The observation, the reward, whether the game has ended, whether it was cut off at the
+            turn limit, and the info.
+        """
+        engine = self._engine
+        arrays = engine.encoding.allocate(1)
+        with engine.lock:
+            # The usual case skips the general check, which costs as much as the whole step.
+            if type(action) in (int, np.int64) and 0 <= action < self._discrete_choices:
+                rows = self._action
+                rows[0, 0] = action
+            else:
+                rows = engine.encoding.rows(action)
+            _, reward, terminated, truncated, _, _ = summary = engine.step(rows, arrays)
+            engine.needs_reset = terminated or truncated
+            info = self._info(arrays, summary)
         if self.render_mode == "human":
             self.render()
-        return encoding.observation(arrays, 0), reward, terminated, truncated, info
+        return engine.options.observation(arrays, 0), reward, terminated, truncated, info
+
+    def _info(self, arrays: Arrays, summary: Summary) -> dict[str, Any]:
+        engine, tactic, ending = self._engine, summary[4], summary[5]
+        score = float(engine.seats["score"][0]) if ending else 0.0
+        if engine.options.numeric:
+            return {
+                "action_mask": arrays[-1][0],
+                "tactic": tactic,
+                "ending": ending,
+                "opponent": engine.seats["opponent"].item(),
+                "score": score,
+            }
+        info = {"action_mask": arrays[-1][0], "tactic": engine.tactic_names[tactic]}
+        if ending:
+            info.update(ending=ENDINGS[ending], opponent=engine.opponent(0), score=score)
+        return info
 
     def render(self) -> Any:
-        return self._display.render(self.game, self._engine.tactic(0))
+        """Show the position as `render_mode` says.
+
+        Returns:
+            Text for "ansi", a `(height, width, 3)` array for "rgb_array", and otherwise None.
+        """
+        return self._engine.render(0)
 
     def close(self) -> None:
-        self._display.close()
+        """Close the window, if there is one."""
+        self._engine.renderer.close()
 
 
-class QuintaEnv(GameEnv):
-    _kind = ENV_SPECS["Quinta-v0"]
+class QuintaEnv(GameEnv, id="Quinta-v0"):
+    """`Quinta-v0`: Pente against an opponent. One step is a stone and the reply.
+
+    Observation: int8 planes, `(4, size, size)`. They are the agent's stones, the opponent's stones,
+    and two that are filled with the number of pairs that each of them has captured.
+
+    Action: `Discrete(size * size)`, the point `row * size + col`. The first stone of a game must go
+    on the centre, and `reset` plays it.
+
+    Reward: +1 for a win, -1 for a loss and otherwise 0. With `reward="material"` a pair is worth a
+    fifth.
+
+    Ending: the episode terminates at five in a row ("five"), at five captured pairs ("pairs"), on
+    a full board ("full") or at an illegal action ("illegal"). It is never truncated.
+    """
 
 
-class QuarkEnv(GameEnv):
-    _kind = ENV_SPECS["Quark-v0"]
+class QuarkEnv(GameEnv, id="Quark-v0"):
+    """`Quark-v0`: turn all your pieces, which then move or attack. One step includes the reply.
+
+    Observation: a dict, with the board turned so that the agent plays upwards. `planes`, int8
+    `(4, 16, 16)`, holds the agent's and the opponent's strengths, then their facings plus 1.
+    `pieces`, int8 `(32, 4)`, holds the strength, row, column and facing of the piece in each slot,
+    and zeros for a dead one. `turns_left` is int16 `(1,)`.
+
+    Action: `MultiDiscrete([4] * 32)`, a number for each slot. With `actions="rotate"`, the default,
+    it is the quarter turns clockwise, and with "face" the new facing, clockwise from up. A dead
+    slot's number is ignored, so no action is illegal.
+
+    Reward: +1 for a win, -1 for a loss and otherwise 0. With `reward="material"` a piece is worth
+    its share of its side's strength at the start.
+
+    Ending: the episode terminates when a side has no piece left ("elimination") or each has one
+    of equal strength ("deadlock"). After `max_turns` it is truncated ("limit"), unless `at_limit`
+    is "adjudicate".
+    """
 
 
-class QuarkGridEnv(GameEnv):
-    _kind = ENV_SPECS["QuarkGrid-v0"]
+class QuarkGridEnv(GameEnv, id="QuarkGrid-v0"):
+    """`QuarkGrid-v0`: Quark with an action for each square, for convolutional policies.
+
+    Observation, reward and ending are those of `QuarkEnv`.
+
+    Action: `MultiDiscrete([4] * 256)`, the new facing on square `16 * row + col`, clockwise from
+    up. It is ignored where the agent has no piece.
+    """
 
 
-class QuarkSequentialEnv(GameEnv):
-    _kind = ENV_SPECS["QuarkSequential-v0"]
+class QuarkSequentialEnv(GameEnv, id="QuarkSequential-v0"):
+    """`QuarkSequential-v0`: Quark with one piece a step, for algorithms that need `Discrete`.
+
+    Observation: that of `QuarkEnv`, with a fifth plane and a fifth column of `pieces`. They hold 2
+    for the piece that the next action turns, and 1 for those already turned.
+
+    Action: `Discrete(4)`, that piece's new facing, clockwise from up. After the last living piece
+    the turn is played and the opponent replies.
+
+    Reward and ending are those of `QuarkEnv`. The reward is 0 within a turn.
+    """

@@ -1,39 +1,43 @@
-"""An encoding as Gymnasium spaces."""
+"""The spaces of a batch of environments, and the mask as a part of the observation.
 
+The spaces of one environment are in `baselines.spaces`. Models that Stable-Baselines3 saved name
+`Choices` under this module's path, so it must stay importable from here.
+"""
+
+import copy
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from quintaquark.games.encoding import Encoding
+from quintaquark.baselines.spaces import MASK_KEY, Choices, action_space, observation_space
+from quintaquark.games.encoding import Encoding, Observation
+
+__all__ = ["Choices", "action_space", "observation_space"]
 
 
-class Choices(spaces.MultiDiscrete):
-    """A `MultiDiscrete` whose `sample` also takes the flat mask of `info["action_mask"]`.
-
-    Models that Stable-Baselines3 saves name this class, so it cannot move.
-    """
+class ChoiceRows(spaces.Box):
+    """A `Choices` for each environment. Gymnasium batches a `MultiDiscrete` as a `Box`."""
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
-        if not isinstance(mask, np.ndarray) or probability is not None:
+        if mask is None or probability is not None:
             return super().sample(mask, probability)
-        allowed = mask.reshape(len(self.nvec), self.nvec[0])
-        return (self.np_random.random(allowed.shape) * allowed).argmax(axis=1)
+        allowed = np.reshape(mask, (*self.shape, self.high.flat[0] + 1))
+        return (self.np_random.random(allowed.shape) * allowed).argmax(axis=-1)
 
 
-def observation_space(encoding: Encoding) -> spaces.Space[Any]:
-    boxes: dict[str, spaces.Space[Any]] = {
-        name: spaces.Box(np.zeros_like(high), high, dtype=high.dtype)
-        for name, high in encoding.highs.items()
-    }
-    return spaces.Dict(boxes) if len(boxes) > 1 else next(iter(boxes.values()))
+def batched_action_space(single: spaces.Space[Any], count: int) -> spaces.Space[Any]:
+    """Equal to Gymnasium's `batch_space`, but its `sample` takes the masks of the whole batch."""
+    rng = copy.deepcopy(single.np_random)
+    if isinstance(single, spaces.Discrete):
+        return Choices(np.full(count, single.n), seed=rng)
+    assert isinstance(single, Choices)
+    return ChoiceRows(0, np.tile(single.nvec - 1, (count, 1)), dtype=np.int64, seed=rng)
 
 
-def action_space(encoding: Encoding) -> spaces.Space[Any]:
-    if encoding.action_shape:
-        return Choices([encoding.choices] * encoding.width)
-    return spaces.Discrete(encoding.choices)
-
-
-def mask_space(encoding: Encoding) -> spaces.Space[Any]:
-    return spaces.Box(0, 1, (encoding.width * encoding.choices,), np.int8)
+def with_mask(encoding: Encoding, observation: Observation, mask: Any) -> Observation:
+    """An observation and its flat mask, or a batch of them, as `mask="observation"` gives them."""
+    if not isinstance(observation, dict):
+        observation = dict.fromkeys(encoding.highs, observation)
+    shape = (*mask.shape[:-1], *encoding.action_shape, encoding.choices)
+    return {**observation, MASK_KEY: mask.reshape(shape)}

@@ -7,14 +7,17 @@ for each item.
 
 import functools
 import math
+from collections.abc import Mapping
 from typing import Any, SupportsFloat
 
 import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from quintaquark.baselines.spaces import MASK_KEY
 from quintaquark.common.errors import whole_number
 from quintaquark.games import Quinta, UsageError
+from quintaquark.games.encoding import Observation
 from quintaquark.games.rules import Bools, Int64s
 
 SYMMETRIES = 8
@@ -38,17 +41,41 @@ def _below(name: str, values: ArrayLike, bound: int) -> NDArray[Any]:
 
 
 def inverse_symmetry(symmetry: ArrayLike) -> Any:
-    """The symmetry that undoes this one."""
+    """Invert a symmetry.
+
+    Args:
+        symmetry: A number from 0 to 7, or an array of them.
+
+    Returns:
+        The symmetry that undoes each.
+    """
     return _INVERSES[_below("a symmetry", symmetry, SYMMETRIES)]
 
 
 def transform_action(action: ArrayLike, symmetry: ArrayLike, size: int = 19) -> Any:
-    """The point on which a stone at `action` lands."""
+    """Map an action by a symmetry.
+
+    Args:
+        action: A point, `row * size + col`, or an array of them.
+        symmetry: A number from 0 to 7, or one for each action.
+        size: The side of the board.
+
+    Returns:
+        The point on which a stone at each action lands.
+    """
     return _sources(size)[inverse_symmetry(symmetry), _below("an action", action, size * size)]
 
 
 def transform_mask(mask: ArrayLike, symmetry: ArrayLike) -> NDArray[Any]:
-    """A mask, or anything else whose last axis runs over the points, such as probabilities."""
+    """Map a mask by a symmetry.
+
+    Args:
+        mask: Any array whose last axis runs over the points, such as masks or probabilities.
+        symmetry: A number from 0 to 7, or one for each item of a batch.
+
+    Returns:
+        A new array of the same shape.
+    """
     values, symmetries = np.asarray(mask), _below("a symmetry", symmetry, SYMMETRIES)
     size = math.isqrt(values.shape[-1]) if values.ndim else 0
     if values.shape[-1:] != (size * size,):
@@ -60,8 +87,22 @@ def transform_mask(mask: ArrayLike, symmetry: ArrayLike) -> NDArray[Any]:
     return np.take_along_axis(values, sources, axis=-1)
 
 
-def transform_observation(observation: ArrayLike, symmetry: ArrayLike) -> NDArray[Any]:
-    """An observation, or anything else whose last two axes are the board."""
+def transform_observation(observation: Observation, symmetry: ArrayLike) -> Observation:
+    """Map an observation by a symmetry.
+
+    Args:
+        observation: Any array whose last two axes are the board, or the dict that
+            `mask="observation"` gives.
+        symmetry: A number from 0 to 7, or one for each item of a batch.
+
+    Returns:
+        A new observation of the same shape.
+    """
+    if isinstance(observation, Mapping):
+        return {
+            key: (transform_mask if key == MASK_KEY else transform_observation)(array, symmetry)
+            for key, array in observation.items()
+        }
     planes = np.asarray(observation)
     if planes.ndim < 2 or planes.shape[-1] != planes.shape[-2]:
         raise UsageError(f"expected a square board on the last two axes, got shape {planes.shape}")
@@ -70,9 +111,13 @@ def transform_observation(observation: ArrayLike, symmetry: ArrayLike) -> NDArra
 
 
 class RandomSymmetry(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
-    """The agent plays each episode of Quinta through one symmetry, drawn at `reset` or fixed.
+    """Show the agent each episode of Quinta through one symmetry, named in `info["symmetry"]`.
 
     The game itself, its pictures and its records stay as the board lies.
+
+    Args:
+        env: A single Quinta environment.
+        symmetry: A number from 0 to 7 for every episode. By default each `reset` draws one.
     """
 
     def __init__(self, env: gymnasium.Env[Any, Any], symmetry: int | None = None) -> None:
@@ -88,18 +133,40 @@ class RandomSymmetry(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Reco
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Reset the wrapped environment, and draw a symmetry.
+
+        Args:
+            seed: Passed on. It also fixes the symmetries.
+            options: Passed on.
+
+        Returns:
+            The observation and the info, mapped by the symmetry.
+        """
         observation, info = self.env.reset(seed=seed, options=options)
         if not self._fixed:
             self.symmetry = int(self.np_random.integers(SYMMETRIES))
         return transform_observation(observation, self.symmetry), self._info(info)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Step the wrapped environment.
+
+        Args:
+            action: A point on the board as the agent sees it.
+
+        Returns:
+            What the wrapped environment returns, mapped by the symmetry.
+        """
         point = transform_action(action, inverse_symmetry(self.symmetry), self._size)
         observation, reward, terminated, truncated, info = self.env.step(point)
         observation = transform_observation(observation, self.symmetry)
         return observation, reward, terminated, truncated, self._info(info)
 
     def action_masks(self) -> Bools:
+        """The legal actions.
+
+        Returns:
+            A flag for each point of the board as the agent sees it.
+        """
         return transform_mask(self.env.get_wrapper_attr("action_masks")(), self.symmetry)
 
     def _info(self, info: dict[str, Any]) -> dict[str, Any]:

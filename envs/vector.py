@@ -1,5 +1,6 @@
 """The native vector environments, which `gymnasium.make_vec` gives."""
 
+import dataclasses
 import functools
 import numbers
 from collections.abc import Sequence
@@ -8,40 +9,56 @@ from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from quintaquark.common.errors import one_of
 from quintaquark.common.rng import as_seed
-from quintaquark.envs import spaces
 from quintaquark.envs.engine import Engine, ResetNeededError
 from quintaquark.envs.episodes import ENDED, RESUME
 from quintaquark.envs.opponents import Opponent
-from quintaquark.envs.options import ENV_SPECS, GameEnvSpec, given_position
-from quintaquark.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
-from quintaquark.games import Batch, UsageError
+from quintaquark.envs.options import ENV_SPECS, GameEnvSpec, given_position, spell_out_options
+from quintaquark.envs.rendering import METADATA
+from quintaquark.envs.single import UNKNOWN_SEED, GameEnv
+from quintaquark.envs.spaces import batched_action_space
+from quintaquark.games import GAMES, Batch, UsageError
 from quintaquark.games.encoding import Arrays, Observation
 from quintaquark.games.rules import ENDINGS, Bools, Int64s
 
-# The single environments that a batch stands for, for callers that address them by name.
-
-
-METHODS = ("action_masks", "set_opponent", "render")
+_ENDING_NAMES = np.array(ENDINGS, object)
+#: The arguments that a batch takes and a single environment does not.
+_BATCH_ARGUMENTS = ("num_envs", "vectorization_mode", "threads", "autoreset_mode")
 
 
 class SubEnvironments:
-    """Each of `METHODS` is the single environment's, for many slots at the price of one."""
+    """The single environments that a batch stands for, for callers that address them by name.
 
-    def __init__(self, engine: Engine, display: Renderer) -> None:
-        self._engine, self._display = engine, display
+    Each of `METHODS` is the single environment's, for many slots at the price of one.
+    """
+
+    METHODS = ("action_masks", "set_opponent", "set_opponent_weights", "opponent_weights", "render")
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         #: The attributes that all have in common.
         self.shared: dict[str, Any] = {
-            "render_mode": display.mode,
-            "metadata": display.metadata,
-            "observation_space": spaces.observation_space(engine.encoding),
-            "action_space": spaces.action_space(engine.encoding),
+            "render_mode": engine.renderer.mode,
+            "metadata": engine.metadata,
+            "observation_space": engine.observation_space,
+            "action_space": engine.action_space,
+            "encoding": engine.encoding.name,
+            "spec": None,
         }
+        #: What callers have set, by name and slot.
+        self._stored: dict[tuple[str, int], Any] = {}
+
+    def set_spec(self, spec: EnvSpec, options: dict[str, Any]) -> None:
+        """Keep the spec from which `gymnasium.make` builds one of the environments."""
+        kwargs = {name: value for name, value in options.items() if name not in _BATCH_ARGUMENTS}
+        limit = kwargs.pop("max_episode_steps", None)
+        self.shared["spec"] = dataclasses.replace(spec, kwargs=kwargs, max_episode_steps=limit)
 
     def action_masks(self, slots: Sequence[int]) -> list[Any]:
         return list(self._engine.action_masks()[slots])
@@ -50,49 +67,74 @@ class SubEnvironments:
         self._engine.set_opponent(opponent, slots)
         return [None] * len(slots)
 
+    def set_opponent_weights(self, slots: Sequence[int], weights: Sequence[float]) -> list[None]:
+        self._engine.set_opponent_weights(weights, slots)
+        return [None] * len(slots)
+
+    def opponent_weights(self, slots: Sequence[int]) -> list[Any]:
+        return [self._engine.opponent_weights(slot) for slot in slots]
+
     def render(self, slots: Sequence[int]) -> list[Any]:
         """In `human` mode one window shows the first game."""
-        engine, windowed = self._engine, self._display.mode == "human"
-        return [
-            None
-            if windowed and slot
-            else self._display.render(engine.games[slot], engine.tactic(slot))
-            for slot in slots
-        ]
+        windowed = self._engine.renderer.mode == "human"
+        return [None if windowed and slot else self._engine.render(slot) for slot in slots]
 
     def call(self, name: str, slots: Sequence[int], /, *args: Any, **kwargs: Any) -> list[Any]:
-        if name not in METHODS:
-            raise AttributeError(f"no method {name!r}: there are {', '.join(METHODS)}")
+        if name not in self.METHODS:
+            raise AttributeError(f"no method {name!r}: there are {', '.join(self.METHODS)}")
         results: list[Any] = getattr(self, name)(slots, *args, **kwargs)
         return results
 
-    def attribute(self, name: str, slot: int) -> Any:
+    def _call_one(self, name: str, slot: int, /, *args: Any, **kwargs: Any) -> Any:
+        return self.call(name, [slot], *args, **kwargs)[0]
+
+    def get_attr(self, name: str, slot: int) -> Any:
         if name == "game":
             return self._engine.games[slot]
         if name == "side":
             return self._engine.side(slot)
-        if name in METHODS:
+        if (name, slot) in self._stored:
+            return self._stored[name, slot]
+        if name == "np_random_seed":
+            return int(self._engine.seats["seed"][slot])
+        if name in self.METHODS:
             return functools.partial(self._call_one, name, slot)
         if name not in self.shared:
             raise AttributeError(f"the environments have no attribute {name!r}")
         return self.shared[name]
 
-    def _call_one(self, name: str, slot: int, /, *args: Any, **kwargs: Any) -> Any:
-        return self.call(name, [slot], *args, **kwargs)[0]
-
-
-_ENDING_NAMES = np.array(ENDINGS, object)
+    def set_attr(self, name: str, slots: Sequence[int], value: Any) -> None:
+        if name in ("game", "side"):
+            raise AttributeError(f'{name} cannot be set: use reset(options={{"game": position}})')
+        if name == "opponent":
+            self.set_opponent(slots, value)
+        self._stored.update({(name, slot): value for slot in slots})
 
 
 class GameVectorEnv(VectorEnv[Any, Any, Any]):
-    """Equal to `SyncVectorEnv` over the single environment, step for step, on any `threads`."""
+    """A batch that steps in compiled code, and equals `SyncVectorEnv` step for step.
 
-    metadata = {  # noqa: RUF012
-        "render_modes": RENDER_MODES,
-        "render_fps": RENDER_FPS,
-        "autoreset_mode": AutoresetMode.NEXT_STEP,
-    }
-    _kind: ClassVar[GameEnvSpec]
+    Args:
+        num_envs: The number of environments.
+        threads: The threads that share a step. By default the usable cores, or fewer for a small
+            batch. No result depends on it.
+        autoreset_mode: "NextStep", "SameStep" or "Disabled", as text or as an `AutoresetMode`.
+        max_episode_steps: Truncate an episode after so many steps, as `TimeLimit` does.
+        render_mode: "ansi" or "rgb_array" for each environment, or "human" to watch the first.
+        **options: The arguments of the single environment.
+    """
+
+    metadata = {**METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    _env_spec: ClassVar[GameEnvSpec]
+    _spec: EnvSpec | None = None
+
+    def __init_subclass__(cls, id: str | None = None) -> None:
+        super().__init_subclass__()
+        if id is not None:
+            cls._env_spec = ENV_SPECS[id]
+            spell_out_options(cls, GameVectorEnv, GameEnv, GAMES[cls._env_spec.game])
+        elif "__init__" in vars(cls):
+            cls.__signature__ = None  # type: ignore[attr-defined]  # a user's class has its own
 
     def __init__(
         self,
@@ -100,30 +142,56 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         *,
         threads: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
             one_of("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
         self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self._display = Renderer(render_mode, self.metadata)
-        self.render_mode = render_mode
-        self._engine = Engine(self._kind, num_envs, threads, **options)
-        self._encoding = self._engine.encoding
-        self.num_envs = len(self._engine.games)
-        self._members = SubEnvironments(self._engine, self._display)
-        self.single_observation_space = self._members.shared["observation_space"]
-        self.single_action_space = self._members.shared["action_space"]
+        self._engine = engine = Engine(
+            self._env_spec,
+            {**self.metadata, "autoreset_mode": self.autoreset_mode},
+            num_envs,
+            threads,
+            max_episode_steps,
+            render_mode=render_mode,
+            **options,
+        )
+        self.metadata, self.render_mode = engine.metadata, render_mode
+        self.num_envs = len(engine.games)
+        self.single_observation_space = engine.observation_space
+        self.single_action_space = engine.action_space
+        self._sub_envs = SubEnvironments(engine)
+        super().reset(seed=int(engine.seats["seed"][0]))
 
-    # Built on demand: their bounds take more memory than the games.
+    # The batched spaces are built on demand, since their bounds take more memory than the games.
     @cached_property
     def observation_space(self) -> Space[Any]:  # type: ignore[override]
+        """The single observation space, batched."""
         return batch_space(self.single_observation_space, self.num_envs)
 
     @cached_property
     def action_space(self) -> Space[Any]:  # type: ignore[override]
-        return batch_space(self.single_action_space, self.num_envs)
+        """The single action space, batched. Its `sample` takes `infos["action_mask"]`."""
+        return batched_action_space(self.single_action_space, self.num_envs)
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """What `gymnasium.make_vec` made this from."""
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = spec
+        if spec is not None:
+            self._sub_envs.set_spec(spec, spec.kwargs)
+
+    @property
+    def np_random_seed(self) -> Any:
+        """The `seed` with which `reset` repeats this run: one number, or one an environment."""
+        seeds = self._engine.seats["seed"]
+        return int(seeds[0]) if (np.diff(seeds) == 1).all() else tuple(seeds.tolist())
 
     @property
     def games(self) -> Batch:
@@ -131,21 +199,72 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         return self._engine.games
 
     def action_masks(self) -> Bools:
+        """The legal actions.
+
+        Returns:
+            A flat row for each environment, true for each legal choice.
+        """
         return self._engine.action_masks()
 
     def set_opponent(self, opponent: Opponent, indices: Any = None) -> None:
-        """Change the opponent, or the pool, of some or all environments from its next move on."""
+        """Change the opponent from its next move on.
+
+        Args:
+            opponent: A player or a pool, as the constructor takes them.
+            indices: The environments, as numbers or as a mask. By default all.
+        """
         self._engine.set_opponent(opponent, indices)
 
+    def set_opponent_weights(self, weights: Sequence[float], indices: Any = None) -> None:
+        """Change the pool's weights from each next episode on. No player is loaded again.
+
+        Args:
+            weights: A number of 0 or more for each member, in the pool's order.
+            indices: The environments, as numbers or as a mask. By default all.
+        """
+        self._engine.set_opponent_weights(weights, indices)
+
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Call each single environment's method, or read its attribute, as `SyncVectorEnv` does."""
+        """Call each single environment's method, or read its attribute.
+
+        Args:
+            name: The method or the attribute.
+            *args: Passed to the method.
+            **kwargs: Passed to the method.
+
+        Returns:
+            A result for each environment.
+        """
         every = range(self.num_envs)
-        if name in METHODS:
-            return tuple(self._members.call(name, every, *args, **kwargs))
-        return tuple(self._members.attribute(name, slot) for slot in every)
+        if name in SubEnvironments.METHODS:
+            return tuple(self._sub_envs.call(name, every, *args, **kwargs))
+        return tuple(self._sub_envs.get_attr(name, slot) for slot in every)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Read each single environment's attribute.
+
+        Args:
+            name: Such as "game", "side" or "spec".
+
+        Returns:
+            A value for each environment.
+        """
         return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set each single environment's attribute. Setting "opponent" calls `set_opponent`.
+
+        Args:
+            name: The attribute.
+            values: One value for all, or a list or tuple with one for each environment.
+        """
+        if not isinstance(values, list | tuple):
+            self._sub_envs.set_attr(name, range(self.num_envs), values)
+            return
+        if len(values) != self.num_envs:
+            raise UsageError(f"expected one value or a list of {self.num_envs}, got {len(values)}")
+        for slot, value in enumerate(values):
+            self._sub_envs.set_attr(name, [slot], value)
 
     def reset(
         self,
@@ -153,21 +272,35 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Observation, dict[str, Any]]:
+        """Begin new episodes.
+
+        Args:
+            seed: A number, which gives environment `i` the seed `seed + i`, or a list of seeds.
+            options: `{"game": position}` starts from copies of that position, and
+                `{"reset_mask": flags}` resets only some environments.
+
+        Returns:
+            The observations of all environments, and the infos of those that were reset.
+        """
         engine = self._engine
-        chosen, position = self._reset_mask(options), given_position(engine.games, options)
-        slots = np.flatnonzero(chosen)
-        if seed is not None:
+        with engine.lock:
+            chosen, position = self._reset_mask(options), given_position(engine.games, options)
+            slots = np.flatnonzero(chosen)
             self._seed(slots, seed)
-        arrays = self._encoding.allocate(self.num_envs)
-        engine.reset(slots, position, arrays)
+            arrays = engine.encoding.allocate(self.num_envs)
+            engine.reset(slots, position, arrays)
+            infos = self._infos(arrays)
         self._show()
-        infos = self._infos(arrays[-1])
-        return self._encoding.observation(arrays), infos if chosen.all() else _among(infos, chosen)
+        return engine.options.observation(arrays), infos if chosen.all() else _among(infos, chosen)
 
     def _seed(self, slots: Int64s, seed: Any) -> None:
         if isinstance(seed, numbers.Integral):
             super().reset(seed=as_seed(int(seed)))
             seed = range(int(seed), int(seed) + self.num_envs)
+        elif seed is None:
+            if self._np_random_seed != UNKNOWN_SEED:
+                return
+            seed = self.np_random.integers(2**62, size=self.num_envs)
         if not hasattr(seed, "__len__") or len(seed) != self.num_envs:
             raise UsageError(f"seed must be an integer or a list of {self.num_envs} of them")
         self._engine.seed(slots, [seed[slot] for slot in slots])
@@ -185,68 +318,96 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
     def step(
         self, actions: Any
     ) -> tuple[Observation, NDArray[np.float64], Bools, Bools, dict[str, Any]]:
+        """Take an action in each environment, and let the opponents reply.
+
+        Args:
+            actions: A member of the batched action space.
+
+        Returns:
+            The observations, rewards, terminations, truncations and infos.
+        """
         engine, seats = self._engine, self._engine.seats
-        rows = self._encoding.rows(actions, self.num_envs)
-        if self.autoreset_mode is AutoresetMode.DISABLED and (seats["phase"] == ENDED).any():
-            ended = np.flatnonzero(seats["phase"] == ENDED)[:8].tolist()
-            raise ResetNeededError(f"episodes {ended} have ended: reset them with a reset_mask")
-        arrays = self._encoding.allocate(self.num_envs)
-        engine.step(rows, arrays)
-        rewards = seats["reward"].copy()
-        terminated, truncated = seats["terminated"].copy(), seats["truncated"].copy()
-        infos, ended = self._infos(arrays[-1]), terminated | truncated
-        if ended.any():
-            opponents = engine.opponents.names.take(seats["opponent"])
-            opponents[~ended] = None
-            infos.update(
-                ending=_ENDING_NAMES.take(seats["ending"]),
-                _ending=ended,
-                opponent=opponents,
-                _opponent=ended.copy(),
-            )
-            if self.autoreset_mode is AutoresetMode.SAME_STEP:
-                infos = self._restart(ended, arrays, infos)
+        rows = engine.encoding.rows(actions, self.num_envs)
+        arrays = engine.encoding.allocate(self.num_envs)
+        with engine.lock:
+            if self.autoreset_mode is AutoresetMode.DISABLED and (seats["phase"] == ENDED).any():
+                some = np.flatnonzero(seats["phase"] == ENDED)[:8].tolist()
+                raise ResetNeededError(f"episodes {some} have ended: reset them with a reset_mask")
+            engine.step(rows, arrays)
+            rewards = seats["reward"].copy()
+            terminated, truncated = seats["terminated"].copy(), seats["truncated"].copy()
+            infos, ended = self._infos(arrays), terminated | truncated
+            if ended.any():
+                if not engine.options.numeric:
+                    infos.update(self._ending_infos())
+                if self.autoreset_mode is AutoresetMode.SAME_STEP:
+                    infos = self._restart(ended, arrays, infos)
         self._show()
-        return self._encoding.observation(arrays), rewards, terminated, truncated, infos
+        return engine.options.observation(arrays), rewards, terminated, truncated, infos
+
+    def _infos(self, arrays: Arrays) -> dict[str, Any]:
+        engine = self._engine
+        if engine.options.numeric:
+            infos = engine.numeric_infos()
+        else:
+            infos = {"tactic": engine.tactic_names.take(engine.seats["tactic"])}
+        return _flagged({"action_mask": arrays[-1], **infos}, np.ones(self.num_envs, np.bool_))
+
+    def _ending_infos(self) -> dict[str, Any]:
+        """What the last info of a game adds. An episode that `max_episode_steps` ends has none."""
+        seats = self._engine.seats
+        over = seats["ending"] != 0
+        if not over.any():
+            return {}
+        opponents = self._engine.opponents.names.take(seats["opponent"])
+        opponents[~over] = None
+        endings, scores = _ENDING_NAMES.take(seats["ending"]), seats["score"].copy()
+        return _flagged({"ending": endings, "opponent": opponents, "score": scores}, over)
 
     def _restart(self, ended: Bools, arrays: Arrays, last_infos: dict[str, Any]) -> dict[str, Any]:
-        slots = np.flatnonzero(ended)
-        last = tuple(array[slots] for array in arrays[:-1])
+        engine, slots = self._engine, np.flatnonzero(ended)
+        last = tuple(array[slots] for array in arrays)
         final_obs = np.full(self.num_envs, None, object)
         for row, slot in enumerate(slots.tolist()):
-            final_obs[slot] = self._encoding.observation(last, row)
-        final_info = _among(last_infos, ended)
-        self._engine.reset(slots, None, arrays, RESUME)
-        return {
-            "final_obs": final_obs,
-            "_final_obs": ended.copy(),
-            "final_info": final_info,
-            "_final_info": ended.copy(),
-            **self._infos(arrays[-1]),
+            final_obs[slot] = engine.options.observation(last, row)
+        finals = {
+            # Gymnasium's converters, such as NumpyToTorch, take a list but no array of objects.
+            "final_obs": list(final_obs) if engine.options.numeric else final_obs,
+            "final_info": _among(last_infos, ended),
         }
-
-    def _infos(self, masks: Any) -> dict[str, Any]:
-        everywhere = np.ones((2, self.num_envs), np.bool_)
-        return {
-            "action_mask": masks,
-            "_action_mask": everywhere[0],
-            "tactic": self._engine.tactic_names.take(self._engine.seats["tactic"]),
-            "_tactic": everywhere[1],
-        }
+        engine.reset(slots, None, arrays, RESUME)
+        return {**_flagged(finals, ended), **self._infos(arrays)}
 
     def _show(self) -> None:
         if self.render_mode == "human":
-            self._members.render([0])
+            self._engine.render(0)
 
     def render(self) -> tuple[Any, ...] | None:
-        """A frame for each environment. In `human` mode the window shows the first."""
+        """Show the positions as `render_mode` says.
+
+        Returns:
+            A frame or a text for each environment. In "human" mode None: a window shows the first.
+        """
         if self.render_mode in (None, "human"):
             self._show()
             return None
         return self.call("render")
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._display.close()
+        """Close the window, if there is one. `close` calls this.
+
+        Args:
+            **kwargs: Ignored.
+        """
+        self._engine.renderer.close()
+
+
+def _flagged(infos: dict[str, Any], present: Bools) -> dict[str, Any]:
+    """`infos` with Gymnasium's `_key` beside each key, which says who has that info."""
+    flagged = {}
+    for key, values in infos.items():
+        flagged[key], flagged[f"_{key}"] = values, present.copy()
+    return flagged
 
 
 def _among(infos: dict[str, Any], chosen: Bools) -> dict[str, Any]:
@@ -258,17 +419,17 @@ def _among(infos: dict[str, Any], chosen: Bools) -> dict[str, Any]:
     return part
 
 
-class QuintaVectorEnv(GameVectorEnv):
-    _kind = ENV_SPECS["Quinta-v0"]
+class QuintaVectorEnv(GameVectorEnv, id="Quinta-v0"):
+    """A native batch of `QuintaEnv`, which describes the spaces, rewards and endings."""
 
 
-class QuarkVectorEnv(GameVectorEnv):
-    _kind = ENV_SPECS["Quark-v0"]
+class QuarkVectorEnv(GameVectorEnv, id="Quark-v0"):
+    """A native batch of `QuarkEnv`, which describes the spaces, rewards and endings."""
 
 
-class QuarkGridVectorEnv(GameVectorEnv):
-    _kind = ENV_SPECS["QuarkGrid-v0"]
+class QuarkGridVectorEnv(GameVectorEnv, id="QuarkGrid-v0"):
+    """A native batch of `QuarkGridEnv`, which describes the spaces, rewards and endings."""
 
 
-class QuarkSequentialVectorEnv(GameVectorEnv):
-    _kind = ENV_SPECS["QuarkSequential-v0"]
+class QuarkSequentialVectorEnv(GameVectorEnv, id="QuarkSequential-v0"):
+    """A native batch of `QuarkSequentialEnv`, which describes the spaces, rewards and endings."""

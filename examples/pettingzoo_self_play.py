@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from quintaquark.envs import make_aec_env
 
 SIZE, RATE = 9, 0.005
-chance = np.random.default_rng(0)
+rng = np.random.default_rng(0)
 
 
 def features(planes):
@@ -31,7 +31,7 @@ def play(env, weights):
         inputs = features(seen["observation"])
         odds = np.exp(inputs @ weights[agent]) * seen["action_mask"]
         odds /= odds.sum()
-        action = chance.choice(len(odds), p=odds)
+        action = rng.choice(len(odds), p=odds)
         gradients[agent] += inputs[action] - odds @ inputs
         env.step(action)
     return rewards, gradients

@@ -10,12 +10,14 @@ import gymnasium
 import pytest
 from typer.testing import CliRunner
 
+from quintaquark import envs
 from quintaquark.baselines.builtin import tactic_names
 from quintaquark.cli import app
 from quintaquark.configs import LAYOUTS
-from quintaquark.envs import QuintaEnv, QuintaVectorEnv
 from quintaquark.envs.engine import Engine
 from quintaquark.envs.options import ENV_SPECS, EnvOptions
+from quintaquark.envs.single import GameEnv
+from quintaquark.envs.vector import GameVectorEnv
 from quintaquark.games import GAMES
 from quintaquark.games.rules import ENDINGS
 
@@ -100,12 +102,22 @@ def test_a_games_arguments_and_tactics_are_as_documented(game):
 
 
 def test_the_common_arguments_are_as_documented():
-    assert documented_defaults("environments", "Arguments") == defaults(
-        QuintaEnv, Engine, EnvOptions
-    )
-    vector = defaults(QuintaVectorEnv)
-    expected = {"threads": vector["threads"], "autoreset_mode": vector["autoreset_mode"].value}
-    assert documented_defaults("environments", "Vector environments") == expected
+    shared = defaults(GameEnv)
+    assert documented_defaults("environments", "Arguments") == shared
+    assert shared.items() <= defaults(Engine, EnvOptions).items()
+    vector = defaults(GameVectorEnv)
+    del vector["num_envs"], vector["render_mode"]
+    vector["autoreset_mode"] = vector["autoreset_mode"].value
+    assert documented_defaults("environments", "Vector environments") == vector
+
+
+@pytest.mark.parametrize("id", ENV_SPECS)
+@pytest.mark.parametrize("kind", ["Env", "VectorEnv"])
+def test_help_lists_and_describes_every_argument(id, kind):
+    env_class = getattr(envs, id.replace("-v0", kind))
+    arguments = defaults(env_class)
+    assert defaults(GameEnv, GAMES[ENV_SPECS[id].game]).items() <= arguments.items()
+    assert re.findall(r"^    (\w+): ", env_class.__doc__, re.MULTILINE) == list(arguments)
 
 
 def test_every_ending_layout_and_example_is_listed():

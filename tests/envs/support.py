@@ -19,12 +19,15 @@ SHORT = {
 CHECKPOINTS = Path(__file__).parents[1] / "data" / "checkpoints"
 #: Players that the kernels cannot run, without and with a batched form.
 UNBATCHED, BATCHED = f"{__name__}:Drifter", f"{__name__}:BatchDrifter"
+TENSORS_ONLY = {"mask": "observation", "info": "numeric"}
 MATRIX = [
     *((id, {}) for id in IDS),
     ("Quinta-v0", {"size": 7, "opponent": "random", "seat": "first", "reward": "material"}),
     ("Quinta-v0", {"size": 25, "tournament_rule": True, "seat": "second", "opening_plies": 1}),
     ("Quinta-v0", {"opponent": {"novice": 2, "advanced,epsilon=0.3": 1, UNBATCHED: 1}}),
     ("Quinta-v0", {"opponent": f"{CHECKPOINTS / 'quinta'},temperature=1", "opening_plies": 2}),
+    ("Quinta-v0", {"size": 9, "openings": "even", **TENSORS_ONLY}),
+    ("Quark-v0", {"layout": "random", "pieces": 6, "max_turns": 5, **TENSORS_ONLY}),
     ("Quark-v0", {"actions": "face", "reward": "material", "opening_plies": 3, "max_turns": 9}),
     ("Quark-v0", {"layout": "hunt", "seat": "second", "max_turns": 4, "opponent": "random"}),
     ("QuarkGrid-v0", {**SHORT["QuarkGrid-v0"], "opponent": BATCHED, "mover": 1}),
@@ -37,9 +40,9 @@ matrix = pytest.mark.parametrize(
 )
 
 
-def random_move(game, chance):
+def random_move(game, rng):
     mask = game.legal_mask()
-    return (chance.random(mask.shape) * mask).argmax(axis=-1)
+    return (rng.random(mask.shape) * mask).argmax(axis=-1)
 
 
 class Drifter:
@@ -49,10 +52,10 @@ class Drifter:
         self.reset(seed)
 
     def reset(self, seed=None):
-        self.chance = np.random.default_rng(seed)
+        self.rng = np.random.default_rng(seed)
 
     def act(self, game):
-        return random_move(game, self.chance)
+        return random_move(game, self.rng)
 
 
 class BatchDrifter(Drifter):
@@ -60,22 +63,22 @@ class BatchDrifter(Drifter):
 
     def act_batch(self, games, seeds):
         self.calls += 1
-        chances = map(np.random.default_rng, seeds)
-        return [random_move(game, chance) for game, chance in zip(games, chances, strict=True)]
+        rngs = map(np.random.default_rng, seeds)
+        return [random_move(game, rng) for game, rng in zip(games, rngs, strict=True)]
 
 
-def legal_actions(space, masks, chance):
+def legal_actions(space, masks, rng):
     """A random legal action of a single `space` for one mask, or for each of a batch."""
     masks = np.reshape(masks, (*np.shape(masks)[:-1], *space.shape, -1))
-    return (chance.random(masks.shape) * masks).argmax(axis=-1)
+    return (rng.random(masks.shape) * masks).argmax(axis=-1)
 
 
 def rollout(env, steps, seed=0):
     """All that a single environment returns under legal actions, across episodes."""
-    chance, results = np.random.default_rng(seed), []
+    rng, results = np.random.default_rng(seed), []
     for _ in range(steps):
         masks = env.get_wrapper_attr("action_masks")()
-        results.append(env.step(legal_actions(env.action_space, masks, chance)))
+        results.append(env.step(legal_actions(env.action_space, masks, rng)))
         if any(results[-1][2:4]):
             results.append(env.reset())
     return results
@@ -83,10 +86,10 @@ def rollout(env, steps, seed=0):
 
 def vector_rollout(envs, steps):
     """All that `envs` returns under actions that are mostly legal, among them an ending."""
-    chance, endings, results = np.random.default_rng(0), 0, []
+    rng, endings, results = np.random.default_rng(0), 0, []
     for _ in range(steps):
-        masks = np.array(envs.unwrapped.call("action_masks")) | (chance.random() < 0.1)
-        results.append(envs.step(legal_actions(envs.single_action_space, masks, chance)))
+        masks = np.array(envs.unwrapped.call("action_masks")) | (rng.random() < 0.1)
+        results.append(envs.step(legal_actions(envs.single_action_space, masks, rng)))
         ended = results[-1][2] | results[-1][3]
         endings += ended.sum()
         if ended.any() and envs.metadata["autoreset_mode"] == AutoresetMode.DISABLED:

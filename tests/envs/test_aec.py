@@ -17,11 +17,11 @@ from tests.reference.positions import quinta_after
 
 
 def play(env, steps=2**63):
-    chance, seen = np.random.default_rng(0), []
+    rng, seen = np.random.default_rng(0), []
     for agent in env.agent_iter(steps):
         seen.append((agent, *env.last()))
         _, observation, _, terminated, truncated, _ = seen[-1]
-        action = legal_actions(env.action_space(agent), observation["action_mask"], chance)
+        action = legal_actions(env.action_space(agent), observation["action_mask"], rng)
         env.step(None if terminated or truncated else action)
     return seen
 

@@ -123,14 +123,14 @@ def test_nothing_is_stale_after_an_autoreset(id, mode):
     else:
         envs = gymnasium.make_vec(id, 3, autoreset_mode=mode, **options)
         space, _ = envs.single_action_space, envs.reset(seed=0)
-    engine, chance, restarts = envs._engine, np.random.default_rng(0), 0
+    engine, rng, restarts = envs._engine, np.random.default_rng(0), 0
     for _ in range(30):
         before = envs.games.plies
-        observations, *_, infos = envs.step(legal_actions(space, engine.action_masks(), chance))
+        observations, *_, infos = envs.step(legal_actions(space, engine.action_masks(), rng))
         masks = envs.env_method("action_masks") if mode == "sb3" else infos["action_mask"]
         restarts += np.sum(envs.games.plies < before)
         for slot, (game, side) in enumerate(zip(envs.games, envs.get_attr("side"), strict=True)):
-            observation, mask = game.observe(side, engine.terms.encoding)
+            observation, mask = game.observe(side, envs.get_attr("encoding")[0])
             assert plain(row_of(observations, slot)) == plain(observation)
             assert np.array_equal(masks[slot], mask)
     assert restarts
@@ -200,7 +200,7 @@ def test_human_rendering_keeps_serving_the_window(monkeypatch):
     env = gymnasium.make("Quinta-v0", render_mode="human")
     env.metadata["render_fps"] = 1000
     env.reset(seed=0)
-    screen = env.unwrapped._display._screen
+    screen = env.unwrapped._engine.renderer._screen
     assert not screen.closed
     pygame.event.post(pygame.event.Event(pygame.QUIT))
     rollout(env, 1)

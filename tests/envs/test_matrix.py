@@ -45,7 +45,7 @@ def test_results_keep_to_their_spaces_and_types_to_the_last_step(id, options):
     assert observation in env.observation_space
     over = False
     while not over:
-        assert "ending" not in info
+        assert not info.get("ending")
         assert info["action_mask"].dtype == np.int8
         assert np.array_equal(info["action_mask"], env.action_masks())
         action = env.action_space.sample(info["action_mask"])
@@ -53,8 +53,12 @@ def test_results_keep_to_their_spaces_and_types_to_the_last_step(id, options):
         assert observation in env.observation_space
         assert (type(reward), type(terminated), type(truncated)) == (float, bool, bool)
         over = terminated or truncated
-    assert info["ending"] == env.game.ending != "illegal"
-    assert plain(observation) == plain(env.game.observe(env.side, env._engine.terms.encoding)[0])
+    ending = env.metadata["endings"][info["ending"]] if "info" in options else info["ending"]
+    assert ending == env.game.ending != "illegal"
+    if "mask" in options:
+        assert np.array_equal(observation.pop("action_mask").ravel(), info["action_mask"])
+        observation = observation if len(observation) > 1 else observation["planes"]
+    assert plain(observation) == plain(env.game.observe(env.side, env.encoding)[0])
 
 
 @matrix
@@ -106,7 +110,9 @@ def test_human_mode_draws_by_itself_and_survives_a_copy(id, monkeypatch):
     env.metadata["render_fps"] = 1000
     env.reset(seed=0)
     rollout(env, 1)
-    assert env.unwrapped._display._screen._scene.game.notation == env.unwrapped.game.notation
+    assert (
+        env.unwrapped._engine.renderer._screen._scene.game.notation == env.unwrapped.game.notation
+    )
     twin = pickle.loads(pickle.dumps(env))
     assert plain(rollout(twin, 1)) == plain(rollout(env, 1))
     for each in (env, twin, env):

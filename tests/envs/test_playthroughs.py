@@ -5,6 +5,7 @@ To write the files for a new id: python -m tests.envs.test_playthroughs
 
 import hashlib
 import random
+import re
 from pathlib import Path
 
 import gymnasium
@@ -49,9 +50,15 @@ def describe(space):
     return f"{space.dtype} {space.shape} from {space.low.min()} to {highs}"
 
 
+def board(env):
+    """The text frame, without the numbers of Quark's rows and columns."""
+    text = env.render()
+    return re.sub(r"\A[\d ]+\n|^[ \d]\d ", "", text, flags=re.M) if "Strength" in text else text
+
+
 def playthrough(id):
     # `random()` is the one stream that Python promises never to change.
-    chance = random.Random(0)
+    rng = random.Random(0)
     for seed, options in enumerate(EPISODES[id]):
         env = gymnasium.make(id, render_mode="ansi", **options)
         observation, info = env.reset(seed=seed)
@@ -59,19 +66,19 @@ def playthrough(id):
         yield f"# {id}, seed {seed}, {options}"
         yield f"observation: {describe(env.observation_space)}"
         yield f"action: {space.shape}, mask: {info['action_mask'].shape}"
-        yield f"side {env.unwrapped.side}, seen {digest(observation, info)}\n\n{env.render()}"
+        yield f"side {env.unwrapped.side}, seen {digest(observation, info)}\n\n{board(env)}"
         while "ending" not in info:
             legal = [
                 np.flatnonzero(row) for row in info["action_mask"].reshape(*space.shape or [1], -1)
             ]
-            picks = [row[int(chance.random() * len(row))] for row in legal]
+            picks = [row[int(rng.random() * len(row))] for row in legal]
             observation, reward, *flags, info = env.step(np.reshape(picks, space.shape))
             action = "".join(
                 str(pick) for pick, row in zip(picks, legal, strict=True) if len(row) > 1
             )
             seen = digest(observation, info)
             yield f"{action}: reward {reward:.4f}, seen {seen}, {info['tactic']}"
-        yield f"terminated, truncated: {flags}\n\n{env.render()}"
+        yield f"terminated, truncated: {flags}\n\n{board(env)}"
 
 
 @every_id

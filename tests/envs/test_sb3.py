@@ -16,7 +16,16 @@ from stable_baselines3.common.vec_env import VecNormalize
 from quintaquark.arena import benchmark
 from quintaquark.envs import make_sb3_env
 from quintaquark.games import make_game
-from tests.envs.support import IDS, SHORT, UNBATCHED, every_id, legal_actions, matrix, plain
+from tests.envs.support import (
+    IDS,
+    SHORT,
+    TENSORS_ONLY,
+    UNBATCHED,
+    every_id,
+    legal_actions,
+    matrix,
+    plain,
+)
 from tests.reference.positions import quinta_after
 
 TINY = {"policy_kwargs": {"net_arch": [8]}, "seed": 0, "device": "cpu"}
@@ -33,7 +42,7 @@ def policy(id):
     "ignore:It seems that your observation .* is an image",
     "ignore:The minimal resolution for an image",
     # Quark's row per piece. The stock policies flatten it.
-    "ignore:Your observation pieces has an unconventional shape",
+    "ignore:Your observation (pieces|action_mask) has an unconventional shape",
 )
 @matrix
 def test_sb3s_checker_passes(id, options):
@@ -41,10 +50,10 @@ def test_sb3s_checker_passes(id, options):
 
 
 def run(envs, steps=25):
-    chance, results = np.random.default_rng(0), []
+    rng, results = np.random.default_rng(0), []
     for _ in range(steps):
         masks = get_action_masks(envs)
-        results.append([masks, *envs.step(legal_actions(envs.action_space, masks, chance))])
+        results.append([masks, *envs.step(legal_actions(envs.action_space, masks, rng))])
         results[-1].append(list(envs.reset_infos))
         for info in results[-1][4]:
             info.pop("is_success", None)
@@ -55,10 +64,12 @@ def run(envs, steps=25):
 
 @every_id
 @pytest.mark.parametrize(
-    "opponent", ["advanced", {"novice": 1, UNBATCHED: 1}], ids=["classic", "pool"]
+    "varied",
+    [{}, {"opponent": {"novice": 1, UNBATCHED: 1}}, TENSORS_ONLY, {"max_episode_steps": 4}],
+    ids=["classic", "pool", "tensors", "limit"],
 )
-def test_the_adapter_equals_dummy_vec_env(id, opponent):
-    options = {**SHORT[id], "opponent": opponent, "reward": "material"}
+def test_the_adapter_equals_dummy_vec_env(id, varied):
+    options = {**SHORT[id], "reward": "material", **varied}
     ours = make_sb3_env(id, 4, seed=7, threads=2, **options)
     theirs = make_vec_env(lambda: gymnasium.make(id, **options), 4, seed=7)
     assert plain(ours.reset()) == plain(theirs.reset())

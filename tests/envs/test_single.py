@@ -1,13 +1,15 @@
 """The arguments and the errors of the single environments."""
 
 import collections
+import inspect
 
 import gymnasium
 import numpy as np
 import pytest
 
 from quintaquark.baselines import load_player
-from quintaquark.games import Quark, Quinta, UsageError
+from quintaquark.envs import QuintaEnv, RandomSymmetry, make_aec_env, make_sb3_env
+from quintaquark.games import Batch, Quark, Quinta, UsageError
 from tests.envs.support import SHORT, Drifter, every_id, finish, plain, rollout
 from tests.reference.positions import quinta_after, state_of
 
@@ -54,7 +56,7 @@ def test_material_adds_each_steps_net_captures(id, whole, seat):
     env = make(id, seat=seat, reward="material", opponent="novice", opening_plies=6, **extra)
     player, captures = load_player("advanced", env.game), []
     while len(captures) < 60:
-        before, games = np.array(env.game.captures), env._engine.games
+        before, games = np.array(env.game.captures), Batch(env.game, 1, encoding=env.encoding)
         _, reward, *flags, _ = env.step(games.actions_for([player.act(env.game)])[0])
         gained = np.array(env.game.captures) - before
         captures.append(gained[env.side] - gained[1 - env.side])
@@ -75,6 +77,15 @@ def test_the_turn_limit(at_limit, result):
     assert (steps[-1][1:4], steps[-1][4]["ending"]) == (result, "limit")
 
 
+@pytest.mark.parametrize(("seat", "score"), [("first", 1), ("second", 0)])
+def test_a_game_that_is_cut_off_is_scored_by_strength(seat, score):
+    env = make("Quark-v0", layout="hunt", seat=seat, max_turns=1)
+    _, reward, _, truncated, info = env.step(np.zeros(32, int))
+    assert env.game.strengths[0] > env.game.strengths[1]
+    assert (reward, truncated, info["score"]) == (0, True, score)
+    assert make("Quark-v0", seat=seat, max_turns=1).step(np.zeros(32, int))[4]["score"] == 0.5
+
+
 @pytest.mark.parametrize("seat", ["first", "second"])
 def test_the_views_of_quark_are_one_game(seat):
     rotate, face, grid, sequential = envs = [
@@ -86,11 +97,11 @@ def test_the_views_of_quark_are_one_game(seat):
             ("QuarkSequential-v0", {}),
         ]
     ]
-    chance = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     while not face.game.over:
         strength, row, col, facing = face.game.observe()[0]["pieces"].T.astype(int)
-        living, facings = strength > 0, chance.integers(4, size=32)
-        squares = chance.integers(4, size=256)
+        living, facings = strength > 0, rng.integers(4, size=32)
+        squares = rng.integers(4, size=256)
         squares[(16 * row + col)[living]] = facings[living]
         results = [rotate.step((facings - facing) % 4), face.step(facings), grid.step(squares)]
         *partial, last = (sequential.step(choice) for choice in facings[living])
@@ -166,9 +177,14 @@ def test_a_step_needs_an_episode(id):
         ({"reward": "dense"}, "reward"),
         ({"illegal": "ignore"}, "illegal"),
         ({"actions": "face"}, "actions"),
+        ({"openings": "odd"}, "'even'"),
+        ({"openings": "even", "size": 7}, "not 7"),
+        ({"openings": "even", "size": 9, "opening_plies": 2}, "leave opening_plies out"),
+        ({"mask": True}, "mask"),
+        ({"info": "numbers"}, "info"),
         ({"opening_plies": -1}, "opening_plies"),
         ({"opening_plies": 370}, "fewer opening_plies"),
-        ({"oponent": "novice"}, "unknown argument 'oponent'.* opponent and seat.* size"),
+        ({"oponent": "novice"}, "argument 'oponent'.* opponent and seat.* size"),
         ({"opponent": "expert"}, "unknown player"),
         ({"opponent": []}, "above 0"),
         ({"opponent": {"novice": -1}}, "weights"),
@@ -258,3 +274,56 @@ def test_an_opponents_illegal_move_is_an_error_and_not_a_win():
     assert state_of(env.game) == state_of(quinta_after([(9, 9), (0, 0)]))
     env.set_opponent("novice")
     assert env.reset()[1]["action_mask"].sum() == 360
+
+
+def test_an_unknown_argument_is_also_pythons_own_error():
+    """TorchRL tries `frameskip`, and goes on without it only after these words."""
+    for maker in (gymnasium.make, gymnasium.make_vec, make_sb3_env, make_aec_env):
+        with pytest.raises(TypeError, match="unexpected keyword argument 'frameskip'") as error:
+            maker("Quark-v0", frameskip=1)
+        assert isinstance(error.value, UsageError)
+
+
+def test_np_random_seed_replays_unseeded_episodes():
+    env, other = (RandomSymmetry(gymnasium.make("Quinta-v0", opening_plies=4)) for _ in range(2))
+    assert env.np_random_seed != other.np_random_seed
+    env.unwrapped.set_opponent("advanced")
+    first = [env.reset(), *rollout(env, 20)]
+    assert plain([other.reset(seed=env.np_random_seed), *rollout(other, 20)]) == plain(first)
+
+
+def test_an_assigned_generator_fixes_the_episodes():
+    def run(seed):
+        env = gymnasium.make("Quinta-v0", opening_plies=4)
+        env.np_random = np.random.default_rng(seed)
+        return plain([env.reset(), *rollout(env, 20)])
+
+    assert run(1) == run(1) != run(2)
+
+
+@pytest.mark.parametrize("id", ["Quinta-v0", "Quark-v0"])
+def test_numeric_infos_say_what_the_text_says(id):
+    pool = ["random", "novice", "advanced"]
+    text, numeric = (
+        make(id, opponent=pool, info=info, **SHORT[id]) for info in ("text", "numeric")
+    )
+    met = set()
+    for words, numbers in zip(rollout(text, 100), rollout(numeric, 100), strict=True):
+        words, numbers = words[-1], numbers[-1]
+        assert list(numbers) == ["action_mask", "tactic", "ending", "opponent", "score"]
+        assert numeric.metadata["tactics"][numbers["tactic"]] == words["tactic"]
+        assert numeric.metadata["endings"][numbers["ending"]] == words.get("ending")
+        assert numbers["score"] == words.get("score", 0)
+        if numbers["ending"]:
+            assert pool[numbers["opponent"]] == words["opponent"]
+            met.add(words["opponent"])
+    assert met == set(pool)
+
+
+def test_a_subclass_keeps_its_own_signature():
+    class Small(QuintaEnv):
+        def __init__(self, level=0):
+            super().__init__(size=7)
+
+    assert list(inspect.signature(Small).parameters) == ["level"]
+    assert Small().action_space.n == 49

@@ -13,6 +13,7 @@ from tests.envs.support import (
     BATCHED,
     IDS,
     SHORT,
+    TENSORS_ONLY,
     UNBATCHED,
     BatchDrifter,
     every_id,
@@ -56,6 +57,77 @@ def test_the_native_form_equals_sync_vector_env(id, mode, opponent):
         theirs.action_space,
     )
     assert plain(run(ours, 20)) == plain(run(theirs, 20))
+
+
+@every_id
+@every_mode
+def test_masks_in_observations_and_numeric_infos_equal_sync_vector_env(id, mode):
+    options = {"opponent": ["novice", "random"], **TENSORS_ONLY}
+    ours, theirs = native(id, mode, **options), synchronous(id, mode, **options)
+    assert ours.observation_space == theirs.observation_space
+    assert plain(run(ours, 16)) == plain(run(theirs, 16))
+
+
+@every_mode
+@pytest.mark.parametrize(("id", "limit"), [("Quinta-v0", 5), ("Quark-v0", 3), ("Quark-v0", 5)])
+def test_max_episode_steps_equals_the_time_limit_wrapper(id, limit, mode):
+    ours, theirs = (make(id, mode, max_episode_steps=limit) for make in (native, synchronous))
+    results = run(ours, 14)
+    assert plain(results) == plain(run(theirs, 14))
+    assert any(result[3].any() for result in results if len(result) == 5)
+
+
+@pytest.mark.parametrize("make", [native, synchronous])
+def test_attributes_are_set_and_read_as_on_sync_vector_env(make):
+    envs = make("Quinta-v0", count=2, seat="first", max_episode_steps=9)
+    envs.set_attr("level", [3, 4])
+    envs.set_attr("label", "mine")
+    assert (envs.get_attr("level"), envs.get_attr("label")) == ((3, 4), ("mine", "mine"))
+    spec = envs.get_attr("spec")[1]
+    assert (spec.id, spec.max_episode_steps) == ("Quinta-v0", 9)
+    assert spec.kwargs == {"size": 9, "seat": "first"}
+    envs.reset(seed=4)
+    assert envs.get_attr("np_random_seed") == (4, 5)
+    with pytest.raises(ValueError, match="2"):
+        envs.set_attr("level", [1, 2, 3])
+    with pytest.raises(AttributeError, match="side"):
+        envs.set_attr("side", 1)
+
+
+@pytest.mark.parametrize("seed", [None, 3, [5, None, 1, None, 8]])
+def test_np_random_seed_replays_the_run(seed):
+    envs, other = (native("Quinta-v0", opening_plies=4) for _ in range(2))
+    first = run(envs, 12, seed)
+    assert plain(run(other, 12, envs.np_random_seed)) == plain(first)
+
+
+@every_id
+def test_the_action_space_samples_under_the_masks(id):
+    envs = native(id, illegal="raise", mask="observation")
+    observations, infos = envs.reset(seed=0)
+    envs.action_space.seed(0)
+    seen = set()
+    for step in range(12):
+        masks = observations["action_mask"]
+        actions = envs.action_space.sample(masks if step % 2 else infos["action_mask"])
+        assert actions in envs.action_space
+        assert (np.take_along_axis(masks, actions[..., None], -1)[..., 0] == masks.any(-1)).all()
+        seen.update(actions.ravel().tolist())
+        observations, *_, infos = envs.step(actions)
+    assert len(seen) >= 4
+
+
+def test_new_weights_hold_from_the_next_episode_of_the_chosen_environments():
+    envs = native("Quinta-v0", opponent={"random": 1, "novice": 0, UNBATCHED: 0})
+    envs.reset(seed=0)
+    envs.set_opponent_weights([0, 3, 0], indices=[1, 3])
+    envs.set_opponent_weights(np.array([0, 0, 0.5]), indices=[3, 4])
+    assert envs.call("opponent_weights")[1] == [("random", 0), ("novice", 1), (UNBATCHED, 0)]
+    occupied = np.full(COUNT, 40)
+    assert envs.step(occupied)[4]["opponent"].tolist() == ["random"] * COUNT
+    envs.reset()
+    met = envs.step(occupied)[4]["opponent"].tolist()
+    assert met == ["random", "novice", "random", UNBATCHED, UNBATCHED]
 
 
 @every_id
@@ -116,6 +188,10 @@ def test_set_opponent_reaches_the_chosen_environments():
         (lambda envs: envs.reset(seed=[1, 2, 3, 4, -5]), "seed"),
         (lambda envs: envs.reset(options={"reset_mask": np.ones(COUNT, int)}), "bool array"),
         (lambda envs: envs.set_opponent("novice", [COUNT]), "no such slots"),
+        (lambda envs: envs.set_opponent_weights([1, 2]), "1 players, not 2"),
+        (lambda envs: envs.set_opponent_weights([float("nan")]), "0 or more"),
+        (lambda envs: envs.set_opponent_weights([0]), "above 0"),
+        (lambda envs: envs.set_opponent_weights({"advanced": 1}), "a list"),
     ],
 )
 def test_a_mistake_changes_nothing(mistake, reason):
