@@ -1,5 +1,0 @@
-"""Moved to `files`."""
-
-from quintaquark.common.files import encodable, printable
-
-__all__ = ["encodable", "printable"]
