@@ -15,7 +15,7 @@ from quintaquark.common.jit import entry, inlined, named_for
 from quintaquark.common.jit.structs import Struct, Structs
 from quintaquark.common.rng import counter_hash, counter_hashes, uniform
 from quintaquark.games import GAMES, Batch, Game
-from quintaquark.games.rules import PLAYING, Int64s, State
+from quintaquark.games.rules import PLAYING, GameState, Int64s
 
 SKILLS = ("random", "novice", "advanced")
 RANDOM, NOVICE, ADVANCED = range(len(SKILLS))
@@ -49,9 +49,9 @@ def tactic_names(game: str) -> Any:
 
 class BuiltinKernels(NamedTuple):
     #: (state, style, seed) -> the move and its tactic, for other kernels
-    choose: Callable[[State, Any, int], tuple[int, int]]
+    choose: Callable[[Any, Any, int], tuple[int, int]]
     #: (states, style, seeds, moves, tactics): the same for each game of a batch, for Python
-    choose_all: Callable[[State, Structs[Style], Int64s, Int64s, Int64s], None]
+    choose_all: Callable[[Structs[Any], Structs[Style], Int64s, Int64s, Int64s], None]
 
 
 @functools.cache
@@ -61,7 +61,7 @@ def builtin_kernels(game: str) -> BuiltinKernels:
 
     @inlined
     @per_game
-    def choose(state: State, style: Style, seed: int) -> tuple[int, int]:
+    def choose(state: GameState, style: Style, seed: int) -> tuple[int, int]:
         blunders = style.epsilon > 0 and uniform(counter_hash(seed, BLUNDER_DRAW)) < style.epsilon
         choice = counter_hash(seed, CHOICE_DRAW)
         if blunders or style.skill == RANDOM:
@@ -71,7 +71,11 @@ def builtin_kernels(game: str) -> BuiltinKernels:
     @entry
     @per_game
     def choose_all(
-        states: State, styles: Structs[Style], seeds: Int64s, moves: Int64s, tactics: Int64s
+        states: Structs[GameState],
+        styles: Structs[Style],
+        seeds: Int64s,
+        moves: Int64s,
+        tactics: Int64s,
     ) -> None:
         for i in range(len(states)):
             if states[i].ending == PLAYING:
@@ -87,10 +91,6 @@ class BuiltinPlayer(BatchPlayer):
         super().__init__(name, game, seed)
         self.style = Style.zeros()
         self.style["skill"], self.style["epsilon"] = skill, epsilon
-
-    def choose(self, games: Batch, seeds: Int64s) -> tuple[Int64s, Int64s]:
-        decision = self.decide(games, seeds)
-        return decision.codes, decision.tactics
 
     def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
         decision, kernels = Decision.blank(len(games)), builtin_kernels(self.game)

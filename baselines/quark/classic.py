@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import fill_bytes, lowest_bit, scratch
+from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash
 from quintaquark.games.quark.rules import (
     FACED,
@@ -17,10 +18,11 @@ from quintaquark.games.quark.rules import (
     SQUARES,
     STRENGTHS,
     VACANT,
+    QuarkState,
     opposite,
     precedence,
 )
-from quintaquark.games.rules import Int8s, State
+from quintaquark.games.rules import Int8s
 
 #: A whole turn is named after the first of these that any piece used.
 NAMES = ("CAPTURE", "FLEE", "HUNT", "ADVANCE", "HOLD")
@@ -35,32 +37,23 @@ _CLASSES = len(STRENGTHS)
 _FIELDS = (_CLASSES + 1) * SQUARES
 
 
-#: What a piece may lack: joining captures, heading for enemies, avoiding danger, choosing its prey.
-_CAPTURING, _ADVANCING, _FLEEING, _HUNTING = range(4)
 #: For each count, a bit for so many slots. They go in bit-reversed order, which spreads them evenly
 #: over an army of any size.
 _reversed = np.array([int(f"{slot:05b}"[::-1], 2) for slot in range(SLOTS)])
-_SOME_SLOTS = (_reversed < np.arange(SLOTS + 1)[:, None]) @ (1 << np.arange(SLOTS))
+SOME_SLOTS = (_reversed < np.arange(SLOTS + 1)[:, None]) @ (1 << np.arange(SLOTS))
 
 
-def handicap(capture: int, advance: int, flee: int = 0, hunt: int = 0) -> int:
-    """Describe a weaker form of Advanced to `choose`. The full AI has a handicap of 0.
+def handicap(slots: int) -> int:
+    """Describe a weaker form of a skill to `choose`. The full skill has a handicap of 0.
 
-    Each argument says how many of the 32 slots know that tactic. A piece that does not know
-    ADVANCE wanders at random.
+    Only so many of the 32 slots have the skill. Advanced's other pieces play as Novice's do, and
+    Novice's others wander at random.
     """
-    counts = capture, advance, flee, hunt
-    return sum((SLOTS - count) << 8 * ability for ability, count in enumerate(counts))
+    return SLOTS - slots
 
 
 @inlined
-def _slots_with(ability: int, handicap: int) -> int:
-    """A bit for each slot that has the ability."""
-    return _SOME_SLOTS[SLOTS - ((handicap >> 8 * ability) & 0xFF)]  # type: ignore[no-any-return]
-
-
-@inlined
-def _sort(state: State, side: int, order: Int8s) -> None:
+def _sort(state: QuarkState, side: int, order: Int8s) -> None:
     """List a side's living slots: strongest first, then in the mover's reading order."""
     keys = scratch(SLOTS, np.int16)
     for slot in range(SLOTS):
@@ -79,7 +72,7 @@ def _sort(state: State, side: int, order: Int8s) -> None:
 
 @inlined
 def _capture(
-    state: State, square: int, strength: int, able: int, facings: Int8s, tactics: Int8s
+    state: QuarkState, square: int, strength: int, active: int, facings: Int8s, tactics: Int8s
 ) -> bool:
     """Assign the free neighbours that beat the enemy on `square` by the least, if any do."""
     side = state.mover
@@ -88,7 +81,7 @@ def _capture(
         slot = state.slot_at[side, FACED[square, way]]
         free = (slot != VACANT) & (tactics[slot & (SLOTS - 1)] == UNASSIGNED)
         offered[way] = state.strength[side, slot & (SLOTS - 1)] * (
-            free & able >> (slot & (SLOTS - 1))
+            free & active >> (slot & (SLOTS - 1))
         )
     best_set, best_sum = 0, offered[0] + offered[1] + offered[2] + offered[3] + 1
     if best_sum <= strength + 1:
@@ -114,7 +107,7 @@ def _take_nearer(field: Int8s, other: Int8s) -> None:
 
 @inlined
 def _attack(
-    state: State, able: int, facings: Int8s, tactics: Int8s, threat: Int8s, fields: Int8s
+    state: QuarkState, active: int, facings: Int8s, tactics: Int8s, threat: Int8s, fields: Int8s
 ) -> None:
     """Step 1. The enemies that survive it are entered in `threat` and the distance fields."""
     foe = 1 - state.mover
@@ -124,7 +117,7 @@ def _attack(
     _sort(state, foe, order)
     for slot in order[: state.living[foe]]:
         square, strength = opposite(state.square[foe, slot]), state.strength[foe, slot]
-        if not _capture(state, square, strength, able, facings, tactics):
+        if not _capture(state, square, strength, active, facings, tactics):
             # At the wall this marks the enemy's own square, where no piece can end.
             for way in range(FACINGS):
                 threat[FACED[square, way]] += strength
@@ -135,17 +128,17 @@ def _attack(
 
 @kernel
 def _plan(
-    state: State, advanced: bool, handicap: int, seed: int, facings: Int8s, tactics: Int8s
+    state: QuarkState, advanced: bool, handicap: int, seed: int, facings: Int8s, tactics: Int8s
 ) -> None:
     """Each slot's facing and tactic."""
     side = state.mover
     threat, fields = scratch(SQUARES, np.int8), scratch(_FIELDS, np.int8)
     fill_bytes(facings, 0, SLOTS)
     fill_bytes(tactics, UNASSIGNED, SLOTS)
-    _attack(state, _slots_with(_CAPTURING, handicap), facings, tactics, threat, fields)
-    advancing = _slots_with(_ADVANCING, handicap)
-    fleeing = _slots_with(_FLEEING, handicap) * advanced
-    hunting = _slots_with(_HUNTING, handicap) * advanced
+    # A bit for each slot that captures and advances, and for each that also flees and hunts.
+    skilled = SOME_SLOTS[SLOTS - handicap]
+    active, careful_slots = (SOME_SLOTS[SLOTS], skilled) if advanced else (skilled, 0)
+    _attack(state, active, facings, tactics, threat, fields)
 
     is_open = scratch(SQUARES, np.int8)
     for square in range(SQUARES):
@@ -159,8 +152,8 @@ def _plan(
         if tactics[slot] == CAPTURE:
             continue
         start, strength = np.int64(state.square[side, slot]), state.strength[side, slot]
-        careful, distance_mask = (fleeing >> slot) & 1, -((advancing >> slot) & 1)
-        hunts = (hunting >> slot) & (fields[lowest_bit(strength) * SQUARES + start] != FAR)
+        careful, distance_mask = (careful_slots >> slot) & 1, -((active >> slot) & 1)
+        hunts = careful & (fields[lowest_bit(strength) * SQUARES + start] != FAR)
         distance = fields[(lowest_bit(strength) if hunts else _CLASSES) * SQUARES :]
         # The least cost wins. Its bits are, from the top: unsafe, distance, a random tie-break,
         # the facing.
@@ -180,7 +173,7 @@ def _plan(
 
 @kernel
 def choose(
-    state: State, advanced: bool, random_ties: bool, seed: int, handicap: int = 0
+    state: QuarkState, advanced: bool, random_ties: bool, seed: int, handicap: int = 0
 ) -> tuple[int, int]:
     """The move and its leading tactic. Ties are always broken at random."""
     facings, tactics = scratch(SLOTS, np.int8), scratch(SLOTS, np.int8)
@@ -194,13 +187,13 @@ def choose(
 
 @entry
 def _explain(
-    states: State, advanced: bool, handicap: int, seed: int, plan: NDArray[np.int8]
+    states: Structs[QuarkState], advanced: bool, handicap: int, seed: int, plan: NDArray[np.int8]
 ) -> None:
     _plan(states[0], advanced, handicap, seed, plan[0], plan[1])
 
 
 def explain(
-    states: State, advanced: bool, handicap: int, seed: int
+    states: Structs[QuarkState], advanced: bool, handicap: int, seed: int
 ) -> tuple[str, dict[tuple[int, int], str]]:
     """The leading tactic of `states[0]`, and each piece's by its square as the board lies."""
     plan = np.empty((2, SLOTS), np.int8)

@@ -7,6 +7,7 @@ import numpy as np
 
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import lowest_bit, scratch
+from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash, randint
 from quintaquark.games.quinta.lines import (
     CELL_AT,
@@ -22,8 +23,8 @@ from quintaquark.games.quinta.lines import (
     rays,
     rays_at,
 )
-from quintaquark.games.quinta.rules import is_legal, point_of, points
-from quintaquark.games.rules import Int64s, State
+from quintaquark.games.quinta.rules import QuintaState, is_legal, point_of, points
+from quintaquark.games.rules import Int64s
 
 # What Advanced adds to a tactic.
 BREAK, PREFER_SAFE, ONLY_SAFE, ADVANCED_ALONE = 1, 2, 4, 8
@@ -114,8 +115,8 @@ _SKILL = np.array([tactic.advanced for tactic in TACTICS], np.int8)
 _IS_SPLIT = np.array(["SPLIT" in name for name in NAMES])
 _NOVICE_TACTICS = sum(1 << rank for rank, skill in enumerate(_SKILL) if not skill & ADVANCED_ALONE)
 
-# A sighting is a point on a line where some tactics match, packed as: tactics, cell, direction.
-_MAX_SIGHTINGS = CELLS * DIRECTIONS
+# A hit is a point on a line where some patterns match, packed as: tactics, cell, direction.
+_MAX_HITS = CELLS * DIRECTIONS
 
 
 @inlined
@@ -128,8 +129,8 @@ def _ends_of_runs(line: int) -> int:
 
 
 @inlined
-def _survey(state: State, sightings: Int64s) -> tuple[int, int]:
-    """Collect the sightings. Returns their number, and a bit for each tactic among them."""
+def _scan(state: QuintaState, hits: Int64s) -> tuple[int, int]:
+    """Collect the hits. Returns their number, and a bit for each tactic among them."""
     count = seen = 0
     for word in range(len(state.busy_lines)):
         busy = state.busy_lines[word]
@@ -142,16 +143,16 @@ def _survey(state: State, sightings: Int64s) -> tuple[int, int]:
                 ends &= ends - 1
                 behind, ahead = rays_at(state.lines[line], bit, state.mover)
                 tactics = _MATCHES[behind, ahead] | _MATCHES[ahead, behind]
-                sightings[count] = tactics << 16 | CELL_AT[line, bit >> 1] << 2 | DIRECTION_OF[line]
+                hits[count] = tactics << 16 | CELL_AT[line, bit >> 1] << 2 | DIRECTION_OF[line]
                 count += tactics != 0
                 seen |= tactics
     return count, seen
 
 
 @inlined
-def _unpack(sighting: int, tactic: int) -> tuple[bool, int, int]:
-    """Whether a sighting is of `tactic`, its cell and its direction."""
-    return (sighting >> (16 + tactic)) & 1 == 1, (sighting & 0xFFFF) >> 2, sighting & 3
+def _unpack(hit: int, tactic: int) -> tuple[bool, int, int]:
+    """Whether a hit is of `tactic`, its cell and its direction."""
+    return (hit >> (16 + tactic)) & 1 == 1, (hit & 0xFFFF) >> 2, hit & 3
 
 
 @inlined
@@ -168,7 +169,7 @@ def _add(found: Int64s, count: int, cell: int) -> int:
 
 
 @inlined
-def _is_safe(state: State, cell: int) -> bool:
+def _is_safe(state: QuintaState, cell: int) -> bool:
     unsafe = False
     for direction in range(DIRECTIONS):
         behind, ahead = rays(state.lines, cell, direction, state.mover)
@@ -177,7 +178,7 @@ def _is_safe(state: State, cell: int) -> bool:
 
 
 @inlined
-def _keep_safe(state: State, found: Int64s, count: int) -> int:
+def _keep_safe(state: QuintaState, found: Int64s, count: int) -> int:
     """Move the safe candidates to the front. With none, `found` is unchanged."""
     safe = 0
     for index in range(count):
@@ -188,7 +189,7 @@ def _keep_safe(state: State, found: Int64s, count: int) -> int:
 
 
 @kernel
-def _add_captures_of(state: State, stone: int, found: Int64s, count: int) -> int:
+def _add_captures_of(state: QuintaState, stone: int, found: Int64s, count: int) -> int:
     for direction in range(DIRECTIONS):
         behind, ahead = rays(state.lines, stone, direction, 1 - state.mover)
         if _THREAT[behind, ahead]:
@@ -199,11 +200,11 @@ def _add_captures_of(state: State, stone: int, found: Int64s, count: int) -> int
 
 
 @kernel
-def _breaks(state: State, tactic: int, sightings: Int64s, found: Int64s) -> int:
+def _breaks(state: QuintaState, tactic: int, hits: Int64s, found: Int64s) -> int:
     """The moves that capture a stone from a row that matched `tactic`."""
     count = 0
-    for sighting in sightings:
-        matched, cell, direction = _unpack(sighting, tactic)
+    for hit in hits:
+        matched, cell, direction = _unpack(hit, tactic)
         if matched:
             behind, ahead = rays(state.lines, cell, direction, state.mover)
             for back, front, sign in ((behind, ahead, 1), (ahead, behind, -1)):
@@ -215,11 +216,11 @@ def _breaks(state: State, tactic: int, sightings: Int64s, found: Int64s) -> int:
 
 
 @inlined
-def _candidates(state: State, tactic: int, skill: int, sightings: Int64s, found: Int64s) -> int:
-    count = _breaks(state, tactic, sightings, found) if skill & BREAK else 0
+def _candidates(state: QuintaState, tactic: int, skill: int, hits: Int64s, found: Int64s) -> int:
+    count = _breaks(state, tactic, hits, found) if skill & BREAK else 0
     if count == 0:
-        for sighting in sightings:
-            matched, cell, _ = _unpack(sighting, tactic)
+        for hit in hits:
+            matched, cell, _ = _unpack(hit, tactic)
             if matched:
                 count = _add(found, count, cell)
     if skill & (PREFER_SAFE | ONLY_SAFE):
@@ -230,7 +231,7 @@ def _candidates(state: State, tactic: int, skill: int, sightings: Int64s, found:
 
 
 @kernel
-def _first_of_spiral(state: State, only_safe: bool, wanted: int, found: Int64s) -> int:
+def _first_of_spiral(state: QuintaState, only_safe: bool, wanted: int, found: Int64s) -> int:
     count = 0
     for rank in range(points(state) if state.plies else 1):
         cell = SPIRAL[rank]
@@ -244,21 +245,21 @@ def _first_of_spiral(state: State, only_safe: bool, wanted: int, found: Int64s) 
 
 @inlined
 def _consider(
-    state: State, advanced: bool, handicap: int, at_random: bool, found: Int64s
+    state: QuintaState, advanced: bool, handicap: int, at_random: bool, found: Int64s
 ) -> tuple[int, int]:
     """The tactic to play, and how many candidate cells it has put in `found`.
 
     Unless the choice is `at_random`, the last tactic gives only its first candidate.
     """
-    sightings = scratch(_MAX_SIGHTINGS, np.int64)
-    sighted, tactics = _survey(state, sightings)
+    hits = scratch(_MAX_HITS, np.int64)
+    hit_count, tactics = _scan(state, hits)
     tactics &= ~handicap
     if not advanced:
         tactics &= _NOVICE_TACTICS
     while tactics:
         tactic = lowest_bit(tactics)
         tactics &= tactics - 1
-        count = _candidates(state, tactic, _SKILL[tactic] * advanced, sightings[:sighted], found)
+        count = _candidates(state, tactic, _SKILL[tactic] * advanced, hits[:hit_count], found)
         if count:
             return tactic, count
     wanted = RANDOM_CANDIDATES + (handicap >> _SPREAD_SHIFT) if at_random else 1
@@ -268,7 +269,7 @@ def _consider(
 
 @kernel
 def choose(
-    state: State, advanced: bool, random_ties: bool, seed: int, handicap: int = 0
+    state: QuintaState, advanced: bool, random_ties: bool, seed: int, handicap: int = 0
 ) -> tuple[int, int]:
     """The move and its tactic."""
     found = scratch(CELLS, np.int64)
@@ -278,14 +279,18 @@ def choose(
 
 
 @entry
-def _explain(states: State, advanced: bool, handicap: int, found: Int64s) -> tuple[int, int]:
+def _explain(
+    states: Structs[QuintaState], advanced: bool, handicap: int, found: Int64s
+) -> tuple[int, int]:
     tactic, count = _consider(states[0], advanced, handicap, True, found)
     for index in range(count):
         found[index] = point_of(states[0], found[index])
     return tactic, count
 
 
-def explain(states: State, advanced: bool, handicap: int, seed: int) -> tuple[str, list[int]]:
+def explain(
+    states: Structs[QuintaState], advanced: bool, handicap: int, seed: int
+) -> tuple[str, list[int]]:
     """The tactic of `states[0]`, and its candidate points in spiral order."""
     found = np.empty(CELLS, np.int64)
     tactic, count = _explain(states, advanced, handicap, found)
