@@ -32,8 +32,8 @@ def _quinta_rung(tactics: str, spread: int = quinta.WHOLE_BOARD) -> _Handicapped
     return _Handicapped(NOVICE, quinta.handicap(tactics, spread))
 
 
-def _quark_rung(capture: int, advance: int, flee: int = 0, hunt: int = 0) -> _Handicapped:
-    return _Handicapped(ADVANCED, quark.handicap(capture, advance, flee, hunt))
+def _quark_rungs(skill: int, *counts: int) -> list[_Handicapped]:
+    return [_Handicapped(skill, quark.handicap(slots)) for slots in counts]
 
 
 _FOURS = "MAKE 5, BLOCK 4, BLOCK SPLIT 4, TAKE 2"
@@ -59,10 +59,9 @@ _LADDERS: dict[str, tuple[str | _Handicapped, ...]] = {
     ),
     "quark": (
         "random",
-        _quark_rung(16, 0),
-        _quark_rung(32, 0),
+        *_quark_rungs(NOVICE, 6, 12, 18, 24),
         "novice",
-        _quark_rung(32, 32, 16, 16),
+        *_quark_rungs(ADVANCED, 4, 8, 12, 16, 20, 25),
         "advanced",
         "champion-v1",
     ),
