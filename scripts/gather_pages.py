@@ -15,6 +15,7 @@ PACKAGES = (
     "games",
     "games.records",
     "games.analysis",
+    "games.html",
     "baselines",
     "arena",
     "train",
