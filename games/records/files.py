@@ -8,6 +8,7 @@ import logging
 import os
 import shutil
 import sys
+import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -21,7 +22,6 @@ from quintaquark.games.records.record import ParsedGame, ParseResult, Record
 OnBad = Callable[[UsageError], None]
 
 PGN, JSON_LINES = ".pgn", ".jsonl"
-MAX_BLANKS = 10_000
 _MAX_LINE_BYTES = 4 * MAX_LINE
 _log = logging.getLogger("quintaquark")
 
@@ -80,33 +80,39 @@ def read_indexed(path: PathLike, on_bad: OnBad | None = None) -> Iterator[Indexe
             raise UsageError(f"{where}: {found.problem}")
 
 
-def _lines(path: PathLike) -> Iterator[str]:
-    blanks = spaces = 0
-    try:
-        for number, line in enumerate(read_lines(path), 1):
-            blanks, spaces = (blanks + 1, spaces + len(line)) if line.isspace() else (0, 0)
-            if blanks > MAX_BLANKS:
-                raise UsageError(f"{path}, line {number}: more than {MAX_BLANKS:,} blank lines")
-            if spaces > MAX_LINE:
-                raise UsageError(f"{path}, line {number}: more than {MAX_LINE:,} spaces in a row")
-            yield line
-    except UsageError as error:
-        if not isinstance(error.__cause__, EOFError):
-            raise
-        yield ""  # a gzip stream that stops short ends like a line with no newline
-
-
 def _parse(path: PathLike) -> Iterator[ParseResult]:
-    lines, blanks, first = _lines(path), 0, "\n"
-    for first in lines:
-        if not first.isspace():
-            break
-        blanks += 1
-    every = itertools.chain(itertools.repeat("\n", blanks), [first], lines)
+    """The games of a file in either format. One that goes on and on with no game is refused."""
+    if os.path.isfile(expanded(path)) and zipfile.is_zipfile(expanded(path)):  # noqa: PTH113
+        raise UsageError(
+            f"{path} is a zip archive, which is not read: join its games into one file, "
+            "as with unzip -p games.zip > games.pgn"
+        )
+    since_last_game = 0
+
+    def read() -> Iterator[str]:
+        nonlocal since_last_game
+        try:
+            for number, line in enumerate(read_lines(path), 1):
+                if since_last_game > MAX_LINE:
+                    raise UsageError(
+                        f"{path}, line {number}: no game ends within {MAX_LINE:,} characters: "
+                        "expected Pente PGN or JSON Lines records"
+                    )
+                since_last_game += len(line)
+                yield line
+        except UsageError as error:
+            if not isinstance(error.__cause__, EOFError):
+                raise
+            yield ""  # a gzip stream that stops short ends like a line with no newline
+
+    lines, ahead = itertools.tee(read())
+    first = next(itertools.filterfalse(str.isspace, ahead), "")
+    del ahead  # or `tee` would keep every line for it
     named_json = suffix_of(path) in (JSON_LINES, ".json", ".ndjson") and not match_tag(first)
-    if named_json or jsonl.OPENING.match(first):
-        return jsonl.parse(every)
-    return pgn_reader.parse(every, str(path))
+    is_json = named_json or jsonl.OPENING.match(first)
+    for found in jsonl.parse(lines) if is_json else pgn_reader.parse(lines, str(path)):
+        since_last_game = 0
+        yield found
 
 
 def write_records(path: PathLike, records: Iterable[Record]) -> None:
@@ -169,11 +175,11 @@ def appending(path: PathLike) -> Iterator[BinaryIO]:
             import fcntl
 
             fcntl.flock(file, fcntl.LOCK_EX)
-        _mend(file, path)
+        _end_with_whole_line(file, path)
         yield file
 
 
-def _mend(file: BinaryIO, path: PathLike) -> None:
+def _end_with_whole_line(file: BinaryIO, path: PathLike) -> None:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     head = file.read(64).decode("utf-8-sig", "replace").strip()

@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pydantic_core import from_json
-
 from quintaquark.common.files import MAX_LINE
-from quintaquark.common.validation import validated
+from quintaquark.common.validation import parse_json, validated
 from quintaquark.games import UsageError
 from quintaquark.games.records.record import FORMAT, BadGame, ParsedGame, ParseResult, Record
 
@@ -29,7 +27,7 @@ def is_torn(line: str) -> bool:
     if line.endswith("\n") or text[:1] not in ("", "{"):
         return False
     try:
-        from_json(text)
+        parse_json(text)
     except ValueError as error:
         return "EOF while parsing" in str(error)
     return False
@@ -55,6 +53,6 @@ def parse_line(line: str) -> ParsedGame:
 
 def _fields(line: str) -> dict[str, Any]:
     with contextlib.suppress(ValueError):
-        if isinstance(fields := from_json(line), dict):
+        if isinstance(fields := parse_json(line), dict):
             return fields
     raise UsageError("not a record: each line must be one whole JSON object")

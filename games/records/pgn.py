@@ -1,4 +1,4 @@
-"""The tag pairs of Pente PGN, and what they say about a game."""
+"""Pente PGN: what its tags say about a game, and writing it. `pgn_reader.py` reads it."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -18,6 +18,7 @@ _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _NAMES_OF_PENTE = ("pente", "speed pente", "speed-pente", "quinta", "standard", "", "?")
 _PLAYER_TAGS = (("Player 1 Name", "White"), ("Player 2 Name", "Black"))
 _FORFEIT = "illegal move"
+_WIDTH = 80
 
 
 def match_tag(line: str, start: int = 0) -> tuple[str, str, int] | None:
@@ -47,9 +48,12 @@ def value_of(tags: Tags, name: str, default: str = "") -> str:
     return tags.get(_key(tags, name), default)
 
 
-def require_pente(name: str, value: str) -> None:
-    if name.lower() in ("game", "variant") and value.strip().lower() not in _NAMES_OF_PENTE:
-        raise UsageError(f"{value[:40]!r} is another variant: only Pente has Quinta's rules")
+def require_pente(tags: Tags) -> None:
+    """`GameType` names the game if `Game` does not. Beside `Game` it may hold anything."""
+    game, kind = value_of(tags, "Game"), value_of(tags, "GameType")
+    for name in (game, value_of(tags, "Variant"), kind * (not game or "pente" in kind.lower())):
+        if name.strip().lower() not in _NAMES_OF_PENTE:
+            raise UsageError(f"{name[:40]!r} is another variant: only Pente has Quinta's rules")
 
 
 def players_of(tags: Tags) -> tuple[str, str]:
@@ -64,7 +68,9 @@ def start_of(tags: Tags) -> Quinta:
     size = re.fullmatch(r"(\d{1,3})(?:\s*[x×]\s*\1)?", value_of(tags, "Size", "19").strip())
     if not size:
         raise UsageError("the Size tag must be a number such as 19")
-    return Quinta(int(size[1]), tournament_rule=value_of(tags, "TournamentRule") == "Y")
+    # Pente.org plays its rated games under the tournament rule.
+    rule = value_of(tags, "TournamentRule") or value_of(tags, "Rated")
+    return Quinta(int(size[1]), tournament_rule=rule.strip().upper() in ("Y", "YES"))
 
 
 def opening_plies_of(tags: Tags) -> int:
@@ -102,13 +108,8 @@ def _as_tags(players: tuple[str, str], start: Quinta, opening_plies: int) -> Tag
     }
 
 
-# Writing Pente PGN as Pente.org does.
-
-
-_WIDTH = 80
-
-
 def format_record(record: Record) -> str:
+    """A game as Pente.org writes it, with tags and comments for what that has no place for."""
     if record.game != "quinta":
         raise UsageError(f"PGN holds Quinta alone: write games of {record.game} to a .jsonl file")
     header = [format_tag(name, value) for name, value in tags_of(record).items()]

@@ -25,7 +25,7 @@ from quintaquark.games.records.selection import select_games
 _MOST_INDICES = 50
 
 
-class _Inventory:
+class _Summary:
     def __init__(self, listing: IO[str]) -> None:
         self.games = self.plies = self.skipped = 0
         self._endings: Counter[str] = Counter()
@@ -80,9 +80,9 @@ def print_inventory(
         _check_target(source, target)
     # The list waits on disk: memory stays flat, and a bad game leaves no half of a JSON value.
     with tempfile.TemporaryFile("w+", encoding="ascii") as listing:
-        inventory = _Inventory(listing)
-        games = select_games(source, lost_by, inventory.skip if skip_bad else None)
-        records = map(inventory.add, games)
+        summary = _Summary(listing)
+        games = select_games(source, lost_by, summary.skip if skip_bad else None)
+        records = map(summary.add, games)
         if target:
             write_with_backup(target, records)
         else:
@@ -94,12 +94,12 @@ def print_inventory(
             shutil.copyfileobj(listing, sys.stdout)
             print("\n]")
         else:
-            print(*inventory.lines(), sep="\n")
+            print(*summary.lines(), sep="\n")
             if lost_by is not None:
-                print(inventory.indices())
+                print(summary.indices())
     notes = sys.stderr if as_json else sys.stdout
     if skip_bad:
-        print(f"Bad games skipped: {inventory.skipped}", file=notes)
+        print(f"Bad games skipped: {summary.skipped}", file=notes)
     if target:
         print(printable(f"Written to {target}"), file=notes)
 

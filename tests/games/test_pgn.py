@@ -1,5 +1,6 @@
 import gzip
 import re
+import zipfile
 from collections import Counter
 from pathlib import Path
 
@@ -68,6 +69,22 @@ SAME_GAMES = {
     "no numbers": changed(r"\d\.", ""),
     "numbers with brackets": changed(r"(\d)\.", r"\1)"),
     "numbers for Black": CLEAN.replace("K10 ", "K10 {only move} 1... "),
+    "numbers with both marks": changed(r"(\d)\. ", r"\1.)"),
+    "numbers with no mark": changed(r"(\d)\.", r"\1"),
+    "numbers with colons": changed(r"(\d)\.", r"\1:"),
+    "a number repeated for Black": CLEAN.replace("K10 ", "K10 1. "),
+    "spaced dots for Black": CLEAN.replace("K10 ", "K10 1. ... "),
+    "a number for each stone": CLEAN.replace("L9 2. N10 J10", "2. L9 3. N10 4. J10"),
+    "semicolons between rounds": changed(r" (\d\.)", r"; \1"),
+    "semicolons between moves": changed(r"(\b[A-T]\d+) ", r"\1; "),
+    "dashes between moves": changed(r"(\d) ([A-T]\d)", r"\1-\2"),
+    "a move in a comment": CLEAN.replace("L9 ", "L9 ; M9\n").replace("K10 ", "K10 ; L9 or M9\n"),
+    "Resign": CLEAN.replace("J10", "J10 3. Resign"),
+    "Forfeit": CLEAN.replace("J10", "J10 Forfeit"),
+    "Resign alone names the loser": changed(r'.Result "0-1".|(?<=J10) 0-1', "") + "Resign",
+    "GameType": CLEAN.replace("[Game", "[GameType"),
+    "a GameType beside the Game": CLEAN.replace("[Result", '[GameType "Blitz"]\n[Result'),
+    "a last game with no result or newline": CLEAN.removesuffix(" 0-1\n"),
     "comments": CLEAN.replace("K10", 'K10 {not L9 1-0;\n\n[Event "x"] (} ; nor { M9\n%escape\n'),
     "comment first": "{My games,\nK10 and all}\n" + CLEAN,
     "variations": CLEAN.replace("K10", "K10!? $1 (1. K10 B2 (1... B3) 2. C3)"),
@@ -102,9 +119,63 @@ def test_bare_lists_follow_each_other(number, gap, read):
     assert [" ".join(record.moves) for record in records] == games
 
 
-def test_a_captured_centre_may_be_played_again_on_a_new_line(read):
-    (record,) = read("K10 J10 L10 M10\nK10 A1\n")
-    assert len(record.moves) == 6
+CAPTURE = "K10 J10 L10 M10"
+
+
+@pytest.mark.parametrize(
+    ("text", "plies", "doubt"),
+    [
+        ("K10 L9; N10 J10; L8 M9\n", [6], None),
+        ("1;K10;L9\n2;N10;J10\n", [4], None),
+        ("K10 L9 // N10 J10\n", [2], "line 1: what looks like moves is taken for a comment"),
+        (f"# {FIVE}\n{RESIGNED} 1. 1-0\n", [4], None),
+        ("K10 L9 ; N10 looks best\n", [2], None),
+        (f"{RESIGNED} 1-0\nK10-L8-N10-J10 0-1\nK10/L8/N10 1-0\n", [4, 4, 3], None),
+        (f"Ada against Bo in the last round: K10 L9 N10\n{RESIGNED}\n", [4], "line 1: moves among"),
+        # Once the centre stone is captured, a K10 may go on with the game or begin the next.
+        (f"{CAPTURE}\n{RESIGNED}\n{RESIGNED}\n", [4, 4, 4], None),
+        (f"{RESIGNED}\n{CAPTURE}\nK10 A1\n", [4, 4, 2], None),
+        (f"{CAPTURE}\n\nK10 A1\n", [4, 2], None),
+        ("K10 J10\nL10 M10\nK10 A1\n", [6], None),
+        ("K10 J10\n\nL10 M10\n\nK10 A1\n", [6], None),
+        ("1. K10 J10 2. L10 M10 3.\nK10 A1\n", [6], None),
+        (f"{CAPTURE}\nK10 A1\n", [6], "line 2: K10 is read as the same game's"),
+    ],
+)
+def test_text_that_looks_like_moves_is_played_or_named(text, plies, doubt, read, caplog):
+    assert [len(record.moves) for record in read(text)] == plies
+    assert doubt in caplog.text if doubt else not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("tags", "third", "rule"),
+    [
+        ('[Rated "Y"]', "N10", True),
+        ('[Rated "N"]', "N10", False),
+        ('[Rated "Y"]', "L10", False),
+        ('[Rated "Y"] [TournamentRule "N"]', "N10", False),
+    ],
+)
+def test_a_rated_game_has_the_tournament_rule_if_it_obeys_it(tags, third, rule, read, tmp_path):
+    (record,) = read(f"{tags}\n1. K10 L9 2. {third} A1 1-0\n")
+    assert (record.options["tournament_rule"], record.moves[2:]) == (rule, [third, "A1"])
+    write_records(tmp_path / "again.pgn", [record])
+    assert next(read_records(tmp_path / "again.pgn")).options == record.options
+
+
+def test_pente_orgs_unknown_result_is_no_sign_of_a_cut(read, caplog):
+    assert [record.winner for record in read(CLEAN.replace("0-1", "?"))] == [0, None]
+    assert not caplog.text
+
+
+def test_any_one_move_left_out_or_put_in_is_noticed(read):
+    rounds = ["1. K10 L9", "2. N10 J10", "3. L8 M9", "4. M10 L11"]
+    for move in re.findall(r"[A-T]\d+", " ".join(rounds[:-1]))[1:]:
+        for damage in ("", f"{move} A1"):
+            with pytest.raises(UsageError, match="move number"):
+                read(" ".join(rounds).replace(move, damage))
+    with pytest.raises(UsageError, match="number 4 should follow 6 stones, but follows 4"):
+        read("\n".join(rounds[:2] + rounds[3:]))
 
 
 @pytest.mark.parametrize("result", ["1/2-1/2", "*", "0-0"])
@@ -124,6 +195,11 @@ def test_a_result_with_no_winner_is_kept_and_leaves_the_board_its_say(result, re
         ("1. K10", "1. K11", "line 6: move 1 of White.*centre"),
         ("O10", "O10 B1", "line 7: .*already ended"),
         ('"Pente"', '"Keryo-Pente"', "line 1: 'Keryo-Pente' is another variant"),
+        ('Game "Pente"', 'GameType "Gomoku"', "line 6: 'Gomoku' is another variant"),
+        ("2. L10 A3 ", "2. L10 ", "line 6: move number 3 .*a move is missing"),
+        ("2. L10 A3 ", "2... A3 ", "line 6: move number 2 .*a move is missing"),
+        ("A7 5.", "Resign", "line 7: 'O10' follows a resignation"),
+        ("O10 1-0", "O10 1/2-1/2", "line 7: the Result tag says 1-0"),
         ('"Zoë"]', '"Zoë', "line 2: a tag is written"),
         ("O10 1-0", "O10 0-1", "line 7: the Result tag says 1-0"),
         ('1-0"]\n\n1. K10', '0-1"]\n\n1. K10 {', "line 9: the comment that opens on line 6"),
@@ -147,14 +223,19 @@ def test_a_bad_game_is_named_or_skipped(old, new, cause, read):
         (f"{FIVE} 0-1", "contradicts"),
         (CLEAN.replace("J10", "L9").rstrip(), "game 2, line 14"),
         ("Dear diary\n", "holds no games"),
-        ("name,score\n" * 2000, "line 1001: no game"),
-        ("; remark\n" * 2000, "line 1001: no game"),
-        ("\n" * 20_000, "10,000 blank lines"),
+        ("name,score\n; remark\n", "holds no games"),
+        ('[Event "x"]\n1. K10 L9\n1. K10 L9 2. N10\n', "line 3: move number 1 should follow 0"),
+        ("K10 L9; N10 oops; L8 M9\n", "oops"),
+        ("K10 L9 1-0\nK10L9N10 1-0\n", "game 2.*not a point"),
+        ("1. 0 R1\n2. L3 U2\n", "offset from the centre"),
+        ("0, R1, L1D1\n", "offset from the centre"),
+        ("(;FF[4]GM[101]SZ[19]\n;B[K10];W[K9])\n", "line 1: this is SGF"),
+        ("My games\n(\n;B[jj]\n;W[jk])\n", "line 3: this is SGF"),
         ("K10; L9; oops", "not a point"),
         ('[Event "x"]\n' * 2, "neither moves nor a result"),
         ("K10 " * 300_000, "line 1: longer than"),
-        ("K10 {\n" + "word " * 20 + ("\n" + "word " * 200) * 1100, "game is longer than"),
-        ("".join(f'[Tag{k} "x"]\n' for k in range(300)), "more than 200 tags"),
+        ("K10 {\n" + ("word " * 200 + "\n") * 1100, "no game ends within 1,048,576 characters"),
+        ((" " * 999 + "\n") * 1100, "no game ends within"),
     ],
     ids=lambda text: text[:20],
 )
@@ -163,10 +244,19 @@ def test_what_is_no_game_is_refused(text, cause, read):
         read(text)
 
 
-def test_a_crash_in_mid_line_loses_the_last_game_alone(read):
+def test_a_zip_of_games_is_refused_by_name(tmp_path):
+    with zipfile.ZipFile(tmp_path / "games.zip", "w") as archive:
+        archive.writestr("1.pgn", CLEAN)
+    with pytest.raises(UsageError, match="is a zip archive"):
+        list(read_records(tmp_path / "games.zip"))
+
+
+def test_a_crash_at_any_byte_of_the_last_game_is_named_and_spares_the_rest(read, caplog):
     whole = CLEAN.encode()
-    for size in range(whole.rindex(b"[Game"), len(whole) - 1):
-        assert facts(read(whole[:size])) == GAMES[:1], whole[:size]
+    for size in range(whole.rindex(b"[Game") + 1, len(whole) - 1):
+        caplog.clear()
+        assert facts(read(whole[:size]))[0] == GAMES[0], whole[:size]
+        assert "cut off" in caplog.text, whole[:size]
 
 
 @given(st.text(max_size=12) | st.text('"\\]nu01a [{\n', max_size=12))
@@ -194,6 +284,7 @@ def test_the_human_games_replay_to_their_totals_and_convert_without_loss(tmp_pat
     records = list(read_records(SHARED))
     assert Counter(record.ending for record in records) == {"five": 6314, "pairs": 944, None: 802}
     assert sum(len(record.moves) for record in records) == 243_732
+    assert sum(record.options["tournament_rule"] for record in records) == 8008
     assert Counter(record.winner for record in records) == {0: 4514, 1: 8060 - 4514}
     write_records(tmp_path / "games.jsonl", records)
     write_records(tmp_path / "games.pgn", read_records(tmp_path / "games.jsonl"))
