@@ -3,31 +3,30 @@
 Reading the two files runs no code. This module imports no torch, so the champions need none.
 """
 
-import hashlib
 import pkgutil
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import safetensors.numpy
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from quintaquark.baselines.imports import IMPORT_PATH
+from quintaquark.baselines.player import Tensors as Tensors
+from quintaquark.baselines.player import hash_tensors
+from quintaquark.baselines.registry import MODEL_FILE as MODEL_FILE
+from quintaquark.baselines.registry import WEIGHTS_FILE as WEIGHTS_FILE
 from quintaquark.common.files import atomic_path, write_text
 from quintaquark.common.validation import read_json
 from quintaquark.games import Game, UsageError, make_game
 
 FORMAT = 1
-MODEL_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
 MAX_WIDTH = 1024
 #: Kernels are compiled for the width of the kinds that they run, and hold a row in registers.
 MAX_KERNEL_WIDTH, MAX_DEPTH = 128, 16
 _CURE = "use one of the run's checkpoints/ or a fresh copy"
 
 PolicyKind = Literal["lines", "pieces", "grid"]
-Tensors = dict[str, NDArray[Any]]
 
 
 class NetworkKind(NamedTuple):
@@ -56,7 +55,7 @@ KINDS = {
         ("point",),
         ("width",),
         "quinta.networks.lines_torch:LineNetwork",
-        "quinta.mcts_player:TreePlayer",
+        "quinta.mcts:TreePlayer",
         "QuintaPolicy",
         searches=True,
     ),
@@ -65,7 +64,7 @@ KINDS = {
         ("point",),
         ("width", "depth"),
         "quinta.networks.graph_torch:GraphNetwork",
-        "quinta.mcts_player:TreePlayer",
+        "quinta.mcts:TreePlayer",
         widths=range(1, MAX_KERNEL_WIDTH + 1),
         searches=True,
     ),
@@ -221,14 +220,6 @@ def load_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
     if metadata.setdefault("sha256", digest) != digest:
         raise _damaged(path, "its checksum is wrong")
     return tensors, metadata
-
-
-def hash_tensors(tensors: Mapping[str, NDArray[Any]]) -> str:
-    """The `weights_hash` of results: equal for equal weights, wherever they are kept."""
-    digest = hashlib.sha256()
-    for name in sorted(tensors):
-        digest.update(name.encode() + tensors[name].tobytes())
-    return digest.hexdigest()
 
 
 def _damaged(path: Path, reason: str) -> UsageError:

@@ -58,9 +58,13 @@ class Entrant:
             if isinstance(self.player, BatchPlayer)
             else ObjectPlayer(self.player, game.name, another)
         )
-        self.name: str = pinned(spec) if is_text(spec) else self._decider.name  # type: ignore[arg-type]
+        self.name: str = pinned(spec) if is_text(spec) else self._decider.name
         self.weights_hash = self._decider.weights_hash
         self._memories: defaultdict[int, Memory] = defaultdict(dict)
+
+    def has_weights(self, stored_hash: str | None) -> bool:
+        """Whether a stored `weights_hash` is this player's. A zip's was once that of its file."""
+        return stored_hash in (self.weights_hash, self._decider.file_hash or self.weights_hash)
 
     def begin(self, slots: Int64s, seeds: Int64s) -> None:
         """New games begin in these slots. The player is told before its first move in each."""
@@ -110,7 +114,7 @@ class Entrant:
 
         An agent with a memory is shown the game from its first move.
         """
-        self._memories[0]["first_ply"] = 0
+        self._memories[0].update(first_ply=0, review=True)
         return self.ask(game, 0, new_game=True, full=True)
 
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from quintaquark.baselines import spaces
+from quintaquark.baselines.agents import Agent, Episode
 from quintaquark.baselines.checkpoints import (
     Checkpoint,
     ModelConfig,
@@ -21,8 +22,10 @@ from quintaquark.baselines.imports import import_named
 from quintaquark.baselines.layers_torch import Network, Output
 from quintaquark.baselines.player import FAULTS, describe, is_machine_fault
 from quintaquark.baselines.policy_player import PolicyPlayer, Ratings, masked
+from quintaquark.baselines.wrappers import map_arrays
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.encoding import Encoding, Observation
+from quintaquark.games.rules import Int8s
 
 
 def as_tensors(arrays: Observation, device: torch.device | str = "cpu") -> Any:
@@ -73,12 +76,10 @@ def call_module(
     weights = itertools.chain(module.parameters(), module.buffers())
     like = next((one for one in weights if one.is_floating_point()), torch.zeros(()))
 
-    def converted(arrays: Any) -> Any:
-        if isinstance(arrays, dict):
-            return {name: converted(array) for name, array in arrays.items()}
-        return torch.as_tensor(arrays).to(like.dtype).to(like.device)
+    def converted(array: Any) -> Tensor:
+        return torch.as_tensor(array).to(like.dtype).to(like.device)
 
-    output = module(converted(observation))
+    output = module(map_arrays(converted, observation))
     logits, values = (
         [*output, None, None][:2] if isinstance(output, tuple | list) else (output, None)
     )
@@ -100,6 +101,36 @@ def call_module(
         found = tuple(values.shape) if isinstance(values, Tensor) else type(values).__name__
         raise UsageError(f"its values must have shape ({count},), not {found}")
     return logits.reshape(shape), None if values is None else values.reshape(count)
+
+
+class ModuleAgent(Agent):
+    def __init__(self, module: nn.Module) -> None:
+        self.module, self.name = module, type(module).__name__
+        self.encoding = getattr(getattr(module, "action_space", None), "encoding", None)
+        if type(module).forward is nn.Module.forward and "forward" not in vars(module):
+            raise UsageError(
+                f"{self.name} has no forward: add one that returns logits or (logits, values), or "
+                "pass the layers that give the logits, as in nn.Sequential(agent.network, agent.actor)"
+            )
+
+    def weights(self) -> Tensors:
+        return raw_weights(self.module)
+
+    def rate(
+        self,
+        observation: Observation,
+        masks: Int8s,
+        encoding: Encoding,
+        episodes: Sequence[Episode],
+    ) -> Ratings:
+        with evaluating(self.module):
+            logits, values = call_module(self.module, observation, len(masks), encoding)
+        return ratings(logits, values, masks, encoding)
+
+
+def ratings(logits: Tensor, values: Tensor | None, masks: Int8s, encoding: Encoding) -> Ratings:
+    chosen = masked(as_floats(logits), masks, encoding.choices)
+    return chosen, None if values is None else as_floats(values)
 
 
 class OwnNetwork(Network):
@@ -229,8 +260,7 @@ class NetworkPlayer(PolicyPlayer):
         observation, masks = spaces.observe(games, bool(self._config.mask))
         with evaluating(network):
             logits, values, _ = network(as_tensors(observation, network.device))
-        logits = masked(as_floats(logits), masks, games.encoding.choices)
-        return logits, None if values is None else as_floats(values)
+        return ratings(logits, values, masks, games.encoding)
 
 
 def other_size(name: str, trained: int, size: int) -> UsageError:

@@ -1,13 +1,13 @@
 """What a player is, the one call by which it is asked, and what its failures mean."""
 
 import errno
+import hashlib
 import multiprocessing
 import os
 import re
 import sys
 import traceback
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
@@ -17,10 +17,9 @@ from numpy.typing import NDArray
 
 from quintaquark.common.errors import is_out_of_memory
 from quintaquark.common.rng import as_seed, counter_hashes
-from quintaquark.common.threads import share_out
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.game import Move
-from quintaquark.games.rules import GameState, Int64s
+from quintaquark.games.rules import Int64s
 
 NO_TACTIC = -1
 #: A player that calls `sys.exit` has failed; it must not end the program that asked it.
@@ -28,6 +27,8 @@ FAULTS = (Exception, SystemExit)
 _EXHAUSTED = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
 _LIBRARY = re.compile(r"(site|dist)-packages|^<")
 
+#: A network's weights, by name.
+Tensors = dict[str, NDArray[Any]]
 #: What a player keeps about one game between its moves. A "seed" in it begins a new game.
 Memory = dict[Any, Any]
 #: The name of a classic tactic, and what `ClassicPlayer.explain` tells about it.
@@ -104,14 +105,16 @@ class Decision:
         return self
 
 
-class BatchPlayer(ABC):  # noqa: B024
-    """A player that serves many games at once. A subclass implements `_decide`.
+class BatchPlayer:
+    """A player that serves many games at once. A subclass implements `_decide` or `decide`.
 
     Whatever it raises stops a match. Only the faults in its `Decision` are forfeits.
     """
 
     #: The SHA-256 of its weights, if it has any.
     weights_hash: str | None = None
+    #: For a `.zip`, the SHA-256 of the file.
+    file_hash: str | None = None
     #: The side of the board that it was trained on, if it is bound to one.
     size: int | None = None
     #: Whether its moves depend on the earlier positions of a game, which it keeps in a `Memory`.
@@ -153,12 +156,7 @@ class BatchPlayer(ABC):  # noqa: B024
         return seeds
 
     def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
-        decision = Decision.blank(len(games))
-        if hasattr(self, "choose"):
-            decision.codes, decision.tactics = self.choose(games, seeds)
-        else:
-            decision.codes = games.move_codes(self.act_batch(games, seeds))
-        return decision
+        raise NotImplementedError
 
     def act(self, game: Game) -> Move:
         codes = self._decide_next(game, full=False).codes
@@ -199,30 +197,10 @@ class AssessingPlayer(BatchPlayer):
         """The probabilities and the value behind the move that `act` would make next."""
         decision = self._decide_next(game, full=True)
         if decision.policy is None:
-            return Assessment(certainty(game, move_of(game, decision.codes)), decision.values[0])
+            return Assessment(
+                certainty(game, move_of(game, decision.codes)), float(decision.values[0])
+            )
         return Assessment(decision.policy[0], float(decision.values[0]))
-
-
-class OneByOnePlayer(AssessingPlayer):
-    """Thinks about one game at a time, in kernels that threads can share."""
-
-    #: A match hands it few games at a time, so that they are soon finished and saved.
-    games_at_once = 16
-
-    @abstractmethod
-    def _choose(self, state: GameState, seed: int) -> tuple[int, float]:
-        """The move's code, and the mover's prospects from -1 to 1."""
-
-    def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
-        decision = Decision.blank(len(games))
-
-        def serve(rows: Iterator[int]) -> None:
-            for row in rows:
-                chosen = self._choose(games.states[row], seeds[row])
-                decision.codes[row], decision.values[row] = chosen
-
-        share_out(np.flatnonzero(~games.over).tolist(), serve, len(games))
-        return decision
 
 
 class ObjectPlayer(BatchPlayer):
@@ -314,6 +292,14 @@ def certainty(game: Game, move: Move) -> NDArray[np.float32]:
     chosen = np.asarray(move)[..., None] == np.arange(mask.shape[-1])
     probabilities: NDArray[np.float32] = (chosen & mask).astype(np.float32)
     return probabilities
+
+
+def hash_tensors(tensors: Mapping[str, NDArray[Any]]) -> str:
+    """The `weights_hash` of results: equal for equal weights, wherever they are kept."""
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].tobytes())
+    return digest.hexdigest()
 
 
 def is_machine_fault(fault: BaseException | None) -> bool:

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.baselines.player import AssessingPlayer, Decision, Memory
+from quintaquark.baselines.spaces import AGENT_GAMES
 from quintaquark.common.rng import counter_hashes, uniforms
-from quintaquark.games import Batch, Game, Quark, UsageError
+from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.encoding import Observation
-from quintaquark.games.quark.rules import FACINGS, SIZE
 from quintaquark.games.rules import FORBIDDEN, PARTIAL, Int64s
 
 Floats = NDArray[np.floating[Any]]
@@ -48,7 +48,9 @@ class PolicyPlayer(AssessingPlayer):
         logits, values = self._evaluate(observation)
         return masked(logits, masks, games.encoding.choices), values
 
-    def _episodes(self, games: Batch, full: bool, memories: Sequence[Memory] | None) -> list[Any]:
+    def _episodes(
+        self, games: Batch, rows: Int64s, full: bool, memories: Sequence[Memory] | None
+    ) -> list[Any]:
         """For a player that remembers: an object for each game, whose `action` is kept current."""
         return []
 
@@ -63,12 +65,13 @@ class PolicyPlayer(AssessingPlayer):
         seeds, decision = self._checked(games, seeds), Decision.blank(len(games))
         shows_policy, asked = full and self.has_policy, ~games.over
         # The environment plays a forced first move itself, so an agent has never seen one.
-        if not shows_policy and self.game == "quinta":
-            decision.codes[:] = games[0].board.size // 2
-            asked &= games.plies > 0
+        forced = asked & (games.plies < AGENT_GAMES[self.game].forced_plies)
+        if forced.any() and not shows_policy:
+            decision.codes[forced] = games.select(forced).observe()[1].argmax(1)
+            asked &= ~forced
         rows = np.flatnonzero(asked)
         pending = games.select(rows, encoding=self.encoding)
-        episodes = self._episodes(pending, full, memories and [memories[row] for row in rows])
+        episodes = self._episodes(pending, rows, full, memories)
         history: list[list[Floats]] = [[] for _ in range(len(games) * shows_policy)]
         for part in itertools.count():
             if not len(rows):
@@ -106,8 +109,7 @@ class PolicyPlayer(AssessingPlayer):
         logits = np.concatenate(history).astype(np.float64)
         chances = np.exp(logits - logits.max(1, keepdims=True))
         chances /= chances.sum(1, keepdims=True)
-        policy = _by_square(game, self.encoding, chances) if isinstance(game, Quark) else chances[0]
-        return policy.astype(np.float32)
+        return AGENT_GAMES[self.game].policy(game, self.encoding, chances).astype(np.float32)
 
 
 def masked(logits: Any, masks: Any, choices: int) -> Floats:
@@ -127,18 +129,3 @@ def _why_illegal(game: Game, code: int) -> UsageError:
     except UsageError as error:
         return error
     return UsageError("illegal move")
-
-
-def _by_square(game: Quark, encoding: str, chances: Floats) -> Floats:
-    """From a row for each factor of the action to (16, 16, 4), as the board lies."""
-    own = game.legal_mask()[..., 1]
-    rows, turns = game.slots[own].astype(int), np.full(own.sum(), 2 * game.mover)
-    if encoding == "grid":
-        rows = np.flatnonzero(own) ^ (own.size - 1) * game.mover
-    elif encoding == "sequential":
-        rows = rows.argsort().argsort()
-    elif encoding == "rotate":
-        turns = game.facings[own]
-    by_square = np.zeros((SIZE, SIZE, FACINGS))
-    by_square[own] = chances[rows[:, None], (np.arange(FACINGS) - turns[:, None]) % FACINGS]
-    return by_square

@@ -1,4 +1,8 @@
-"""Player specs: the one way to name a player, in arguments and on the command line."""
+"""Player specs: the one way to name a player, in arguments and on the command line.
+
+Making an environment comes through here, so pydantic and torch are imported only when a spec
+needs them.
+"""
 
 import functools
 import inspect
@@ -6,20 +10,17 @@ import json
 import os
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
 from quintaquark.baselines import ladder
-from quintaquark.baselines.builtin import (
-    RANDOM,
-    SKILLS,
-    BuiltinPlayer,
-    ClassicPlayer,
-)
+from quintaquark.baselines.agents import as_player, is_model
+from quintaquark.baselines.builtin import RANDOM, SKILLS, BuiltinPlayer, ClassicPlayer
 from quintaquark.baselines.epsilon import EpsilonObject, EpsilonPlayer
 from quintaquark.baselines.imports import IMPORT_PATH, import_named
 from quintaquark.baselines.player import FAULTS, BatchPlayer, Player, failure
+from quintaquark.baselines.search import search_player
 from quintaquark.common.errors import UsageError, one_of, require_extra, whole_number
 from quintaquark.common.files import expanded
 from quintaquark.games import GAMES, Game
@@ -28,37 +29,108 @@ if TYPE_CHECKING:
     from quintaquark.baselines.checkpoints import Checkpoint
     from quintaquark.distributed.payload import Payload
 
-Spec = str | os.PathLike[str] | Player
 
+class Predictor(Protocol):
+    """A live Stable-Baselines3 model, to a type checker."""
+
+    def predict(self, observation: Any) -> Any: ...
+
+
+#: A name or a path with its options, a player object, or an agent that `as_player` takes.
+Spec: TypeAlias = str | os.PathLike[str] | Player | Callable[..., Any] | Predictor
+Factory = Callable[..., Any]
+
+MODEL_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
+WEIGHTS_FOLDER = Path(__file__).parent / "weights"
+#: For Quinta's champions. About 50 ms for a move that uses them all.
+_CHAMPION_NODES = {"v0": 6000, "v1": 5000}
 _OPTION = re.compile(r"\s*(\w+)\s*=\s*(.*?)\s*")
 
 
 def load_player(spec: Spec, game: str | Game = "quinta", seed: int | None = 0) -> Any:
-    """The player that `spec` names, for a game's name or for a game object with its options.
+    """Make the player that a spec names.
 
-    A spec is a shipped player's name, a run folder, an SB3 `.zip` or `module:attribute`, with
-    options after commas: `advanced,epsilon=0.2`. A player object is returned as it is.
+    Args:
+        spec: A shipped player's name, a run folder, a Stable-Baselines3 `.zip` or
+            `module:attribute`, with options after commas: `advanced,epsilon=0.2`. A `Path` is
+            always a file or a folder. A player object is returned as it is, and a torch module, a
+            live model or a function goes through `as_player`.
+        game: "quinta" or "quark", or a game object, whose options the player must then fit.
+        seed: Fixes the player's random choices until its next `reset`.
+
+    Returns:
+        A `Player`.
+
+    Raises:
+        UsageError: If the spec names no player, or one that cannot play this game.
     """
-    name = game.name if isinstance(game, Game) else game
-    one_of("the game", name, GAMES)
-    player = _build(pinned(spec), name, seed) if is_text(spec) else spec  # type: ignore[arg-type]
-    if not isinstance(player, Player) or isinstance(player, type):
-        raise UsageError(
-            f"{spec!r} gives no player: one needs the methods act(game) and reset(seed)"
-        )
+    one_of("the game", game.name if isinstance(game, Game) else game, GAMES)
+    if is_text(spec):
+        return load_text(spec, game, seed, {})
+    if not _is_player(spec):
+        player = as_player(spec, game)
+        player.reset(seed)
+        return player
+    return _checked(spec, game)
+
+
+def load_text(
+    text: str | os.PathLike[str], game: str | Game, seed: int | None, more: Mapping[str, Any]
+) -> Any:
+    """`load_player` for a name or a path, with `more` options than the text holds."""
+    spec, name = pinned(text), game.name if isinstance(game, Game) else game
+    target, options = split_spec(spec)
+    for option in options.keys() & more.keys():
+        raise UsageError(f"the option {option} is given twice: keep one")
+    options |= more
+    epsilon = options.pop("epsilon", 0.0)
+    if type(epsilon) not in (int, float) or not 0 <= epsilon <= 1:
+        raise UsageError(f"epsilon must be a probability from 0 to 1, not {epsilon!r}")
+    factory = _factory(target)
+    _require_options(target, factory, options)
+    try:
+        player = factory(game=name, seed=seed, **options)
+    except UsageError:
+        raise
+    except FAULTS as fault:
+        raise failure(target, fault) from fault
+    if not _is_player(player):
+        if not is_model(player) and not inspect.isfunction(player):
+            raise UsageError(
+                f"{spec!r} gives no player: one needs the methods act(game) and reset(seed)"
+            )
+        player = load_player(player, game, seed)
+    if isinstance(player, BatchPlayer):
+        player.name = spec
+    if isinstance(player, BuiltinPlayer) and epsilon:
+        player.style["epsilon"] = epsilon
+    elif epsilon:
+        wrapper = EpsilonPlayer if hasattr(player, "act_batch") else EpsilonObject
+        player = wrapper(player, BuiltinPlayer(spec, name, seed, RANDOM, 0.0), epsilon, seed)
+    return _checked(player, game)
+
+
+def _is_player(candidate: object) -> bool:
+    return isinstance(candidate, Player) and not isinstance(candidate, type)
+
+
+def _checked(player: Any, game: str | Game) -> Any:
     if isinstance(player, BatchPlayer) and isinstance(game, Game):
         player.check(game)
     return player
 
 
-def is_text(spec: object) -> bool:
+# Reading a spec.
+
+
+def is_text(spec: object) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(spec, str | os.PathLike)
 
 
 def split_spec(spec: str) -> tuple[str, dict[str, Any]]:
     """The player and its options. They are taken from the right, since a path may hold commas."""
     options: dict[str, Any] = {}
-    while "," in spec and not os.path.exists(spec):  # noqa: PTH110 - Path.exists raises on odd names
+    while "," in spec and not _existing(spec):
         rest, _, last = spec.rpartition(",")
         if not (option := _OPTION.fullmatch(last)):
             break
@@ -66,6 +138,15 @@ def split_spec(spec: str) -> tuple[str, dict[str, Any]]:
             raise UsageError(f"the option {option[1]} is given twice: keep one")
         spec, options[option[1]] = rest, _value(option[2])
     return spec.strip(), options
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads(
+            text.lower() if text.lower() in ("true", "false") else re.sub(r"^\.", "0.", text)
+        )
+    except (ValueError, RecursionError):
+        return text
 
 
 def pinned(spec: str | os.PathLike[str]) -> str:
@@ -82,45 +163,27 @@ def _is_shipped(target: str) -> bool:
     return target.lower() in SHIPPED or target.lower() in _ALIASES
 
 
-def _value(text: str) -> Any:
-    try:
-        return json.loads(
-            text.lower() if text.lower() in ("true", "false") else re.sub(r"^\.", "0.", text)
-        )
-    except (ValueError, RecursionError):
-        return text
+def _existing(target: str) -> Path | None:
+    """The file or folder that a target names. As in Stable-Baselines3, ".zip" may be left out."""
+    if not target or _is_shipped(target):
+        return None
+    # os.path, since `Path` raises on odd names. A model often has a folder of logs of its name.
+    path, zipped = expanded(target), expanded(f"{target}.zip")
+    is_run = os.path.isfile(path) or os.path.isfile(path / MODEL_FILE)  # noqa: PTH113
+    if not is_run and os.path.isfile(zipped):  # noqa: PTH113
+        return zipped
+    if not os.path.exists(path):  # noqa: PTH110
+        return None
+    return path.parent if path.name in (MODEL_FILE, WEIGHTS_FILE) else path
 
 
-def _build(spec: str, game: str, seed: int | None) -> Any:
-    target, options = split_spec(spec)
-    epsilon = options.pop("epsilon", 0.0)
-    if (
-        isinstance(epsilon, bool | str)
-        or not isinstance(epsilon, int | float)
-        or not 0 <= epsilon <= 1
-    ):
-        raise UsageError(f"epsilon must be a probability from 0 to 1, not {epsilon!r}")
-    factory = _factory(target)
-    _require_options(target, factory, options)
-    try:
-        player = factory(game=game, seed=seed, **options)
-    except UsageError:
-        raise
-    except FAULTS as fault:
-        raise failure(target, fault) from fault
-    if isinstance(player, BatchPlayer):
-        player.name = spec
-    if isinstance(player, BuiltinPlayer) and epsilon:
-        player.style["epsilon"] = epsilon
-    elif epsilon and isinstance(player, Player):
-        random = _random(game, seed)
-        random.name = spec
-        wrapper = EpsilonPlayer if hasattr(player, "act_batch") else EpsilonObject
-        return wrapper(player, random, epsilon, seed)
-    return player
+def folder_of(spec: Spec) -> Path | None:
+    """The run folder or checkpoint that `spec` names, if it names one."""
+    path = _existing(split_spec(pinned(spec))[0]) if is_text(spec) else None
+    return path if path and (path / MODEL_FILE).is_file() else None
 
 
-def _require_options(target: str, factory: Callable[..., Any], options: dict[str, Any]) -> None:
+def _require_options(target: str, factory: Factory, options: dict[str, Any]) -> None:
     for name in options.keys() & {"game", "seed"}:
         raise UsageError(f"{name} is no option of the player {target}: the caller sets it")
     try:
@@ -131,98 +194,80 @@ def _require_options(target: str, factory: Callable[..., Any], options: dict[str
         pass  # a compiled factory shows no signature
 
 
-def _factory(target: str) -> Callable[..., Any]:
+# The factories. Each is called as `factory(game=..., seed=..., **options)`.
+
+
+def _factory(target: str) -> Factory:
     if target.lower() in SHIPPED:
         return SHIPPED[target.lower()]
-    path = expanded(target)
-    if target and os.path.exists(path):  # noqa: PTH110
+    if path := _existing(target):
         return _stored(path)
-    if IMPORT_PATH.fullmatch(target):
-        return _imported(target)
-    raise UsageError(
-        f"unknown player {target!r}: use {', '.join([*SHIPPED, *_ALIASES])}, "
-        "an existing run folder or .zip, or module:attribute; options follow as ,key=value"
-    )
-
-
-def _random(game: str, seed: int | None) -> BatchPlayer:
-    return BuiltinPlayer("random", game, seed, RANDOM, 0.0)
-
-
-def _classic(skill: str) -> Callable[..., BatchPlayer]:
-    def factory(game: str, seed: int | None, tie_break: str = "first") -> BatchPlayer:
-        player = ClassicPlayer(skill, game, seed, SKILLS.index(skill), 0.0)
-        player.break_ties(tie_break)
-        return player
-
-    return factory
-
-
-def _search(
-    game: str, seed: int | None, nodes: int | None = None, seconds: float | None = None
-) -> BatchPlayer:
-    from quintaquark.baselines.search_player import SearchPlayer  # its kernels are slow to define
-
-    return SearchPlayer(game, seed, nodes, seconds)
-
-
-def _champion(version: str) -> Callable[..., BatchPlayer]:
-    def factory(game: str, seed: int | None, nodes: int | None = None) -> BatchPlayer:
-
-        return champion(version, game, seed, nodes)
-
-    return factory
-
-
-SHIPPED: dict[str, Callable[..., BatchPlayer]] = {
-    "random": _random,
-    "novice": _classic("novice"),
-    "advanced": _classic("advanced"),
-    "search-v0": _search,
-    "champion-v0": _champion("v0"),
-    "champion-v1": _champion("v1"),
-    ladder.NAME: ladder.rung,
-}
-#: Names that mean the newest version of a player.
-_ALIASES = {"search": "search-v0", "champion": "champion-v1", "ladder": ladder.NAME}
-
-
-def _stored(path: Path) -> Callable[..., BatchPlayer]:
-    return stored_player_factory(path)
-
-
-def _imported(target: str) -> Callable[..., Any]:
+    if not IMPORT_PATH.fullmatch(target):
+        raise UsageError(
+            f"unknown player {target!r}: use {', '.join([*SHIPPED, *_ALIASES])}, "
+            "an existing run folder or .zip, or module:attribute; options follow as ,key=value"
+        )
     found = import_named(target, "player")
+    if is_model(found):
+        return functools.partial(_agent, found)
     if not callable(found):
         raise UsageError(f"{target} must be a factory, called as factory(game=..., seed=...)")
     return found  # type: ignore[no-any-return]
 
 
-# Which kind of stored player a path is. torch is imported only once it is clearly needed.
-
-
-def stored_player_factory(path: Path) -> Callable[..., BatchPlayer]:
-    from quintaquark.baselines.checkpoints import MODEL_FILE, WEIGHTS_FILE
-
-    folder = path.parent if path.name in (MODEL_FILE, WEIGHTS_FILE) else path
-    if folder.is_dir():
-        if not (folder / MODEL_FILE).is_file():
-            raise UsageError(
-                f"{folder} is not a run folder or a checkpoint: it has no {MODEL_FILE}"
-            )
-        return functools.partial(_trained_player, folder)
-    if path.suffix.lower() != ".zip":
-        raise UsageError(f"{path} is not a player: give a run folder or a Stable-Baselines3 .zip")
+def _stored(path: Path) -> Factory:
+    if path.is_dir():
+        if not (path / MODEL_FILE).is_file():
+            raise UsageError(f"{path} is not a run folder or a checkpoint: it has no {MODEL_FILE}")
+        return functools.partial(_trained, path)
+    # Stable-Baselines3 adds no ".zip" to a name with a dot, so the content decides.
     if not zipfile.is_zipfile(path):
-        raise UsageError(f"{path} is damaged (not a whole zip file): save or copy the model again")
+        raise UsageError(
+            f"{path} is damaged (not a whole zip file): save or copy the model again"
+            if path.suffix.lower() == ".zip"
+            else f"{path} is not a player: give a run folder or a Stable-Baselines3 .zip"
+        )
     require_extra("train", "a Stable-Baselines3 player")
-    from quintaquark.baselines.sb3 import Sb3Player
-
-    return functools.partial(Sb3Player, path)
+    return functools.partial(_agent, path)
 
 
-def _trained_player(
-    folder: Path, game: str, seed: int | None, temperature: float = 0, nodes: int = 0
+def _agent(
+    agent: Any,
+    /,
+    game: str,
+    seed: int | None,
+    temperature: float = 0,
+    actions: str | None = None,
+    wrap: Any = None,
+    normalize: Any = None,
+) -> BatchPlayer:
+    """A live agent, or the Stable-Baselines3 model at a path."""
+    if isinstance(wrap, str):
+        if not IMPORT_PATH.fullmatch(wrap):
+            raise UsageError(f"wrap must name a function as module:function, not {wrap!r}")
+        wrap = import_named(wrap, "wrapper")
+    path = agent if isinstance(agent, Path) else None
+    if path:
+        from quintaquark.baselines.sb3 import Sb3Agent
+
+        agent, normalize = Sb3Agent.load(path), _near(path, normalize)
+    player: BatchPlayer = as_player(
+        agent, game, actions=actions, wrap=wrap, normalize=normalize, temperature=temperature
+    )
+    player.reset(seed)
+    player.file_hash = path and agent.file_hash()
+    return player
+
+
+def _near(model: Path, file: Any) -> Any:
+    """The file of `normalize=` is looked for in the current folder, and then beside the model."""
+    if is_text(file) and not expanded(file).exists() and (model.parent / file).exists():
+        return model.parent / file
+    return file
+
+
+def _trained(
+    folder: Path, /, game: str, seed: int | None, temperature: float = 0, nodes: int = 0
 ) -> BatchPlayer:
     from quintaquark.baselines.checkpoints import load_checkpoint
 
@@ -233,7 +278,7 @@ def _trained_player(
     if kind and not kind.has_policy and temperature:
         raise UsageError(f"{folder} rates positions and has no policy: leave temperature out")
     if nodes or (kind and not kind.has_policy):
-        return torchless_player(str(folder), checkpoint, seed, nodes)
+        return _without_torch(str(folder), checkpoint, seed, nodes)
     require_extra("train", "a trained player")
     from quintaquark.baselines.network_player import NetworkPlayer, load_network
 
@@ -243,26 +288,24 @@ def _trained_player(
     return player
 
 
-# The champions that come with the package, and any stored network that plays as they do.
+def _champion(
+    version: str, /, game: str, seed: int | None, nodes: int | None = None
+) -> BatchPlayer:
+    from quintaquark.baselines.checkpoints import KINDS, load_checkpoint
 
-
-WEIGHTS_FOLDER = Path(__file__).parent / "weights"
-#: Quinta's. About 50 ms for a move that uses them all.
-DEFAULT_NODES = {"v0": 6000, "v1": 5000}
-
-
-def champion(version: str, game: str, seed: int | None, nodes: int | None) -> BatchPlayer:
-    from quintaquark.baselines.checkpoints import load_checkpoint
-
+    name = f"champion-{version}"
+    checkpoint = load_checkpoint(WEIGHTS_FOLDER / name / game, game)
+    searches = KINDS[checkpoint.model_config.network].searches
     if nodes is None:
-        nodes = DEFAULT_NODES[version] if game == "quinta" else 0
-    elif game == "quark" and whole_number("nodes", nodes, 0):
-        raise UsageError("Quark's champion is a bare policy: leave nodes out, or set it to 0")
-    checkpoint = load_checkpoint(WEIGHTS_FOLDER / f"champion-{version}" / game, game)
-    return torchless_player(f"champion-{version}", checkpoint, seed, nodes)
+        nodes = _CHAMPION_NODES[version] if searches else 0
+    elif not searches and whole_number("nodes", nodes, 0):
+        raise UsageError(
+            f"{game.title()}'s champion is a bare policy: leave nodes out, or set it to 0"
+        )
+    return _without_torch(name, checkpoint, seed, nodes)
 
 
-def torchless_player(
+def _without_torch(
     name: str, checkpoint: "Checkpoint", seed: int | None, nodes: int
 ) -> BatchPlayer:
     from quintaquark.baselines.checkpoints import KINDS, resolve
@@ -278,33 +321,51 @@ def torchless_player(
     return player
 
 
-def folder_of(spec: Spec) -> Path | None:
-    """The run folder or checkpoint that `spec` names, if it names one."""
-    from quintaquark.baselines.checkpoints import MODEL_FILE
-
-    if not isinstance(spec, str | os.PathLike):
-        return None
-    if _is_shipped(target := split_spec(pinned(spec))[0]):
-        return None
-    path = expanded(target)
-    return path if os.path.isfile(path / MODEL_FILE) else None  # noqa: PTH113 - Path's raises on odd names
+def _random(game: str, seed: int | None) -> BatchPlayer:
+    return BuiltinPlayer("random", game, seed, RANDOM, 0.0)
 
 
-def player_payload(spec: str) -> "Payload":
+def _classic(skill: str, /, game: str, seed: int | None, tie_break: str = "first") -> BatchPlayer:
+    player = ClassicPlayer(skill, game, seed, SKILLS.index(skill), 0.0)
+    player.break_ties(tie_break)
+    return player
+
+
+SHIPPED: dict[str, Factory] = {
+    "random": _random,
+    "novice": functools.partial(_classic, "novice"),
+    "advanced": functools.partial(_classic, "advanced"),
+    "search-v0": search_player,
+    "champion-v0": functools.partial(_champion, "v0"),
+    "champion-v1": functools.partial(_champion, "v1"),
+    ladder.NAME: ladder.rung,
+}
+#: Names that mean the newest version of a player.
+_ALIASES = {"search": "search-v0", "champion": "champion-v1", "ladder": ladder.NAME}
+
+
+def player_payload(spec: str | os.PathLike[str]) -> "Payload":
     """A player spec with the files and modules that a worker needs to load it."""
-    from quintaquark.baselines.checkpoints import MODEL_FILE, WEIGHTS_FILE
     from quintaquark.distributed.payload import Payload, contents, own_modules
 
     spec = pinned(spec).strip()
-    target = split_spec(spec)[0]
-    path, options = expanded(target), spec.removeprefix(target)
-    if target.lower() in SHIPPED:
+    target, options = split_spec(spec)
+    path, rest = _existing(target), spec.removeprefix(target)
+    if _is_shipped(target):
         return Payload(spec, {}, {})
-    if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on odd names
+    if path is None:
         return Payload(spec, {}, own_modules())
-    if path.is_file() and path.name not in (MODEL_FILE, WEIGHTS_FILE):
-        # A zip may refer to its maker's classes.
-        return Payload(path.name + options, {path.name: contents(path)}, own_modules())
-    folder = path if path.is_dir() else path.parent
-    files = {f"weights/{name}": contents(folder / name) for name in (MODEL_FILE, WEIGHTS_FILE)}
-    return Payload(f"weights{options}", files, own_modules())
+    if path.is_dir():
+        files = {f"weights/{name}": contents(path / name) for name in (MODEL_FILE, WEIGHTS_FILE)}
+        return Payload(f"weights{rest}", files, own_modules())
+    from quintaquark.baselines.sb3 import Sb3Agent
+
+    files, statistics = {path.name: contents(path)}, _near(path, options.get("normalize"))
+    if statistics is None:
+        statistics = Sb3Agent.load(path).statistics_file()
+    if is_text(statistics):
+        # It is found beside the model there, under a name that no current folder holds.
+        name = "quintaquark-sent-statistics.pkl"
+        files[name] = contents(expanded(statistics))
+        rest = re.sub(r",\s*normalize\s*=[^,]*", "", rest) + f",normalize={name}"
+    return Payload(path.name + rest, files, own_modules())

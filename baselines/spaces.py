@@ -1,12 +1,16 @@
-"""An encoding as Gymnasium spaces, for the environments and for the agents that they trained."""
+"""How agents see the games: the Gymnasium spaces, and what else a player must know of each game."""
 
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from quintaquark.games import Batch
+from quintaquark.games import Batch, Game, Quark, Quinta
 from quintaquark.games.encoding import Encoding, Observation
+from quintaquark.games.quark import encoding as quark
+from quintaquark.games.quark.rules import FACINGS, SIZE, STRENGTHS
+from quintaquark.games.quinta.lines import MAX_SIZE, MIN_SIZE
 from quintaquark.games.rules import Int8s
 
 #: The key of the mask in an observation made with `mask="observation"`.
@@ -63,3 +67,78 @@ def observe(games: Batch, with_mask: bool) -> tuple[Observation, Int8s]:
         shape = (len(games), *encoding.action_shape, encoding.choices)
         observation[MASK_KEY] = masks.reshape(shape).copy()
     return observation, masks
+
+
+class AgentGame(NamedTuple):
+    """What it takes to let an agent of the environments play one game."""
+
+    #: The values of `actions=`, the default first.
+    encodings: tuple[str, ...]
+    #: The first moves of a game, which the environment makes itself.
+    forced_plies: int
+    #: Games with different spaces, the usual one first. An agent fits at least one of them.
+    starts: Callable[[], Iterator[Game]]
+    #: Whether a batch of arrays, by name, could be what the environment shows the mover.
+    is_observation: Callable[[Mapping[str, Any]], bool]
+    #: (game, encoding, a row of probabilities for each factor of the move) -> like `legal_mask()`
+    policy: Callable[[Any, str, Any], Any]
+
+
+def _is_quinta_observation(arrays: Mapping[str, Any]) -> bool:
+    if "planes" not in arrays:
+        return True
+    own, foe, *pairs = (
+        arrays["planes"].astype(int).reshape(len(arrays["planes"]), 4, -1).swapaxes(0, 1)
+    )
+    # The foe has placed as many stones as the mover, or one more.
+    ahead = (foe.sum(1) + 2 * pairs[0][:, 0]) - (own.sum(1) + 2 * pairs[1][:, 0])
+    even_planes = not np.ptp(pairs, axis=2).any()
+    return even_planes and not (own & foe).any() and bool(np.isin(ahead, (0, 1)).all())
+
+
+def _is_quark_observation(arrays: Mapping[str, Any]) -> bool:
+    if "planes" not in arrays:
+        return True
+    planes = arrays["planes"].astype(int)
+    strengths = planes[:, [quark.OWN_STRENGTH, quark.FOE_STRENGTH]]
+    facings = planes[:, [quark.OWN_FACING, quark.FOE_FACING]]
+    if not np.isin(strengths, (0, *STRENGTHS)).all() or ((strengths > 0) != (facings > 0)).any():
+        return False
+    if "pieces" not in arrays:
+        return True
+    strength, row, col = arrays["pieces"].astype(int)[..., [quark.STRENGTH, quark.ROW, quark.COL]].T
+    on_board = strengths[np.arange(len(planes)), 0, row, col]
+    return bool((on_board == strength)[strength > 0].all())
+
+
+def _quark_policy(game: Quark, encoding: str, chances: Any) -> Any:
+    """From a row for each factor of the action to (16, 16, 4), as the board lies."""
+    own = game.legal_mask()[..., 1]
+    rows, turns = game.slots[own].astype(int), np.full(own.sum(), 2 * game.mover)
+    if encoding == "grid":
+        rows = np.flatnonzero(own) ^ (own.size - 1) * game.mover
+    elif encoding == "sequential":
+        rows = rows.argsort().argsort()
+    elif encoding == "rotate":
+        turns = game.facings[own]
+    by_square = np.zeros((SIZE, SIZE, FACINGS))
+    by_square[own] = chances[rows[:, None], (np.arange(FACINGS) - turns[:, None]) % FACINGS]
+    return by_square
+
+
+AGENT_GAMES = {
+    "quinta": AgentGame(
+        ("point",),
+        1,
+        lambda: iter([Quinta(), *map(Quinta, range(MIN_SIZE, MAX_SIZE + 1, 2))]),
+        _is_quinta_observation,
+        lambda game, encoding, chances: chances[0],
+    ),
+    "quark": AgentGame(
+        tuple(name for name in quark.ENCODINGS if name != "move"),
+        0,
+        lambda: iter([Quark(), Quark(max_turns=2)]),
+        _is_quark_observation,
+        _quark_policy,
+    ),
+}
