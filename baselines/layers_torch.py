@@ -1,4 +1,4 @@
-"""What all networks have in common."""
+"""What our networks share in torch: their interface, input checks and a few layers."""
 
 import itertools
 from typing import Any, NamedTuple

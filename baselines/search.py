@@ -4,7 +4,7 @@ import pkgutil
 import threading
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Annotated, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,7 +88,7 @@ class SearchingPlayer(AssessingPlayer):
         self.budget = budget
 
     @abstractmethod
-    def _search(self, games: Batch, row: int, works: Structs[Meter], seed: int) -> SearchResult:
+    def _search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> SearchResult:
         """Search `games[row]` until `works[0]`, a `work_type`, is spent."""
 
     def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
@@ -112,9 +112,7 @@ class SearchingPlayer(AssessingPlayer):
             decision.policy[list(policies)] = list(policies.values())
         return decision
 
-    def _timed_search(
-        self, games: Batch, row: int, works: Structs[Meter], seed: int
-    ) -> SearchResult:
+    def _timed_search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> SearchResult:
         """Kernels have no clock, so a timer lowers their limit while they run."""
         self._search(games, row, self.work_type.zeros(), seed)  # loads the kernels, off the clock
         timer = threading.Timer(self.budget.seconds or 0, works["limit"].fill, [0])

@@ -24,13 +24,13 @@ class Choice(NamedTuple):
 
 def sample(path: str, positions: int, seed: int) -> list[Choice]:
     """Uniform over all moves but the first of each game, which in Quinta is forced."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     moves = (
         (game, ply)
         for record, game in read_games(path)
         for ply in range(max(1, record.opening_plies), game.plies)
     )
-    drawn = heapq.nsmallest(positions, moves, key=lambda _: chance.random())
+    drawn = heapq.nsmallest(positions, moves, key=lambda _: rng.random())
     if not drawn:
         raise UsageError(f"{path} holds no moves to compare with: give a file of played games")
     return [Choice(game.at(ply), game.moves[ply]) for game, ply in drawn]

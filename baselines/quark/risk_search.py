@@ -1,23 +1,27 @@
-"""The Quark turn that a risk network likes best. No reply is simulated.
+"""How Quark's champion chooses: coordinate ascent on a risk network's value.
 
 It starts from Advanced's turn, and turns one piece at a time while that raises the strength that
-the foe is expected to lose, less its own.
+the foe is expected to lose, less its own. No reply is simulated. Throughout, `states[0]` is the
+position and `states[1]` is room for a copy.
 """
 
 import math
+from typing import Any, Self
 
 import numpy as np
 
-from quintaquark.baselines.checkpoints import ModelConfig, Tensors
+from quintaquark.baselines.checkpoints import Checkpoint, ModelConfig, Tensors
+from quintaquark.baselines.layers import Weights
 from quintaquark.baselines.quark import classic
 from quintaquark.baselines.quark.networks.risks import (
     GONE,
     OFFSET,
     PIECES,
     SIGHT,
-    accept,
+    Accumulator,
     bake,
     clear,
+    commit_delta,
     evaluate_delta,
     list_kinds,
     list_squares,
@@ -26,7 +30,7 @@ from quintaquark.baselines.quark.networks.risks import (
 from quintaquark.baselines.quark.search import (
     list_engaged,
     list_other_facings,
-    prospects,
+    value_of_lead,
     with_facing,
 )
 from quintaquark.baselines.search import Meter, SearchBudget, SearchingPlayer, SearchResult
@@ -35,18 +39,20 @@ from quintaquark.common.jit.intrinsics import int64, scratch
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash, uniform
 from quintaquark.games import Batch, Game
-from quintaquark.games.quark.rules import FACINGS, SLOTS, facing_in, play
-from quintaquark.games.rules import State
+from quintaquark.games.quark.rules import FACINGS, SLOTS, QuarkState, facing_in, play
 
 #: Further from every enemy, a piece's step changes nothing that the network sees of them.
 _CONTACT = SIGHT + 1
 _MOST_PASSES = 3
+ALL_SLOTS = -1
 #: A smaller gain is rounding.
 _LEAST_GAIN = 1e-4
 
 
 @kernel
-def _gain(network: State, accumulator: State, states: State, move: int) -> float:
+def _evaluate_turn(
+    network: Weights, accumulator: Accumulator, states: Structs[QuarkState], move: int
+) -> float:
     states[1] = states[0]
     play(states[1], move)
     list_squares(states[1], states[0].mover, accumulator.trial_squares)
@@ -54,8 +60,10 @@ def _gain(network: State, accumulator: State, states: State, move: int) -> float
 
 
 @kernel
-def enter(network: State, accumulator: State, states: State, move: int, greed: float) -> None:
-    """Fill the accumulator with the position that `move` makes of `states[0]`. `states[1]` is room.
+def load_turn(
+    network: Weights, accumulator: Accumulator, states: Structs[QuarkState], move: int, greed: float
+) -> None:
+    """Fill the accumulator with the position that `move` makes of `states[0]`.
 
     The foe's pieces count `greed` times their strength.
     """
@@ -66,46 +74,62 @@ def enter(network: State, accumulator: State, states: State, move: int, greed: f
         stake = -1.0 if side == state.mover else greed
         accumulator.stakes[piece] = stake * state.strength[side, piece % SLOTS]
     clear(accumulator)
-    _gain(network, accumulator, states, move)
-    accept(accumulator)
+    _evaluate_turn(network, accumulator, states, move)
+    commit_delta(accumulator)
 
 
 @inlined
 def _gumbel_noise(noise: float, seed: int, slot: int, facing: int) -> float:
-    lot = uniform(counter_hash(seed, FACINGS * slot + facing))
-    return -noise * math.log(1e-30 - math.log(1 - lot)) if noise else 0.0
+    sample = uniform(counter_hash(seed, FACINGS * slot + facing))
+    return -noise * math.log(1e-30 - math.log(1 - sample)) if noise else 0.0
 
 
 @kernel
 def _turn_piece(
-    network: State, accumulator: State, states: State, move: int, slot: int, noise: float, seed: int
+    network: Weights,
+    accumulator: Accumulator,
+    states: Structs[QuarkState],
+    move: int,
+    slot: int,
+    noise: float,
+    seed: int,
 ) -> int:
     facings = scratch(FACINGS, np.int64)
     for facing in facings[: list_other_facings(states[0], move, slot, facings)]:
-        rival = with_facing(move, slot, facing)
-        whim = _gumbel_noise(noise, seed, slot, facing) - _gumbel_noise(
+        candidate = with_facing(move, slot, facing)
+        bonus = _gumbel_noise(noise, seed, slot, facing) - _gumbel_noise(
             noise, seed, slot, facing_in(move, slot)
         )
-        if _gain(network, accumulator, states, rival) + whim > _LEAST_GAIN:
-            accept(accumulator)
-            move = rival
+        if _evaluate_turn(network, accumulator, states, candidate) + bonus > _LEAST_GAIN:
+            commit_delta(accumulator)
+            move = candidate
     return move
 
 
 @kernel
 def best_turn(
-    network: State, accumulator: State, states: State, greed: float, noise: float, seed: int
+    network: Weights,
+    accumulator: Accumulator,
+    states: Structs[QuarkState],
+    greed: float,
+    noise: float,
+    seed: int,
+    movable: int,
 ) -> int:
-    """The best move, whose position stays in the accumulator. `noise` is a temperature."""
+    """The best turn found, whose position stays in the accumulator.
+
+    `noise` is the temperature of Gumbel noise on each facing, for exploration in self-play.
+    `movable` has a bit for each slot that may be turned. The others keep Advanced's facing.
+    """
     state = states[0]
     move = classic.choose(state, True, True, seed)[0]
-    enter(network, accumulator, states, move, greed)
+    load_turn(network, accumulator, states, move, greed)
     slots, stale = scratch(SLOTS, np.int8), scratch(SLOTS, np.bool_)
     engaged, squares = list_engaged(state, slots, _CONTACT), state.square[state.mover]
-    stale[:] = True
+    stale[:] = True  # a piece is tried again only once a piece in its sight has turned
     for _ in range(_MOST_PASSES):
         for slot in slots[:engaged]:
-            if stale[slot]:
+            if stale[slot] and (movable >> slot) & 1:
                 before, stale[slot] = move, False
                 move = _turn_piece(
                     network, accumulator, states, move, slot, noise, counter_hash(seed, SLOTS)
@@ -117,7 +141,7 @@ def best_turn(
 
 
 @inlined
-def _expected_lead(accumulator: State) -> float:
+def _expected_lead(accumulator: Accumulator) -> float:
     lead = 0.0
     for piece in range(PIECES):
         if accumulator.squares[piece] != GONE:
@@ -126,16 +150,26 @@ def _expected_lead(accumulator: State) -> float:
 
 
 @entry
-def _choose(network: State, accumulators: State, states: State, seed: int) -> tuple[int, float]:
-    move = best_turn(network[0], accumulators[0], states, 1.0, 0.0, seed)
+def _choose(
+    network: Structs[Weights],
+    accumulators: Structs[Accumulator],
+    states: Structs[QuarkState],
+    seed: int,
+    movable: int,
+) -> tuple[int, float]:
+    move = best_turn(network[0], accumulators[0], states, 1.0, 0.0, seed, movable)
     return move, _expected_lead(accumulators[0])
 
 
 @entry
 def _amend(
-    network: State, accumulators: State, states: State, move: int, turn_pieces: bool
+    network: Structs[Weights],
+    accumulators: Structs[Accumulator],
+    states: Structs[QuarkState],
+    move: int,
+    turn_pieces: bool,
 ) -> tuple[int, float]:
-    enter(network[0], accumulators[0], states, move, 1.0)
+    load_turn(network[0], accumulators[0], states, move, 1.0)
     if turn_pieces:
         slots = scratch(SLOTS, np.int8)
         for slot in slots[: list_engaged(states[0], slots, _CONTACT)]:
@@ -148,24 +182,32 @@ class RiskPlayer(SearchingPlayer):
 
     games_at_once = 64
     nodes_a_second = 2500
+    #: A bit for each slot that it chooses for. With fewer than all, it is a weaker player.
+    movable = ALL_SLOTS
 
     def __init__(
         self, name: str, model_config: ModelConfig, tensors: Tensors, seed: int | None
     ) -> None:
         super().__init__(name, "quark", seed, SearchBudget(1))
-        self._network = bake(tensors, model_config.width)
+        self._network = bake(tensors, **model_config.network_options)
+
+    @classmethod
+    def stored(cls, name: str, checkpoint: Checkpoint, seed: int | None, nodes: int) -> Self:
+        return cls(name, checkpoint.model_config, checkpoint.tensors, seed)
 
     def _search(self, games: Batch, row: int, works: Structs[Meter], seed: int) -> SearchResult:
-        move, lead = _choose(*self._memory_for(games.states[row]), seed)
-        return SearchResult(move, prospects(lead))
+        move, lead = _choose(*self._memory_for(games.states[row : row + 1]), seed, self.movable)
+        return SearchResult(move, value_of_lead(lead))
 
     def rate(self, game: Game, code: int) -> float:
         """The mover's value after a turn, from -1 to 1."""
-        return prospects(_amend(*self._memory_for(game.states[0]), code, False)[1])
+        return value_of_lead(_amend(*self._memory_for(game.states), code, False)[1])
 
     def amend(self, game: Game, code: int) -> int:
         """A turn with each piece near the enemy given its best facing, one after another."""
-        return _amend(*self._memory_for(game.states[0]), code, True)[0]
+        return _amend(*self._memory_for(game.states), code, True)[0]
 
-    def _memory_for(self, state: State) -> tuple[State, State, State]:
-        return self._network, new_accumulator(self._network), np.repeat(state, 2)
+    def _memory_for(
+        self, states: Structs[QuarkState]
+    ) -> tuple[Structs[Weights], Structs[Accumulator], Any]:
+        return self._network, new_accumulator(self._network), states.repeat(2)

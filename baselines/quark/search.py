@@ -1,11 +1,12 @@
-"""Quark's search: improve the joint turn piece by piece, against simulated replies.
+"""Quark's `search`: coordinate ascent on the joint turn, judged by rollouts.
 
-A turn is judged by playing on from it for a few plies, with Advanced on both sides. A node is one
-simulated turn. Every candidate meets the same futures, so luck cancels when two are compared.
+Pieces are turned one at a time. A turn is judged by playing on from it for a few plies, with
+Advanced on both sides, and a node is one simulated turn. All candidates get the same rollout seeds
+(common random numbers), so luck cancels when two are compared.
 """
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -16,23 +17,38 @@ from quintaquark.common.jit.intrinsics import int64, scratch
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash
 from quintaquark.games import Batch
-from quintaquark.games.quark.rules import FACED, FACINGS, SLOTS, VACANT, facing_in, opposite, play
-from quintaquark.games.rules import PLAYING, Int8s, Int64s, State, outcome
-
-# What the players share that improve a Quark turn one piece at a time.
-
+from quintaquark.games.quark.rules import (
+    FACED,
+    FACINGS,
+    SLOTS,
+    VACANT,
+    QuarkState,
+    facing_in,
+    opposite,
+    play,
+)
+from quintaquark.games.rules import PLAYING, Int8s, Int64s, outcome
 
 #: The lead that `assess` shows as about three quarters of a win.
 _CLEAR_LEAD = 30
+#: A rollout's turns for each side. It takes several to close a trap, or to fall into one.
+_ROUNDS = 4
+#: A piece further than this from every enemy just does as Advanced would.
+_CONTACT = 3
+#: The rollouts of the first pass over the pieces. Each further pass has twice as many.
+_FIRST_ROLLOUTS = 3
+#: What a win is worth, in strength.
+_VICTORY = 16
 
 
-def prospects(lead: float) -> float:
+def value_of_lead(lead: float) -> float:
+    """A lead in strength as a value from -1 to 1."""
     return math.tanh(lead / _CLEAR_LEAD)
 
 
 @inlined
-def list_engaged(state: State, slots: Int8s, contact: int) -> int:
-    """List and count the mover's pieces that are in contact, those nearest to an enemy first."""
+def list_engaged(state: QuarkState, slots: Int8s, contact: int) -> int:
+    """List and count the mover's pieces within `contact` steps of an enemy, nearest first."""
     side, found = state.mover, 0
     gaps = scratch(SLOTS, np.int8)
     for slot in range(SLOTS):
@@ -50,14 +66,14 @@ def list_engaged(state: State, slots: Int8s, contact: int) -> int:
 
 
 @inlined
-def _holds(state: State, slot: int, facing: int) -> bool:
+def _holds(state: QuarkState, slot: int, facing: int) -> bool:
     """Whether a piece would face a friend or the wall. All such facings come to the same."""
     side = state.mover
     return bool(state.slot_at[side, FACED[state.square[side, slot], facing]] != VACANT)
 
 
 @inlined
-def list_other_facings(state: State, move: int, slot: int, facings: Int64s) -> int:
+def list_other_facings(state: QuarkState, move: int, slot: int, facings: Int64s) -> int:
     """List and count the facings with which a piece would act otherwise than in `move`."""
     first, count = facing_in(move, slot), 0
     tried_holding = _holds(state, slot, first)
@@ -80,72 +96,66 @@ class RolloutWork(Meter):
     lead: Annotated[float, np.float64]
 
 
-#: A future's turns for each side. It takes several to close a trap, or to fall into one.
-_ROUNDS = 4
-#: A piece further than this from every enemy just does as Advanced would.
-_CONTACT = 3
-#: The futures of the first pass over the pieces. Each further pass has twice as many.
-_FIRST_FUTURES = 3
-#: What a win is worth, in strength.
-_VICTORY = 16
-
-
 @kernel
-def _advanced(state: State, seed: int) -> int:
+def _advanced(state: QuarkState, seed: int) -> int:
     return classic.choose(state, True, True, seed)[0]
 
 
 @kernel
-def _lead_after(states: State, work: State, move: int, futures: int, seed: int) -> float:
-    """The mover's lead in strength, averaged over futures and over the replies in each.
+def _lead_after(
+    states: Structs[QuarkState], work: RolloutWork, move: int, rollouts: int, seed: int
+) -> float:
+    """The mover's lead in strength, averaged over rollouts and over the replies in each.
 
     `states` are the position and room for a copy.
     """
     trial, side, lead = states[1], states[0].mover, 0.0
-    for future in range(futures):
+    for rollout in range(rollouts):
         if is_spent(work):
             return -np.inf
         states[1] = states[0]
         for ply in range(2 * _ROUNDS):
             if trial.ending == PLAYING:
-                chance = counter_hash(seed, 2 * _ROUNDS * future + ply)
-                play(trial, _advanced(trial, chance) if ply else move)
+                ply_seed = counter_hash(seed, 2 * _ROUNDS * rollout + ply)
+                play(trial, _advanced(trial, ply_seed) if ply else move)
             if ply % 2:
                 lead += trial.total[side] - trial.total[1 - side] + _VICTORY * outcome(trial, side)
         work.nodes += 2 * _ROUNDS
-    return lead / (futures * _ROUNDS)
+    return lead / (rollouts * _ROUNDS)
 
 
 @inlined
-def _turn_piece(states: State, work: State, move: int, slot: int, futures: int, seed: int) -> int:
+def _turn_piece(
+    states: Structs[QuarkState], work: RolloutWork, move: int, slot: int, rollouts: int, seed: int
+) -> int:
     """`move`, whose lead is `work.lead`, with the best facing for one piece."""
     facings = scratch(FACINGS, np.int64)
     for facing in facings[: list_other_facings(states[0], move, slot, facings)]:
-        rival = with_facing(move, slot, facing)
-        lead = _lead_after(states, work, rival, futures, seed)
+        candidate = with_facing(move, slot, facing)
+        lead = _lead_after(states, work, candidate, rollouts, seed)
         if lead > work.lead:
-            move, work.lead = rival, lead
+            move, work.lead = candidate, lead
     return move
 
 
 @entry
-def _improve(states: State, works: State, seed: int) -> int:
+def _improve(states: Structs[QuarkState], works: Structs[RolloutWork], seed: int) -> int:
     work, move = works[0], _advanced(states[0], seed)
     slots = scratch(SLOTS, np.int8)
     engaged = list_engaged(states[0], slots, _CONTACT)
-    futures = int64(_FIRST_FUTURES)
+    rollouts = int64(_FIRST_ROLLOUTS)
     while True:
-        # New futures undo the choices that only the old ones favoured.
+        # New rollouts undo the choices that only the old ones favoured.
         seed = counter_hash(seed, SLOTS)
-        lead = _lead_after(states, work, move, futures, seed)
+        lead = _lead_after(states, work, move, rollouts, seed)
         if is_spent(work):
             return move
         work.lead = lead
         if engaged == 0:
             return move
         for slot in slots[:engaged]:
-            move = _turn_piece(states, work, move, slot, futures, seed)
-        futures *= 2
+            move = _turn_piece(states, work, move, slot, rollouts, seed)
+        rollouts *= 2
 
 
 class RolloutPlayer(SearchingPlayer):
@@ -153,6 +163,6 @@ class RolloutPlayer(SearchingPlayer):
     nodes_a_second = 600_000
     work_type = RolloutWork
 
-    def _search(self, games: Batch, row: int, works: Structs[Meter], seed: int) -> SearchResult:
-        move = _improve(np.repeat(games.states[row], 2), works, seed)
-        return SearchResult(move, prospects(works["lead"][0]))
+    def _search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> SearchResult:
+        move = _improve(games.states[row : row + 1].repeat(2), works, seed)
+        return SearchResult(move, value_of_lead(works["lead"][0]))

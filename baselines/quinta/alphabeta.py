@@ -1,10 +1,12 @@
-"""Iterative deepening with a principal variation search. A node is a position visited.
+"""Quinta's `search`: alpha-beta with iterative deepening and principal variation search.
 
-At depth 0 the search turns quiescent: the mover may rest on the evaluation or try a sharp move,
-and a threat must still be answered. That is where rows of fours and captures are followed up.
+It has a chess engine's usual parts: a transposition table, killer moves, the history heuristic,
+null-move and futility pruning, and late move reductions. At depth 0 a quiescence search takes over,
+in which the mover may stand pat or try a tactical move, and a threat must still be answered. A node
+is a position visited.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,99 +20,37 @@ from quintaquark.baselines.quinta.evaluation import (
     POTENTIAL,
     RISK,
     THREES,
+    SearchPosition,
     Shapes,
-    advance,
-    balance,
+    clamped_lead,
     count,
-    derive,
+    evaluate_side,
+    init_traits,
     key_of,
-    new_line,
+    make_move,
+    new_stack,
     pairs_needed,
     shape_table,
-    survey,
     wins,
 )
 from quintaquark.baselines.search import Meter, SearchingPlayer, SearchResult, is_spent
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import int32, int64, lowest_bit, scratch, uint32, uint64
-from quintaquark.common.jit.structs import Structs
+from quintaquark.common.jit.structs import Struct, Structs
 from quintaquark.common.rng import counter_hash
 from quintaquark.games import Batch
 from quintaquark.games.quinta.lines import CELLS
 from quintaquark.games.quinta.rules import cell_of, is_legal, is_restricted, point_of, random_move
-from quintaquark.games.rules import NOBODY, PLAYING, State
-
-# What one search remembers: a transposition table, and which moves have been good elsewhere.
-
+from quintaquark.games.rules import NOBODY, PLAYING
 
 MAX_PLY = 64
 #: A win scores this less the plies from the root to it.
 WIN = 30_000
 DECIDED = WIN - 2 * MAX_PLY
-
-
-class AlphaBetaWork(Meter):
-    #: The root's best move so far, and its score.
-    best: Annotated[int, np.int64]
-    score: Annotated[int, np.int64]
-    #: By ply, the last move that caused a beta cutoff.
-    killers: Annotated[NDArray[np.int16], np.int16, MAX_PLY]
-    #: By side and cell, how often a move has caused a cutoff lately.
-    history: Annotated[NDArray[np.int16], np.int16, 2, CELLS]
-
-
-ENTRY = np.dtype(
-    [
-        ("key", np.int64),
-        ("score", np.int16),
-        ("cell", np.int16),
-        ("depth", np.int16),
-        ("bound", np.int16),
-    ]
-)
 #: Bits of `bound`: the true score is at least, or at most, the stored one. Both make it exact.
-AT_LEAST, AT_MOST = 1, 2
+LOWER_BOUND, UPPER_BOUND = 1, 2
 _TABLE_BITS = range(8, 23)
-_MAX_HISTORY, _MAX_CREDIT = 256, 64
-
-
-@inlined
-def entry_for(table: State, key: int) -> State:
-    return table[key & (len(table) - 1)]
-
-
-@inlined
-def _nearer(score: int, plies: int) -> int:
-    """A score as it is seen `plies` further on. The table counts a win from its own position."""
-    return score + plies * (int(score >= DECIDED) - int(score <= -DECIDED))
-
-
-@inlined
-def recall(entry: State, ply: int, depth: int, beta: int) -> tuple[bool, int]:
-    """Whether the entry settles on which side of `beta` the score lies, and with what score."""
-    score = _nearer(int64(entry.score), -ply)
-    decided = score >= DECIDED if score >= beta else score <= -DECIDED
-    fits = entry.bound & (AT_LEAST if score >= beta else AT_MOST)
-    return bool(fits) and (decided or entry.depth >= depth), score
-
-
-@inlined
-def store(entry: State, key: int, ply: int, depth: int, score: int, bound: int, cell: int) -> None:
-    if entry.key != key or depth >= entry.depth or abs(score) >= DECIDED:
-        entry.key, entry.depth, entry.bound = key, depth, bound
-        entry.score, entry.cell = _nearer(score, ply), cell
-
-
-@inlined
-def credit(work: State, side: int, cell: int, depth: int, refuted: bool) -> None:
-    """Reward a move that refuted the foe's, or chide one that did not. Old news fades."""
-    amount = min(depth, _MAX_CREDIT) if refuted else -min(depth, _MAX_CREDIT) // 8
-    old = work.history[side, cell]
-    work.history[side, cell] = old + amount - old * abs(amount) // _MAX_HISTORY
-
-
-# Which moves the search tries, and in what order.
-
+_MAX_HISTORY, _MAX_HISTORY_BONUS = 256, 64
 
 #: Each is a priority above a cell, so that the greatest is the most promising.
 Moves = NDArray[np.int32]
@@ -119,7 +59,7 @@ _WORD = 64
 NO_CELL = -1
 
 #: What the foe threatens: nothing, to make an open four, or to win with its next stone.
-CALM, PRESSED, CHECKED = range(3)
+NO_THREAT, OPEN_THREE, WIN_THREAT = range(3)
 
 _ANY_FOUR = FOURS | OPEN_FOURS
 
@@ -132,25 +72,112 @@ _BLOCK_BONUS = 400
 _KILLER_BONUS = 300
 _FIRST = 1 << 18
 #: The potential of a threat that also builds on another line. A bare four has just less.
-_LIVELY = 26
+_TACTICAL_POTENTIAL = 26
+
+#: Depth is counted in eighths of a ply.
+PLY = 8
+#: How far below depth 0 the quiescence search goes. A forced answer gives some of that back.
+QUIESCENT_DEPTH = 16
+_THREAT_EXTENSION = 3
+_QUIESCENT_TRIES = 3
+_QUIESCENT_ANSWERS = 3
+#: For each ply of depth, how far the evaluation may fall, and how far a quiet move may raise it.
+_REVERSE_FUTILITY_MARGIN = 240
+_FUTILITY_MARGIN = 100
+_NULL_MOVE_REDUCTION = 3 * PLY
+#: The quiet moves that are tried at the least, and in 16ths how that grows with the depth squared.
+_MOVE_COUNT = 4
+_MOVE_COUNT_GROWTH = 10
+#: In 256ths, the weight of the logarithms of a move's rank and of the depth.
+_REDUCTION = 22
+_TACTICAL_RELIEF = PLY
+_LOG = np.round(PLY * np.log(np.arange(CELLS + 1).clip(1))).astype(np.int8)
+
+#: The lead that `assess` shows as about three quarters of a win.
+_CLEAR_LEAD = 1200
+#: Where the move is forced, the search goes only this deep, to put a value on it.
+_FORCED_DEPTH = 4 * PLY
+
+
+class AlphaBetaWork(Meter):
+    #: The root's best move so far, and its score.
+    best: Annotated[int, np.int64]
+    score: Annotated[int, np.int64]
+    #: By ply, the last move that caused a beta cutoff.
+    killers: Annotated[NDArray[np.int16], np.int16, MAX_PLY]
+    #: By side and cell, how often a move has caused a cutoff lately.
+    history: Annotated[NDArray[np.int16], np.int16, 2, CELLS]
+
+
+class TableEntry(Struct):
+    """A position in the transposition table, with its best move."""
+
+    key: Annotated[int, np.int64]
+    score: Annotated[int, np.int16]
+    cell: Annotated[int, np.int16]
+    depth: Annotated[int, np.int16]
+    bound: Annotated[int, np.int16]
+
+
+# The transposition table and the history heuristic.
 
 
 @inlined
-def danger_of(position: State, foe: int) -> int:
+def entry_for(table: Structs[TableEntry], key: int) -> TableEntry:
+    return table[key & (len(table) - 1)]
+
+
+@inlined
+def _win_adjusted(score: int, plies: int) -> int:
+    """A score as it is seen `plies` further on. The table counts a win from its own position."""
+    return score + plies * (int(score >= DECIDED) - int(score <= -DECIDED))
+
+
+@inlined
+def probe(entry: TableEntry, ply: int, depth: int, beta: int) -> tuple[bool, int]:
+    """Whether the entry settles on which side of `beta` the score lies, and with what score."""
+    score = _win_adjusted(int64(entry.score), -ply)
+    decided = score >= DECIDED if score >= beta else score <= -DECIDED
+    fits = entry.bound & (LOWER_BOUND if score >= beta else UPPER_BOUND)
+    return bool(fits) and (decided or entry.depth >= depth), score
+
+
+@inlined
+def store(
+    entry: TableEntry, key: int, ply: int, depth: int, score: int, bound: int, cell: int
+) -> None:
+    if entry.key != key or depth >= entry.depth or abs(score) >= DECIDED:
+        entry.key, entry.depth, entry.bound = key, depth, bound
+        entry.score, entry.cell = _win_adjusted(score, ply), cell
+
+
+@inlined
+def update_history(work: AlphaBetaWork, side: int, cell: int, depth: int, cutoff: bool) -> None:
+    """History heuristic. The update shrinks near the limit, so recent results outweigh old ones."""
+    amount = min(depth, _MAX_HISTORY_BONUS) if cutoff else -min(depth, _MAX_HISTORY_BONUS) // 8
+    old = work.history[side, cell]
+    work.history[side, cell] = old + amount - old * abs(amount) // _MAX_HISTORY
+
+
+# Move generation and ordering.
+
+
+@inlined
+def threat_of(position: SearchPosition, foe: int) -> int:
     """From what the foe could do with a move."""
     if wins(position, 1 - position.mover, foe):
-        return CHECKED
-    return PRESSED if foe & OPEN_FOURS else CALM
+        return WIN_THREAT
+    return OPEN_THREE if foe & OPEN_FOURS else NO_THREAT
 
 
 @inlined
-def wanted_traits(position: State, own: int, foe: int, quiescent: bool) -> tuple[int, int]:
+def wanted_traits(position: SearchPosition, own: int, foe: int, quiescent: bool) -> tuple[int, int]:
     """A move is tried if it has one of the first traits, or denies the foe one of the second."""
-    danger = danger_of(position, foe)
-    if danger == CHECKED:
+    threat = threat_of(position, foe)
+    if threat == WIN_THREAT:
         # A capture may break the four, or lift the stone that brackets a fifth pair.
         return CAPTURES, FIVES if foe & FIVES else CAPTURES
-    if danger == PRESSED and (quiescent or not own & CAPTURES):
+    if threat == OPEN_THREE and (quiescent or not own & CAPTURES):
         # An attack on a keystone answers a three too: the open four could then be broken.
         return _ANY_FOUR | CAPTURES | ATTACKS, _ANY_FOUR
     if quiescent:
@@ -160,21 +187,21 @@ def wanted_traits(position: State, own: int, foe: int, quiescent: bool) -> tuple
 
 
 @inlined
-def is_sharp(position: State, cell: int) -> bool:
+def is_tactical(position: SearchPosition, cell: int) -> bool:
     """Whether a move takes a pair, or threatens in a way that may lead to more."""
     traits = position.traits[position.mover, cell]
     if traits & ATTACKS and pairs_needed(position, position.mover) == 1:
         return True
-    return bool(traits & CAPTURES or traits & POTENTIAL >= _LIVELY)
+    return bool(traits & CAPTURES or traits & POTENTIAL >= _TACTICAL_POTENTIAL)
 
 
 @inlined
-def is_forcing(position: State, cell: int) -> bool:
+def is_forcing(position: SearchPosition, cell: int) -> bool:
     return bool(position.traits[position.mover, cell] & (THREES | _ANY_FOUR))
 
 
 @inlined
-def _priority(position: State, cell: int) -> int:
+def _priority(position: SearchPosition, cell: int) -> int:
     own, foe = position.traits[position.mover, cell], position.traits[1 - position.mover, cell]
     return (  # type: ignore[no-any-return]
         _OWN_WEIGHT * (own & POTENTIAL)
@@ -187,7 +214,7 @@ def _priority(position: State, cell: int) -> int:
 
 
 @inlined
-def _matches(position: State, wanted: tuple[int, int], start: int) -> int:
+def _matches(position: SearchPosition, wanted: tuple[int, int], start: int) -> int:
     """A bit for each wanted cell of a word's worth from `start`. The loop vectorises."""
     own, foe = position.traits[position.mover], position.traits[1 - position.mover]
     found = 0
@@ -199,9 +226,13 @@ def _matches(position: State, wanted: tuple[int, int], start: int) -> int:
 
 @kernel
 def list_moves(
-    position: State, wanted: tuple[int, int], hints: tuple[int, int], work: State, moves: Moves
+    position: SearchPosition,
+    wanted: tuple[int, int],
+    hints: tuple[int, int],
+    work: AlphaBetaWork,
+    moves: Moves,
 ) -> int:
-    """Fill `moves` and count them. The hints are a cell to try first and one to try early."""
+    """Fill `moves` and count them. The hints are the table's best move and the killer move."""
     listed = 0
     for start in range(int64(position.first), int64(position.stop), _WORD):
         found = _matches(position, wanted, start)
@@ -228,182 +259,165 @@ def take_best(moves: Moves, left: int) -> int:
     return best & ((1 << _CELL_BITS) - 1)  # type: ignore[no-any-return]
 
 
-# Where the search saves its effort. Margins are in the units of the evaluation.
-
-
-#: Depth is counted in eighths of a ply.
-PLY = 8
-#: How far below depth 0 sharp moves are followed. A forced answer gives some of that back.
-QUIESCENT_DEPTH = 16
-_CHECKED_REFUND = 3
-_QUIESCENT_TRIES = 3
-_QUIESCENT_ANSWERS = 3
-#: For each ply of depth, how far the evaluation may fall, and how far a quiet move may lift it.
-_FALL_MARGIN = 240
-_RISE_MARGIN = 100
-_PASS_REDUCTION = 3 * PLY
-#: The quiet moves that are tried at the least, and in 16ths how that grows with the depth squared.
-_WIDTH = 4
-_WIDENING = 10
-#: In 256ths, the weight of the logarithms of a move's rank and of the depth.
-_REDUCTION = 22
-_SHARP_RELIEF = PLY
-_LOG = np.round(PLY * np.log(np.arange(CELLS + 1).clip(1))).astype(np.int8)
+# Pruning and reductions.
 
 
 @inlined
-def depth_after(depth: int, danger: int) -> int:
+def depth_after(depth: int, threat: int) -> int:
     """The answer to a threat to win costs no depth, as there is little to choose from."""
-    if danger == CHECKED:
-        return depth if depth > 0 else min(0, depth + _CHECKED_REFUND)
+    if threat == WIN_THREAT:
+        return depth if depth > 0 else min(0, depth + _THREAT_EXTENSION)
     return depth - PLY
 
 
 @inlined
-def width(depth: int, danger: int) -> int:
-    """How many moves are tried, once one of them avoids a loss."""
-    if danger == CHECKED:
+def move_count_limit(depth: int, threat: int) -> int:
+    """Late move pruning: how many moves are tried, once one of them avoids a loss."""
+    if threat == WIN_THREAT:
         return CELLS
     if depth <= 0:
-        return _QUIESCENT_ANSWERS if danger == PRESSED else _QUIESCENT_TRIES
-    return _WIDTH + _WIDENING * depth * (depth + PLY) // (16 * PLY * PLY)
+        return _QUIESCENT_ANSWERS if threat == OPEN_THREE else _QUIESCENT_TRIES
+    return _MOVE_COUNT + _MOVE_COUNT_GROWTH * depth * (depth + PLY) // (16 * PLY * PLY)
 
 
 @inlined
-def is_futile(position: State, cell: int, depth: int, shortfall: int) -> bool:
+def is_futile(position: SearchPosition, cell: int, depth: int, shortfall: int) -> bool:
     """Whether a move is too quiet to make up the mover's shortfall in the depth that is left."""
-    if is_sharp(position, cell):
+    if is_tactical(position, cell):
         return False
     if depth <= 0:
         return True
-    return not is_forcing(position, cell) and shortfall * PLY > _RISE_MARGIN * (depth + PLY)
+    return not is_forcing(position, cell) and shortfall * PLY > _FUTILITY_MARGIN * (depth + PLY)
 
 
 @inlined
-def reduction(position: State, cell: int, rank: int, depth: int, principal: bool) -> int:
+def late_move_reduction(
+    position: SearchPosition, cell: int, rank: int, depth: int, is_pv: bool
+) -> int:
     """How much less deeply a late move is searched at first."""
-    less = _REDUCTION * _LOG[rank + 1] * _LOG[max(0, depth) // PLY + 1] // 256
-    less -= _SHARP_RELIEF * is_sharp(position, cell) + PLY // 2 * principal
-    return max(0, min(less, depth - 1))
+    reduction = _REDUCTION * _LOG[rank + 1] * _LOG[max(0, depth) // PLY + 1] // 256
+    reduction -= _TACTICAL_RELIEF * is_tactical(position, cell) + PLY // 2 * is_pv
+    return max(0, min(reduction, depth - 1))
 
 
-@inlined
-def is_safely_ahead(surplus: int, depth: int) -> bool:
-    return surplus * PLY >= _FALL_MARGIN * depth
-
-
-@inlined
-def null_move_depth(depth: int) -> int:
-    return depth - _PASS_REDUCTION - depth // 4
-
-
-#: The lead that `assess` shows as about three quarters of a win.
-_CLEAR_LEAD = 1200
-#: Where the move is forced, the search goes only this deep, to put a value on it.
-_FORCED_DEPTH = 4 * PLY
+# The search.
 
 
 @kernel
 def _search(
-    line: State,
-    table: State,
+    stack: Structs[SearchPosition],
+    table: Structs[TableEntry],
     shapes: Shapes,
-    work: State,
+    work: AlphaBetaWork,
     ply: int,
     depth: int,
-    low: int,
-    high: int,
+    alpha: int,
+    beta: int,
 ) -> int:
-    """The mover's score at `line[ply]`: exact between `low` and `high`, and a bound outside."""
-    position, side = line[ply], int64(line[ply].mover)
+    """The mover's score at `stack[ply]`: exact between `alpha` and `beta`, else a bound."""
+    position, side = stack[ply], int64(stack[ply].mover)
     work.nodes += 1
     if position.ending != PLAYING:
         return 0 if position.winner == NOBODY else ply - WIN
-    principal, key = high - low > 1, key_of(position)
-    known = entry_for(table, key)
-    own, own_value = survey(position, side)
-    if ply and (wins(position, side, own) or low >= WIN - ply - 1):
+    is_pv, key = beta - alpha > 1, key_of(position)
+    stored = entry_for(table, key)
+    own, own_value = evaluate_side(position, side)
+    if ply and (wins(position, side, own) or alpha >= WIN - ply - 1):
         return WIN - ply - 1
-    best_cell = work.best if ply == 0 else int64(known.cell) if known.key == key else NO_CELL
-    if known.key == key and not principal:
-        settled, score = recall(known, ply, depth, high)
-        if settled:
+    best_cell = work.best if ply == 0 else int64(stored.cell) if stored.key == key else NO_CELL
+    if stored.key == key and not is_pv:
+        is_cutoff, score = probe(stored, ply, depth, beta)
+        if is_cutoff:
             return score
 
-    foe, foe_value = survey(position, 1 - side)
-    danger, standing = danger_of(position, foe), balance(own_value, foe_value)
-    if ply == MAX_PLY - 1 or (depth <= -QUIESCENT_DEPTH and danger != CHECKED):
-        return standing
+    foe, foe_value = evaluate_side(position, 1 - side)
+    threat, static_eval = threat_of(position, foe), clamped_lead(own_value, foe_value)
+    if ply == MAX_PLY - 1 or (depth <= -QUIESCENT_DEPTH and threat != WIN_THREAT):
+        return static_eval
     # Without a move that parries it, a threat wins.
-    best = ply + (2 if danger == CHECKED else 4) - WIN
-    if danger == CALM and depth <= 0:
-        best = standing
-    if best >= high:
+    best = ply + (2 if threat == WIN_THREAT else 4) - WIN
+    if threat == NO_THREAT and depth <= 0:
+        best = static_eval  # stand pat
+    if best >= beta:
         return best
-    if danger == CALM and not principal and -DECIDED < high <= standing:
-        if is_safely_ahead(standing - high, depth):
-            return standing
-        # A position that is good enough even after a pass needs no more thought.
-        if depth >= 2 * PLY and position.plies > line[ply - 1].plies:
-            line[ply + 1] = position
-            line[ply + 1].mover = 1 - side
-            rest = null_move_depth(depth)
-            if -_search(line, table, shapes, work, ply + 1, rest, -high, 1 - high) >= high:
-                return high
+    if threat == NO_THREAT and not is_pv and -DECIDED < beta <= static_eval:
+        if (static_eval - beta) * PLY >= _REVERSE_FUTILITY_MARGIN * depth:
+            return static_eval
+        # Null-move pruning: cut off if the position holds beta even after a pass.
+        if depth >= 2 * PLY and position.plies > stack[ply - 1].plies:
+            stack[ply + 1] = position
+            stack[ply + 1].mover = 1 - side
+            child_depth = depth - _NULL_MOVE_REDUCTION - depth // 4
+            if -_search(stack, table, shapes, work, ply + 1, child_depth, -beta, 1 - beta) >= beta:
+                return beta
 
     moves = scratch(CELLS, np.int32)
     wanted = wanted_traits(position, own, foe, depth <= 0)
     listed = list_moves(position, wanted, (best_cell, int64(work.killers[ply])), work, moves)
-    if listed == 0 and danger == CALM:
-        return standing
-    rest = depth_after(depth, danger)
-    bound, low = AT_MOST, max(low, best) if ply else low
+    if listed == 0 and threat == NO_THREAT:
+        return static_eval
+    child_depth = depth_after(depth, threat)
+    bound, alpha = UPPER_BOUND, max(alpha, best) if ply else alpha
     for rank in range(listed):
         cell = take_best(moves, listed - rank)
         if ply and best > -DECIDED:
-            if rank >= width(depth, danger) and (depth <= 0 or not is_sharp(position, cell)):
+            if rank >= move_count_limit(depth, threat) and (
+                depth <= 0 or not is_tactical(position, cell)
+            ):
                 break
-            if danger == CALM and is_futile(position, cell, depth, low - standing):
+            if threat == NO_THREAT and is_futile(position, cell, depth, alpha - static_eval):
                 continue
-        line[ply + 1] = position
-        advance(position, line[ply + 1], cell, shapes)
-        # A later move only has to be shown worse. If it resists, it gets the full depth, and
-        # then the full window.
-        less = 0 if danger == CHECKED else reduction(position, cell, rank, rest, principal)
-        ceiling = low + 1 if rank else high
+        stack[ply + 1] = position
+        make_move(position, stack[ply + 1], cell, shapes)
+        # Later moves get a null window and less depth. One that beats alpha is searched again,
+        # at full depth and then with the full window.
+        reduction = (
+            0
+            if threat == WIN_THREAT
+            else late_move_reduction(position, cell, rank, child_depth, is_pv)
+        )
+        window_top = alpha + 1 if rank else beta
         while True:
-            score = -_search(line, table, shapes, work, ply + 1, rest - less, -ceiling, -low)
-            if score <= low or (less == 0 and ceiling == high):
+            score = -_search(
+                stack, table, shapes, work, ply + 1, child_depth - reduction, -window_top, -alpha
+            )
+            if score <= alpha or (reduction == 0 and window_top == beta):
                 break
-            ceiling = ceiling if less else high
-            less = 0
+            window_top = window_top if reduction else beta
+            reduction = 0
         if is_spent(work):
             return 0  # every caller discards it
         best = max(best, score)
-        if score > low:
-            low, best_cell, bound = score, cell, AT_LEAST | AT_MOST
+        if score > alpha:
+            alpha, best_cell, bound = score, cell, LOWER_BOUND | UPPER_BOUND
             if ply == 0:
                 work.best, work.score = cell, score
-        if depth > 0 and danger != CHECKED:
-            credit(work, side, cell, depth, score >= high)
-        if score >= high:
-            bound = AT_LEAST
-            if danger == CALM and depth > 0:
+        if depth > 0 and threat != WIN_THREAT:
+            update_history(work, side, cell, depth, score >= beta)
+        if score >= beta:
+            bound = LOWER_BOUND
+            if threat == NO_THREAT and depth > 0:
                 work.killers[ply] = cell
             break
-    store(known, key, ply, depth, best, bound, best_cell)
+    store(stored, key, ply, depth, best, bound, best_cell)
     return best
 
 
 @entry
-def _deepen(line: State, table: State, shapes: Shapes, works: State, seed: int) -> int:
-    """The point to play. The casts here give each kernel one signature, and so one compilation."""
-    root, work = line[0], works[0]
-    derive(root, shapes)
+def _deepen(
+    stack: Structs[SearchPosition],
+    table: Structs[TableEntry],
+    shapes: Shapes,
+    works: Structs[AlphaBetaWork],
+    seed: int,
+) -> int:
+    """Iterative deepening. The casts give each kernel one signature, and so one compilation."""
+    root, work = stack[0], works[0]
+    init_traits(root, shapes)
     # A little noise in the order of moves chooses among equals.
     for cell in range(CELLS):
         work.history[root.mover, cell] = counter_hash(seed, cell) & 7
-    own, foe = survey(root, int64(root.mover))[0], survey(root, 1 - root.mover)[0]
+    own, foe = evaluate_side(root, int64(root.mover))[0], evaluate_side(root, 1 - root.mover)[0]
     moves = scratch(CELLS, np.int32)
     wanted = (own, own) if wins(root, root.mover, own) else wanted_traits(root, own, foe, False)
     listed = list_moves(root, wanted, (int64(NO_CELL), int64(NO_CELL)), work, moves)
@@ -413,7 +427,7 @@ def _deepen(line: State, table: State, shapes: Shapes, works: State, seed: int) 
         return point_of(root, work.best)
     for depth in range(PLY, MAX_PLY * PLY // 2, PLY):
         was_decided = abs(work.score) >= DECIDED
-        _search(line, table, shapes, work, int64(0), depth, int64(-WIN), int64(WIN))
+        _search(stack, table, shapes, work, int64(0), depth, int64(-WIN), int64(WIN))
         # A selective search can be wrong about a win, so it looks once more.
         if is_spent(work) or (was_decided and abs(work.score) >= DECIDED):
             break
@@ -427,12 +441,12 @@ class AlphaBetaPlayer(SearchingPlayer):
     nodes_a_second = 2_000_000
     work_type = AlphaBetaWork
 
-    def _search(self, games: Batch, row: int, works: Structs[Meter], seed: int) -> SearchResult:
+    def _search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> SearchResult:
         # The table is no larger than the search can fill, as fresh memory is slow.
         nodes = int(works["limit"][0])
         if self.budget.seconds:
             nodes = min(nodes, int(self.budget.seconds * self.nodes_a_second))
-        bits = np.clip(nodes.bit_length() - 1, _TABLE_BITS[0], _TABLE_BITS[-1])
-        line = new_line(games.states[row], MAX_PLY)
-        point = _deepen(line, np.zeros(1 << bits, ENTRY), shape_table(), works, seed)
+        bits = min(max(nodes.bit_length() - 1, _TABLE_BITS[0]), _TABLE_BITS[-1])
+        stack = new_stack(games.states[row : row + 1], MAX_PLY)
+        point = _deepen(stack, TableEntry.zeros(1 << bits), shape_table(), works, seed)
         return SearchResult(point, float(np.tanh(works["score"][0] / _CLEAR_LEAD)))

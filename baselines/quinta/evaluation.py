@@ -1,18 +1,20 @@
-"""What a stone on a cell does along one line, for every window of eight neighbours.
+"""The hand-written evaluation of Quinta's alpha-beta search, updated move by move.
 
-The answer is a word of small counters, its traits, so that a cell's four lines simply add up.
-In the patterns `*` is the stone, `X` its side, `O` the foe and `.` an empty point.
+A table gives what a stone on a cell would do along one line, for every window of eight neighbours.
+The answer is a word of small counters, its *traits*, so that a cell's four lines simply add up. In
+the patterns `*` is the stone, `X` its side, `O` the foe and `.` an empty point.
 """
 
 import functools
 import warnings
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.common.jit import inlined, kernel
 from quintaquark.common.jit.intrinsics import int32, int64, lowest_bit, uint64
+from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash
 from quintaquark.games.quinta import rules
 from quintaquark.games.quinta.lines import (
@@ -30,8 +32,8 @@ from quintaquark.games.quinta.lines import (
     rays_at,
     square,
 )
-from quintaquark.games.quinta.rules import ROW_TO_WIN
-from quintaquark.games.rules import Bools, Int64s, State
+from quintaquark.games.quinta.rules import ROW_TO_WIN, QuintaState
+from quintaquark.games.rules import Bools, Int8s, Int64s
 
 Shapes = NDArray[np.int32]
 
@@ -45,6 +47,7 @@ ATTACKS, CAPTURES = 0b111 << 20, 0b1111 << 23
 RISK = 0b1111 << 27
 _EXPOSED_RISK = 3
 
+#: The weights of a stone's potential.
 _OPEN_TWO = 1
 _CLOSED_THREE = 6
 _OPEN_THREE = 11
@@ -59,6 +62,26 @@ _CAPTURE = 31
 
 _SIDE_BITS = 2 * REACH
 _WINDOWS = np.arange(1 << 2 * _SIDE_BITS)
+
+_FIRST_BIT, _LAST_BIT = 2 * REACH, 2 * (REACH + MAX_SIZE - 1)
+_NEAR = 3 * (MAX_SIZE + 1)
+
+#: A point is worth `potential * (potential + _LINEAR)`, so lines that cross beat lines that don't.
+_LINEAR = 3
+#: These weights and the keystones' are in 1024ths. The mover gets to use its points first.
+_MOVER = 160
+_OPPONENT = 92
+#: A stone at risk costs in proportion to the rows that run through it: most, if it is a keystone.
+_MOVER_KEYSTONE = 400
+_OPPONENT_KEYSTONE = 1700
+#: Each pair taken is worth more than the last, and so is each threat to take another.
+_PAIR = 270
+_PAIR_GROWTH = 74
+_PRESSURE = 60
+_PRESSURE_GROWTH = 23
+_MAX_PRESSURE = 20
+_TEMPO = 100
+_MAX_VALUE = 10_000
 
 
 @inlined
@@ -127,51 +150,25 @@ def _one(field: int) -> int:
     return field & -field
 
 
-# A position in the search: the game's own state, each cell's traits, and what they are worth.
+class SearchPosition(QuintaState):
+    """A position in the search. It begins as a game's state does, so the rules play on it."""
+
+    board_key: Annotated[int, np.int64]
+    #: The span of cells that are near enough to a stone to matter.
+    first: Annotated[int, np.uint32]
+    stop: Annotated[int, np.uint32]
+    occupant: Annotated[Int8s, np.int8, CELLS]
+    #: By side and cell, summed over the four lines.
+    traits: Annotated[Shapes, np.int32, 2, CELLS]
 
 
-#: It begins as a game's state does, so the rules play on it.
-POSITION = np.dtype(
-    [
-        *((name, rules.STATE[name]) for name in rules.STATE.names or ()),
-        ("board_key", np.int64),
-        # The span of cells that are near enough to a stone to matter.
-        ("first", np.uint32),
-        ("stop", np.uint32),
-        ("occupant", np.int8, CELLS),
-        ("traits", np.int32, (2, CELLS)),
-    ],
-    align=True,
-)
-
-_FIRST_BIT, _LAST_BIT = 2 * REACH, 2 * (REACH + MAX_SIZE - 1)
-_NEAR = 3 * (MAX_SIZE + 1)
-
-#: A point is worth `potential * (potential + _LINEAR)`, so lines that cross beat lines that don't.
-_LINEAR = 3
-#: These weights and the keystones' are in 1024ths. The mover gets to use its points first.
-_MOVER = 160
-_WAITER = 92
-#: A stone at risk costs in proportion to the rows that run through it: most, if it is a keystone.
-_MOVER_KEYSTONE = 400
-_WAITER_KEYSTONE = 1700
-#: Each pair taken is worth more than the last, and so is each threat to take another.
-_PAIR = 270
-_PAIR_GROWTH = 74
-_PRESSURE = 60
-_PRESSURE_GROWTH = 23
-_MAX_PRESSURE = 20
-_TEMPO = 100
-_MAX_VALUE = 10_000
-
-
-def new_line(state: State, plies: int) -> State:
-    """Room for a line of play. Its first position is `state`, ready for `derive`."""
-    line = np.empty(plies, POSITION)
-    line[:1].view(np.uint8).fill(0)
-    for name in rules.STATE.names or ():
-        line[name][0] = state[name]
-    return line
+def new_stack(states: Structs[QuintaState], plies: int) -> Structs[SearchPosition]:
+    """Room for a position at each ply. The first is `states[0]`, ready for `init_traits`."""
+    stack = SearchPosition.empty(plies)
+    stack[:1].view(np.uint8).fill(0)
+    for name in QuintaState.dtype.names or ():
+        stack[name][0] = states[name][0]
+    return stack
 
 
 # A position begins with the game's own fields on purpose, which Numba remarks on as it compiles.
@@ -179,14 +176,14 @@ warnings.filterwarnings("ignore", r"Record\(plies.* has been considered a subtyp
 
 
 @inlined
-def _include(position: State, cell: int) -> None:
+def _include(position: SearchPosition, cell: int) -> None:
     position.first = max(0, min(int64(position.first), cell - _NEAR))
     position.stop = min(CELLS, max(int64(position.stop), cell + _NEAR + 1))
 
 
 @kernel
-def derive(position: State, shapes: Shapes) -> None:
-    """Fill in a position whose derived fields are zero."""
+def init_traits(position: SearchPosition, shapes: Shapes) -> None:
+    """Fill in the fields that a position adds to the game's state. They start as zeros."""
     position.first = position.stop = CENTRE
     _include(position, CENTRE)
     for cell in range(CELLS):
@@ -202,7 +199,7 @@ def derive(position: State, shapes: Shapes) -> None:
 
 
 @inlined
-def _reread(position: State, line: int, before: int, shapes: Shapes) -> None:
+def _update_line(position: SearchPosition, line: int, before: int, shapes: Shapes) -> None:
     """Update the cells that see a change in a line."""
     after = position.lines[line]
     changed = before ^ after
@@ -220,7 +217,7 @@ def _reread(position: State, line: int, before: int, shapes: Shapes) -> None:
 
 
 @kernel
-def advance(parent: State, child: State, cell: int, shapes: Shapes) -> None:
+def make_move(parent: SearchPosition, child: SearchPosition, cell: int, shapes: Shapes) -> None:
     """Play a move on `child`, which is a copy of `parent`."""
     rules.play(child, rules.point_of(child, cell))
     _include(child, cell)
@@ -228,40 +225,40 @@ def advance(parent: State, child: State, cell: int, shapes: Shapes) -> None:
     for index in range(LINES if captured else DIRECTIONS):
         line = index if captured else LINE_OF[cell, index]
         if child.lines[line] != parent.lines[line]:
-            _reread(child, line, parent.lines[line], shapes)
+            _update_line(child, line, parent.lines[line], shapes)
 
 
 @inlined
-def key_of(position: State) -> int:
+def key_of(position: SearchPosition) -> int:
     pairs = position.pairs[0] * rules.PAIRS_TO_WIN + position.pairs[1]
-    return position.board_key ^ counter_hash(pairs, LINES + position.mover)  # type: ignore[no-any-return]
+    return position.board_key ^ counter_hash(pairs, LINES + position.mover)
 
 
 @inlined
-def pairs_needed(position: State, side: int) -> int:
+def pairs_needed(position: SearchPosition, side: int) -> int:
     return rules.PAIRS_TO_WIN - position.pairs[side]  # type: ignore[no-any-return]
 
 
 @inlined
-def wins(position: State, side: int, traits: int) -> bool:
+def wins(position: SearchPosition, side: int, traits: int) -> bool:
     """Whether a move with these traits ends the game."""
     return bool(traits & FIVES) or count(traits, CAPTURES) >= pairs_needed(position, side)
 
 
 @kernel
-def survey(position: State, side: int) -> tuple[int, int]:
+def evaluate_side(position: SearchPosition, side: int) -> tuple[int, int]:
     """What a side could do with a move, as traits, and what its position is worth.
 
     A trait is set if any empty point has it, and `CAPTURES` is the most that one move takes.
     """
     # No branches and 32 bits throughout, so that the loop vectorises.
-    chances = captures = points = keystones = pressure = int32(0)
+    available = captures = points = keystones = pressure = int32(0)
     own_stone = np.int8(side + 1)
     for cell in range(position.first, position.stop):
         occupant, traits = position.occupant[cell], position.traits[side, cell]
         free = int32(traits if occupant == 0 else 0)
         held = int32(traits if occupant == own_stone else 0)
-        chances = int32(chances | free)
+        available = int32(available | free)
         captures = max(captures, int32(free & CAPTURES))
         points = int32(points + (free & POTENTIAL) * ((free & POTENTIAL) + _LINEAR))
         # The fields adjoin, so this counts eight for a capture and one for an attack.
@@ -273,11 +270,11 @@ def survey(position: State, side: int) -> tuple[int, int]:
     if side == position.mover:
         value += _TEMPO + ((_MOVER * points - _MOVER_KEYSTONE * keystones) >> 10)
     else:
-        value += (_WAITER * points - _WAITER_KEYSTONE * keystones) >> 10
-    return chances & ~CAPTURES | captures, value
+        value += (_OPPONENT * points - _OPPONENT_KEYSTONE * keystones) >> 10
+    return available & ~CAPTURES | captures, value
 
 
 @inlined
-def balance(own_value: int, foe_value: int) -> int:
+def clamped_lead(own_value: int, foe_value: int) -> int:
     """The mover's lead, kept well short of a won game's score."""
     return max(-_MAX_VALUE, min(_MAX_VALUE, own_value - foe_value))

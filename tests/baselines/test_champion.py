@@ -87,11 +87,11 @@ def test_it_plays_whole_games_on_any_board(size, tournament_rule):
 
 
 def test_it_fills_a_crowded_board():
-    champion, chance = load_player("champion,nodes=200"), np.random.default_rng(0)
+    champion, rng = load_player("champion,nodes=200"), np.random.default_rng(0)
     for _ in range(30):
         game = Quinta(7)
         while not game.over:
-            game.play(chance.choice(np.flatnonzero(game.legal_mask())))
+            game.play(rng.choice(np.flatnonzero(game.legal_mask())))
         for _ in range(4):
             game.undo()
         while not game.over:

@@ -139,10 +139,10 @@ def test_a_small_budget_beats_advanced_and_results_name_the_version(name, games)
 def test_as_an_opponent_it_beats_a_random_agent(id):
     env = gymnasium.make(f"quintaquark:{id}", opponent="search,nodes=200")
     _, info = env.reset(seed=0)
-    chance = load_player("random", env.unwrapped.game)
+    random_player = load_player("random", env.unwrapped.game)
     while "ending" not in info:
         games = Batch(env.unwrapped.game, 1)
-        action = games.actions_for(chance.act_batch(games, games.plies))[0]
+        action = games.actions_for(random_player.act_batch(games, games.plies))[0]
         _, reward, _, _, info = env.step(action)
     assert reward == -1
     assert info["ending"] != "illegal"

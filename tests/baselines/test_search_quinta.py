@@ -7,7 +7,7 @@ from quintaquark.arena.puzzles import KINDS, solve_puzzles
 from quintaquark.baselines import load_player
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.quinta import evaluation as shapes
-from quintaquark.baselines.quinta.evaluation import advance, derive, new_line
+from quintaquark.baselines.quinta.evaluation import init_traits, make_move, new_stack
 from quintaquark.common.jit import entry
 from quintaquark.games import Quinta
 from quintaquark.games.quinta.rules import cell_of
@@ -45,10 +45,10 @@ def test_a_window_has_its_traits_for_either_side_and_in_reverse(text, counts):
 
 @entry
 def follow(line, table, points):
-    derive(line[0], table)
+    init_traits(line[0], table)
     for point in points:
         line[1] = line[0]
-        advance(line[1], line[0], cell_of(line[0], point), table)
+        make_move(line[1], line[0], cell_of(line[0], point), table)
 
 
 @examples(40)
@@ -56,10 +56,10 @@ def follow(line, table, points):
 def test_updated_traits_equal_those_read_afresh(drawn):
     options, points = drawn
     game = Quinta(**options)
-    followed = new_line(game.states[0], 2)
+    followed = new_stack(game.states, 2)
     for point in points:
         game.play(point[0] * game.size + point[1])
-    fresh = new_line(game.states[0], 2)
+    fresh = new_stack(game.states, 2)
     follow(followed, shapes.shape_table(), np.array(game.moves, np.int64))
     follow(fresh, shapes.shape_table(), np.zeros(0, np.int64))
     assert np.array_equal(followed["occupant"][0], fresh["occupant"][0])

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from quintaquark.baselines.quinta.networks import graph_torch as graph_ops
+from quintaquark.baselines.quinta.networks import torch_modules as graph_ops
 from quintaquark.baselines.quinta.networks.graph import KIND_BITS, KINDS, graph_of
-from quintaquark.baselines.quinta.networks.graph_torch import GraphNetwork
+from quintaquark.baselines.quinta.networks.torch_modules import GraphNetwork
 from quintaquark.games import Batch, Quinta
 
 
@@ -14,8 +14,8 @@ def planes(size, plies, count=5):
     return games.observe()[0]
 
 
-def heard_by(point, own, foe):
-    """The kind of link from each point that `point` hears."""
+def senders_to(point, own, foe):
+    """The kind of link from each point that sends to `point`."""
     board = np.zeros((1, 4, 19, 19), np.int8)
     for plane, stones in enumerate((own, foe)):
         board[0, plane][tuple(np.transpose(stones))] = 1
@@ -25,19 +25,19 @@ def heard_by(point, own, foe):
     return {divmod(graph.places[link >> KIND_BITS], 19): link % 2**KIND_BITS for link in links}
 
 
-def test_a_capture_hears_the_row_that_it_would_break():
+def test_a_capture_is_linked_to_the_row_that_it_would_break():
     four, own = [(9, col) for col in range(6, 10)], [(9, 5), (11, 8)]
     foe = [*four, (10, 8)]
-    assert {(9, 8), (10, 8), (11, 8)} <= heard_by((8, 8), own, foe).keys()
-    assert {(9, 10), (8, 8)} <= heard_by((9, 8), own, foe).keys()
-    assert set(four) <= heard_by((9, 10), own, foe).keys()
-    unflanked = heard_by((8, 8), own[:1], foe)
-    assert unflanked[9, 8] != heard_by((8, 8), own, foe)[9, 8]
+    assert {(9, 8), (10, 8), (11, 8)} <= senders_to((8, 8), own, foe).keys()
+    assert {(9, 10), (8, 8)} <= senders_to((9, 8), own, foe).keys()
+    assert set(four) <= senders_to((9, 10), own, foe).keys()
+    unflanked = senders_to((8, 8), own[:1], foe)
+    assert unflanked[9, 8] != senders_to((8, 8), own, foe)[9, 8]
 
 
 def test_a_row_that_cannot_become_five_links_nothing():
-    assert (9, 5) in heard_by((9, 8), [(9, 6)], [(9, 4)])
-    assert (9, 5) not in heard_by((9, 8), [(9, 6)], [(9, 4), (9, 9)])
+    assert (9, 5) in senders_to((9, 8), [(9, 6)], [(9, 4)])
+    assert (9, 5) not in senders_to((9, 8), [(9, 6)], [(9, 4), (9, 9)])
 
 
 def test_it_is_symmetric():

@@ -8,12 +8,10 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from quintaquark.baselines import load_player
 from quintaquark.baselines.network_player import as_tensors
-from quintaquark.baselines.quark.networks.grid_torch import GridNetwork
-from quintaquark.baselines.quark.networks.pieces_torch import PieceNetwork
-from quintaquark.baselines.quinta.networks.graph_torch import GraphNetwork
+from quintaquark.baselines.quark.networks.torch_modules import GridNetwork, PieceNetwork
 from quintaquark.baselines.quinta.networks.lines import line_inputs
-from quintaquark.baselines.quinta.networks.lines_torch import LineNetwork
 from quintaquark.baselines.quinta.networks.patterns import PATTERNS
+from quintaquark.baselines.quinta.networks.torch_modules import GraphNetwork, LineNetwork
 from quintaquark.envs import make_sb3_env
 from quintaquark.games import Batch, Quark, Quinta, UsageError
 from quintaquark.train import (

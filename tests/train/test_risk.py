@@ -9,7 +9,7 @@ from quintaquark.games import Quark, UsageError
 from quintaquark.train import train
 from quintaquark.train.config import load_config
 from quintaquark.train.selfplay.risk import RiskLearner, part_maker
-from quintaquark.train.selfplay.risk_games import Style
+from quintaquark.train.selfplay.risk_games import RiskSettings
 
 TURNS = 30
 
@@ -23,7 +23,7 @@ def learner():
 
 
 def part(learner, discount, td_lambda):
-    style = Style(6, 0.3, discount, td_lambda, 0.1, 2.0)
+    style = RiskSettings(6, 0.3, discount, td_lambda, 0.1, 2.0)
     return part_maker(learner.model_config, learner.weights(), style, TURNS)(seed=3).examples
 
 

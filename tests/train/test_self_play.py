@@ -8,13 +8,13 @@ from quintaquark.baselines.quinta.networks import bake
 from quintaquark.games import Quinta
 from quintaquark.train import run_folder, train
 from quintaquark.train.config import load_config
-from quintaquark.train.selfplay.gumbel import Search
+from quintaquark.train.selfplay.gumbel import ZeroSettings
 from quintaquark.train.selfplay.learner import ReplayBuffer
 from quintaquark.train.selfplay.zero import ZeroLearner
 from quintaquark.train.selfplay.zero_games import Targets, packed, planes_of, play_games
 
 ZERO = {"zero.size": 9, "zero.nodes": 16, "zero.cheap_nodes": 8, "zero.replay": 4096}
-PLAIN = Search(16, 8, 1.0, 4, 1.0, 1, 0.0, 1.0, 0.0, 0.0)
+PLAIN = ZeroSettings(16, 8, 1.0, 4, 1.0, 1, 0.0, 1.0, 0.0, 0.0)
 
 
 def play(search):

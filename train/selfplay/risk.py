@@ -1,4 +1,4 @@
-"""Fitting a risk network to its own games."""
+"""TD(λ) self-play for Quark: fitting a risk network to its own games."""
 
 from collections.abc import Callable
 from typing import Any
@@ -23,40 +23,45 @@ from quintaquark.games import Quark
 from quintaquark.games.quark.rules import SIZE
 from quintaquark.train.config import RiskConfig
 from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner, score_against
-from quintaquark.train.selfplay.risk_games import Examples, Style, play_games
+from quintaquark.train.selfplay.risk_games import RiskExamples, RiskSettings, play_games
 
 #: The games in a part.
 PART = 8
 #: The curve's opponent. Advanced is beaten too soon to tell runs apart.
-_RIVAL = "search-v0,nodes=500"
+_OPPONENT = "search-v0,nodes=500"
 _TEST_GAMES, _TEST_OPENING, _TEST_TURNS = 20, 4, 60
 
 
-def _room_for(count: int) -> Examples:
-    return Examples(*(np.zeros((count, PIECES), kind) for kind in (np.int16, np.int8, np.float32)))
+def _room_for(count: int) -> RiskExamples:
+    return RiskExamples(
+        *(np.zeros((count, PIECES), kind) for kind in (np.int16, np.int8, np.float32))
+    )
 
 
-def _packed(examples: Examples, count: int) -> Tensors:
+def _packed(examples: RiskExamples, count: int) -> Tensors:
     halved = examples._replace(risks=examples.risks.astype(np.float16))
     return {name: array[:count] for name, array in halved._asdict().items()}
 
 
 def part_maker(
-    model_config: ModelConfig, weights: Tensors, style: Style, max_turns: int
+    model_config: ModelConfig, weights: Tensors, kernel_settings: RiskSettings, max_turns: int
 ) -> Callable[[int], Part]:
-    network, start = bake(weights, model_config.width), Quark(max_turns=max_turns).states
+    network, start = (
+        bake(weights, **model_config.network_options),
+        Quark(max_turns=max_turns).states,
+    )
 
     def make(seed: int) -> Part:
         examples, seeds = _room_for(PART * 2 * max_turns), counter_hashes(seed, np.arange(PART))
-        accumulator, states = new_accumulator(network), np.repeat(start, 2)
-        count = play_games(network, accumulator, start, states, style, seeds, examples)
+        accumulator, states = new_accumulator(network), start.repeat(2)
+        count = play_games(network, accumulator, start, states, kernel_settings, seeds, examples)
         return Part(_packed(examples, count), PART, count)
 
     return make
 
 
 class RiskLearner(SelfPlayLearner):
-    scored_by = f"against {_RIVAL}, over {_TEST_TURNS} turns"
+    scored_by = f"against {_OPPONENT}, over {_TEST_TURNS} turns"
 
     def __init__(self, config: RiskConfig) -> None:
         self._settings = config.risk
@@ -65,9 +70,11 @@ class RiskLearner(SelfPlayLearner):
         super().__init__(config, config.risk, shape, _packed(_room_for(1), 1))
 
     def _maker(self, spent: float) -> tuple[Maker, tuple[Any, ...]]:
-        style = Style(*(getattr(self._settings, name) for name in Style._fields))
-        noise = style.noise * (1 - spent)
-        return part_maker, (style._replace(noise=noise), self._settings.max_turns)
+        kernel_settings = RiskSettings(
+            *(getattr(self._settings, name) for name in RiskSettings._fields)
+        )
+        noise = kernel_settings.noise * (1 - spent)
+        return part_maker, (kernel_settings._replace(noise=noise), self._settings.max_turns)
 
     def _losses(self, examples: Tensors) -> tuple[Tensor, dict[str, Tensor]]:
         squares, kinds = examples["squares"], examples["kinds"]
@@ -84,4 +91,4 @@ class RiskLearner(SelfPlayLearner):
     def _score(self, seed: list[int]) -> float:
         player = RiskPlayer("learner", self.model_config, self.weights(), 0)
         start = Quark(max_turns=_TEST_TURNS, at_limit="adjudicate")
-        return score_against(_RIVAL, player, start, _TEST_GAMES, _TEST_OPENING, seed)
+        return score_against(_OPPONENT, player, start, _TEST_GAMES, _TEST_OPENING, seed)

@@ -1,4 +1,4 @@
-"""Fitting a network to its own search."""
+"""Gumbel AlphaZero for Quinta: fitting a network to the results of its own search."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +14,7 @@ from quintaquark.common.validation import validated
 from quintaquark.games import Quinta
 from quintaquark.games.quinta.encoding import FOE_STONES, OWN_STONES
 from quintaquark.train.config import ZeroConfig
-from quintaquark.train.selfplay.gumbel import Search
+from quintaquark.train.selfplay.gumbel import ZeroSettings
 from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner, score_against
 from quintaquark.train.selfplay.zero_games import Targets, packed, planes_of, play_games
 
@@ -24,7 +24,7 @@ _TEST_GAMES, _TEST_OPENING = 400, 3
 
 
 def part_maker(
-    model_config: ModelConfig, weights: Tensors, search: Search
+    model_config: ModelConfig, weights: Tensors, search: ZeroSettings
 ) -> Callable[[int], Part]:
     network = bake(model_config, weights)
 
@@ -57,7 +57,7 @@ class ZeroLearner(SelfPlayLearner):
     def _maker(self, spent: float) -> tuple[Maker, tuple[Any, ...]]:
         settings = self._settings
         first = min(settings.first_nodes or settings.nodes, settings.nodes)
-        search = Search(*(getattr(settings, name) for name in Search._fields))
+        search = ZeroSettings(*(getattr(settings, name) for name in ZeroSettings._fields))
         return part_maker, (search._replace(nodes=round(first + spent * (search.nodes - first))),)
 
     def _losses(self, examples: Tensors) -> tuple[Tensor, dict[str, Tensor]]:
@@ -68,7 +68,7 @@ class ZeroLearner(SelfPlayLearner):
         policy_loss = (
             -(policy.gather(1, targets["points"].long()) * targets["chances"]).sum(1).mean()
         )
-        # The search reads a value as tanh(v), which is a chance of winning of sigmoid(2v).
+        # The search reads a value as tanh(v), which is a winning probability of sigmoid(2v).
         value_loss = functional.binary_cross_entropy_with_logits(
             2 * output.values, (1 + targets["values"]) / 2
         )

@@ -1,11 +1,14 @@
-"""Quark's observations as a row of features for each living piece and facing."""
+"""The inputs of Quark's policy network: hand-made features for each living piece and facing.
+
+`PieceNetwork` trains on them in torch, and `PiecePlayer` plays by the same weights in NumPy.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from quintaquark.baselines.checkpoints import Checkpoint
-from quintaquark.baselines.layers import LEAK
+from quintaquark.baselines.layers import LEAK, Float32s
 from quintaquark.baselines.policy_player import PolicyPlayer
 from quintaquark.baselines.quark.classic import DISTANCE
 from quintaquark.common.jit import entry, inlined, kernel
@@ -31,7 +34,7 @@ _TO_WALL = np.array(
 
 class PieceRows(NamedTuple):
     #: (pieces, FACINGS, FEATURES)
-    features: Any
+    features: Float32s
     #: Each piece's place in the flattened (positions, SLOTS).
     places: Int64s
     #: Where each position's pieces start.
@@ -56,7 +59,7 @@ def _add_around(field: Int8s, square: int, steps: int, strength: int) -> None:
 
 
 @kernel
-def _survey(planes: Int8s, maps: Int8s) -> None:
+def _fill_maps(planes: Int8s, maps: Int8s) -> None:
     fill_bytes(maps, 0, NEAREST * SQUARES)
     fill_bytes(maps[NEAREST * SQUARES :], _FAR, _CLASSES * SQUARES)
     for name, plane in ((OWN, OWN_STRENGTH), (FOE, FOE_STRENGTH)):
@@ -94,13 +97,13 @@ def _distances(maps: Int8s, square: int, rank: int) -> tuple[int, int, int]:
 
 
 @inlined
-def _describe(maps: Int8s, start: int, strength: int, way: int, row: Any) -> None:
+def _write_features(maps: Int8s, start: int, strength: int, way: int, row: Float32s) -> None:
     unit, rank = np.float32(1 / _STRONGEST), min(lowest_bit(strength), _CLASSES - 1)
     target = int64(FACED[start, way])
     moves = _is_empty(maps, target)
     end = target if moves else start
-    foe, gang = _at(maps, FOE, target), _at(maps, OWN_REACH, target)
-    can_capture = (foe > 0) & (gang > foe)
+    foe, attackers = _at(maps, FOE, target), _at(maps, OWN_REACH, target)
+    can_capture = (foe > 0) & (attackers > foe)
 
     # The piece, and what it faces.
     for other in range(_CLASSES):
@@ -110,7 +113,7 @@ def _describe(maps: Int8s, start: int, strength: int, way: int, row: Any) -> Non
     row[6] = can_capture
     row[7] = can_capture * foe * unit
     row[8] = (foe > 0) & (strength > foe)
-    row[9] = can_capture & (gang - strength <= foe)
+    row[9] = can_capture & (attackers - strength <= foe)
 
     # Danger and support on the square where it would end.
     row[10] = _at(maps, FOE_REACH, end) * unit
@@ -130,9 +133,9 @@ def _describe(maps: Int8s, start: int, strength: int, way: int, row: Any) -> Non
         free += is_free
         exits += is_free & (_at(maps, FOE_REACH, square) <= strength)
         neighbour = _at(maps, FOE, square)
-        prize = neighbour * (_at(maps, OWN_REACH, square) + moves * strength > neighbour)
-        exposed = max(exposed, prize)
-        cornered = max(cornered, prize * (_at(maps, EXITS, square) <= 1))
+        capturable = neighbour * (_at(maps, OWN_REACH, square) + moves * strength > neighbour)
+        exposed = max(exposed, capturable)
+        cornered = max(cornered, capturable * (_at(maps, EXITS, square) <= 1))
         hemmed = max(hemmed, (neighbour > 0) * (FACINGS - _at(maps, EXITS, square)))
         rival = max(rival, _at(maps, OWN, square) * (square != start) * moves)
     row[18] = exits / FACINGS
@@ -151,22 +154,24 @@ def _describe(maps: Int8s, start: int, strength: int, way: int, row: Any) -> Non
 
 
 @entry
-def _fill(planes: Int8s, pieces: Int8s, features: Any, places: Int64s, offsets: Int64s) -> None:
+def _fill(
+    planes: Int8s, pieces: Int8s, features: Float32s, places: Int64s, offsets: Int64s
+) -> None:
     maps, count = scratch(_MAP_BYTES, np.int8), 0
     for position in range(len(planes)):
-        _survey(planes[position], maps)
+        _fill_maps(planes[position], maps)
         offsets[position] = count
         for slot in range(SLOTS):
             piece = pieces[position, slot]
             if piece[STRENGTH]:
                 start = (piece[ROW] * SIZE + piece[COL]) % SQUARES
                 for way in range(FACINGS):
-                    _describe(maps, start, piece[STRENGTH], way, features[count, way])
+                    _write_features(maps, start, piece[STRENGTH], way, features[count, way])
                 places[count] = position * SLOTS + slot
                 count += 1
 
 
-def describe(planes: Int8s, pieces: Int8s) -> PieceRows:
+def piece_features(planes: Int8s, pieces: Int8s) -> PieceRows:
     living = np.count_nonzero(pieces[..., STRENGTH])
     features = np.empty((living, FACINGS, FEATURES), np.float32)
     rows = PieceRows(features, np.empty(living, np.int64), np.empty(len(planes), np.int64))
@@ -174,31 +179,26 @@ def describe(planes: Int8s, pieces: Int8s) -> PieceRows:
     return rows
 
 
-# `PieceNetwork` in NumPy, as a player.
-
-
 class PiecePlayer(PolicyPlayer):
-    def __init__(
-        self, name: str, checkpoint: Checkpoint, seed: int | None, temperature: float
-    ) -> None:
+    def __init__(self, name: str, checkpoint: Checkpoint, seed: int | None, nodes: int) -> None:
         # The network rates facings, whichever encoding it was trained in.
-        super().__init__(name, "quark", seed, "face", temperature)
+        super().__init__(name, "quark", seed, "face", 0)
         self._tensors = checkpoint.tensors
 
     def _layer(self, name: str, inputs: Any) -> Any:
         return inputs @ self._tensors[f"{name}.weight"].T + self._tensors[f"{name}.bias"]
 
-    def _rectified(self, name: str, inputs: Any) -> Any:
+    def _hidden_layer(self, name: str, inputs: Any) -> Any:
         outputs = self._layer(name, inputs)
         return np.maximum(outputs, LEAK * outputs)
 
     def _evaluate(self, observation: Observation) -> tuple[Any, Any]:
-        features, places, offsets = describe(observation["planes"], observation["pieces"])
-        rated = self._rectified(
-            "facing.2", self._rectified("facing.0", features.reshape(-1, FEATURES))
+        features, places, offsets = piece_features(observation["planes"], observation["pieces"])
+        rated = self._hidden_layer(
+            "facing.2", self._hidden_layer("facing.0", features.reshape(-1, FEATURES))
         )
         logits = np.zeros((len(offsets) * SLOTS, FACINGS), np.float32)
         logits[places] = self._layer("logit", rated).reshape(-1, FACINGS)
-        pieces = self._rectified("piece", rated.reshape(len(places), FACINGS, -1).sum(1))
+        pieces = self._hidden_layer("piece", rated.reshape(len(places), FACINGS, -1).sum(1))
         summary = np.add.reduceat(pieces, offsets) / SLOTS
-        return logits, self._layer("value.2", self._rectified("value.0", summary))
+        return logits, self._layer("value.2", self._hidden_layer("value.0", summary))

@@ -1,4 +1,9 @@
-"""A Quark position as the risk network reads it: each piece, by the pieces and walls around it.
+"""Quark's value network, as kernels: for each piece, the probability that it is soon captured.
+
+A position so gives up to 64 training targets, each about one neighbourhood, where a single value
+would give one noisy sum. A piece's input is the sum of embeddings: one for its place among the
+walls, and one for each piece near it. As in chess's NNUE, an accumulator keeps those sums, so that
+a change is evaluated from the pieces near it alone.
 
 The position is one that a turn has just made, as the side that made it sees the board. Pieces are
 numbered `side * SLOTS + slot`. A piece's kind is its strength and whether it is of that side.
@@ -8,14 +13,23 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from quintaquark.baselines.checkpoints import Tensors
-from quintaquark.baselines.layers import aligned_record, record_of, rectified
+from quintaquark.baselines.layers import (
+    Activations,
+    Vector,
+    Weights,
+    aligned_record,
+    leaky_relu,
+    record_of,
+)
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import int64, lowest_bit, scratch
+from quintaquark.common.jit.structs import Structs
 from quintaquark.common.jit.vectors import minus, plus, row, scaled, set_row, times, total
-from quintaquark.games.quark.rules import SIZE, SLOTS, SQUARES, STRENGTHS, opposite
-from quintaquark.games.rules import State
+from quintaquark.games.quark.rules import SIZE, SLOTS, SQUARES, STRENGTHS, QuarkState, opposite
+from quintaquark.games.rules import Int8s
 
 PIECES = 2 * SLOTS
 #: The square of a dead piece, which is near no other.
@@ -24,6 +38,11 @@ CLASSES = len(STRENGTHS)
 KINDS = 2 * CLASSES
 #: A piece sees others this many steps away, and the walls as far.
 SIGHT = 4
+_MOST_ROWS = PIECES + 1
+
+Int16s = NDArray[np.int16]
+#: The record that `new_accumulator` lays out.
+Accumulator = Activations
 
 _places = np.stack(np.divmod(np.arange(SQUARES), SIZE), 1)
 _steps = _places - _places[:, None]
@@ -56,7 +75,7 @@ def neighbour_row(kind: int, other_kind: int, offset: int) -> int:
 
 
 @inlined
-def list_squares(state: State, viewer: int, squares: Any) -> None:
+def list_squares(state: QuarkState, viewer: int, squares: Int16s) -> None:
     for side in range(2):
         for slot in range(SLOTS):
             square = int64(state.square[side, slot])
@@ -65,7 +84,7 @@ def list_squares(state: State, viewer: int, squares: Any) -> None:
 
 
 @inlined
-def list_kinds(state: State, viewer: int, kinds: Any) -> None:
+def list_kinds(state: QuarkState, viewer: int, kinds: Int8s) -> None:
     for side in range(2):
         for slot in range(SLOTS):
             rank = lowest_bit(max(state.strength[side, slot], 1))
@@ -73,7 +92,7 @@ def list_kinds(state: State, viewer: int, kinds: Any) -> None:
 
 
 @inlined
-def list_rows(piece: int, squares: Any, kinds: Any, rows: Any, count: int) -> int:
+def list_rows(piece: int, squares: Int16s, kinds: Int8s, rows: Any, count: int) -> int:
     """Append the table's rows that describe a living piece."""
     rows[count] = place_row(kinds[piece], squares[piece])
     count += 1
@@ -86,7 +105,7 @@ def list_rows(piece: int, squares: Any, kinds: Any, rows: Any, count: int) -> in
 
 
 @entry
-def _fill(squares: Any, kinds: Any, rows: Any, starts: Any) -> int:
+def _fill(squares: Int16s, kinds: Int8s, rows: Any, starts: Any) -> int:
     living = count = 0
     for position in range(len(squares)):
         for piece in range(PIECES):
@@ -97,20 +116,14 @@ def _fill(squares: Any, kinds: Any, rows: Any, starts: Any) -> int:
     return count
 
 
-def bags_of(squares: Any, kinds: Any) -> tuple[Any, Any]:
+def bags_of(squares: Int16s, kinds: Int8s) -> tuple[Any, Any]:
     """The rows of all living pieces of a batch, and where each piece's rows start."""
     starts = np.empty(np.count_nonzero(squares != GONE), np.int32)
     rows = np.empty(len(starts) * (_OFFSETS + 1) + 1, np.int32)
     return rows[: _fill(squares, kinds, rows, starts)], starts
 
 
-# `RiskNetwork` as kernels. A accumulator holds a position, and prices a change by what is near.
-
-
-_MOST_ROWS = PIECES + 1
-
-
-def bake(tensors: Tensors, width: int) -> State:
+def bake(tensors: Tensors, width: int) -> Structs[Weights]:
     parts = {
         # The extra row of zeros stands for a piece that is out of sight.
         "table": np.pad(tensors["table"], ((0, 1), (0, 0))),
@@ -124,15 +137,15 @@ def bake(tensors: Tensors, width: int) -> State:
     return record_of(parts, dict(zip(parts, shapes, strict=True)))
 
 
-def new_accumulator(network: State) -> State:
-    """An array of one record. The fields named `trial_` hold the change that was last priced."""
+def new_accumulator(network: Structs[Weights]) -> Structs[Accumulator]:
+    """An array of one record. The fields named `trial_` hold the change that was last evaluated."""
     sums = np.float32, (PIECES, network["table"].shape[-1])
     fields = [
         ("sums", *sums),
         ("trial_sums", *sums),
         ("risks", np.float32, PIECES),
         ("trial_risks", np.float32, PIECES),
-        # What a piece's death is worth to the side that moved.
+        # What a piece's capture is worth to the side that moved.
         ("stakes", np.float32, PIECES),
         ("squares", np.int16, PIECES),
         ("trial_squares", np.int16, PIECES),
@@ -144,14 +157,14 @@ def new_accumulator(network: State) -> State:
 
 
 @inlined
-def _risk(network: State, summed: Any) -> np.float32:
-    hidden = plus(times(rectified(summed), network.hidden, 0), row(network.hidden_bias, 0))
-    logit = total(scaled(rectified(hidden), row(network.risk, 0))) + network.risk_bias[0, 0]
+def _risk(network: Weights, summed: Vector) -> np.float32:
+    hidden = plus(times(leaky_relu(summed), network.hidden, 0), row(network.hidden_bias, 0))
+    logit = total(scaled(leaky_relu(hidden), row(network.risk, 0))) + network.risk_bias[0, 0]
     return np.float32(1) / (np.float32(1) + math.exp(-logit))
 
 
 @inlined
-def _sum_afresh(network: State, accumulator: State, piece: int) -> Any:
+def _refresh(network: Weights, accumulator: Accumulator, piece: int) -> Vector:
     rows = scratch(_MOST_ROWS, np.int64)
     count = list_rows(piece, accumulator.trial_squares, accumulator.kinds, rows, 0)
     summed = row(network.table, rows[0])
@@ -162,22 +175,22 @@ def _sum_afresh(network: State, accumulator: State, piece: int) -> Any:
 
 @inlined
 def _neighbour_vector(
-    network: State, accumulator: State, piece: int, other: int, square: int
-) -> Any:
+    network: Weights, accumulator: Accumulator, piece: int, other: int, square: int
+) -> Vector:
     offset = OFFSET[np.uint64(accumulator.squares[piece]), np.uint64(square)]
     index = neighbour_row(accumulator.kinds[piece], accumulator.kinds[other], offset)
     return row(network.table, index if offset >= 0 else TABLE_ROWS)
 
 
 @inlined
-def clear(accumulator: State) -> None:
+def clear(accumulator: Accumulator) -> None:
     """An empty board: every piece is dead, which is a risk of 1."""
     accumulator.squares[:] = GONE
     accumulator.risks[:] = 1
 
 
 @kernel
-def evaluate_delta(network: State, accumulator: State) -> float:
+def evaluate_delta(network: Weights, accumulator: Accumulator) -> float:
     """What it would gain to have the pieces on `trial_squares`."""
     moved, near, count = scratch(PIECES, np.uint8), scratch(PIECES, np.bool_), 0
     for piece in range(PIECES):
@@ -200,7 +213,7 @@ def evaluate_delta(network: State, accumulator: State) -> float:
         risk = np.float32(1)
         if accumulator.trial_squares[piece] != GONE:
             if accumulator.trial_squares[piece] != accumulator.squares[piece]:
-                summed = _sum_afresh(network, accumulator, piece)
+                summed = _refresh(network, accumulator, piece)
             else:
                 summed = row(accumulator.sums, piece)
                 for other in moved[:count]:
@@ -219,8 +232,8 @@ def evaluate_delta(network: State, accumulator: State) -> float:
 
 
 @kernel
-def accept(accumulator: State) -> None:
-    """Make the change that was last priced."""
+def commit_delta(accumulator: Accumulator) -> None:
+    """Make the change that was last evaluated."""
     for piece in accumulator.touched[: accumulator.touched_count]:
         set_row(accumulator.sums, piece, row(accumulator.trial_sums, piece))
         accumulator.risks[piece] = accumulator.trial_risks[piece]

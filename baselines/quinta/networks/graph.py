@@ -1,8 +1,13 @@
-"""A Quinta position as a graph. Its nodes are the rated points, and then the stones.
+"""Quinta's deeper network, a graph neural network, as kernels.
 
-Two nodes on a line are linked if they share a promising row, or take part in one capture. A link's
-kind says how. So a capture learns what the stones that it takes are worth to their other rows, and
-a row learns that one of its stones is in danger.
+The nodes are the rated points, and then the stones. Two nodes on a line are linked if they share a
+promising row, or take part in one capture, and a link's kind says how. So a capture learns what the
+stones that it takes are worth to their other rows, and a row that one of its stones is in danger.
+
+In each layer a node sums its neighbours' features, through a gate for each kind of link. It also
+gets the maximum over all nodes, which tells it how urgent things are elsewhere. `graph_of` prepares
+a batch for `GraphNetwork`, which trains in torch. `evaluate` is the same forward pass for the tree
+search, compiled for one width and depth.
 """
 
 import itertools
@@ -11,8 +16,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quintaquark.baselines.checkpoints import Tensors
-from quintaquark.baselines.layers import record_of, rectified
-from quintaquark.baselines.quinta.networks.lines import set_up
+from quintaquark.baselines.layers import (
+    Activations,
+    Int32s,
+    Matrix,
+    Vector,
+    Weights,
+    leaky_relu,
+    record_of,
+)
+from quintaquark.baselines.quinta.networks.lines import load_observation
 from quintaquark.baselines.quinta.networks.patterns import (
     BAG,
     FIRST_SCORE,
@@ -20,6 +33,7 @@ from quintaquark.baselines.quinta.networks.patterns import (
     NEIGHBOURS,
     PATTERN_OF_LINE,
     TABLE_ROWS,
+    LineBoard,
     cell_at,
     empty_board,
     line_row,
@@ -34,6 +48,7 @@ from quintaquark.baselines.quinta.networks.patterns import (
 )
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import lowest_bit, scratch
+from quintaquark.common.jit.structs import Structs
 from quintaquark.common.jit.vectors import (
     filled_like,
     greater,
@@ -46,8 +61,8 @@ from quintaquark.common.jit.vectors import (
     total,
 )
 from quintaquark.games.quinta.lines import CELLS, DIRECTIONS, REACH
-from quintaquark.games.quinta.rules import ROW_TO_WIN
-from quintaquark.games.rules import Int8s, Int64s, State
+from quintaquark.games.quinta.rules import ROW_TO_WIN, QuintaState
+from quintaquark.games.rules import Int8s, Int64s
 
 EMPTY, OWN, FOE = CENTRES = range(3)
 #: The table has the line network's rows for points, and then the patterns again for each colour.
@@ -56,7 +71,8 @@ GRAPH_ROWS = TABLE_ROWS + 2 * FIRST_SCORE
 MAX_LINKS = DIRECTIONS * NEIGHBOURS
 #: A link is its sender's number above these many bits, and its kind in them.
 KIND_BITS = 8
-#: The kind by which a node hears itself.
+KIND_MASK = (1 << KIND_BITS) - 1
+#: The kind of a node's link to itself.
 ITSELF = 0
 
 _CAPTURE = 4
@@ -88,18 +104,18 @@ def _shared_capture(lines: Any, sender: int) -> Any:
         ends, pair = four[:, [0, -1]], four[:, 1:-1]
         open_ends, victims = (ends == EMPTY).sum(1), (pair == victim).sum(1)
         flanked = (open_ends == 1) & (ends == OWN + FOE - victim).any(1)
-        hearer_inside, sender_inside = (
+        receiver_inside, sender_inside = (
             0 < at - window.start < _CAPTURE - 1 for at in (REACH, sender)
         )
         # A stone on the pair's empty half could be taken at once. Only that point is linked.
-        half = hearer_inside & (lines[:, REACH] == EMPTY) | sender_inside & (
+        half = receiver_inside & (lines[:, REACH] == EMPTY) | sender_inside & (
             lines[:, sender] == EMPTY
         )
         stage = np.select(
             [flanked & (victims == 2), (open_ends == 2) & (victims == 2), flanked & half],
             [3, 2, victims == 1],
         )
-        roles = 4 * (victim == OWN) + 2 * hearer_inside + sender_inside
+        roles = 4 * (victim == OWN) + 2 * receiver_inside + sender_inside
         found = np.maximum(found, (stage > 0) * (8 * stage + roles))
     return found
 
@@ -124,7 +140,7 @@ _LINE_COUNT = len(LINES)
 
 
 @inlined
-def list_stones(board: State, points: int, first_number: int) -> int:
+def list_stones(board: LineBoard, points: int, first_number: int) -> int:
     """Number the stones after the `points` of `list_points`. Returns the count of nodes."""
     count = points
     for rank in range(board.size):
@@ -137,7 +153,7 @@ def list_stones(board: State, points: int, first_number: int) -> int:
 
 
 @inlined
-def describe_node(board: State, cell: int, mover: int, bag: Any, links: Any, count: int) -> int:
+def describe_node(board: LineBoard, cell: int, mover: int, bag: Any, links: Any, count: int) -> int:
     """Write the table's row for each direction to `bag`, and append the node's links."""
     colour = board.colour[np.uint64(cell)]
     centre = colour if colour == EMPTY or mover == 0 else OWN + FOE - colour
@@ -157,26 +173,27 @@ def describe_node(board: State, cell: int, mover: int, bag: Any, links: Any, cou
     return count
 
 
-# A batch of Quinta's observations as one graph.
-
-
 class Graph(NamedTuple):
+    """A batch of observations as one graph."""
+
     #: (nodes, BAG) rows of the table
-    bags: Any
+    bags: Int32s
     #: Each node's place in the flattened (positions, size²) logits.
     places: Int64s
     #: Where each position's nodes start, and at last where they end.
     offsets: Int64s
     links: Any
     #: The same for each node's links.
-    link_offsets: Any
+    link_offsets: Int64s
 
 
 @entry
-def _fill(planes: Int8s, empty: State, boards: State, graph: Graph) -> None:
+def _fill(
+    planes: Int8s, empty: Structs[LineBoard], boards: Structs[LineBoard], graph: Graph
+) -> None:
     board, area, nodes, links = boards[0], planes.shape[-1] ** 2, 0, 0
     for position in range(len(planes)):
-        score = set_up(planes[position], empty, boards)
+        score = load_observation(planes[position], empty, boards)
         for cell in board.cells[: list_stones(board, list_points(board, nodes), nodes)]:
             links = describe_node(board, cell, 0, graph.bags[nodes], graph.links, links)
             graph.bags[nodes, DIRECTIONS] = score
@@ -198,10 +215,7 @@ def graph_of(planes: Int8s) -> Graph:
     _fill(planes, empty, empty.copy(), room)
     nodes = room.offsets[-1]
     lengths = nodes, nodes, len(room.offsets), room.link_offsets[nodes], nodes + 1
-    return Graph(*(array[:length] for array, length in zip(room, lengths, strict=True)))
-
-
-# `GraphNetwork` as a kernel, compiled for its width and depth.
+    return Graph(*(array[:length] for array, length in zip(room, lengths, strict=True)))  # type: ignore[arg-type]
 
 
 def activations(width: int) -> np.dtype[np.void]:
@@ -209,7 +223,7 @@ def activations(width: int) -> np.dtype[np.void]:
     return np.dtype(
         [
             ("features", np.float32, (CELLS, width)),
-            ("heard", np.float32, (CELLS, width)),
+            ("messages", np.float32, (CELLS, width)),
             ("logits", np.float32, CELLS),
             ("link_offsets", np.int32, CELLS + 1),
             ("links", np.int32, CELLS * MAX_LINKS + 1),
@@ -218,7 +232,7 @@ def activations(width: int) -> np.dtype[np.void]:
     )
 
 
-def bake(tensors: Tensors, width: int, depth: int) -> State:
+def bake(tensors: Tensors, width: int, depth: int) -> Structs[Weights]:
     def stacked(name: str) -> np.ndarray:
         return np.vstack([tensors[name.format(layer)].T for layer in range(depth)])
 
@@ -236,8 +250,25 @@ def bake(tensors: Tensors, width: int, depth: int) -> State:
     return record_of(parts | value_parts(tensors), shapes | value_shapes(width))
 
 
+@inlined
+def gather_messages(
+    node: int, features: Matrix, gates: Matrix, first_gate: int, links: Any, offsets: Any
+) -> Vector:
+    """The sum of the node's and its neighbours' features, each through its link's gate."""
+    messages = scaled(row(features, node), row(gates, first_gate + ITSELF))
+    for index in range(
+        np.uint64(offsets[np.uint64(node)]), np.uint64(offsets[np.uint64(node + 1)])
+    ):
+        link = links[index]
+        gate = row(gates, first_gate + (link & KIND_MASK))
+        messages = plus_scaled(messages, row(features, link >> KIND_BITS), gate)
+    return messages
+
+
 @kernel
-def evaluate(network: State, state: State, board: State, points: int, work: State) -> float:
+def evaluate(
+    network: Weights, state: QuintaState, board: LineBoard, points: int, work: Activations
+) -> float:
     mover, nodes = state.mover, list_stones(board, points, 0)
     score = row(network.table, score_row(state.pairs[mover], state.pairs[1 - mover]))
     highest, summed = filled_like(score, -np.inf), filled_like(score, 0)
@@ -248,42 +279,24 @@ def evaluate(network: State, state: State, board: State, points: int, work: Stat
         features = score
         for direction in range(DIRECTIONS):
             features = plus(features, row(network.table, bag[direction]))
-        features = rectified(features)
+        features = leaky_relu(features)
         set_row(work.features, node, features)
         highest = greater(highest, features)
 
     for layer in range(len(network.context_bias)):
         for node in range(nodes):
-            heard = gather_messages(
+            messages = gather_messages(
                 node, work.features, network.gates, layer * KINDS, work.links, work.link_offsets
             )
-            set_row(work.heard, node, heard)
+            set_row(work.messages, node, messages)
         context = plus(times(highest, network.context, layer), row(network.context_bias, layer))
         highest, summed = filled_like(score, -np.inf), filled_like(score, 0)
         for node in range(nodes):
-            features = times(row(work.heard, node), network.mix, layer)
-            features = rectified(plus(plus(features, context), row(work.features, node)))
+            features = times(row(work.messages, node), network.mix, layer)
+            features = leaky_relu(plus(plus(features, context), row(work.features, node)))
             set_row(work.features, node, features)
             highest, summed = greater(highest, features), plus(summed, features)
 
     for point in range(points):
         work.logits[point] = total(scaled(row(work.features, point), row(network.logit, 0)))
     return value_of(network, highest, summed, nodes)
-
-
-@inlined
-def gather_messages(
-    node: int, features: Any, gates: Any, first_gate: int, links: Any, offsets: Any
-) -> Any:
-    """The sum of the node's and its neighbours' features, each through its link's gate."""
-    heard = scaled(row(features, node), row(gates, first_gate + ITSELF))
-    for index in range(
-        np.uint64(offsets[np.uint64(node)]), np.uint64(offsets[np.uint64(node + 1)])
-    ):
-        link = links[index]
-        gate = row(gates, first_gate + (link & KIND_MASK))
-        heard = plus_scaled(heard, row(features, link >> KIND_BITS), gate)
-    return heard
-
-
-KIND_MASK = (1 << KIND_BITS) - 1

@@ -1,11 +1,16 @@
-"""A batch of Quinta's observations as the indices that the line network gathers by."""
+"""Quinta's light network, as kernels. It rates a point by the four lines through it.
 
-from typing import Any, NamedTuple
+Points that share a promising row pass each other one message, which shows a threat's follow-up.
+`line_inputs` prepares a batch for `LineNetwork`, which trains in torch. `evaluate` is the same
+forward pass for the tree search, with the pattern MLP baked into a table.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from quintaquark.baselines.checkpoints import Tensors
-from quintaquark.baselines.layers import record_of, rectified
+from quintaquark.baselines.layers import Activations, Int32s, Vector, Weights, leaky_relu, record_of
 from quintaquark.baselines.quinta.networks.patterns import (
     BAG,
     LINK_KINDS,
@@ -13,6 +18,7 @@ from quintaquark.baselines.quinta.networks.patterns import (
     MESSAGE,
     MESSAGE_SCALE,
     TABLE_ROWS,
+    LineBoard,
     cell_at,
     empty_board,
     list_links,
@@ -26,8 +32,10 @@ from quintaquark.baselines.quinta.networks.patterns import (
     value_parts,
     value_shapes,
 )
+from quintaquark.common.errors import UsageError
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import scratch
+from quintaquark.common.jit.structs import Structs
 from quintaquark.common.jit.vectors import (
     filled_like,
     greater,
@@ -40,25 +48,55 @@ from quintaquark.common.jit.vectors import (
 )
 from quintaquark.games.quinta.encoding import FOE_PAIRS, FOE_STONES, OWN_PAIRS, OWN_STONES
 from quintaquark.games.quinta.lines import CELLS, DIRECTIONS
-from quintaquark.games.rules import Int8s, Int64s, State
+from quintaquark.games.quinta.rules import QuintaState
+from quintaquark.games.rules import Int8s, Int64s
+
+#: Narrower networks are padded with zeros.
+WIDTH = 48
+
+_SHAPES = {
+    "table": (TABLE_ROWS, WIDTH),
+    "mix": (WIDTH, WIDTH),
+    "mix_bias": (1, WIDTH),
+    "send": (WIDTH, LINK_KINDS * MESSAGE),
+    "send_bias": (1, LINK_KINDS * MESSAGE),
+    "receive_own": (MESSAGE, WIDTH),
+    "receive_foe": (MESSAGE, WIDTH),
+    "logit": (1, WIDTH),
+    **value_shapes(WIDTH),
+}
+#: By a point's number. The two message fields are the same memory, whole and by kind of link.
+ACTIVATIONS = np.dtype(
+    {
+        "names": ["embedding", "sent", "messages", "logits"],
+        "formats": [
+            (np.float32, (CELLS, WIDTH)),
+            (np.float32, (CELLS, LINK_KINDS * MESSAGE)),
+            (np.float32, (CELLS * LINK_KINDS, MESSAGE)),
+            (np.float32, CELLS),
+        ],
+        "offsets": [0, *[4 * CELLS * WIDTH] * 2, 4 * CELLS * (WIDTH + LINK_KINDS * MESSAGE)],
+    },
+    align=True,
+)
 
 
 class LineInputs(NamedTuple):
     """The points worth rating, of all positions in a row."""
 
     #: (points, BAG) rows of the table
-    bags: Any
+    bags: Int32s
     #: Each point's place in the flattened (positions, size²) logits.
     places: Int64s
     #: Where each position's points start.
     offsets: Int64s
     #: For each point and kind of link in turn: the linked `point * LINK_KINDS + kind`.
-    links: Any
-    link_offsets: Any
+    links: Int32s
+    link_offsets: Int32s
 
 
 @inlined
-def set_up(seen: Int8s, empty: State, boards: State) -> int:
+def load_observation(seen: Int8s, empty: Structs[LineBoard], boards: Structs[LineBoard]) -> int:
     """Put an observation on `boards[0]`, the mover's stones in colour 0. Returns `score_row`."""
     boards[0] = empty[0]
     for rank in range(seen.shape[-1]):
@@ -69,10 +107,12 @@ def set_up(seen: Int8s, empty: State, boards: State) -> int:
 
 
 @entry
-def _fill(planes: Int8s, empty: State, boards: State, inputs: LineInputs) -> tuple[int, int]:
+def _fill(
+    planes: Int8s, empty: Structs[LineBoard], boards: Structs[LineBoard], inputs: LineInputs
+) -> tuple[int, int]:
     board, size, points, links = boards[0], planes.shape[-1], 0, 0
     for position in range(len(planes)):
-        score = set_up(planes[position], empty, boards)
+        score = load_observation(planes[position], empty, boards)
         inputs.offsets[position] = points
         for cell in board.cells[: list_points(board, points)]:
             for direction in range(DIRECTIONS):
@@ -99,43 +139,12 @@ def line_inputs(planes: Int8s) -> LineInputs:
     )
     points, links = _fill(planes, empty, empty.copy(), room)
     lengths = points, points, len(planes), links, points * LINK_KINDS
-    return LineInputs(*(array[:length] for array, length in zip(room, lengths, strict=True)))
+    return LineInputs(*(array[:length] for array, length in zip(room, lengths, strict=True)))  # type: ignore[index]
 
 
-# `LineNetwork` as a kernel, with its pattern MLP baked into a table.
-
-
-#: Narrower networks are padded with zeros.
-WIDTH = 48
-
-_SHAPES = {
-    "table": (TABLE_ROWS, WIDTH),
-    "mix": (WIDTH, WIDTH),
-    "mix_bias": (1, WIDTH),
-    "send": (WIDTH, LINK_KINDS * MESSAGE),
-    "send_bias": (1, LINK_KINDS * MESSAGE),
-    "receive_own": (MESSAGE, WIDTH),
-    "receive_foe": (MESSAGE, WIDTH),
-    "logit": (1, WIDTH),
-    **value_shapes(WIDTH),
-}
-#: By a point's number. The two message fields are the same memory, whole and by kind of link.
-ACTIVATIONS = np.dtype(
-    {
-        "names": ["alone", "sent", "messages", "logits"],
-        "formats": [
-            (np.float32, (CELLS, WIDTH)),
-            (np.float32, (CELLS, LINK_KINDS * MESSAGE)),
-            (np.float32, (CELLS * LINK_KINDS, MESSAGE)),
-            (np.float32, CELLS),
-        ],
-        "offsets": [0, *[4 * CELLS * WIDTH] * 2, 4 * CELLS * (WIDTH + LINK_KINDS * MESSAGE)],
-    },
-    align=True,
-)
-
-
-def bake(tensors: Tensors) -> State:
+def bake(tensors: Tensors, width: int) -> Structs[Weights]:
+    if width > WIDTH:
+        raise UsageError(f"tree search needs a lines network of width {WIDTH} or less, not {width}")
     receive_own, receive_foe = np.split(tensors["receive.weight"].T * MESSAGE_SCALE, LINK_KINDS)
     parts = {
         "table": np.concatenate([pattern_table(tensors), tensors["score"]]),
@@ -155,39 +164,46 @@ def bake(tensors: Tensors) -> State:
 
 
 @inlined
-def _heard(board: State, work: State, cell: int, colour: int, kind: int) -> State:
+def _gather_messages(
+    board: LineBoard, work: Activations, cell: int, colour: int, kind: int
+) -> Vector:
     numbers = scratch(MAX_LINKS, np.int32)
-    heard = filled_like(row(work.messages, 0), 0)
+    messages = filled_like(row(work.messages, 0), 0)
     for link in range(list_links(board, cell, colour, numbers, 0)):
-        heard = plus(heard, row(work.messages, numbers[link] * LINK_KINDS + kind))
-    return heard
+        messages = plus(messages, row(work.messages, numbers[link] * LINK_KINDS + kind))
+    return messages
 
 
 @kernel
-def evaluate(network: State, state: State, board: State, points: int, work: State) -> float:
+def evaluate(
+    network: Weights, state: QuintaState, board: LineBoard, points: int, work: Activations
+) -> float:
     mover = state.mover
     score = row(network.table, score_row(state.pairs[mover], state.pairs[1 - mover]))
     for number in range(points):
-        alone = score
+        embedding = score
         for direction in range(DIRECTIONS):
             pattern = pattern_row(board, board.cells[number], direction, mover)
-            alone = plus(alone, row(network.table, pattern))
-        alone = rectified(alone)
-        sent = plus(times(alone, network.send, 0), row(network.send_bias, 0))
-        set_row(work.sent, number, rectified(sent))
-        set_row(work.alone, number, alone)
+            embedding = plus(embedding, row(network.table, pattern))
+        embedding = leaky_relu(embedding)
+        sent = plus(times(embedding, network.send, 0), row(network.send_bias, 0))
+        set_row(work.sent, number, leaky_relu(sent))
+        set_row(work.embedding, number, embedding)
 
     highest, summed = filled_like(score, -np.inf), filled_like(score, 0)
     for number in range(points):
         cell = board.cells[number]
-        features = plus(times(row(work.alone, number), network.mix, 0), row(network.mix_bias, 0))
         features = plus(
-            features, times(_heard(board, work, cell, mover, 0), network.receive_own, 0)
+            times(row(work.embedding, number), network.mix, 0), row(network.mix_bias, 0)
         )
         features = plus(
-            features, times(_heard(board, work, cell, 1 - mover, 1), network.receive_foe, 0)
+            features, times(_gather_messages(board, work, cell, mover, 0), network.receive_own, 0)
         )
-        features = rectified(features)
+        features = plus(
+            features,
+            times(_gather_messages(board, work, cell, 1 - mover, 1), network.receive_foe, 0),
+        )
+        features = leaky_relu(features)
         work.logits[number] = total(scaled(features, row(network.logit, 0)))
         highest, summed = greater(highest, features), plus(summed, features)
 

@@ -1,22 +1,25 @@
-"""A Quinta board as the line network reads it, kept up to date stone by stone.
+"""What Quinta's networks share: a board of line patterns, their embeddings, and the value head.
 
-A code is the eight neighbours of a point on one line, two bits each: empty, first colour, second
-colour, edge. A pattern is a code as the mover sees it, with a line and its reverse counted once.
+A *code* is the eight neighbours of a point on one line, two bits each: empty, first colour, second
+colour, edge. A *pattern* is a code as the mover sees it, with a line and its reverse counted once.
+Each pattern has a row in an embedding table, and a point's input is the sum of its four rows.
 """
 
 import functools
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from quintaquark.baselines.checkpoints import Tensors
-from quintaquark.baselines.layers import LEAK, rectified
+from quintaquark.baselines.layers import LEAK, Int32s, Vector, Weights, leaky_relu
 from quintaquark.common.jit import inlined
 from quintaquark.common.jit.intrinsics import lowest_bit
+from quintaquark.common.jit.structs import Struct, Structs
 from quintaquark.common.jit.vectors import filled_like, plus, row, scaled, times, total
 from quintaquark.games.quinta.lines import CELLS, DIRECTIONS, EDGE, MAX_SIZE, REACH
 from quintaquark.games.quinta.rules import PAIRS_TO_WIN, ROW_TO_WIN
-from quintaquark.games.rules import State
+from quintaquark.games.rules import Int8s
 
 NEIGHBOURS = 2 * REACH
 #: Points are rated if a stone lies this near on a line; while stones are few, anywhere in reach.
@@ -29,7 +32,7 @@ BAG = DIRECTIONS + 1
 #: There is a kind of link for the mover's rows and one for the foe's.
 LINK_KINDS, LINK_STONES = 2, 2
 MAX_LINKS = LINK_KINDS * DIRECTIONS * NEIGHBOURS
-#: The numbers sent along a link. A point has many links, so what it hears is scaled down.
+#: The numbers sent along a link. A point has many links, so their sum is scaled down.
 MESSAGE, MESSAGE_SCALE = 8, 0.25
 
 # The board has a margin, so that no neighbour needs a bounds check.
@@ -41,22 +44,22 @@ _STEPS = _NEIGHBOUR.ravel()
 #: Added to `nearness` by a stone at each offset: the low byte counts those in reach, the high near.
 _NEARNESS = 1 + (abs(_OFFSETS) <= NEAR) * 256
 
-LINE_BOARD = np.dtype(
-    [
-        ("size", np.int64),
-        ("stones", np.int64),
-        ("codes", np.uint16, (_AREA, DIRECTIONS)),
-        ("nearness", np.int16, _AREA),
-        ("colour", np.int8, _AREA),
-        # What `list_points` found: the cells to rate, and for each cell its number among them.
-        ("cells", np.int16, CELLS),
-        ("number", np.int32, _AREA),
-    ],
-    align=True,
-)
+
+class LineBoard(Struct):
+    """The codes of all points, which `toggle` keeps up to date stone by stone."""
+
+    size: Annotated[int, np.int64]
+    stones: Annotated[int, np.int64]
+    codes: Annotated[NDArray[np.uint16], np.uint16, _AREA, DIRECTIONS]
+    nearness: Annotated[NDArray[np.int16], np.int16, _AREA]
+    colour: Annotated[Int8s, np.int8, _AREA]
+    #: What `list_points` found: the cells to rate, and for each cell its number among them.
+    cells: Annotated[NDArray[np.int16], np.int16, CELLS]
+    number: Annotated[Int32s, np.int32, _AREA]
 
 
 def _link_bits(squares: Any, stone: int) -> Any:
+    """For each code, a bit for each neighbour that a row of `stone` links to the centre."""
     line = np.insert(squares, REACH, 0, axis=1)
     linked = np.zeros(line.shape, np.bool_)
     for first in range(REACH + 1):
@@ -98,9 +101,9 @@ def pattern_inputs(centres: int) -> Any:
 
 
 @functools.cache
-def empty_board(size: int) -> State:
+def empty_board(size: int) -> Structs[LineBoard]:
     """An array of one board, which callers must copy."""
-    board = np.zeros(1, LINE_BOARD)
+    board = LineBoard.zeros()
     colour = np.full((PITCH, PITCH), EDGE, np.int64)
     colour[REACH : REACH + size, REACH : REACH + size] = 0
     seen = colour.ravel().take(np.arange(_AREA)[:, None, None] + _NEIGHBOUR, mode="wrap")
@@ -115,12 +118,12 @@ def cell_at(row: int, col: int) -> int:
 
 
 @inlined
-def point_at(board: State, cell: int) -> int:
-    return (cell // PITCH - REACH) * board.size + cell % PITCH - REACH  # type: ignore[no-any-return]
+def point_at(board: LineBoard, cell: int) -> int:
+    return (cell // PITCH - REACH) * board.size + cell % PITCH - REACH
 
 
 @inlined
-def toggle(board: State, cell: int, colour: int) -> None:
+def toggle(board: LineBoard, cell: int, colour: int) -> None:
     """Place a stone of colour 0 or 1, or lift it."""
     change = -1 if board.colour[cell] else 1
     board.colour[cell] ^= colour + 1
@@ -133,7 +136,7 @@ def toggle(board: State, cell: int, colour: int) -> None:
 
 
 @inlined
-def list_points(board: State, first_number: int) -> int:
+def list_points(board: LineBoard, first_number: int) -> int:
     """Fill in `cells` and `number`, and return how many points are worth rating."""
     least, count = 256 if board.stones > FEW_STONES else 1, 0
     for rank in range(board.size):
@@ -146,12 +149,12 @@ def list_points(board: State, first_number: int) -> int:
 
 
 @inlined
-def pattern_row(board: State, cell: int, direction: int, mover: int) -> int:
+def pattern_row(board: LineBoard, cell: int, direction: int, mover: int) -> int:
     return _PATTERN_OF[mover, board.codes[np.uint64(cell), direction]]  # type: ignore[no-any-return]
 
 
 @inlined
-def line_row(board: State, cell: int, direction: int, mover: int) -> int:
+def line_row(board: LineBoard, cell: int, direction: int, mover: int) -> int:
     return _LINE_OF[np.uint64(mover), board.codes[np.uint64(cell), direction]]  # type: ignore[no-any-return]
 
 
@@ -162,13 +165,13 @@ def score_row(own_pairs: int, foe_pairs: int) -> int:
 
 
 @inlined
-def number_towards(board: State, cell: int, neighbour: int) -> int:
+def number_towards(board: LineBoard, cell: int, neighbour: int) -> int:
     """The number of one of a cell's neighbours on all four lines, or -1 if it is not rated."""
     return board.number[np.uint64(cell + _STEPS[np.uint64(neighbour)])]  # type: ignore[no-any-return]
 
 
 @inlined
-def list_links(board: State, cell: int, colour: int, numbers: Any, count: int) -> int:
+def list_links(board: LineBoard, cell: int, colour: int, numbers: Int32s, count: int) -> int:
     """Append the numbers of the rated points that rows of `colour` link to `cell`."""
     linked = 0
     for direction in range(DIRECTIONS):
@@ -183,7 +186,7 @@ def list_links(board: State, cell: int, colour: int, numbers: Any, count: int) -
     return count
 
 
-# What the kernels' networks share: weights in one record, the pattern table, the value head.
+# Weights as kernels take them.
 
 
 def pattern_table(tensors: Tensors, centres: int = 0) -> Any:
@@ -219,8 +222,9 @@ def value_parts(tensors: Tensors) -> Tensors:
 
 
 @inlined
-def value_of(network: State, highest: Any, summed: Any, count: int) -> float:
+def value_of(network: Weights, highest: Vector, summed: Vector, count: int) -> float:
+    """The value head: an MLP on the maximum and the mean of `count` feature vectors."""
     mean = scaled(summed, filled_like(summed, 1 / max(count, 1)))
     hidden = plus(times(highest, network.from_max, 0), times(mean, network.from_mean, 0))
-    hidden = rectified(plus(hidden, row(network.hidden_bias, 0)))
+    hidden = leaky_relu(plus(hidden, row(network.hidden_bias, 0)))
     return total(scaled(hidden, row(network.value, 0))) + network.value_bias[0, 0]  # type: ignore[no-any-return]

@@ -1,0 +1,32 @@
+"""The command that finds the mistakes in recorded games."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from quintaquark.cli.options import AsJson, playing, show
+
+
+def analyse(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines records or Pente PGN.")],
+    judge: Annotated[
+        str, typer.Option(metavar="PLAYER", help="Any player that has values.")
+    ] = "champion",
+    lost_by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only the games that this player lost.")
+    ] = None,
+    index: Annotated[
+        int | None, typer.Option(help="Only this game of the file, counted from 0.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the moves that lost games, and the kind of mistake that costs a player most.
+
+    Example: quintaquark analyse games.jsonl --lost-by runs/mine
+    """
+    from quintaquark.arena import analysis
+
+    with playing() as progress:
+        result = analysis.analyse(file, judge, lost_by=lost_by, index=index, progress=progress)
+    show(result, as_json)
