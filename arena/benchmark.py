@@ -4,17 +4,23 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator
 
 from quintaquark.arena.conditions import Conditions, even_games
+from quintaquark.arena.diagnosis import Diagnostics
 from quintaquark.arena.match import Match, Played, Tally
+from quintaquark.arena.puzzles import solve_puzzles
 from quintaquark.arena.results import BenchmarkResult
 from quintaquark.arena.runner import MatchRunner
 from quintaquark.baselines.registry import Spec
-from quintaquark.common.files import PathLike
+from quintaquark.common.files import PathLike, atomic_path, expanded
 from quintaquark.distributed import Cluster, connected
-from quintaquark.games import Game
+from quintaquark.games import Game, UsageError
+from quintaquark.games.records import Record
 from quintaquark.games.records.files import write_with_backup
 
 #: Called with the games played so far and the most that there will be.
 Progress = Callable[[int, int], None]
+
+#: How many games a report shows.
+_SHOWN_LOSSES, _SHOWN_WINS = 3, 1
 
 
 def benchmark(
@@ -27,6 +33,7 @@ def benchmark(
     *,
     opening_plies: int | None = None,
     openings: PathLike | None = None,
+    report: PathLike | None = None,
     progress: Progress | None = None,
     workers: int | None = None,
     ray_address: str | None = None,
@@ -46,6 +53,8 @@ def benchmark(
         openings: "even" for Quinta's book of even openings, or a file of records to take each
             game's first moves from. By default openings are random. With random Quark starts,
             "training" deals those that training uses.
+        report: A file for an HTML report on the player: its scores, a diagnosis, and some games to
+            step through.
         progress: Called with the games played so far and the most that there will be.
         workers: Play on so many Ray workers, on this machine unless `ray_address` is given. The
             result is the same.
@@ -57,7 +66,47 @@ def benchmark(
     games = even_games(games)
     match = Match.of(Conditions.of(game, seed, opening_plies, openings), player, against)
     with connected(workers, ray_address) as cluster:
-        return summarise(match, run_match(match, games, record, progress, cluster))
+        if report is None:
+            return summarise(match, run_match(match, games, record, progress, cluster))
+        from quintaquark.arena.report.page import benchmark_page  # matplotlib is slow to import
+
+        if expanded(report).is_dir():
+            raise UsageError(f"cannot write {report}: it is a folder; name an .html file")
+        with atomic_path(report) as scratch:
+            totals, shown = Diagnostics(match.conditions.start), _Highlights(match.names)
+
+            def watch(played: Played) -> None:
+                totals.add(played, played.side)
+                shown.add(played)
+
+            result = summarise(
+                match, run_match(match, games, record, progress, cluster, watch=watch)
+            )
+            diagnosis = totals.diagnosis(solve_puzzles(match.entrants[0], match.conditions.start))
+            page = benchmark_page(result, diagnosis, shown.records(), record)
+            scratch.write_text(page, encoding="utf-8", newline="")
+    return result
+
+
+class _Highlights:
+    """The quickest losses and wins of a match's first player."""
+
+    def __init__(self, names: tuple[str, str]) -> None:
+        self._names = names
+        self._losses: list[Played] = []
+        self._wins: list[Played] = []
+
+    def add(self, played: Played) -> None:
+        if (winner := played.game.winner) is not None:
+            won = winner == played.side
+            kept, most = (self._wins, _SHOWN_WINS) if won else (self._losses, _SHOWN_LOSSES)
+            # A copy, since a live view would keep its whole batch in memory.
+            kept.append(played._replace(game=played.game.copy()))
+            kept[:] = sorted(kept, key=lambda one: (bool(one.fault), one.game.plies))[:most]
+
+    def records(self) -> dict[int, Record]:
+        """By their index among the match's games."""
+        return {one.number: one.record(self._names) for one in self._losses + self._wins}
 
 
 def run_match(

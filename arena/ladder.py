@@ -1,7 +1,9 @@
 """Rating one player on the ladder's scales, which everyone shares."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -86,6 +88,43 @@ def rate(
         return climb(scale, conditions, entrant, cluster, progress, games, precision, record)
 
 
+class Schedule(NamedTuple):
+    """Which rungs a player meets next, given its results so far."""
+
+    #: The rungs' ratings, by level.
+    ladder: Sequence[float]
+    #: The levels that it meets first.
+    classic: Sequence[int]
+    games: int = GAMES
+    precision: int = PRECISION
+
+    def next_round(self, pairs: PairsByLevel) -> dict[int, int]:
+        """By level, how many games to play. It is empty once the rating is known well enough."""
+        left, due = self.games - 2 * sum(map(sum, pairs.values())), {}
+        for level, count in self._wanted(pairs).items():
+            if left > 0:
+                due[level] = min(count, left)
+                left -= count
+        return due
+
+    def _wanted(self, pairs: PairsByLevel) -> dict[int, int]:
+        if not pairs:
+            return dict.fromkeys(self.classic, _ROUND)
+        ladder = np.array(self.ladder)
+        fit, met = fit_on(self.ladder, pairs), ladder[list(pairs)]
+        aim = np.clip(fit.elo, met.min() - _STRIDE, met.max() + _STRIDE)
+        nearest = int(np.abs(ladder - aim).argmin())
+        if nearest not in pairs:
+            return {nearest: _PROBE}
+        if off_ladder(self.ladder, fit):
+            return {nearest: _ROUND} if 2 * sum(pairs[nearest]) < _GAMES_OFF_LADDER else {}
+        if fit.interval[1] - fit.interval[0] <= 2 * self.precision:
+            return {}
+        by_distance = np.abs(ladder - fit.elo + _THRIFT).argsort(kind="stable").tolist()
+        near = [k for k in by_distance if k != nearest and abs(ladder[k] - fit.elo) <= _NEAR]
+        return dict.fromkeys([nearest, *near][:_RUNGS_A_ROUND], _ROUND)
+
+
 def climb(
     scale: str,
     conditions: Conditions,
@@ -97,56 +136,38 @@ def climb(
     record: PathLike | None = None,
 ) -> LadderRating:
     """Play the rounds of a rating. No opening is used twice, so the matches are independent."""
-    rungs, ladder = RUNGS[conditions.start.name], ratings(scale)
+    rungs = RUNGS[conditions.start.name]
     games = min(games, 2 * len(conditions.book.lines)) if conditions.book else games
+    schedule = Schedule(ratings(scale), [rungs.index(name) for name in CLASSIC], games, precision)
     runner, clock = MatchRunner(conditions, [entrant], cluster), Clock()
-    matches: dict[int, Match] = {}
     tallies: dict[int, Tally] = {}
 
+    @functools.cache
+    def match_at(level: int) -> Match:
+        rung = Entrant(rungs[level], conditions.start)
+        return Match(conditions, (entrant, rung), (clock, Clock()))
+
     def rounds() -> Iterator[tuple[Match, Played]]:
-        planned, due = 0, dict.fromkeys(map(rungs.index, CLASSIC), _ROUND)
-        while due:
-            chunks: list[tuple[Match, range]] = []
+        dealt = 0
+        while _forfeits(tallies) <= FORFEIT_TOLERANCE * games and (
+            due := schedule.next_round({level: tally.pairs for level, tally in tallies.items()})
+        ):
+            chunks = []
             for level, count in due.items():
-                if level not in matches and planned < games:
-                    players = entrant, Entrant(rungs[level], conditions.start)
-                    matches[level] = Match(conditions, players, (clock, Clock()))
-                    tallies[level] = Tally(conditions, matches[level].names)
-                if (stop := min(planned + count, games)) > planned:
-                    chunks += [
-                        (matches[level], one) for one in matches[level].chunks(stop, planned)
-                    ]
-                    planned = stop
-            with contextlib.closing(runner.play(chunks)) as finished:
-                for match, chunk in finished:
-                    tally = next(tallies[level] for level in matches if matches[level] is match)
+                chunks += [(level, one) for one in match_at(level).chunks(dealt + count, dealt)]
+                dealt += count
+            finished = runner.play((match_at(level), chunk) for level, chunk in chunks)
+            with contextlib.closing(finished):
+                for (level, _), (match, chunk) in zip(chunks, finished, strict=True):
+                    tally = tallies.setdefault(level, Tally(conditions, match.names))
                     for played in chunk:
                         tally.add(played)
                         yield match, played
                     if progress:
-                        progress(sum(map(len, tallies.values())), games)
-            if planned == games or _forfeits(tallies) > FORFEIT_TOLERANCE * games:
-                return
-            due = next_round(ladder, {level: tallies[level].pairs for level in tallies}, precision)
+                        progress(chunk[-1].number + 1, games)
 
     play_out(rounds(), record)
     return _rating(scale, conditions, entrant, dict(sorted(tallies.items())), clock)
-
-
-def next_round(ladder: Sequence[float], pairs: PairsByLevel, precision: float) -> dict[int, int]:
-    """By level, how many games to play next: none once the rating is known well enough."""
-    fit, met = fit_on(ladder, pairs), [ladder[level] for level in pairs]
-    aim = float(np.clip(fit.elo, min(met) - _STRIDE, max(met) + _STRIDE))
-    nearest = min(range(len(ladder)), key=lambda level: abs(ladder[level] - aim))
-    if nearest not in pairs:
-        return {nearest: _PROBE}
-    if off_ladder(ladder, fit):
-        return {nearest: _ROUND} if 2 * sum(pairs[nearest]) < _GAMES_OFF_LADDER else {}
-    if fit.interval[1] - fit.interval[0] <= 2 * precision:
-        return {}
-    others = [k for k, elo in enumerate(ladder) if k != nearest and abs(elo - fit.elo) <= _NEAR]
-    others.sort(key=lambda level: abs(ladder[level] - fit.elo + _THRIFT))
-    return dict.fromkeys([nearest, *others][:_RUNGS_A_ROUND], _ROUND)
 
 
 def fit_on(ladder: Sequence[float], pairs: PairsByLevel) -> Performance:
@@ -155,7 +176,7 @@ def fit_on(ladder: Sequence[float], pairs: PairsByLevel) -> Performance:
 
 
 def off_ladder(ladder: Sequence[float], fit: Performance) -> OffLadder | None:
-    low, high = fit.interval
+    low, high = fit.stretched
     return "above" if low > max(ladder) else "below" if high < min(ladder) else None
 
 
@@ -166,13 +187,15 @@ def _forfeits(tallies: Mapping[int, Tally]) -> int:
 def _rating(
     scale: str, conditions: Conditions, entrant: Entrant, tallies: Mapping[int, Tally], clock: Clock
 ) -> LadderRating:
-    ladder, games = ratings(scale), sum(map(len, tallies.values()))
+    rungs, ladder = RUNGS[conditions.start.name], ratings(scale)
+    games = sum(map(len, tallies.values()))
     elo = interval = beyond = misfit = None
     if _forfeits(tallies) <= FORFEIT_TOLERANCE * games:
-        fit = fit_on(ladder, {level: _unforfeited(tally) for level, tally in tallies.items()})
-        low, high = (round(fit.elo + fit.stretch * (end - fit.elo), 1) for end in fit.interval)
-        elo, interval, beyond = round(fit.elo, 1), (low, high), off_ladder(ladder, fit)
-        misfit = None if fit.misfit is None else list(tallies.values())[fit.misfit].names[1]
+        pairs = {level: counts for level in tallies if any(counts := _unforfeited(tallies[level]))}
+        fit = fit_on(ladder, pairs)
+        elo, interval = round(fit.elo, 1), (round(fit.stretched[0], 1), round(fit.stretched[1], 1))
+        beyond = off_ladder(ladder, fit)
+        misfit = None if fit.misfit is None else rungs[list(pairs)[fit.misfit]]
     matches = [
         RungResult(
             **dict(tally.result()),
@@ -247,17 +270,19 @@ def _scale_to_rate_on(game: str | Game, player: Spec) -> str:
     if not isinstance(game, Game):
         one_of("the game", game, SCALES)
         name, options = SCALES[game]
-        size = getattr(load_player(player, name), "size", None)
-        if game != name or not size or "size" not in options:
+        unsized = game == name and "size" in options
+        if not (size := unsized and getattr(load_player(player, name), "size", None)):
             return game
         game = make_game(name, size=size)
     if scale := scale_for(game):
         return scale
-    known = " and for ".join(
-        ",".join(f"{key}={value}" for key, value in options.items())
-        for options in FORMATS[game.name].scales.values()
-    )
+    known = " and ".join(map(_as_settings, FORMATS[game.name].scales.values()))
     raise UsageError(
-        f"the ladder has ratings only for {known}, from the first move and with the other options "
-        "at their defaults: for any other game, use benchmark or tournament"
+        f"the ladder has no ratings for this game ({_as_settings(game.options):.100}), only for "
+        f"{known}, from the first move and with other options at their defaults: "
+        "use benchmark or tournament"
     )
+
+
+def _as_settings(options: Mapping[str, object]) -> str:
+    return ",".join(f"{key}={value}" for key, value in options.items())

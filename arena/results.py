@@ -387,13 +387,18 @@ def _opening_lines(setting: Setting, matches: Sequence[MatchResult]) -> Iterator
             f"{pairs} pairs of games had only {openings} distinct openings. The intervals rest on "
             f"those, and more games will hardly narrow them.{advice}"
         )
-    for match in matches:
-        if first := match.first_move:
-            low, high = first.interval
-            if max(first.score, 1 - first.score) >= _DECIDING_SEAT and not low <= 0.5 <= high:
-                yield (
-                    f"The seat decided {short_name(match.player)} against "
-                    f"{short_name(match.against)}: the side that moved first scored "
-                    f"{percent(first.score)}, which hides any difference in skill.{advice}"
-                )
-                advice = ""
+    decided = [
+        (match, first) for match in matches if (first := match.first_move) and _decides(first)
+    ]
+    for match, first in decided[:1]:
+        others = f" So it was in {len(decided) - 1} more of the matches." * (len(decided) > 1)
+        yield (
+            f"The seat decided {short_name(match.player)} against {short_name(match.against)}: the "
+            f"side that moved first scored {percent(first.score)}, which hides any difference in "
+            f"skill.{others}{advice}"
+        )
+
+
+def _decides(seat: Estimate) -> bool:
+    low, high = seat.interval
+    return max(seat.score, 1 - seat.score) >= _DECIDING_SEAT and not low <= 0.5 <= high

@@ -322,9 +322,3 @@ def diagnosis_rows(result: TournamentResult) -> Iterator[Row]:
 
 def _fields(source: Counts, *names: str) -> Row:
     return {name: getattr(source, name) for name in names}
-
-
-from quintaquark.arena.results import forfeit_lines  # noqa: E402, F401
-
-cross_sheet, diagnosis_sheets, matches_sheet = cross_table, diagnosis_tables, matches_table
-ratings_sheet, tactics_sheet = ratings_table, tactics_table

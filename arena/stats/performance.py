@@ -14,7 +14,7 @@ from quintaquark.arena.stats.elo import ELO_PER_LOGIT
 from quintaquark.arena.stats.intervals import TAIL, Floats, Interval
 
 #: The random effect's standard deviation in Elo: between equals, and per point of gap.
-_EFFECT, _EFFECT_PER_GAP = 20.0, 0.1
+EFFECT, PER_GAP = 20.0, 0.1
 #: The test of fit allows for effects this many times as large, and has this significance level.
 _ALLOWANCE, _SIGNIFICANCE = 2.0, 0.01
 #: The leads in Elo at which likelihoods are computed, and their log-probabilities of a win.
@@ -33,6 +33,11 @@ class Performance(NamedTuple):
     misfit: int | None
     #: The factor by which results that do not fit call for a wider interval; otherwise 1.
     stretch: float
+
+    @property
+    def stretched(self) -> Interval:
+        low, high = (self.elo + self.stretch * (end - self.elo) for end in self.interval)
+        return low, high
 
 
 def fit_player(
@@ -88,6 +93,6 @@ def _effective_games(pairs: Floats) -> tuple[Floats, Floats]:
 @functools.cache
 def _effects(allowance: float) -> Floats:
     """`[form, lead]`: the chance that a player with this lead in rating shows that one in play."""
-    deviation = allowance * np.hypot(_EFFECT, _EFFECT_PER_GAP * _LEADS)
+    deviation = allowance * np.hypot(EFFECT, PER_GAP * _LEADS)
     density: Floats = np.exp(-np.square((_LEADS[:, None] - _LEADS) / deviation) / 2)
     return density / density.sum(0)

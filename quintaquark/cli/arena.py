@@ -64,6 +64,9 @@ def benchmark(
     games: Annotated[int, typer.Option(help="An even number: two for each opening.")] = 1000,
     seed: Seed = 0,
     record: RecordFile = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write an HTML report on the player.")
+    ] = None,
     settings: GameOptions = None,
     opening_plies: OpeningPlies = None,
     openings: Openings = None,
@@ -88,11 +91,14 @@ def benchmark(
             record,
             opening_plies=opening_plies,
             openings=openings,
+            report=report,
             progress=progress,
             workers=workers,
             ray_address=ray_address,
         )
     present(result, as_json, export)
+    if report:
+        _say(f"Report: {report}", as_json)
     _point_to_games(record, result.player, result.losses, as_json)
 
 

@@ -8,8 +8,16 @@ import pytest
 
 from quintaquark.baselines import load_player
 from quintaquark.cli import main
+from quintaquark.games import Quinta
 
 HERE = "tests.arena.support"
+
+
+def position(moves, size=19):
+    game = Quinta(size)
+    for text in moves.split():
+        game.play(game.parse_move(text))
+    return game
 
 
 class OneAtATime:
@@ -40,7 +48,7 @@ class Faulty(OneAtATime):
         if game.mover == 0:
             return super().act(game)
         if self._how == "raise":
-            raise RuntimeError("</script>\x1b[2J no idea")
+            raise RuntimeError("</script>\x1b[2J out of memory")
         if self._how == "exit":
             sys.exit("giving up")
         return game.moves[-1]
@@ -49,6 +57,28 @@ class Faulty(OneAtATime):
 class BatchFaulty(Faulty):
     def act_batch(self, games, seeds):
         return [Faulty(how=self._how).act(game) for game in games]
+
+
+class Broken(OneAtATime):
+    """It fails at every move."""
+
+    def act(self, game):
+        raise RuntimeError("no model")
+
+
+class Unlucky(OneAtATime):
+    """It fails in its game with this number, from 1, and in no other."""
+
+    def __init__(self, game_number):
+        super().__init__(name="unlucky")
+        self._left = game_number
+
+    def reset(self, seed=None):
+        super().reset(seed)
+        self._left -= 1
+
+    def act(self, game):
+        return super().act(game) if self._left else game.moves[-1]
 
 
 class Doomed(OneAtATime):

@@ -1,15 +1,31 @@
 import json
+import shlex
 import tracemalloc
 
 import numpy as np
 import pytest
 
 from quintaquark.arena import benchmark, compare, match
+from quintaquark.arena.benchmark import run_match
 from quintaquark.arena.conditions import ARENA_BIT, Conditions
+from quintaquark.arena.report.page import benchmark_page
+from quintaquark.arena.stats.intervals import wilson
 from quintaquark.baselines import load_player
 from quintaquark.games import Quark, Quinta, UsageError
+from quintaquark.games.openings import load_book
 from quintaquark.games.records import read_records
-from tests.arena.support import HERE, BatchFaulty, Faulty, OneAtATime, run_cli, untimed
+from quintaquark.games.records.selection import select_games
+from tests.arena.support import (
+    HERE,
+    BatchFaulty,
+    Broken,
+    Faulty,
+    OneAtATime,
+    Unlucky,
+    position,
+    run_cli,
+    untimed,
+)
 
 BOTH = pytest.mark.parametrize("game", ["quinta", Quark(max_turns=25)], ids=["quinta", "quark"])
 
@@ -52,6 +68,20 @@ def test_quinta_opens_in_the_central_square_from_seeds_that_training_never_uses(
     assert (conditions.move_seeds(np.arange(100)) >= ARENA_BIT).all()
 
 
+def test_a_training_match_keeps_off_the_seeds_and_openings_of_benchmarks():
+    numbers = np.arange(200)
+    for game, openings in ((Quinta(9), "even"), (Quark(layout="random", pieces=4), None)):
+        ours, theirs = (Conditions.of(game, 0, None, openings, training=on) for on in (True, False))
+        assert (ours.move_seeds(numbers) < ARENA_BIT).all()
+        assert not set(ours.opening_ids(numbers)) & set(theirs.opening_ids(numbers))
+    assert (
+        run_match(
+            match.Match.of(Conditions.of("quinta", training=True), "advanced", "random"), 3
+        ).score
+        == 1
+    )
+
+
 @BOTH
 def test_the_seed_alone_decides_the_games(game, monkeypatch):
     def played(seed):
@@ -89,17 +119,95 @@ def test_a_player_object_sees_one_game_at_a_time():
     assert result.player == "OneAtATime"
 
 
-def test_repeated_games_are_not_called_distinct():
-    game = Quinta()
-    for point in (180, 181, 160, 200, 142, 218, 100, 260):
-        game.play(point)
+def test_one_position_is_one_trial_for_players_that_never_vary():
+    game = position("K10 L10 J11 M9 K12 K8 F14 O6")
     result = benchmark(game, "advanced", games=20, opening_plies=0)
-    assert (result.distinct_games, result.score) == (1, 0.5)
+    assert (result.distinct_games, result.distinct_openings, result.score) == (1, 1, 0.5)
+    assert result.interval == pytest.approx(wilson(0.5, 1))
+    assert result.start_moves == game.notation
+    assert "that position alone" in result.warnings[0]
+    verdict = compare(game, "advanced", "advanced", opening_plies=0)
+    assert (verdict.verdict, verdict.out_of_openings, verdict.games) == ("undecided", True, 102)
+
+
+def test_one_position_is_many_trials_for_players_that_vary():
+    result = benchmark(Quinta(9), "advanced,epsilon=0.3", "novice", 400, opening_plies=0)
+    assert result.distinct_openings == 1
+    assert result.interval == pytest.approx(wilson(result.score, 400), abs=0.01)
+
+
+def test_random_openings_that_coincide_count_once(tmp_path):
+    result = benchmark(Quinta(7), "novice", games=600, opening_plies=1, record=tmp_path / "g.jsonl")
+    dealt = {tuple(record.moves[:2]) for record in read_records(tmp_path / "g.jsonl")}
+    assert result.distinct_openings == len(dealt) == 48
+    assert "300 pairs of games had only 48 distinct openings" in result.warnings[0]
+
+
+def test_a_small_book_gives_the_evidence_of_its_positions(tmp_path):
+    book = tmp_path / "book.pgn"
+    book.write_text("K10 L9 N10 J10 *\nK10 J10 N10 L9 *\nK10 K9 N10 M9 *\nK10 L11 G10 J9 *\n")
+    result = benchmark("quinta", "advanced", "random", 400, openings=book)
+    assert (result.score, result.distinct_openings) == (1, 3)  # two lines transpose
+    assert result.interval == pytest.approx(wilson(1, 200**2 / (100**2 + 50**2 + 50**2)))
+    verdict = compare("quinta", "advanced", "random", openings=book)
+    assert (verdict.verdict, verdict.games) == ("undecided", 8)
+    assert "no more distinct openings" in str(verdict)
+
+
+def test_equal_quark_games_are_not_distinct(tmp_path):
+    start, file = Quark(layout="hunt", max_turns=2), tmp_path / "games.jsonl"
+    result = benchmark(start, "novice", games=400, opening_plies=2, record=file)
+    assert result.distinct_games == len({tuple(one.moves) for one in read_records(file)}) < 400
+
+
+def test_the_first_seat_is_the_side_that_moves_first_from_the_start():
+    black_wins_at_once = position("K10 A1 K12 A2 M10 A3 H10 A4 T19")
+    result = benchmark(black_wins_at_once, "novice", games=4, opening_plies=0)
+    assert (result.by_seat["first"].wins, result.first_move.score) == (2, 1)
+    blue_begins_and_loses = Quark(layout="hunt", mover=1)
+    result = benchmark(blue_begins_and_loses, "advanced", games=4, opening_plies=0)
+    assert (result.by_seat["first"].losses, result.first_move.score) == (2, 0)
+
+
+def test_a_match_that_the_seat_decided_says_so(tmp_path):
+    book = tmp_path / "book.pgn"
+    book.write_text("".join(f"K10 A{k} L10 C{k} M10 E{k} N10 G{k} *\n" for k in range(1, 9)))
+    (warning,) = benchmark("quinta", "novice", games=16, openings=book, opening_plies=7).warnings
+    assert "The seat decided" in warning
+    assert "scored 100.0%" in warning
+    assert warning.endswith("--openings even")
+    assert benchmark("quinta", "advanced", games=100).warnings == []
+
+
+def test_the_even_book_is_dealt_whole_and_named_by_its_edition(tmp_path):
+    file = tmp_path / "games.jsonl"
+    result = benchmark(Quinta(9), "novice", games=60, openings="even", record=file)
+    assert (result.openings, result.opening_plies, result.distinct_openings) == ("even-v0", 5, 30)
+    book = set(map(tuple, load_book("even", Quinta(9), "match").lines.tolist()))
+    for record in read_records(file):
+        assert tuple(record.replay().moves[: record.opening_plies]) in book
+    again = benchmark(Quinta(9), "novice", games=60, openings=result.openings, opening_plies=5)
+    assert untimed(again) == untimed(result)
+
+
+def test_each_pair_gets_a_new_quark_start_that_training_never_deals(tmp_path):
+    start, file = Quark(layout="random", pieces=4, layouts=3, max_turns=10), tmp_path / "g.jsonl"
+
+    def layouts(**options):
+        result = benchmark(start, "novice", games=40, record=file, **options)
+        assert (result.options["layout"], result.opening_plies) == ("random", 0)
+        rows = [str(record.options["layout"]) for record in read_records(file)]
+        assert rows[::2] == rows[1::2]
+        assert result.distinct_openings == len(set(rows))
+        return set(rows)
+
+    held_out, training = layouts(), layouts(openings="training")
+    assert (len(held_out), len(training), held_out & training) == (20, 3, set())
 
 
 @pytest.mark.parametrize("player", [Faulty, BatchFaulty])
 @pytest.mark.parametrize(
-    ("how", "reason"), [("raise", "no idea"), ("exit", "giving up"), ("cheat", "occupied")]
+    ("how", "reason"), [("raise", "out of memory"), ("exit", "giving up"), ("cheat", "occupied")]
 )
 def test_a_fault_forfeits_that_game_alone(player, how, reason, tmp_path):
     result = benchmark("quinta", player(how=how), "random", 14, record=tmp_path / "games.pgn")
@@ -108,6 +216,28 @@ def test_a_fault_forfeits_that_game_alone(player, how, reason, tmp_path):
     second = list(read_records(tmp_path / "games.pgn"))[1]
     assert (second.ending, second.winner) == ("illegal", 0)
     assert reason in second.tags["Forfeit"]
+
+
+def test_wins_by_forfeit_are_flagged_and_prove_nothing():
+    result = benchmark("quinta", "random", Broken(), 40)
+    assert (result.score, result.interval, result.first_move.interval) == (1, (0, 1), (0, 1))
+    total, reason = json.loads(result.to_json())["warnings"]
+    assert total.startswith("40 of 40 games were forfeited")
+    assert reason == "Broken forfeited round 1 against random: RuntimeError: no model"
+    assert reason in str(result)
+
+
+@pytest.mark.parametrize("players", [("random", Broken()), (Broken(), "random")])
+def test_no_verdict_rests_on_forfeits(players):
+    result = compare("quinta", *players)
+    assert (result.verdict, result.llr) == ("undecided", 0)
+    assert result.games < 200
+    assert "no verdict may rest on forfeits" in str(result)
+
+
+def test_a_verdict_that_holds_whoever_won_a_forfeited_game_is_given():
+    result = compare("quinta", Unlucky(3), "random", elo1=200)
+    assert (result.verdict, result.forfeited) == ("stronger", 1)
 
 
 def test_recorded_games_serve_as_openings(tmp_path):
@@ -166,6 +296,36 @@ def test_tables_show_forfeits_as_text(capsys):
     assert "\x1b" not in out
 
 
+def test_a_report_shows_the_quickest_losses_by_their_index_in_the_record(tmp_path, monkeypatch):
+    given = {}
+
+    def page(result, diagnosis, games, record):
+        given.update(diagnosis=diagnosis, games=games)
+        return benchmark_page(result, diagnosis, games, record)
+
+    monkeypatch.setattr("quintaquark.arena.report.page.benchmark_page", page)
+    file, report = tmp_path / "games.jsonl", tmp_path / "report.html"
+    result = benchmark("quinta", "novice", games=30, record=file, report=report)
+    records = list(read_records(file))
+    assert all(records[index] == record for index, record in given["games"].items())
+    shown = [len(one.moves) for one in given["games"].values() if one.loser == "novice"]
+    assert shown == sorted(len(one.moves) for one in records if one.loser == "novice")[:3]
+    assert (len(given["games"]), given["diagnosis"].games) == (4, 30)
+    assert f"{result.score:.1%}" in report.read_text(encoding="utf-8")
+
+
+def test_the_command_that_opens_the_losses_is_printed_ready_for_a_shell(
+    capsys, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    player, file = f"{HERE}:OneAtATime,name=it's $HOME", "-my games.jsonl"
+    _, out, _ = run_cli(capsys, "benchmark", "quinta", player, "--games", 6, f"--record={file}")
+    command = shlex.split(out.splitlines()[-1].removeprefix("Review the losses: "))
+    assert command == ["quintaquark", "review", f"./{file}", "--lost-by", player]
+    losses = [one for one in read_records(file) if one.players[1 - one.winner] == player]
+    assert [one.record for one in select_games(command[2], command[4])] == losses != []
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
@@ -179,6 +339,18 @@ def test_tables_show_forfeits_as_text(capsys):
         ("benchmark quinta novice --record .", "folder"),
         ("benchmark quark novice --set at_limit=truncate", "adjudicated"),
         ("benchmark quark novice --games 2 --record games.pgn", "PGN holds Quinta alone"),
+        ("benchmark quark novice --openings even", "layout=random"),
+        ("benchmark quinta novice --openings even --set size=15", "not 15"),
+        ("benchmark quinta novice --openings even --opening-plies 3", "leave opening_plies out"),
+        ("benchmark quinta novice --openings ./even", "even"),
+        ("benchmark quark novice --set layout=random --openings a.jsonl", "a fixed start"),
+        ("benchmark quinta novice --report .", "folder"),
+        ("benchmark quinta novice --export table.docx", ".md"),
+        ("rate quinta novice --set size=15", "only for size=19 and size=9"),
+        ("rate quark novice --set layout=hunt --set pieces=8", "random"),
+        ("rate quark novice --set max_turns=50", "no ratings for this game"),
+        ("rate quinta novice --games 10", "at least 64"),
+        ("rate chess novice", "quinta-small"),
         ("compare quinta novice random --elo0 5 --elo1 5", "below elo1"),
         ("compare quinta novice random --error nan", "error must be"),
         ("suite quinta-v9 novice", "quinta-v0"),

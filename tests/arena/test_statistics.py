@@ -6,9 +6,10 @@ import itertools
 import numpy as np
 import pytest
 
-from quintaquark.arena.stats import elo
+from quintaquark.arena.ladder import Schedule, fit_on, off_ladder
+from quintaquark.arena.stats import elo, performance
 from quintaquark.arena.stats.elo import expected_score
-from quintaquark.arena.stats.intervals import paired_interval, seeds_interval
+from quintaquark.arena.stats.intervals import games_interval, paired_interval, seeds_interval
 from quintaquark.arena.stats.sprt import Sprt
 
 
@@ -22,9 +23,16 @@ def simulate(rng, scores, openings, bias=0.8, draws=0.1):
     return ((luck < tilted - drawn / 2) / 2 + (luck < tilted + drawn / 2) / 2).sum(2)
 
 
-def assert_covers(what, hits):
+def simulate_book(rng, scores, openings, pairs):
+    """Points by match and pair, and each pair's opening. An opening all but settles each game."""
+    scores, units = np.array(scores)[:, None, None], np.arange(pairs) % openings
+    chances = rng.beta(scores / 2, (1 - scores) / 2, (len(scores), openings, 2))[:, units]
+    return (rng.random(chances.shape) < chances).sum(2).astype(float), units
+
+
+def assert_covers(what, hits, most=0.98):
     print(f"\n{what}: {np.mean(hits):.1%} of {len(hits)}")
-    assert 0.93 <= np.mean(hits) <= 0.98
+    assert 0.93 <= np.mean(hits) <= most
 
 
 @pytest.mark.parametrize("bias", [0, 1])
@@ -37,6 +45,35 @@ def test_score_intervals_cover_the_truth(score, games, bias):
     assert_covers(
         f"score {score}, {games} games", [low <= score <= high for low, high in intervals]
     )
+
+
+@pytest.mark.parametrize(("openings", "most"), [(5, 1), (20, 0.99), (150, 0.98)])
+@pytest.mark.parametrize("score", [0.5, 0.8])
+def test_score_intervals_cover_the_truth_on_small_books(score, openings, most):
+    rng, hits = np.random.default_rng(0), []
+    for _ in range(1000):
+        points, units = simulate_book(rng, [score], openings, 200)
+        low, high = paired_interval(points[0] / 2, units)
+        hits.append(low <= score <= high)
+    assert_covers(f"score {score}, 400 games from {openings} openings", hits, most)
+
+
+def test_repeating_the_same_games_narrows_no_interval():
+    points = simulate(np.random.default_rng(0), [0.7], 10)
+    repeated, units = np.tile(points, 50), np.arange(500) % 10
+    assert paired_interval(repeated[0] / 2, units) == pytest.approx(paired_interval(points[0] / 2))
+    runs = np.vstack([points, points[:, ::-1]]) / 2
+    assert seeds_interval(np.tile(runs, 50), units) == pytest.approx(seeds_interval(runs))
+    again = elo.fit_ratings([(0, 1)], repeated, {0: 0}, 0, [units])[1]
+    assert again.interval == pytest.approx(elo.fit_ratings([(0, 1)], points, {0: 0}, 0)[1].interval)
+    test = Sprt(0, 20, 0.05)
+    assert test.llr([50, 0, 200, 0, 250], 10) == pytest.approx(test.llr([1, 0, 4, 0, 5], 10))
+
+
+def test_an_interval_allows_for_any_result_of_a_forfeited_game():
+    scores, units = np.tile([1.0, np.nan], (1, 50, 1)), np.arange(50)
+    low, high = games_interval(scores, units)
+    assert (low, high) == (paired_interval(np.full(50, 0.5))[0], 1)
 
 
 def test_the_interval_respects_the_pairing():
@@ -56,16 +93,29 @@ def test_seeds_get_students_interval_unless_the_games_leave_more_doubt():
     assert seeds_interval(np.ones((3, 500))) == paired_interval(np.ones(500))
 
 
-@pytest.mark.parametrize("games", [40, 200])
-def test_elo_intervals_cover_the_truth(games):
+@pytest.mark.parametrize(
+    ("games", "book", "most"), [(40, None, 0.98), (200, None, 0.98), (200, 5, 1), (200, 20, 0.98)]
+)
+def test_elo_intervals_cover_the_truth(games, book, most):
     rng, truth = np.random.default_rng(0), [0, -300, -50, 150]
     pairings = list(itertools.combinations(range(4), 2))
     scores = [expected_score(truth[a] - truth[b]) for a, b in pairings]
     hits = []
-    for trial in range(400):
-        rated = elo.fit_ratings(pairings, simulate(rng, scores, games // 2), {0: 0}, trial)
+    for trial in range(150 if book else 400):
+        if book:
+            points, units = simulate_book(rng, scores, book, games // 2)
+        else:
+            points, units = simulate(rng, scores, games // 2), np.arange(games // 2)
+        rated = elo.fit_ratings(pairings, points, {0: 0}, trial, [units] * len(pairings))
         hits += [rated[k].interval[0] <= truth[k] <= rated[k].interval[1] for k in (1, 2, 3)]
-    assert_covers(f"Elo, {games} games a match", hits)
+    assert_covers(f"Elo, {games} games a match from {book or games // 2} openings", hits, most)
+
+
+def test_several_anchors_keep_their_ratings_and_place_the_others():
+    points = np.array([np.tile([1.0, 2.0], 500), np.tile([1.0, 0.0], 500), np.full(1000, 2.0)])
+    gap = 400 * np.log10(3)
+    rated = elo.fit_ratings([(1, 0), (1, 2), (0, 2)], points, {0: 500 - gap, 2: 500 + gap}, 0)
+    assert [one.elo for one in rated] == pytest.approx([500 - gap, 500, 500 + gap])
 
 
 def test_two_players_are_rated_by_their_score():
@@ -100,11 +150,60 @@ def test_the_sequential_test_errs_as_seldom_as_it_promises(lead, wrong):
     verdict = functools.cache(lambda pairs: test.verdict(test.llr(pairs, sum(pairs))))
     for _ in range(4000):
         pairs = [0] * 5
-        for points in simulate(rng, [expected_score(lead)], 500)[0]:
-            pairs[int(2 * points)] += 1
-            if verdict(tuple(pairs)) != "undecided":
+        for points in (2 * simulate(rng, [expected_score(lead)], 500)[0]).astype(int).tolist():
+            pairs[points] += 1
+            if (reached := verdict(tuple(pairs))) != "undecided":
                 break
-        verdicts.append(verdict(tuple(pairs)))
+        verdicts.append(reached)
     print(f"\nSPRT at {lead} Elo: {verdicts.count(wrong)} of 4000 wrong")
     assert "undecided" not in verdicts
     assert 0.03 <= verdicts.count(wrong) / 4000 <= 0.07
+
+
+LADDER = (-1200, -950, -700, -520, -300, -100, 50, 280, 520, 710, 1000, 1200, 1450, 1620, 1900)
+NOVICE, ADVANCED = LADDER.index(710), LADDER.index(1000)
+
+
+def simulate_rating(rng, truth, unevenness=1.0, exploit=0):
+    """The fit after `rate`'s own schedule, and its games.
+
+    The player's form against each rung is off by `unevenness` times the deviation that the fit
+    assumes, and against Advanced by `exploit` more.
+    """
+    leads = truth - np.array(LADDER, float)
+    leads += unevenness * rng.normal(0, np.hypot(performance.EFFECT, performance.PER_GAP * leads))
+    leads[ADVANCED] += exploit
+    schedule, pairs = Schedule(LADDER, (NOVICE, ADVANCED)), {}
+    while due := schedule.next_round(pairs):
+        for level, games in due.items():
+            points = simulate(rng, [expected_score(leads[level])], games // 2)[0]
+            pairs[level] = pairs.get(level, 0) + np.bincount((2 * points).astype(int), minlength=5)
+    return fit_on(LADDER, pairs), 2 * sum(map(sum, pairs.values()))
+
+
+@pytest.mark.parametrize("unevenness", [0.5, 1])
+def test_rate_covers_the_truth_within_fifty_points(unevenness):
+    rng = np.random.default_rng(0)
+    truths = rng.uniform(LADDER[0], LADDER[-1], 400)
+    fits, games = zip(*(simulate_rating(rng, truth, unevenness) for truth in truths), strict=True)
+    low, high = np.array([fit.stretched for fit in fits]).T
+    assert_covers(f"rate, {np.mean(games):.0f} games", (low <= truths) & (truths <= high))
+    assert np.quantile(high - low, 0.95) <= 100
+    assert np.mean([fit.misfit is not None for fit in fits]) <= 0.01
+    assert np.mean([off_ladder(LADDER, fit) is not None for fit in fits]) <= 0.01
+
+
+def test_rate_notices_a_player_that_has_learned_one_opponent():
+    rng = np.random.default_rng(0)
+    fits = [simulate_rating(rng, rng.uniform(300, 900), exploit=600)[0] for _ in range(50)]
+    noticed = [fit for fit in fits if fit.misfit is not None]
+    print(f"\n600 Elo more against Advanced alone: noticed in {len(noticed)} of 50")
+    assert len(noticed) >= 45
+    assert all(fit.stretched[1] - fit.stretched[0] > 120 for fit in noticed)
+
+
+@pytest.mark.parametrize(("truth", "end"), [(2400, "above"), (4000, "above"), (-1800, "below")])
+def test_rate_stops_early_beyond_the_ladder(truth, end):
+    fit, games = simulate_rating(np.random.default_rng(0), truth)
+    assert off_ladder(LADDER, fit) == end
+    assert games <= 300

@@ -12,16 +12,27 @@ from pathlib import Path
 import pytest
 
 from quintaquark.arena import benchmark, tournament
+from quintaquark.arena.tournament_folder import TournamentFolder
+from quintaquark.baselines import ladder
 from quintaquark.common.files import lock_folder
-from quintaquark.games import Quark, UsageError
+from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.analysis import blunders
 from quintaquark.games.records import read_records
 from quintaquark.train import train
-from tests.arena.support import HERE, Faulty, run_cli, untimed
+from tests.arena.support import (
+    HERE,
+    Broken,
+    Faulty,
+    OneAtATime,
+    Unlucky,
+    position,
+    run_cli,
+    untimed,
+)
 from tests.train.conftest import TINY
 
 FIELD = ["random", "novice", "advanced"]
-SHORT_QUARK = Quark(layout="skirmish", max_turns=20)
+SHORT_QUARK = Quark(layout="random", pieces=6, max_turns=20)
 
 
 @pytest.fixture(scope="module")
@@ -95,8 +106,73 @@ def test_names_stay_text_and_forfeits_are_visible(tmp_path):
     parser.handle_starttag = lambda tag, _: tags.update([tag])
     parser.handle_data = text.append
     parser.feed((tmp_path / "report.html").read_text(encoding="utf-8"))
-    assert (tags["img"], tags["script"]) == (0, 2)
+    assert (tags["img"], tags["script"]) == (0, 1)
     assert any(name[:-1] in line and "forfeited round 2" in line for line in text)
+
+
+def test_a_player_that_keeps_forfeiting_is_unrated_and_moves_no_other_rating(finished):
+    result = tournament("quinta", [Broken(), *FIELD], 40, 1)
+    broken = result.ratings[-1]
+    assert (broken.player, broken.elo, broken.mark, broken.forfeits) == (
+        "Broken",
+        None,
+        "forfeits",
+        120,
+    )
+    assert [(one.elo, one.mark) for one in result.rated] == [
+        (one.elo, one.mark) for one in finished[0].ratings
+    ]
+    assert "120 of 240 games were forfeited" in result.warnings[0]
+    assert "Broken forfeited 200 puzzles" in str(result)
+    linked_only_by_it = tournament("quinta", [Broken(), *FIELD], 2, gauntlet=True)
+    assert [one.player for one in linked_only_by_it.rated] == ["advanced"]
+
+
+def test_a_rare_forfeit_costs_only_its_pair():
+    result = tournament("quinta", [Unlucky(3), "random"], 100)
+    assert [(one.player, one.mark, one.forfeits) for one in result.rated] == [
+        ("unlucky", "won all", 1),
+        ("random", "lost all", 0),
+    ]
+
+
+def test_rungs_keep_their_published_ratings_under_a_scales_conditions():
+    published = dict(zip(ladder.RUNGS["quinta"], ladder.ratings("quinta-small"), strict=True))
+    novice = f"ladder-v0,level={ladder.RUNGS['quinta'].index('novice')}"
+    field = ["novice,epsilon=0.05", novice, "advanced"]
+
+    def fixed(game=Quinta(9), players=field, openings="even", **options):  # noqa: B008
+        result = tournament(game, players, 10, openings=openings, **options)
+        return result.scale, {
+            one.player: one.elo for one in result.ratings if one.player in result.anchors
+        }
+
+    assert fixed() == ("quinta-small", {novice: round(published["novice"], 1), "advanced": 1000})
+    assert fixed(anchors=False) == fixed(openings=None) == (None, {"advanced": 1000})
+    assert fixed(players=["random,epsilon=0.5", OneAtATime(name="advanced")]) == (
+        None,
+        {"random,epsilon=0.5": 0},
+    )
+    small = Quark(layout="random", pieces=8)
+    assert fixed(small, ["novice", "advanced"], None)[0] == "quark-small"
+    assert fixed(small, ["novice", "advanced"], None, opening_plies=2)[0] is None
+
+
+def test_a_folder_knows_its_start_even_if_the_first_release_began_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(TournamentFolder, "publish", lambda *_: None)
+
+    def play(moves):
+        return tournament(position(moves), ["novice", "advanced"], 4, out=tmp_path, opening_plies=0)
+
+    first = play("K10 L10")
+    with pytest.raises(UsageError, match="start_moves"):
+        play("K10 A1")
+    settings = json.loads((tmp_path / "tournament.json").read_text())
+    del settings["start_moves"]
+    (tmp_path / "tournament.json").write_text(json.dumps(settings))
+    with pytest.raises(UsageError, match="game 1: it is not the one"):
+        play("K10 A1")
+    assert untimed(play("K10 L10")) == untimed(first)
 
 
 def test_a_gauntlet_leaves_the_field_apart(capsys, tmp_path, monkeypatch):
@@ -132,9 +208,7 @@ def test_a_run_enters_its_checkpoints_with_their_hashes_and_curves(tmp_path):
 
 @pytest.mark.parametrize("game", ["quinta", SHORT_QUARK], ids=["quinta", "quark"])
 def test_it_resumes_to_the_same_result_wherever_it_was_cut(game, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "quintaquark.arena.tournament_folder.TournamentFolder.publish", lambda *_: None
-    )
+    monkeypatch.setattr(TournamentFolder, "publish", lambda *_: None)
     expected = untimed(tournament(game, FIELD, 20, out=tmp_path))
     whole = (tmp_path / "games.jsonl").read_bytes()
     line_end = whole.index(b"\n", len(whole) // 2)

@@ -1,3 +1,0 @@
-from quintaquark.arena.match import slowness
-
-__all__ = ["slowness"]
