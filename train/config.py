@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from quintaquark.baselines.checkpoints import MAX_WIDTH, PolicyKind
+from quintaquark.baselines.checkpoints import KINDS, MAX_WIDTH
 from quintaquark.baselines.quinta.networks.lines import WIDTH
 from quintaquark.common.files import PathLike, expanded, read_text
 from quintaquark.common.validation import parse_toml, validated
 from quintaquark.configs import RECIPES
+from quintaquark.envs.options import ENV_SPECS
 from quintaquark.games import UsageError
 
 FORMAT = 1
@@ -39,8 +40,32 @@ class Environment(_Section):
 
 
 class NetworkSettings(_Section):
-    kind: PolicyKind
+    kind: str
     width: int = Field(ge=1, le=MAX_WIDTH)
+
+    @field_validator("kind")
+    @classmethod
+    def _trains_by_ppo(cls, kind: str) -> str:
+        if kind not in (ours := [name for name in KINDS if KINDS[name].policy]):
+            raise ValueError(f"give one of {', '.join(ours)}, or your own as module:Class")
+        return kind
+
+
+class OwnNetworkSettings(_Section):
+    """`kind` is a user's `module:Class`, and any other key is an option of that class."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, JsonValue] = Field(init=False)
+
+    kind: str
+
+    @model_validator(mode="after")
+    def _storable(self) -> Self:
+        try:
+            tomli_w.dumps(self.model_dump())
+        except TypeError:
+            raise ValueError("config.toml cannot hold None: leave that option out") from None
+        return self
 
 
 class Imitation(_Section):
@@ -77,6 +102,15 @@ class LeagueSettings(_Section):
     interval: Count
     #: The least share of games against `env.opponent`.
     anchor_share: float = Field(gt=0, le=1)
+
+
+class CurriculumSettings(_Section):
+    """The arguments of `LadderCurriculum`, which has their defaults and knows the ladder."""
+
+    level: int = Field(default=0, ge=0)
+    max_level: int | None = Field(default=None, ge=0)
+    threshold: Fraction = 0.7
+    window: int = Field(default=400, ge=1, le=1_000_000)
 
 
 class Rounds(_Section):
@@ -160,6 +194,19 @@ class PpoConfig(Config):
     imitation: Imitation
     ppo: Ppo
     league: LeagueSettings | None = None
+    curriculum: CurriculumSettings | None = None
+
+    @field_validator("curriculum", mode="before")
+    @classmethod
+    def _switch(cls, value: object) -> object:
+        """`true` takes the defaults, and `false` turns it off."""
+        return {} if value is True else None if value is False else value
+
+    @model_validator(mode="after")
+    def _one_source_of_opponents(self) -> Self:
+        if self.league and self.curriculum:
+            raise ValueError("a league and a curriculum both choose the opponents: keep one")
+        return self
 
     @model_validator(mode="after")
     def _whole_minibatches(self) -> Self:
@@ -173,6 +220,18 @@ class PpoConfig(Config):
     def task(self) -> str:
         return self.env.id + " with a league" * bool(self.league)
 
+    @property
+    def game(self) -> str:
+        return ENV_SPECS[self.env.id].game
+
+    @property
+    def env_options(self) -> dict[str, Any]:
+        return self.env.model_extra or {}
+
+
+class OwnNetworkConfig(PpoConfig):
+    network: OwnNetworkSettings  # type: ignore[assignment]
+
 
 class ZeroConfig(Config):
     memory_settings = "zero.replay, zero.batch_size or zero.nodes"
@@ -182,6 +241,14 @@ class ZeroConfig(Config):
     @property
     def task(self) -> str:
         return "Quinta by self-play with search"
+
+    @property
+    def game(self) -> str:
+        return "quinta"
+
+    @property
+    def env_options(self) -> dict[str, Any]:
+        return {"size": self.zero.size}
 
 
 class RiskConfig(Config):
@@ -193,22 +260,46 @@ class RiskConfig(Config):
     def task(self) -> str:
         return "Quark by self-play on each piece's risk"
 
+    @property
+    def game(self) -> str:
+        return "quark"
+
+    @property
+    def env_options(self) -> dict[str, Any]:
+        return {}
+
 
 Recipe = PpoConfig | ZeroConfig | RiskConfig
 
 
 def load_config(source: PathLike, settings: Mapping[str, Any] | None = None) -> Recipe:
     """`settings` override the file's, by dotted name: `{"ppo.gamma": 0.9}`."""
-    fields = _read(source)
-    _override(fields, settings or {})
+    fields, from_file = _read(source)
+    shipped_kind = str(_key(fields, "network", "kind"))
+    given: dict[str, Any] = {}
+    for layer in (from_file, settings or {}):
+        _override(fields, layer)
+        _override(given, layer)
+    kind = str(_key(fields, "network", "kind"))
+    if kind != shipped_kind and ":" in kind + shipped_kind:
+        # A shipped recipe's options are for its own network, and not for a user's class.
+        fields["network"] = given["network"]
+    if _key(given, "env", "openings") and _key(given, "env", "opening_plies") is None:
+        fields["env"].pop("opening_plies", None)  # a book replaces a recipe's random openings
     if "zero" in fields and "ppo" not in fields:
         return validated(ZeroConfig, fields, str(source), FORMAT)
     if "risk" in fields and "ppo" not in fields:
         return validated(RiskConfig, fields, str(source), FORMAT)
-    return validated(PpoConfig, fields, str(source), FORMAT)
+    return validated(OwnNetworkConfig if ":" in kind else PpoConfig, fields, str(source), FORMAT)
 
 
-def _read(source: PathLike) -> dict[str, Any]:
+def _key(fields: dict[str, Any], section: str, key: str) -> object:
+    """The value of a setting, if any, in fields that are yet to be validated."""
+    return fields[section].get(key) if isinstance(fields.get(section), dict) else None
+
+
+def _read(source: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields that come from a shipped recipe, and those that the user's file lays over them."""
     path = RECIPES.get(str(source), expanded(source))
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on odd names
         raise UsageError(
@@ -219,14 +310,16 @@ def _read(source: PathLike) -> dict[str, Any]:
         fields = parse_toml(text)
     except ValueError as error:
         raise UsageError(f"{source} is not valid TOML: {error}") from None
-    if "extends" not in fields:
-        return fields
-    base = fields.pop("extends")
-    if not isinstance(base, str) or base not in RECIPES:
-        raise UsageError(f"{source}: extends must be one of {', '.join(RECIPES)}, not {base!r}")
-    merged = _read(base)
-    _override(merged, fields)
-    return merged
+    shipped: dict[str, Any] = {}
+    if "extends" in fields:
+        base = fields.pop("extends")
+        if not isinstance(base, str) or base not in RECIPES:
+            raise UsageError(f"{source}: extends must be one of {', '.join(RECIPES)}, not {base!r}")
+        shipped = _read(base)[0]
+    if str(source) not in RECIPES:
+        return shipped, fields
+    _override(shipped, fields)
+    return shipped, {}
 
 
 def _override(fields: dict[str, Any], settings: Mapping[str, Any]) -> None:
@@ -237,8 +330,9 @@ def _override(fields: dict[str, Any], settings: Mapping[str, Any]) -> None:
         section, dotted, key = name.partition(".")
         if not dotted and not isinstance(value, dict):
             fields[name] = value
-        elif isinstance(fields.setdefault(section, {}), dict):
-            fields[section].update({key: value} if dotted else value)
+        elif isinstance(fields.get(section, {}), dict) or section == "curriculum":
+            before = fields[section] if isinstance(fields.get(section), dict) else {}
+            fields[section] = before | ({key: value} if dotted else value)
         else:
             raise UsageError(f"unknown setting {name}: {section} is not a section")
 

@@ -67,6 +67,8 @@ class Learner(ABC):
     optimizer: torch.optim.Optimizer
     #: What the learning curve's score is a score of.
     scored_by: str
+    #: Likewise its Elo, if it has one.
+    rated_by = ""
 
     @abstractmethod
     def begin(self, steps_so_far: int) -> None:

@@ -2,18 +2,23 @@
 
 import csv
 import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 from torch.utils.tensorboard import SummaryWriter
 
 from quintaquark.arena.report.plots import styled
+from quintaquark.common.errors import FileInUseError
 from quintaquark.common.files import atomic_path, write_text
 from quintaquark.train.learner import Metrics
 
+METRICS = "metrics.csv"
 COLUMNS = (
     "seconds",
     "steps",
@@ -32,6 +37,7 @@ COLUMNS = (
     "explained_variance",
     "learning_rate",
     "env_share",
+    "level",
 )
 
 
@@ -52,10 +58,20 @@ class MetricsWriter:
         writer = csv.DictWriter(table, COLUMNS, lineterminator="\n")
         writer.writeheader()
         writer.writerows(self.rows)
-        write_text(self._folder / "metrics.csv", table.getvalue())
+        with unless_in_use():
+            write_text(self._folder / METRICS, table.getvalue())
 
     def close(self) -> None:
         self._board.close()
+
+
+@contextmanager
+def unless_in_use() -> Iterator[None]:
+    """On Windows a table that is open in Excel cannot be replaced. That must not end a run."""
+    try:
+        yield
+    except FileInUseError as error:
+        warnings.warn(str(error), stacklevel=1)  # Python shows each text once
 
 
 def _rounded(value: Any) -> Any:
@@ -63,21 +79,26 @@ def _rounded(value: Any) -> Any:
 
 
 @styled()
-def draw_curve(path: Path, rows: list[Metrics], title: str, scored_by: str) -> None:
-    shown = ["score", *["elo"] * any("elo" in row for row in rows)]
+def draw_curve(path: Path, rows: list[Metrics], title: str, scored_by: str, rated_by: str) -> None:
+    """A panel for the score, and one each for the level and the Elo if the rows have them."""
+    labels = {"score": scored_by, "level": "the rung that the agent plays", "elo": rated_by}
+    shown = [name for name in labels if name == "score" or any(name in row for row in rows)]
     figure = Figure(figsize=(7, 1.6 + 2.2 * len(shown)), dpi=130)
     panels = figure.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
     imitated = max((row["seconds"] for row in rows if row["phase"] == "imitation"), default=0)
     for axes, name in zip(panels, shown, strict=True):
         points = [(row["seconds"] / 60, row[name]) for row in rows if name in row]
-        axes.plot(*np.reshape(points, (-1, 2)).T, marker=".", label=scored_by)
+        axes.plot(*np.reshape(points, (-1, 2)).T, marker=".", label=labels[name])
         if imitated:
-            axes.axvspan(0, imitated / 60, color="#e69f00", alpha=0.25, lw=0, label="imitation")
+            label = "imitation" if name == "score" else None
+            axes.axvspan(0, imitated / 60, color="#e69f00", alpha=0.25, lw=0, label=label)
+        if name == "level":
+            axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.set(ylabel=name.capitalize(), xlim=(0, None))
+        axes.legend()
     steps = EngFormatter(places=1, sep="")(rows[-1]["steps"] if rows else 0)
     panels[-1].set_xlabel(f"Minutes ({steps} steps in all)")
     panels[0].set(title=title, ylim=(0, 1.02))
     panels[0].yaxis.set_major_formatter(PercentFormatter(1))
-    panels[0].legend()
-    with atomic_path(path) as scratch:
+    with unless_in_use(), atomic_path(path) as scratch:
         figure.savefig(scratch)

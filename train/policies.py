@@ -12,16 +12,17 @@ from gymnasium import spaces
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, create_mlp
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from quintaquark.baselines.layers_torch import Network, Output
+from quintaquark.baselines import spaces as env_spaces
+from quintaquark.baselines.layers_torch import Network
+from quintaquark.baselines.network_player import OwnNetwork
 from quintaquark.baselines.quark.networks.grid_torch import GridNetwork
 from quintaquark.baselines.quark.networks.pieces_torch import PieceNetwork
 from quintaquark.baselines.quinta.networks.lines_torch import LineNetwork
 from quintaquark.common.errors import UsageError
-from quintaquark.envs import spaces as env_spaces
 from quintaquark.envs.options import ENV_SPECS
 from quintaquark.games import make_game
 from quintaquark.games.encoding import Encoding
@@ -130,8 +131,10 @@ def _same_actions(space: spaces.Space[Any], encoding: Encoding) -> bool:
 class NetworkPolicy(MaskableActorCriticPolicy):
     """A policy for MaskablePPO or PPO whose network gives logits and values in one pass."""
 
-    _make_network: ClassVar[Callable[..., Network]]
+    _network_class: ClassVar[Callable[..., Network]]
     _env_id: ClassVar[str]
+    #: Set beside a network that gives logits alone.
+    critic: nn.Module | None
 
     def __init__(
         self,
@@ -144,12 +147,17 @@ class NetworkPolicy(MaskableActorCriticPolicy):
     ) -> None:
         # The parent's constructor would build an MLP that is never used.
         BasePolicy.__init__(self, observation_space, action_space)
-        _require_readable(self, self._env_id, observation_space, action_space)
         self._network_options = network_options
-        self.network = type(self)._make_network(**network_options)
+        self.network, self.critic = self._build_networks(**network_options)
+        # The fused kernel trusts the layout of each weight, which a user's module may change.
+        fused = not isinstance(self.network, OwnNetwork)
         self.optimizer = torch.optim.AdamW(
-            self.parameters(), lr_schedule(1), eps=1e-5, weight_decay=weight_decay, fused=True
+            self.parameters(), lr_schedule(1), eps=1e-5, weight_decay=weight_decay, fused=fused
         )
+
+    def _build_networks(self, **options: Any) -> tuple[Network, nn.Module | None]:
+        _require_readable(self, self._env_id, self.observation_space, self.action_space)
+        return type(self)._network_class(**options), None
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return {
@@ -160,46 +168,106 @@ class NetworkPolicy(MaskableActorCriticPolicy):
             **self._network_options,
         }
 
+    def _logits_and_values(self, obs: Any) -> tuple[Tensor, Tensor]:
+        output = self.network(obs)
+        return output.logits, output.values[:, None] if self.critic is None else self.critic(obs)
+
     def forward(
         self, obs: Any, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        output = self.network(obs)
-        distribution = FactoredDistribution(output.logits, action_masks)
+        logits, values = self._logits_and_values(obs)
+        distribution = FactoredDistribution(logits, action_masks)
         actions = distribution.get_actions(deterministic)
         shaped = actions.reshape(-1, *self.action_space.shape or ())
-        return shaped, output.values[:, None], distribution.log_prob(actions)
+        return shaped, values, distribution.log_prob(actions)
 
     def evaluate_actions(
         self, obs: Any, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        output = self.network(obs)
-        distribution = FactoredDistribution(output.logits, action_masks)
-        return output.values[:, None], distribution.log_prob(actions), distribution.entropy()
+        logits, values = self._logits_and_values(obs)
+        distribution = FactoredDistribution(logits, action_masks)
+        return values, distribution.log_prob(actions), distribution.entropy()
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> FactoredDistribution:
         return FactoredDistribution(self.network(obs).logits, action_masks)
 
     def predict_values(self, obs: Any) -> Tensor:
-        output: Output = self.network(obs)
-        return output.values[:, None]
+        return self._logits_and_values(obs)[1]
 
 
 class QuintaPolicy(NetworkPolicy):
-    """Line patterns. `policy_kwargs` may set `width`."""
+    """The `lines` network, as a policy for MaskablePPO or PPO on `Quinta-v0` of any size.
 
-    _make_network, _env_id = LineNetwork, "Quinta-v0"
+    It reads the environment's own observations, and refuses stacked or normalised ones.
+
+    Args:
+        observation_space: Given by the algorithm, like `action_space`, `lr_schedule` and `use_sde`.
+        weight_decay: AdamW's, from `policy_kwargs`.
+        **network_options: From `policy_kwargs`: `width`, 32 by default.
+    """
+
+    _network_class, _env_id = LineNetwork, "Quinta-v0"
 
 
 class QuarkPolicy(NetworkPolicy):
-    """One MLP for all pieces. `policy_kwargs` may set `width`, and the environment's `actions`."""
+    """The `pieces` network, as a policy for MaskablePPO or PPO on `Quark-v0`.
 
-    _make_network, _env_id = PieceNetwork, "Quark-v0"
+    It reads the environment's own observations, and refuses stacked or normalised ones.
+
+    Args:
+        observation_space: Given by the algorithm, like `action_space`, `lr_schedule` and `use_sde`.
+        weight_decay: AdamW's, from `policy_kwargs`.
+        **network_options: From `policy_kwargs`: `width`, 32 by default, and `actions`, by default
+            the environment's.
+    """
+
+    _network_class, _env_id = PieceNetwork, "Quark-v0"
+
+    def _build_networks(self, **options: Any) -> tuple[Network, nn.Module | None]:
+        encoding = getattr(self.action_space, "encoding", None)  # older saved spaces have none
+        if encoding in ("rotate", "face") and options.setdefault("actions", encoding) != encoding:
+            raise UsageError(
+                f"policy_kwargs has actions={options['actions']!r}, but the environment has "
+                f"{encoding!r}: leave it out of policy_kwargs"
+            )
+        return super()._build_networks(**options)
 
 
 class QuarkGridPolicy(NetworkPolicy):
-    """Convolutions. `policy_kwargs` may set `width`."""
+    """The `grid` network, as a policy for MaskablePPO or PPO on `QuarkGrid-v0`.
 
-    _make_network, _env_id = GridNetwork, "QuarkGrid-v0"
+    It reads the environment's own observations, and refuses stacked or normalised ones.
+
+    Args:
+        observation_space: Given by the algorithm, like `action_space`, `lr_schedule` and `use_sde`.
+        weight_decay: AdamW's, from `policy_kwargs`.
+        **network_options: From `policy_kwargs`: `width`, 32 by default.
+    """
+
+    _network_class, _env_id = GridNetwork, "QuarkGrid-v0"
+
+
+class OwnNetworkPolicy(NetworkPolicy):
+    """A user's `module:Class` in our recipes. Its one option is the run's `model_config`."""
+
+    def _build_networks(self, **options: Any) -> tuple[Network, nn.Module | None]:
+        network = OwnNetwork(options["model_config"])
+        return network, None if network.has_values else _Critic(self.observation_space)
+
+
+class _Critic(nn.Module):
+    """Stable-Baselines3's default value network: two layers of 64 over the flat observation."""
+
+    def __init__(self, space: spaces.Space[Any]) -> None:
+        super().__init__()
+        flat: Any = spaces.flatten_space(space)
+        self.register_buffer("highs", torch.tensor(flat.high, dtype=torch.float32), False)
+        self.layers = nn.Sequential(*create_mlp(len(flat.high), 1, [64, 64], nn.Tanh))
+
+    def forward(self, obs: Any) -> Tensor:
+        parts = [obs[name] for name in sorted(obs)] if isinstance(obs, dict) else [obs]
+        values: Tensor = self.layers(torch.cat([one.flatten(1) for one in parts], 1) / self.highs)
+        return values
 
 
 class _NetworkFeatures(BaseFeaturesExtractor):
@@ -217,12 +285,27 @@ class _NetworkFeatures(BaseFeaturesExtractor):
 
 
 class QuintaFeatures(_NetworkFeatures):
+    """The `lines` network, as the `features_extractor_class` of a stock policy on `Quinta-v0`.
+
+    Args:
+        observation_space: The environment's own, which the policy passes.
+        width: The network's, from `features_extractor_kwargs`.
+    """
+
     def __init__(self, observation_space: spaces.Box, width: int = 32) -> None:
         _require_readable(self, "Quinta-v0", observation_space)
         super().__init__(observation_space, LineNetwork(width), observation_space.shape[-1] ** 2)
 
 
 class QuarkFeatures(_NetworkFeatures):
+    """The `pieces` network, as the `features_extractor_class` of a stock policy on Quark.
+
+    Args:
+        observation_space: The environment's own, which the policy passes.
+        width: The network's, from `features_extractor_kwargs`.
+        actions: The environment's, "rotate" or "face", likewise.
+    """
+
     def __init__(
         self, observation_space: spaces.Dict, width: int = 32, actions: str = "rotate"
     ) -> None:

@@ -78,6 +78,7 @@ class Run:
                 self.metrics.rows,
                 self.config.task,
                 self.learner.scored_by,
+                self.learner.rated_by,
             )
         if stop.is_set():
             console.print(printable(f"Saved {self.folder}"), markup=False, soft_wrap=True)
@@ -131,4 +132,5 @@ def _headline(row: Metrics) -> str:
         news = "no game over yet"
     else:
         news = f"score {row['score']:.1%}" + (f", Elo {row['elo']:.0f}" if "elo" in row else "")
-    return f"{row['phase']}: {news}, {row['steps']:,} steps"
+    level = f" at level {row['level']}" if "level" in row else ""
+    return f"{row['phase']}{level}: {news}, {row['steps']:,} steps"

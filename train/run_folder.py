@@ -28,12 +28,12 @@ from quintaquark.common.validation import parse_json, read_json, validated
 from quintaquark.games import UsageError
 from quintaquark.train.config import Config
 from quintaquark.train.learner import Learner
-from quintaquark.train.metrics import COLUMNS
+from quintaquark.train.metrics import COLUMNS, METRICS
 
 FORMAT = 1
 CONFIG, RESUME, FACTS = "config.toml", "resume.safetensors", "run.json"
 CHECKPOINTS, CURVE = "checkpoints", "curve.png"
-_FILES = CONFIG, RESUME, FACTS, CURVE, MODEL_FILE, WEIGHTS_FILE, "metrics.csv"
+_FILES = CONFIG, RESUME, FACTS, CURVE, MODEL_FILE, WEIGHTS_FILE, METRICS
 _PACKAGES = ("gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
 
 _Count = Annotated[int, Field(ge=0, lt=2**62, strict=True)]
@@ -47,6 +47,7 @@ class _Row(BaseModel):
     seconds: _Seconds
     phase: str
     score: float | None = Field(default=None, ge=0, le=1, strict=True)
+    level: _Count | None = None
     elo: float | None = Field(default=None, gt=-1e9, lt=1e9, strict=True)
 
 

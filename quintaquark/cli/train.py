@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from quintaquark.cli.options import AsJson, RayAddress, ResumedFolder, Workers, resumable, show
+from quintaquark.cli.arena import Export, present
+from quintaquark.cli.options import AsJson, RayAddress, ResumedFolder, Workers, resumable
 from quintaquark.common.files import expanded, fresh_name, printable
 from quintaquark.configs import RECIPES
 
@@ -94,9 +95,17 @@ def sweep(
         str, Option(metavar="PLAYER", help="The opponent that scores the runs.")
     ] = "advanced",
     games: Annotated[int, Option(help="An even number, for each checkpoint.")] = 1000,
+    openings: Annotated[
+        str | None,
+        Option(
+            metavar="even|random|FILE",
+            help="What those games open with.  [default: even if a variant trains on it]",
+        ),
+    ] = None,
     out: ResumedFolder = None,
     workers: Workers = None,
     ray_address: RayAddress = None,
+    export: Export = None,
     as_json: AsJson = False,
 ) -> None:
     """Train over seeds and a grid of settings, and compare the outcomes.
@@ -117,10 +126,11 @@ def sweep(
             settings=overrides(settings, minutes=minutes, steps=steps, seed=seed),
             against=against,
             games=games,
+            openings=openings,
             workers=workers,
             ray_address=ray_address,
         )
-    show(result, report.sweep_table(result), as_json)
+    present(result, as_json, export)
     print(printable(f"Curves: {out / report.FIGURE}"), file=sys.stderr if as_json else sys.stdout)
     if result.failures:
         raise Exit(1)

@@ -28,5 +28,5 @@ def test_a_league_draws_harder_members_more_often(tiny):
     learner._scoring.recent.extend(Result("advanced", game % 4 > 0, 10) for game in range(400))
     assert learner._league.metrics(learner._scoring)["elo"] == pytest.approx(1191, abs=3)
     learner.advance(TrainingBudget(config))
-    _, easy, hard, empty = np.diff(learner._games._engine.opponents.table["share"], prepend=0)
+    _, easy, hard, empty = (weight for _, weight in learner._games.opponent_weights())
     assert hard > 10 * easy > empty == 0

@@ -13,12 +13,13 @@ from quintaquark.arena import benchmark
 from quintaquark.arena.stats.intervals import seeds_interval
 from quintaquark.common.files import lock_folder
 from quintaquark.configs import RECIPES
-from quintaquark.games import Quinta, UsageError, make_game
+from quintaquark.games import Quark, Quinta, UsageError, make_game
 from quintaquark.games.records import read_records
-from quintaquark.train import sweep, train
+from quintaquark.train import SweepResult, sweep, train
 from quintaquark.train.config import load_config
-from quintaquark.train.sweeps.evaluation import CheckpointScore, game_of
+from quintaquark.train.sweeps.evaluation import CheckpointScore, game_of, scorers_for
 from quintaquark.train.sweeps.grid import parse_grid, trials_of
+from quintaquark.train.sweeps.report import _figure
 from quintaquark.train.sweeps.results import _aligned
 from tests.arena.support import OneAtATime, run_cli
 from tests.train.conftest import TINY
@@ -33,8 +34,20 @@ FLAGS = [
 
 
 class Tiring(OneAtATime):
+    """It fails in mid-game, once all of its kind have begun `after` games."""
+
+    games = 0
+
+    def __init__(self, game, seed, name=None, after=0):
+        super().__init__(game, seed, name)
+        self._after = after
+
+    def reset(self, seed=None):
+        super().reset(seed)
+        Tiring.games += 1
+
     def act(self, game):
-        assert game.plies < 8, "out of memory"
+        assert game.plies < 8 or Tiring.games <= self._after, "too tired"
         return super().act(game)
 
 
@@ -151,7 +164,75 @@ def test_a_failed_run_stops_no_other(capsys, tmp_path):
     (variant,) = json.loads((tmp_path / "results.json").read_text())["variants"]
     assert variant["name"] == "env.opponent=random,epsilon=0.5"
     code, _, err = run_cli(capsys, *flags, faulty)
-    assert (code, "out of memory" in err.splitlines()[-1]) == (2, True)
+    assert (code, "too tired" in err.splitlines()[-1]) == (2, True)
+
+
+def test_a_forfeit_fails_the_run_in_the_table_the_figure_and_the_json(capsys, copy):
+    """The opponent fails only at the last run, whose variant must then lose its place."""
+    against = f"{__name__}:Tiring,after={3 * 2 * 20}"
+    Tiring.games = 0
+    flags = *FLAGS, "--grid", "ppo.gamma=0.5,0.9", "--out", copy, "--against", against
+    code, out, _ = run_cli(capsys, *flags, "--export", copy / "table.md")
+    result = SweepResult.model_validate_json((copy / "results.json").read_text())
+    (failure,), (variant,) = result.failures, result.variants
+    assert (code, variant.name, failure.variant) == (1, "ppo.gamma=0.5", "ppo.gamma=0.9")
+    assert failure.reason.startswith(f"{against} forfeited 20 of 20 games")
+    for text in (failure.reason, out, _figure(result).get_supxlabel(), result.to_latex()):
+        assert "too tired" in " ".join(text.split())
+    assert (copy / "table.md").read_text() == result.to_markdown()
+
+
+def test_stored_scores_that_may_hide_forfeits_are_made_again(copy):
+    plan = PLAN | {"against": f"{__name__}:Tiring", "seeds": 1, "grid": {"ppo.gamma": [0.5]}}
+    path = copy / "ppo.gamma=0.5/seed-0/scores.json"
+    scores = json.loads(path.read_text())
+    del scores["forfeit_free"]
+    scores["exam"]["against"] = plan["against"]
+    path.write_text(json.dumps(scores))
+    with pytest.raises(UsageError, match=r"forfeited 20 of 20 games.*too tired"):
+        sweep("quinta", copy, **plan)
+
+
+def test_equal_weights_are_one_seed(finished, copy):
+    for name in ("weights.safetensors", "scores.json"):
+        shutil.copy(copy / "ppo.gamma=0.5/seed-0" / name, copy / "ppo.gamma=0.5/seed-1")
+    result = sweep("quinta", copy, grid={"ppo.gamma": [0.5]}, **PLAN)
+    assert "leaves 1 of 2 seeds" in str(result)
+    alone = sweep("quinta", copy, grid={"ppo.gamma": [0.5]}, **PLAN | {"seeds": 1})
+    assert result.variants[0].curve == alone.variants[0].curve
+
+
+def test_repeated_openings_are_no_new_evidence(copy, tmp_path):
+    benchmark(Quinta(9), "novice", games=4, record=(book := tmp_path / "book.jsonl"))
+    plan = PLAN | {"seeds": 1, "games": 60, "openings": book}
+    result = sweep("quinta", copy, grid={"ppo.gamma": [0.5]}, **plan)
+    (variant,), run = result.variants, copy / "ppo.gamma=0.5/seed-0"
+    assert variant.distinct_openings == 2
+    assert variant.interval == pytest.approx(
+        benchmark(Quinta(9), run, "random", 60, openings=book).interval
+    )
+    assert "rest on the 2 distinct ones" in result.warnings[0]
+
+
+def test_the_figure_draws_a_few_seeds_one_by_one(finished):
+    result = finished[0]
+    drawn = [list(line.get_ydata()) for line in _figure(result).axes[0].lines]
+    curves = [one.curve for variant in result.variants for one in [*variant.runs, variant]]
+    assert drawn == [[point.score for point in curve] for curve in curves]
+
+
+def test_runs_are_scored_on_starts_and_openings_that_training_never_saw():
+    quark = load_config("quark", {"env": {"layout": "random", "pieces": 8, "layouts": 1}})
+    conditions = scorers_for({"": quark}, "novice", 20, None)[""].conditions
+    boards = {game.board.tobytes() for game in conditions.open(np.arange(20))}
+    assert len(boards) == 10
+    assert Quark(layout="random", pieces=8, layouts=1).deal(0).board.tobytes() not in boards
+    assert np.count_nonzero(conditions.open(np.arange(1))[0].board) == 16
+
+    variants = {"a": load_config("quinta"), "b": load_config("quinta", {"env.openings": "even"})}
+    for asked, given in ((None, "even-v0"), ("random", "random")):
+        scorers = scorers_for(variants, "novice", 20, asked).values()
+        assert [scorer.evaluation.openings for scorer in scorers] == [given] * 2
 
 
 def test_other_settings_other_files_and_a_second_writer_are_refused(copy, tmp_path):

@@ -1,8 +1,4 @@
-"""A training environment that takes the agent back into the games that it loses.
-
-An agent that wins nine games in ten learns little from most of them. Shortly before a loss, its
-choices matter, and a second try tells them apart.
-"""
+"""PPO's training environment: second tries at lost games, and the scores of the latest games."""
 
 import statistics
 import time
@@ -13,21 +9,42 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from quintaquark.envs.episodes import RESUME
+from quintaquark.common.errors import UsageError
 from quintaquark.envs.options import GameEnvSpec
 from quintaquark.envs.sb3 import Sb3Env
-from quintaquark.games.encoding import Arrays, Observation
+from quintaquark.games import Batch, Game
+from quintaquark.games.encoding import Observation
 from quintaquark.games.rules import Int64s
 
 #: A retry starts at most this many of the agent's moves before the end.
 MAX_TAKEN_BACK = 10
+#: The metrics are means over so many of the latest games.
+WINDOW = 1000
+
+
+def games_of(env: VecEnv) -> Batch:
+    """The games under any wrappers: `make_sb3_env`'s own, or copies of the single environments'."""
+    if isinstance(env.unwrapped, Sb3Env):
+        return env.unwrapped.games
+    if not env.has_attr("game") or not isinstance((games := env.get_attr("game"))[0], Game):
+        raise UsageError("the model's environment must be one of ours, such as Quinta-v0")
+    batch = Batch(games[0], len(games), encoding=env.get_attr("encoding", 0)[0])
+    for slot, game in enumerate(games):
+        batch[slot] = game
+        batch.states[slot] = game.states[0]  # keeps a half-made move of Quark's sequential form
+    return batch
 
 
 class RetryingEnv(Sb3Env):
-    """The last `info` of a retried game has `retry` set, so that scores can leave it out."""
+    """Takes the agent back into the games that it loses.
 
-    def __init__(self, kind: GameEnvSpec, n_envs: int, retry: float, /, **options: Any) -> None:
-        super().__init__(kind, n_envs, **options)
+    An agent that wins nine games in ten learns little from most of them. Shortly before a loss,
+    its choices matter, and a second try tells them apart. The last `info` of a retried game has
+    `retry` set, so that scores can leave it out.
+    """
+
+    def __init__(self, spec: GameEnvSpec, n_envs: int, retry: float, /, **options: Any) -> None:
+        super().__init__(spec, n_envs, **options)
         self._retry = retry
         self._retrying = np.zeros(n_envs, np.bool_)
         self._rng = np.random.default_rng()
@@ -36,28 +53,20 @@ class RetryingEnv(Sb3Env):
         self._rng = np.random.default_rng(seed)
         return super().seed(seed)
 
-    def _restart(self, slots: Int64s, arrays: Arrays, infos: list[dict[str, Any]]) -> None:
-        sides = self._engine.seats["side"][slots]
-        lost = self.games.winners[slots] == 1 - sides
-        again = lost & (self._rng.random(len(slots)) < self._retry)
+    def choose_starts(self, ended: Int64s, infos: list[dict[str, Any]]) -> dict[int, Game]:
+        sides = self.sides[ended]
+        lost = self.games.winners[ended] == 1 - sides
+        again = lost & (self._rng.random(len(ended)) < self._retry)
         starts = {}
-        for slot, side in zip(slots[again].tolist(), sides[again].tolist(), strict=True):
+        for slot, side in zip(ended[again].tolist(), sides[again].tolist(), strict=True):
             game = self.games[slot]
             # The agent's turns, the latest first. The very first ply may be a forced one.
             turns = range(game.plies - 2 + (game.mover != side), 0, -2)[:MAX_TAKEN_BACK]
             if turns:
                 starts[slot] = game.at(turns[self._rng.integers(len(turns))])
-        for slot in slots.tolist():
+        for slot in ended.tolist():
             infos[slot]["retry"], self._retrying[slot] = self._retrying[slot], slot in starts
-        super()._restart(slots, arrays, infos)
-        for slot, start in starts.items():
-            self._engine.reset(slot, start, arrays, RESUME)
-
-
-# The results of the training games, and the time that the environment takes.
-
-
-WINDOW = 1000
+        return starts
 
 
 class Result(NamedTuple):
@@ -67,6 +76,8 @@ class Result(NamedTuple):
 
 
 class Scoring(VecEnvWrapper):
+    """Keeps the results of the latest games, and the time that the environment takes."""
+
     def __init__(self, env: VecEnv) -> None:
         super().__init__(env)
         self.episodes = 0
@@ -83,11 +94,8 @@ class Scoring(VecEnvWrapper):
         for slot in np.flatnonzero(result[2]):
             info = result[3][slot]
             self.episodes += 1
-            if info["retry"]:
-                continue
-            # With material rewards, this also judges a game that stops at the turn limit.
-            score = (1 + np.sign(info["episode"]["r"])) / 2
-            self.recent.append(Result(info["opponent"], score, info["episode"]["l"]))
+            if "ending" in info and not info["retry"]:  # `max_episode_steps` gives no result
+                self.recent.append(Result(info["opponent"], info["score"], info["episode"]["l"]))
         return result
 
     def env_method(self, *args: Any, **kwargs: Any) -> list[Any]:

@@ -1,28 +1,189 @@
-"""Supervised learning of a teacher's moves, or of recorded ones."""
+"""Behaviour cloning: supervised learning of a teacher's moves, or of recorded ones."""
 
+import itertools
+import math
 import operator
+from collections import deque
 from collections.abc import Callable, Iterator
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from sb3_contrib import MaskablePPO, RecurrentPPO
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.vec_env import VecEnv
 
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.network_player import as_tensors
+from quintaquark.baselines.registry import Spec
+from quintaquark.baselines.spaces import MASK_KEY, observe
+from quintaquark.common.errors import UsageError, whole_number
+from quintaquark.envs import RandomSymmetry, transform_action, transform_mask
 from quintaquark.envs.sb3 import Sb3Env
-from quintaquark.games import Batch, UsageError
+from quintaquark.games import Batch
 from quintaquark.games.encoding import Observation
 from quintaquark.games.records import read_records
-from quintaquark.train.policies import NetworkPolicy
+from quintaquark.games.rules import Int64s
+from quintaquark.train.ppo.envs import games_of
 
-#: Examples are shuffled in lessons of about this many, since those of one game are alike.
+#: Examples are shuffled about this many at a time, since those of one game are alike.
 LESSON = 8192
+_MAX_GRAD_NORM = 1.0
+#: `imitate` reports the means of its last so many minibatches.
+_REPORTED_BATCHES = 20
 
 
 class Demonstrations(NamedTuple):
     observations: Observation
     masks: Any
     actions: Any
+
+
+def imitate(
+    model: OnPolicyAlgorithm,
+    teacher: Spec = "advanced",
+    steps: int = 100_000,
+    *,
+    batch_size: int = 256,
+    learning_rate: float = 1e-3,
+    seed: int = 0,
+) -> dict[str, float]:
+    """Train a Stable-Baselines3 model to play as `teacher` does, as a start for `model.learn`.
+
+    The teacher plays the model's own environment, so the model sees each position through its
+    wrappers, and `VecNormalize` gathers its statistics. Only the policy is trained, not the value.
+
+    Args:
+        model: A MaskablePPO, PPO, A2C or TRPO model on one of our environments. Give that some
+            `opening_plies`, or the teacher will show the same few games again and again.
+        teacher: A player spec or a player.
+        steps: How many of the teacher's moves to learn from, each once.
+        batch_size: The moves in a step of gradient descent.
+        learning_rate: Adam's. The model's own optimiser is left as it is.
+        seed: For the teacher and the shuffling. The games follow the environment's own seed.
+
+    Returns:
+        `imitation_loss`, the cross-entropy, and `imitation_accuracy`, the share of the teacher's
+        choices that the model agreed with, over the last 20 minibatches.
+    """
+    if not isinstance(model, OnPolicyAlgorithm) or isinstance(model, RecurrentPPO):
+        raise UsageError(
+            "imitate needs an actor-critic model without memory, such as MaskablePPO, PPO or A2C, "
+            f"not {type(model).__name__}"
+        )
+    if (env := model.get_env()) is None:
+        raise UsageError("the model has no environment for the teacher to play: call set_env")
+    if not isinstance(learning_rate, int | float) or not 0 < learning_rate < math.inf:
+        raise UsageError(f"learning_rate must be a number above 0, not {learning_rate!r}")
+    updates = math.ceil(whole_number("steps", steps, 1) / whole_number("batch_size", batch_size, 1))
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    optimizer = torch.optim.Adam(model.policy.parameters(), learning_rate)
+    model._last_obs = None  # as `set_env` does, so that `learn` begins new games
+    batches = itertools.islice(
+        minibatches(from_teacher(env, teacher, rng), batch_size, rng), updates
+    )
+    masked = isinstance(model, MaskablePPO)
+    last = deque((fit(model.policy, optimizer, one, masked) for one in batches), _REPORTED_BATCHES)
+    model.policy.set_training_mode(False)
+    return {name: fmean(metrics[name] for metrics in last) for name in last[0]}
+
+
+def fit(
+    policy: Any, optimizer: torch.optim.Optimizer, examples: Demonstrations, masked: bool = True
+) -> dict[str, float]:
+    """One step of gradient descent. Returns the loss and the accuracy.
+
+    Both are per choice, and a dead piece's slot or an empty square in Quark has none to make.
+    """
+    observations, masks, actions = (as_tensors(part, policy.device) for part in examples)
+    policy.set_training_mode(True)
+    distribution = policy.get_distribution(observations, *[masks] * masked)
+    is_choice = masks.view(len(actions), actions[0].numel(), -1).sum(2) > 1
+    choices = is_choice.sum().clamp(min=1)
+    loss = -distribution.log_prob(actions).sum() / choices
+    optimizer.zero_grad()
+    loss.backward()
+    torch.nn.utils.clip_grad_norm_(policy.parameters(), _MAX_GRAD_NORM)
+    optimizer.step()
+    agreed = (distribution.mode().view_as(is_choice) == actions.view_as(is_choice)) & is_choice
+    return {"imitation_loss": loss.item(), "imitation_accuracy": (agreed.sum() / choices).item()}
+
+
+def from_teacher(env: VecEnv, spec: Spec, rng: np.random.Generator) -> Iterator[Demonstrations]:
+    """The teacher plays the environment, through whatever wrappers it has."""
+    observations, games = env.reset(), games_of(env)
+    teacher, turned = Entrant(spec, games[0]), any(env.env_is_wrapped(RandomSymmetry))
+    # In Quark's sequential form a move takes many steps, and only the first asks the teacher.
+    asked = fresh = np.arange(env.num_envs)
+    codes = np.zeros(env.num_envs, np.int64)
+    while True:
+        seeds = rng.integers(2**62, size=env.num_envs)
+        teacher.begin(fresh, seeds[fresh])
+        if len(asked):
+            codes[asked] = _ask(teacher, games, asked, seeds[asked])
+        masks, actions = games.observe()[1], _actions(games, codes)
+        if turned:
+            symmetries, size = env.get_attr("symmetry"), len(games[0].board)
+            masks = transform_mask(masks, symmetries)
+            actions = transform_action(actions, symmetries, size)
+        # Some wrappers reuse their arrays.
+        examples, plies = _apply(np.copy, Demonstrations(observations, masks, actions)), games.plies
+        observations, _, dones, _ = env.step(actions)
+        games = games_of(env)
+        moved = ~dones & (games.plies > plies)
+        if (games.logs[moved, plies[moved]] != codes[moved]).any():
+            raise UsageError(
+                "a wrapper changes the actions, so the teacher's moves are not the ones played: "
+                "imitate on an environment without it"
+            )
+        asked, fresh = np.flatnonzero(dones | moved), np.flatnonzero(dones)
+        yield examples
+
+
+def from_records(env: Sb3Env, path: str) -> Iterator[Demonstrations]:
+    """Both sides' moves, through the file again and again."""
+    with_mask = MASK_KEY in getattr(env.observation_space, "spaces", ())
+    while True:
+        moves = 0
+        for record in read_records(path):
+            game = record.replay()
+            if game.plies:
+                positions = env.games.select(np.zeros(game.plies, np.int64))
+                for ply in range(game.plies):
+                    positions[ply] = game.at(ply)
+                moves += game.plies
+                codes = game.codes.astype(np.int64)
+                yield Demonstrations(*observe(positions, with_mask), _actions(positions, codes))
+        if not moves:
+            raise UsageError(f"{path} holds no moves to imitate")
+
+
+def minibatches(
+    source: Iterator[Demonstrations], size: int, rng: np.random.Generator
+) -> Iterator[Demonstrations]:
+    while True:
+        parts, count = [], 0
+        while count < max(LESSON, size):
+            parts.append(next(source))
+            count += len(parts[-1].masks)
+        lesson = _apply(lambda *arrays: np.concatenate(arrays), *parts)
+        for rows in rng.permutation(count)[: count // size * size].reshape(-1, size):
+            yield _apply(operator.itemgetter(rows), lesson)
+
+
+def _ask(teacher: Entrant, games: Batch, slots: Int64s, seeds: Int64s) -> Int64s:
+    replies = teacher.reply(games, slots, seeds)
+    for fault in replies.faults.values():
+        raise UsageError(f"the teacher {teacher.name} failed: {fault}") from fault
+    # As the log will have them, without facings for dead pieces.
+    positions = games.select(slots)
+    return positions.move_codes(positions.moves_from_codes(replies.codes))
+
+
+def _actions(games: Batch, codes: Int64s) -> Int64s:
+    actions = games.encode_actions(games.encoding.id, codes)
+    return actions.reshape(len(games), *games.encoding.action_shape)
 
 
 def _apply(function: Callable[..., Any], *examples: Demonstrations) -> Demonstrations:
@@ -34,71 +195,3 @@ def _apply(function: Callable[..., Any], *examples: Demonstrations) -> Demonstra
         return function(*parts)
 
     return Demonstrations(*map(across, zip(*examples, strict=True)))
-
-
-def _labelled(games: Batch, codes: Any) -> Demonstrations:
-    actions = games.encode_actions(games.encoding.form, codes)
-    return Demonstrations(
-        *games.observe(), actions.reshape(len(games), *games.encoding.action_shape)
-    )
-
-
-def from_teacher(
-    env: Sb3Env, teacher: Entrant, rng: np.random.Generator
-) -> Iterator[Demonstrations]:
-    """The teacher plays the environment."""
-    every = fresh = np.arange(env.num_envs)
-    env.reset()
-    while True:
-        seeds = rng.integers(2**62, size=env.num_envs)
-        teacher.begin(fresh, seeds[fresh])
-        replies = teacher.reply(env.games, every, seeds)
-        for fault in replies.faults.values():
-            raise UsageError(f"the teacher {teacher.name} failed: {fault}") from fault
-        examples = _labelled(env.games, replies.codes)
-        fresh = np.flatnonzero(env.step(examples.actions)[2])
-        yield examples
-
-
-def from_records(env: Sb3Env, path: str) -> Iterator[Demonstrations]:
-    """Both sides' moves, through the file again and again."""
-    while True:
-        moves = 0
-        for record in read_records(path):
-            game = record.replay()
-            if game.plies:
-                positions = env.games.select(np.zeros(game.plies, np.int64))
-                for ply in range(game.plies):
-                    positions[ply] = game.at(ply)
-                moves += game.plies
-                yield _labelled(positions, game.logs[0, : game.plies].astype(np.int64))
-        if not moves:
-            raise UsageError(f"{path} holds no moves to imitate")
-
-
-def minibatches(
-    source: Iterator[Demonstrations], size: int, rng: np.random.Generator
-) -> Iterator[Demonstrations]:
-    while True:
-        parts = [next(source)]
-        while sum(len(part.masks) for part in parts) < max(LESSON, size):
-            parts.append(next(source))
-        lesson = _apply(lambda *arrays: np.concatenate(arrays), *parts)
-        order = rng.permutation(len(lesson.masks))
-        for rows in order[: len(order) // size * size].reshape(-1, size):
-            yield _apply(operator.itemgetter(rows), lesson)
-
-
-def imitate(policy: NetworkPolicy, examples: Demonstrations) -> dict[str, float]:
-    """One step of gradient descent. Returns the loss and the accuracy, per real choice."""
-    observations, masks, actions = (as_tensors(part, policy.device) for part in examples)
-    distribution = policy.get_distribution(observations, masks)
-    is_choice = masks.view(distribution.logits.shape).sum(2) > 1
-    choices = is_choice.sum().clamp(min=1)
-    loss = -distribution.log_prob(actions).sum() / choices
-    policy.optimizer.zero_grad()
-    loss.backward()
-    torch.nn.utils.clip_grad_norm_(policy.parameters(), 1.0)
-    policy.optimizer.step()
-    agreed = (distribution.mode() == actions.view(is_choice.shape)) & is_choice
-    return {"imitation_loss": loss.item(), "imitation_accuracy": (agreed.sum() / choices).item()}

@@ -17,7 +17,8 @@ from quintaquark.train.ppo.envs import Result, Scoring
 
 #: The rating of the configured opponent, which is member 0.
 ANCHOR = 1000.0
-_SEARCH_RANGE = 2000
+#: Wide enough for a clean sweep of a million games.
+_SEARCH_RANGE = 3000
 
 
 class League:
@@ -59,20 +60,12 @@ class League:
         hardness = np.nan_to_num(_expected(self._ratings, rating)) ** 2
         weights = (1 - self._settings.anchor_share) * hardness / hardness.sum()
         weights[0] += self._settings.anchor_share
-        env._engine.opponents.reweigh(weights)
+        env.set_opponent_weights(weights)
 
     def _rating(self, results: Sequence[Result]) -> float:
-        """The most likely Elo given the latest games, and one draw against the best member."""
         rated = [(self._ratings[self._members[name]], score) for name, score, _ in results]
-        best = float(np.nanmax(self._ratings))
-        ratings, scores = np.array(
-            [(best, 0.5), *(game for game in rated if not np.isnan(game[0]))]
-        ).T
-
-        def surplus(rating: float) -> float:
-            return float((scores - _expected(rating, ratings)).sum())
-
-        return float(brentq(surplus, ANCHOR - _SEARCH_RANGE, best + _SEARCH_RANGE))
+        games = [game for game in rated if not np.isnan(game[0])]
+        return performance_rating(games, float(np.nanmax(self._ratings)))
 
     def metrics(self, scoring: Scoring) -> Metrics:
         scores = [result.score for result in scoring.recent if result.opponent == self._anchor]
@@ -92,6 +85,19 @@ class League:
         self._ratings[:], self._copied_at = tensors["ratings"], int(tensors["copied_at"])
         for seat, copy in enumerate(self._copies):
             copy.network.load_state_dict(as_tensors(under(str(seat), tensors)))
+
+
+def performance_rating(games: Sequence[tuple[float, float]], prior: float) -> float:
+    """The most likely Elo, given each game's (opponent's rating, score).
+
+    One imagined draw against a player rated `prior` keeps it finite after a clean sweep.
+    """
+    ratings, scores = np.array([(prior, 0.5), *games]).T
+
+    def surplus(rating: float) -> float:
+        return float((scores - _expected(rating, ratings)).sum())
+
+    return float(brentq(surplus, ratings.min() - _SEARCH_RANGE, ratings.max() + _SEARCH_RANGE))
 
 
 def _expected(rating: Any, against: Any) -> Any:

@@ -5,16 +5,22 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule, update_learning_rate
 from stable_baselines3.common.vec_env import VecNormalize
 
 from quintaquark.baselines.checkpoints import FORMAT, ModelConfig, Tensors
-from quintaquark.baselines.entrant import Entrant
+from quintaquark.baselines.network_player import OwnNetwork, as_arrays, as_tensors, evaluating
+from quintaquark.baselines.player import FAULTS, describe
+from quintaquark.baselines.spaces import observe
+from quintaquark.common.errors import UsageError, is_out_of_memory
 from quintaquark.common.validation import validated
 from quintaquark.envs.options import ENV_SPECS
-from quintaquark.train.config import PpoConfig
+from quintaquark.games import Batch
+from quintaquark.train import policies
+from quintaquark.train.config import OwnNetworkConfig, PpoConfig
 from quintaquark.train.learner import (
     SEED_LIMIT,
     Learner,
@@ -24,33 +30,25 @@ from quintaquark.train.learner import (
     prefixed,
     under,
 )
-from quintaquark.train.policies import NetworkPolicy, QuarkGridPolicy, QuarkPolicy, QuintaPolicy
+from quintaquark.train.policies import NetworkPolicy, OwnNetworkPolicy
 from quintaquark.train.ppo import imitation
+from quintaquark.train.ppo.curriculum import LadderCurriculum
 from quintaquark.train.ppo.envs import RetryingEnv, Scoring
 from quintaquark.train.ppo.league import League
-
-_POLICIES = {"lines": QuintaPolicy, "pieces": QuarkPolicy, "grid": QuarkGridPolicy}
 
 
 class PpoLearner(Learner):
     def __init__(self, config: PpoConfig) -> None:
-        self._config = config
-        kind, options = ENV_SPECS[config.env.id], config.env.model_extra or {}
+        self._config, options = config, config.env_options
         settings = config.ppo.model_dump()
-        retry = settings.pop("retry")
-        self._games = RetryingEnv(kind, config.env.n_envs, retry, **{"threads": 1, **options})
-        model_config = {
-            "game": kind.game,
-            "size": len(self._games.games[0].board),
-            "encoding": options.get("actions", kind.encodings[0]),
-            "network": config.network.kind,
-            "width": config.network.width,
-        }
-        self.model_config = validated(ModelConfig, model_config, "network.kind", FORMAT)
+        spec, retry = ENV_SPECS[config.env.id], settings.pop("retry")
+        # Only we read `info`, and the league needs the opponents' names in it.
+        options = {"threads": 1} | {key: options[key] for key in options if key != "info"}
+        self._games = RetryingEnv(spec, config.env.n_envs, retry, **options)
+        self.model_config = _model_config(config, self._games.games)
         opponent = options.get("opponent", "advanced")
-        self.scored_by = (
-            f"training games against {opponent if isinstance(opponent, str) else 'a pool'}"
-        )
+        named = opponent if isinstance(opponent, str) else "a pool"
+        self.scored_by = f"training games against {'the rung' if config.curriculum else named}"
         self._scoring = Scoring(self._games)
         clip_reward, weight_decay = settings.pop("clip_reward"), settings.pop("weight_decay")
         self._scaler = VecNormalize(
@@ -61,10 +59,18 @@ class PpoLearner(Learner):
             clip_reward=clip_reward,
             gamma=config.ppo.gamma,
         )
+        if kind := self.model_config.kind:
+            policy, policy_options = (
+                getattr(policies, str(kind.policy)),
+                self.model_config.network_options,
+            )
+        else:
+            _require_trainable(self.model_config)
+            policy, policy_options = OwnNetworkPolicy, {"model_config": self.model_config}
         self._model = MaskablePPO(
-            _POLICIES[config.network.kind],
+            policy,
             self._scaler,
-            policy_kwargs={**self.model_config.network_options, "weight_decay": weight_decay},
+            policy_kwargs={**policy_options, "weight_decay": weight_decay},
             seed=config.seed,
             device=choose_device(config.device),
             **settings,
@@ -76,8 +82,15 @@ class PpoLearner(Learner):
         self._league = config.league and League(
             config.league, self.model_config, self.network, opponent
         )
-        self._teacher = Entrant(config.imitation.teacher, self._games.games[0])
-        self._lessons: Iterator[imitation.Demonstrations] = iter(())
+        self._curriculum = None
+        if config.curriculum:
+            self._curriculum = LadderCurriculum(**config.curriculum.model_dump())
+            self._curriculum.check(self._games)
+            scale = self._curriculum.scale
+            self.rated_by = f"estimated from the training games, by the {scale} ladder's ratings"
+        elif config.league:
+            self.rated_by = f"in the league's own games, with {opponent} at 1000"
+        self._batches: Iterator[imitation.Demonstrations] = iter(())
         #: The share of the budget at which PPO took over.
         self._ppo_began = math.nan
         self._metrics: Metrics = {}
@@ -87,11 +100,11 @@ class PpoLearner(Learner):
         self._games.seed(int(rng.integers(SEED_LIMIT)))
         settings = self._config.imitation
         if settings.records is None:
-            source = imitation.from_teacher(self._games, self._teacher, rng)
+            source = imitation.from_teacher(self._games, settings.teacher, rng)
         else:
             source = imitation.from_records(self._games, settings.records)
         source = itertools.chain([next(source)], source)  # a bad teacher or file shows at once
-        self._lessons = imitation.minibatches(source, settings.batch_size, rng)
+        self._batches = imitation.minibatches(source, settings.batch_size, rng)
 
     def phase(self, budget: TrainingBudget) -> str:
         settings = self._config.imitation
@@ -107,7 +120,7 @@ class PpoLearner(Learner):
     def _imitate(self, budget: TrainingBudget) -> None:
         settings = self._config.imitation
         update_learning_rate(self.optimizer, settings.learning_rate)
-        metrics = imitation.imitate(self._policy, next(self._lessons))
+        metrics = imitation.fit(self._policy, self.optimizer, next(self._batches))
         self._metrics = {**metrics, "phase": "imitation", "learning_rate": settings.learning_rate}
         budget.steps += settings.batch_size
 
@@ -121,7 +134,7 @@ class PpoLearner(Learner):
         if self._league:
             self._league.prepare(self._games, self._scoring, budget.steps)
         steps = self._config.env.n_envs * settings.n_steps
-        self._model.learn(steps, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        self._model.learn(steps, self._curriculum, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         logged = self._model.logger.name_to_value.items()
         self._metrics = {name.removeprefix("train/"): value for name, value in logged}
         self._metrics["phase"] = "ppo"
@@ -129,7 +142,11 @@ class PpoLearner(Learner):
 
     def metrics(self) -> Metrics:
         metrics = self._metrics | self._scoring.metrics()
-        return metrics | self._league.metrics(self._scoring) if self._league else metrics
+        if self._league:
+            metrics |= self._league.metrics(self._scoring)
+        if self._curriculum and metrics["phase"] == "ppo":
+            metrics |= {"score": None} | self._curriculum.metrics()
+        return metrics
 
     def state(self) -> Tensors:
         returns = self._scaler.ret_rms
@@ -140,13 +157,66 @@ class PpoLearner(Learner):
             returns.var,
             returns.count,
         ]
-        league = prefixed("league", self._league.state()) if self._league else {}
-        return {**super().state(), **league, "counters": np.array(counters)}
+        tensors = {**super().state(), "counters": np.array(counters)}
+        if self._policy.critic:
+            tensors |= prefixed("critic", as_arrays(self._policy.critic.state_dict()))
+        if self._league:
+            tensors |= prefixed("league", self._league.state())
+        if self._curriculum:
+            tensors["curriculum.level"] = np.array(self._curriculum.level)
+        return tensors
 
     def restore(self, tensors: Tensors) -> None:
         super().restore(tensors)
         returns = self._scaler.ret_rms
         self._ppo_began, episodes, returns.mean, returns.var, returns.count = tensors["counters"]
         self._scoring.episodes = int(episodes)
+        if self._policy.critic:
+            self._policy.critic.load_state_dict(as_tensors(under("critic", tensors)))
         if self._league:
             self._league.restore(under("league", tensors))
+        if self._curriculum:
+            self._curriculum.level = int(tensors["curriculum.level"])
+            self._curriculum.check(self._games)
+
+
+def _model_config(config: PpoConfig, games: Batch) -> ModelConfig:
+    network = config.network.model_dump()
+    fields = {
+        "game": config.game,
+        "size": len(games[0].board),
+        "encoding": games.encoding.name,
+        "network": network.pop("kind"),
+        "mask": "observation" if config.env_options.get("mask") == "observation" else None,
+    }
+    if isinstance(config, OwnNetworkConfig):
+        network = {"options": network, "max_turns": games[0].options.get("max_turns")}
+    return validated(ModelConfig, fields | network, "network.kind", FORMAT)
+
+
+def _require_trainable(model_config: ModelConfig) -> None:
+    """Try on a spare copy of a user's network what training will ask of it."""
+    network, with_mask = OwnNetwork(model_config), bool(model_config.mask)
+    games = Batch(model_config.start(), 3, encoding=model_config.encoding)
+    games.reset(opening_plies=2, seed=0)
+    with evaluating(network):
+        network(as_tensors(observe(games.select([0]), with_mask)[0]))
+    observations, masks = observe(games, with_mask)
+    logits, values, _ = network.train()(as_tensors(observations))
+    try:
+        if not logits.requires_grad:
+            raise UsageError("its logits depend on no trainable parameter")
+        legal = logits.flatten(1)[as_tensors(masks).flatten(1).bool()]
+        if not legal.isfinite().all():
+            raise UsageError("the logits of legal actions are not finite")
+        (legal.sum() + (0 if values is None else values.sum())).backward()
+        torch.optim.AdamW(network.parameters(), 0).step()
+        for name, array in as_arrays(network.state_dict()).items():
+            if not np.isfinite(array).all():
+                raise UsageError(f"{name} is not finite; such a buffer needs persistent=False")
+    except FAULTS as fault:
+        if is_out_of_memory(fault):
+            raise
+        raise UsageError(
+            f"the network {model_config.network} cannot be trained: {describe(fault)}"
+        ) from fault

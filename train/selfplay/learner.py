@@ -10,13 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from quintaquark.arena.conditions import Conditions
+from quintaquark.arena.match import Match, Tally
 from quintaquark.baselines.checkpoints import ModelConfig, Tensors
-from quintaquark.baselines.entrant import Entrant, play_replies
 from quintaquark.baselines.network_player import build_network
 from quintaquark.baselines.registry import Spec
 from quintaquark.common.threads import share_out
 from quintaquark.distributed import Cluster
-from quintaquark.games import Batch, Game
+from quintaquark.games import Game
 from quintaquark.train.config import Config, Rounds
 from quintaquark.train.learner import (
     SEED_LIMIT,
@@ -69,18 +70,14 @@ class ReplayBuffer:
 def score_against(
     opponent: Spec, player: Spec, start: Game, count: int, opening_plies: int, seed: list[int]
 ) -> float:
-    """It draws none of the run's randomness, so how often it is called changes nothing."""
-    rng = np.random.default_rng(seed)
-    entrants = Entrant(player, start), Entrant(opponent, start)
-    games, sides = Batch(start, count), np.arange(count) % 2
-    games.reset(opening_plies=opening_plies, seed=int(rng.integers(SEED_LIMIT)))
-    while not games.over.all():
-        for index, entrant in enumerate(entrants):
-            slots = np.flatnonzero(~games.over & (games.movers == sides ^ index))
-            if len(slots):
-                seeds = rng.integers(SEED_LIMIT, size=len(slots))
-                play_replies(games, slots, entrant.reply(games, slots, seeds))
-    return float(np.where(games.winners < 0, 0.5, games.winners == sides).mean())
+    """A quick match for the learning curve. It draws none of the run's own randomness."""
+    match_seed = int(np.random.default_rng(seed).integers(SEED_LIMIT))
+    conditions = Conditions.of(start, match_seed, opening_plies, training=True)
+    match = Match.of(conditions, player, opponent)
+    tally = Tally(conditions, match.names)
+    for played in match.play(range(count)):  # as one batch, which a network rates fastest
+        tally.add(played)
+    return tally.score
 
 
 class Part(NamedTuple):

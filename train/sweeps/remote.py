@@ -3,7 +3,7 @@
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,11 +15,11 @@ from quintaquark.baselines.registry import player_payload
 from quintaquark.common.files import atomic_path, discard_leftovers, write_text
 from quintaquark.configs import LAYOUTS
 from quintaquark.distributed import Call
-from quintaquark.distributed.payload import Payload, contents
-from quintaquark.train.config import Config
+from quintaquark.distributed.payload import Payload, contents, own_modules
+from quintaquark.train.config import Config, OwnNetworkConfig
 from quintaquark.train.learner import TrainingBudget
 from quintaquark.train.run_folder import CONFIG, FACTS, RESUME
-from quintaquark.train.sweeps.evaluation import SCORES, Evaluation, complete, metrics_of
+from quintaquark.train.sweeps.evaluation import SCORES, Scorer, metrics_of
 from quintaquark.train.sweeps.grid import Trial
 
 _SECONDS_BETWEEN_UPDATES = 1
@@ -27,7 +27,10 @@ _SECONDS_BETWEEN_UPDATES = 1
 _BYTES_A_SECOND = 1_000_000
 #: They say that a run is complete, so they travel only at its end, and are written last.
 _SEALS = FACTS, SCORES
-_PLAYERS, _FILES = ("opponent", "teacher"), ("records", "layout")
+#: The settings that hold player specs.
+_PLAYERS = "opponent", "teacher"
+#: The settings that hold a file's path, unless they hold one of these shipped names.
+_SHIPPED: dict[str, Collection[str]] = {"records": (), "layout": (*LAYOUTS, "random")}
 
 Files = dict[str, bytes]
 
@@ -50,11 +53,13 @@ class Update(NamedTuple):
 def _payloads_of(config: Config) -> dict[str, Payload]:
     """By the text in the config that names each."""
     payloads: dict[str, Payload] = {}
+    if isinstance(config, OwnNetworkConfig):
+        payloads[config.network.kind] = Payload(config.network.kind, {}, own_modules())
 
     def wrap(key: str, text: str) -> str:
         if key in _PLAYERS:
             payloads[text] = player_payload(text)
-        elif key != "layout" or text not in LAYOUTS:
+        elif text not in _SHIPPED[key]:
             payloads[text] = Payload.of_file(text)
         return text
 
@@ -62,19 +67,20 @@ def _payloads_of(config: Config) -> dict[str, Payload]:
     return payloads
 
 
-def call_for(trial: Trial, evaluation: Evaluation) -> Call:
+def call_for(trial: Trial, scorer: Scorer) -> Call:
     trial.begin()
-    payloads = _payloads_of(trial.config) | {evaluation.against: player_payload(evaluation.against)}
+    against = scorer.evaluation.against
+    payloads = _payloads_of(trial.config) | {against: player_payload(against)}
     files = {name: contents(trial.folder / name) for name in _listing(trial.folder)}
     files.pop(SCORES, None)
-    return _run, trial.config, evaluation, payloads, files
+    return _run, trial.config, scorer, payloads, files
 
 
 def _run(
-    config: Config, evaluation: Evaluation, payloads: dict[str, Payload], files: Files
+    config: Config, scorer: Scorer, payloads: dict[str, Payload], files: Files
 ) -> Iterator[Update]:
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "run")
+        folder, against = Path(scratch, "run"), scorer.evaluation.against
         Update(0, files).save(folder)
         here = {
             text: payloads[text].unwrap(Path(scratch, str(k))) for k, text in enumerate(payloads)
@@ -82,9 +88,7 @@ def _run(
         fields = _with_paths(config, lambda _, text: here.get(text, text))
         write_text(folder / CONFIG, tomli_w.dumps(fields))
         sent, due = _listing(folder), 0.0
-        outcome = _in_background(
-            lambda: complete(folder, evaluation, here[evaluation.against], quiet=True)
-        )
+        outcome = _in_background(lambda: scorer.complete(folder, here[against], quiet=True))
         while wait([outcome], _SECONDS_BETWEEN_UPDATES).not_done:
             listing, news = _listing(folder), {}
             if RESUME in listing and time.monotonic() > due:
@@ -146,8 +150,8 @@ def _with_paths(config: Config, replace: Callable[[str, str], str]) -> dict[str,
         return replace(key, value) if isinstance(value, str) else value
 
     fields = config.model_dump(exclude_none=True)
-    for section in (one for one in fields.values() if isinstance(one, dict)):
+    for section in (fields[name] for name in ("env", "imitation") if name in fields):
         for key, value in section.items():
-            if key in _PLAYERS or (key in _FILES and isinstance(value, str)):
+            if key in _PLAYERS or (key in _SHIPPED and isinstance(value, str)):
                 section[key] = in_pool(key, value)
     return fields

@@ -1,24 +1,27 @@
-"""A sweep's comparison as a table, a spreadsheet and a figure."""
+"""A sweep's comparison as files: JSON, a spreadsheet and a figure."""
 
+import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
-from rich.console import RenderableType
 
+from quintaquark.arena.report.formats import csv_text
 from quintaquark.arena.report.plots import COLOURS, as_label, styled
-from quintaquark.arena.report.spreadsheets import csv_text
-from quintaquark.arena.report.tables import TextTable, drawn, percent, percent_range
-from quintaquark.common.files import atomic_path, write_text
+from quintaquark.common.files import atomic_path, printable, write_text
+from quintaquark.train.metrics import unless_in_use
 from quintaquark.train.sweeps.grid import variant_name
-from quintaquark.train.sweeps.results import SweepResult, Variant
+from quintaquark.train.sweeps.results import Point, SweepResult, Variant, method_of
 
 FILES = RESULTS, TABLE, FIGURE, VECTOR = "results.json", "curves.csv", "curves.png", "curves.pdf"
 #: The curves of variants beyond the best few.
 _GREY = "#999999"
-_STEPS = EngFormatter(places=1, sep="")
+#: Up to this many seeds are each drawn, since a band across so few is wide and says little.
+_FEW_SEEDS = 4
+_MAX_NOTES, _NOTE_WIDTH = 8, 150
 
 
 def publish(folder: Path, result: SweepResult) -> None:
@@ -29,42 +32,14 @@ def publish(folder: Path, result: SweepResult) -> None:
         for variant in result.variants
         for point in variant.curve
     ]
-    write_text(folder / TABLE, csv_text(rows))
+    with unless_in_use():
+        write_text(folder / TABLE, csv_text(rows))
     # Journals refuse matplotlib's default Type 3 fonts.
     with styled(), matplotlib.rc_context({"pdf.fonttype": 42}):
         figure = _figure(result)
         for name in (FIGURE, VECTOR):
-            with atomic_path(folder / name) as scratch:
+            with unless_in_use(), atomic_path(folder / name) as scratch:
                 figure.savefig(scratch, dpi=200)
-
-
-def sweep_table(result: SweepResult) -> RenderableType:
-    rows = [
-        [
-            variant.name,
-            percent(variant.score),
-            percent_range(variant.interval),
-            percent(min(run.score for run in variant.runs)),
-            percent(max(run.score for run in variant.runs)),
-            _STEPS(variant.steps),
-            f"{variant.seconds / 60:.1f}",
-        ]
-        for variant in result.variants
-    ]
-    header = ["Variant", "Score", "95% interval", "Worst", "Best", "Steps", "Minutes"]
-    failed = [f"Failed: {one.variant}, seed {one.seed}: {one.reason}" for one in result.failures]
-    return drawn(TextTable(_title(result), header, rows, [_method(result), *failed]))
-
-
-def _title(result: SweepResult) -> str:
-    return f"{Path(result.config).stem} against {result.against}"
-
-
-def _method(result: SweepResult) -> str:
-    games = f"{result.games:,} games for each checkpoint."
-    if len(result.seeds) == 1:
-        return f"One seed: the 95% intervals leave out the luck of training. {games}"
-    return f"Means of {len(result.seeds)} seeds, with 95% intervals across them. {games}"
 
 
 def _figure(result: SweepResult) -> Figure:
@@ -72,12 +47,13 @@ def _figure(result: SweepResult) -> Figure:
     variants = result.variants
     labels = ["\n".join(map(as_label, _lines(variant))) for variant in variants]
     lines = sum(label.count("\n") + 1.7 for label in labels)
-    figure = Figure((10, min(max(3.8, 1.3 + 0.16 * lines), 100)))
+    notes = _footnotes(result)
+    figure = Figure((10, min(max(3.6, 1.1 + 0.16 * lines), 100) + 0.17 * len(notes)))
     curves, finals = figure.subplots(1, 2, width_ratios=(2, 1))
     for rank, variant in enumerate(variants):
         colour = COLOURS[rank] if rank < len(COLOURS) else _GREY
         _draw_curve(curves, variant, result.budget == "steps", colour, len(variants) - rank)
-        scores = [run.score for run in variant.runs]
+        scores = [run.score for run in variant.distinct_runs]
         finals.plot(variant.interval, (rank, rank), color=colour, lw=2, solid_capstyle="butt")
         finals.plot(variant.score, rank, "o", color=colour, clip_on=False)
         finals.plot(scores, [rank + 0.2] * len(scores), "|", color=colour, ms=5, clip_on=False)
@@ -92,8 +68,23 @@ def _figure(result: SweepResult) -> Figure:
     finals.locator_params("x", nbins=4, steps=[1, 2, 5, 10])
     finals.xaxis.set_major_formatter(PercentFormatter(1))
     finals.grid(False, axis="y")
-    figure.supxlabel(_method(result), fontsize=9, color="#555555")
+    figure.supxlabel("\n".join(notes), fontsize=9, color="#555555")
     return figure
+
+
+def _footnotes(result: SweepResult) -> list[str]:
+    notes = [method_of(result), *result.warnings]
+    if len(notes) > _MAX_NOTES:
+        notes[_MAX_NOTES:] = [f"{len(notes) - _MAX_NOTES} more notes are in the table."]
+    if any(map(_shows_seeds, result.variants[: len(COLOURS)])):
+        notes[0] += " Thin lines are single seeds."
+    return [
+        line for note in notes for line in textwrap.wrap(printable(note), _NOTE_WIDTH, max_lines=2)
+    ]
+
+
+def _shows_seeds(variant: Variant) -> bool:
+    return 1 < len(variant.distinct_runs) <= _FEW_SEEDS
 
 
 def _lines(variant: Variant) -> list[str]:
@@ -101,11 +92,18 @@ def _lines(variant: Variant) -> list[str]:
 
 
 def _draw_curve(axes: Any, variant: Variant, by_steps: bool, colour: str, layer: int) -> None:
-    along = [point.steps if by_steps else point.seconds / 60 for point in variant.curve]
-    scores = [point.score for point in variant.curve]
+    def line(curve: Sequence[Point]) -> tuple[list[float], list[float]]:
+        along = [point.steps if by_steps else point.seconds / 60 for point in curve]
+        return along, [point.score for point in curve]
+
+    along, scores = line(variant.curve)
     if colour == _GREY:
         axes.plot(along, scores, ".-", color=colour, lw=0.7, ms=2)
         return
-    low, high = zip(*(point.interval for point in variant.curve), strict=True)
-    axes.fill_between(along, low, high, color=colour, alpha=0.14, lw=0)
-    axes.plot(along, scores, ".-", color=colour, zorder=2 + layer)
+    if _shows_seeds(variant):
+        for run in variant.distinct_runs:
+            axes.plot(*line(run.curve), ".-", color=colour, lw=0.6, ms=2, alpha=0.5)
+    else:
+        low, high = zip(*(point.interval for point in variant.curve), strict=True)
+        axes.fill_between(along, low, high, color=colour, alpha=0.14, lw=0)
+    axes.plot(along, scores, ".-", color=colour, lw=2, zorder=2 + layer)
