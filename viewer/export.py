@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from quintaquark.baselines.entrant import Entrant
+from quintaquark.baselines.judge import Analysis, Judge, Mistake
 from quintaquark.baselines.registry import Spec
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike, atomic_path
@@ -19,7 +20,14 @@ from quintaquark.games.records import Record
 from quintaquark.viewer.drawing.canvas import Canvas, Pixels
 from quintaquark.viewer.geometry import FRAME, Square
 from quintaquark.viewer.per_game import VIEWERS, painter_for
-from quintaquark.viewer.replay import RecordedGame, opinion_of, value_of
+from quintaquark.viewer.replay import (
+    DEFAULT_JUDGE,
+    KEPT_OPINIONS,
+    RecordedGame,
+    judgement_at,
+    opinion_of,
+    value_of,
+)
 from quintaquark.viewer.scene import Opinion, Overlay, Scene
 
 #: Each picture of an animation, and its seconds on show.
@@ -30,8 +38,6 @@ _REST_SECONDS = 3
 _UNCHANGED = 255
 #: At 30 frames a second, since some video players cannot show only a few.
 _H264 = "-c:v libx264 -pix_fmt yuv420p -crf 15 -preset veryfast -r 30 -movflags +faststart"
-#: A game of up to this many plies is assessed once. A longer one twice, to keep memory flat.
-_KEPT_OPINIONS = 1024
 
 
 def render_frame(
@@ -72,41 +78,83 @@ def save_render(
     ply: int | None = None,
     fps: float | None = None,
     scale: float | None = None,
-) -> None:
-    """Write a game as `path`'s extension says: `.gif`, `.mp4` or `.png`.
+    start: int = 0,
+    judge: Spec | None = None,
+    index: int | None = None,
+) -> Mistake | None:
+    """Write a game as an animation or a picture, whole or not at all.
 
-    A PNG of Quinta is a numbered diagram; with `player`, and for Quark, it is the last frame.
-    `player` overlays what that player makes of each position, `ply` stops after so many moves,
-    `fps` counts moves a second, and `scale` enlarges the picture: by default 1, or 2 for a PNG.
+    Args:
+        record: The game.
+        path: The file, ending in `.gif`, `.mp4` or `.png`. A PNG of Quinta is a numbered diagram;
+            with `player`, and for Quark, it is the last frame.
+        player: A player whose view of each position is overlaid.
+        ply: Stop after this many moves.
+        fps: Moves a second, from 0.1 to 30. By default 2 for Quinta and 6 for Quark.
+        scale: Enlargement, from 0.25 to 4. By default 1, or 2 for a PNG.
+        start: Begin after this many moves. A diagram leaves their stones unnumbered.
+        judge: A player with values, such as "champion". If the game has a loser, the judge's graph
+            is shown and the deciding move is marked.
+        index: The game's place in its file, to show with it.
+
+    Returns:
+        The deciding move, if the judge found one.
     """
     kind = Path(path).suffix.lower()
     if kind not in (".gif", ".mp4", ".png"):
         raise UsageError(f"cannot tell the format of {path}: end its name in .gif, .mp4 or .png")
     replay, viewer = RecordedGame(record), VIEWERS[record.game]
     last = replay.plies if ply is None else whole_number("ply", ply, 0, replay.plies)
+    plies = range(whole_number("start", start, 0, last), last + 1)
     fps = _within("fps", viewer.pace if fps is None else fps, 0.1, 30)
     zoom = _within("scale", (2 if kind == ".png" else 1) if scale is None else scale, 0.25, 4)
-    overlay = _no_overlay if player is None else _overlay(player, replay)
-
-    def frame(ply: int) -> Pixels:
-        return _render(replace(replay.scene(ply), overlay=overlay(ply)), zoom)
-
-    frames = ((frame(ply), _REST_SECONDS if ply == last else 1 / fps) for ply in range(last + 1))
     with atomic_path(path) as scratch:
+        overlay = _no_overlay if player is None else _overlay(player, replay)
+        analysis = None if judge is None else _analysis(judge, replay)
+        deciding = analysis.deciding if analysis else None
+
+        def scene(ply: int) -> Scene:
+            plain = replace(replay.scene(ply), overlay=overlay(ply), index=index)
+            return _judged(plain, analysis, int(record.winner == 0)) if analysis else plain
+
+        def frame(ply: int) -> Pixels:
+            return _render(scene(ply), zoom)
+
+        rests = {last, deciding.ply} if deciding and deciding.ply in plies else {last}
+        frames = ((frame(ply), _REST_SECONDS if ply in rests else 1 / fps) for ply in plies)
         if kind == ".gif":
-            _write_gif(scratch, frames, map(frame, sorted({0, last // 3, 2 * last // 3, last})))
+            sample = {plies[len(plies) * third // 3] for third in range(3)} | rests
+            _write_gif(scratch, frames, map(frame, sorted(sample)))
         elif kind == ".mp4":
-            _write_mp4(scratch, frames, frame(0).shape, fps)
+            _write_mp4(scratch, frames, frame(start).shape, fps)
         elif viewer.diagram and player is None:
-            _write_png(scratch, viewer.diagram(replay.scene(last).game, replay.players, zoom))
+            _write_png(scratch, viewer.diagram(scene(last), start, zoom))
         else:
             _write_png(scratch, frame(last))
+    return deciding
 
 
 def _within(name: str, value: float, low: float, high: float) -> float:
     if not low <= value <= high:
         raise UsageError(f"{name} must be from {low} to {high}, not {value}")
     return value
+
+
+def _analysis(spec: Spec, replay: RecordedGame) -> Analysis | None:
+    """Only a game with a loser has a deciding move to look for."""
+    if replay.record.winner is None and spec == DEFAULT_JUDGE:
+        return None
+    judge = Judge(spec, replay.game)
+    return None if replay.record.winner is None else judge.analyse(replay.record)
+
+
+def _judged(scene: Scene, analysis: Analysis, loser: int) -> Scene:
+    judgement = judgement_at(scene.game, analysis, loser, filter(None, [analysis.deciding]))
+    if judgement.mistake:
+        scene = replace(
+            scene, headline=f"{scene.game.side_names[loser]}'s deciding move", tactic=None
+        )
+    return replace(scene, judgement=judgement)
 
 
 def _no_overlay(ply: int) -> None:
@@ -116,7 +164,7 @@ def _no_overlay(ply: int) -> None:
 def _overlay(spec: Spec, replay: RecordedGame) -> Callable[[int], Overlay]:
     player = Entrant(spec, replay.game)
 
-    @functools.lru_cache(_KEPT_OPINIONS)
+    @functools.lru_cache(KEPT_OPINIONS)
     def opinion_at(ply: int) -> Opinion | None:
         return opinion_of(player, replay.scene(ply).game)
 

@@ -16,13 +16,20 @@ HEADER = FRect(16, 8, 736, 48)
 BOARD = FRect(16, 64, 544, 544)
 CARDS = (FRect(572, 64, 180, 164), FRect(572, 238, 180, 164))
 NOTES = FRect(572, 412, 180, 196)
-#: A window is a frame with buttons on its right and a strip below.
+#: The play window is a frame with buttons on its right and a strip below.
 WINDOW = (976, 688)
 CONTROLS = FRect(772, 16, 188, 656)
 STRIP = FRect(16, 618, 736, 54)
-TRACK = FRect(34, 646, 700, 20)
-DIALOG = FRect(228, 230, 520, 200)
-SHEET = FRect(28, 24, 920, 640)
+#: Sizes of a dialog and of the About sheet.
+DIALOG, SHEET = (520, 200), (920, 640)
+#: The review window is a frame, the judge's column, a column of buttons, and the graph below.
+REVIEW = (1240, 800)
+JUDGING = FRect(764, 16, 240, 592)
+VERDICT = FRect(764, 64, 240, 214)
+BROWSER = FRect(1020, 16, 204, 756)
+GRAPH = FRect(16, 618, 988, 154)
+PLOT = FRect(74, 650, 914, 100)
+FOOTER = FRect(18, 776, 1204, 20)
 #: The board's rim, which holds the coordinates.
 RIM = 20
 

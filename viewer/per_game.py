@@ -19,8 +19,8 @@ class GameViewer(NamedTuple):
     view: type[PlayView]
     #: Plies a second at which a game is easy to follow.
     pace: float
-    #: Draws a whole game as one picture, if the game allows that.
-    diagram: Callable[..., Pixels] | None = None
+    #: Draws a whole game as one picture, from its last scene, a first ply and a scale.
+    diagram: Callable[[Scene, int, float], Pixels] | None = None
 
 
 VIEWERS = {

@@ -1,20 +1,30 @@
 """A recorded game position by position, and what a player makes of each position."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from quintaquark.baselines.entrant import Entrant
+from quintaquark.baselines.judge import Analysis, Mistake
 from quintaquark.baselines.player import certainty
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.games import Game, UsageError
 from quintaquark.games.analysis import find_events
-from quintaquark.games.records import Record, read_records
-from quintaquark.viewer.scene import Opinion, Scene
+from quintaquark.games.records import Record
+from quintaquark.games.records.selection import select_games
+from quintaquark.viewer.scene import Judgement, Opinion, Scene
+
+DEFAULT_JUDGE = "champion"
+#: A player's opinions are kept for this many plies of a game, so that memory stays flat.
+KEPT_OPINIONS = 1024
 
 
 class RecordedGame:
+    """A record as scenes."""
+
     def __init__(self, record: Record) -> None:
         self.record, self.game = record, record.replay()
         self.plies = self.game.plies
@@ -48,21 +58,36 @@ def last_tactic(tactics: list[str | None], ply: int) -> str | None:
     return next(filter(None, reversed(tactics[max(ply - 2, 0) : ply])), None)
 
 
-def record_at(path: PathLike, index: int) -> Record:
-    """The game at `index`, counted from 0. The file is read no further."""
+def find_game(path: PathLike, index: int, lost_by: str | None) -> tuple[int, Record]:
+    """The game at `index`, or the first from there on that `lost_by` lost, with its index."""
     whole_number("the index", index, 0)
-    count = 0
-    for record in read_records(path):
-        if count == index:
-            return record
-        count += 1
-    raise no_such_game(path, index, count)
+    last = None
+    for last, record, _ in select_games(path, lost_by):
+        if last >= index:
+            return last, record
+    raise no_such_game(path, index, lost_by, last)
 
 
-def no_such_game(path: PathLike, index: int, count: int) -> UsageError:
-    if not count:
+def no_such_game(path: PathLike, index: int, lost_by: str | None, last: int | None) -> UsageError:
+    """`last` is the index of the last game that would have done."""
+    if lost_by is not None:
+        rest = "" if last is None else f" from {index} on: its last loss is game {last}"
+        return UsageError(f"{lost_by} lost no game in {path}{rest}")
+    if last is None:
         return UsageError(f"{path} holds no games: give a file of records or PGN")
-    return UsageError(f"{path} has no game {index}: give an index from 0 to {count - 1}")
+    return UsageError(f"{path} has no game {index}: give an index from 0 to {last}")
+
+
+def judgement_at(
+    game: Game, analysis: Analysis, side: int, mistakes: Iterable[Mistake]
+) -> Judgement:
+    """The analysis at one position of its game, with the one of `mistakes` that was made there."""
+    judgement = Judgement(analysis.judge, side, analysis, analysis.values[game.plies])
+    for mistake in mistakes:
+        if mistake.ply == game.plies:
+            played, best = game.parse_move(mistake.played), game.parse_move(mistake.best)
+            return replace(judgement, played=played, best=best, mistake=mistake)
+    return judgement
 
 
 def opinion_of(player: Entrant, game: Game) -> Opinion | None:
@@ -75,7 +100,7 @@ def opinion_of(player: Entrant, game: Game) -> Opinion | None:
         return Opinion(shown, value, tactic, details)
     if details is not None:
         shown[details] = 1 / len(details)
-    return Opinion(shown, value, tactic)
+    return Opinion(shown, value, tactic, has_policy=policy is not None)
 
 
 def value_of(opinion: Opinion | None) -> float:

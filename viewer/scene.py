@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pygame import FRect
 
+from quintaquark.baselines.judge import Analysis, Mistake
 from quintaquark.common.errors import whole_number
 from quintaquark.games import Game
+from quintaquark.games.game import Move
 from quintaquark.games.rules import Int8s
-from quintaquark.viewer.geometry import CONTROLS, DIALOG, SHEET, TRACK, Point, Square
+from quintaquark.viewer.geometry import CONTROLS, DIALOG, PLOT, SHEET, WINDOW, Point, Square
 
 _ENDINGS = {
     "five": "five in a row",
@@ -40,6 +42,8 @@ class Opinion:
     #: The classic AI's tactic. In Quinta the probabilities then mark its candidates.
     tactic: str | None = None
     piece_tactics: Mapping[Square, str] = field(default_factory=dict)
+    #: False if `probabilities` only mark the player's move or candidates.
+    has_policy: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,35 @@ class Overlay:
 
 
 @dataclass(frozen=True)
+class Judgement:
+    """What the judge makes of the game and of the position on show. None is not yet known."""
+
+    judge: str
+    #: The side from which values are shown.
+    side: int
+    analysis: Analysis | None = None
+    #: Side 0's, in this position.
+    value: float | None = None
+    #: The move that was played here, the judge's own, and what was wrong with the first.
+    played: Move | None = None
+    best: Move | None = None
+    mistake: Mistake | None = None
+    #: Whether the board shows those moves.
+    marked: bool = True
+
+    def for_side(self, value: float) -> float:
+        # Adding zero turns -0.0 into 0.0.
+        return value * (1 - 2 * self.side) + 0.0
+
+    @property
+    def deciding(self) -> bool:
+        return bool(self.analysis and self.mistake and self.mistake == self.analysis.deciding)
+
+
+@dataclass(frozen=True)
 class Scene:
+    """All that a frame shows."""
+
     game: Game
     #: The classic AI's last tactic.
     tactic: str | None = None
@@ -76,6 +108,9 @@ class Scene:
     both_turns: bool = False
     #: Quark: the piece that the next action of the sequential encoding turns.
     turning: Square | None = None
+    #: The game's place in its file.
+    index: int | None = None
+    judgement: Judgement | None = None
 
     @classmethod
     def of_environment(
@@ -94,6 +129,10 @@ class Scene:
     @property
     def opinion(self) -> Opinion | None:
         return self.overlay.opinion if self.overlay else None
+
+    @property
+    def marked_mistake(self) -> Mistake | None:
+        return self.judgement.mistake if self.judgement and self.judgement.marked else None
 
 
 def status(game: Game) -> str:
@@ -117,33 +156,41 @@ class Button:
     #: A setting in force.
     chosen: bool = False
     primary: bool = False
-    #: Makes it a row of a list, with this on its right.
+    #: Whether a key that is held down goes on pressing it.
+    repeats: bool = True
+    #: Makes it a row of a list, with this on its right and `subtitle` as a second line.
     detail: str | None = None
+    subtitle: str = ""
+    #: Whether `detail` is good news (1) or bad (-1) for the side under review.
+    tone: int = 0
     rect: FRect = field(default_factory=FRect)
 
 
 class Column:
-    """Lays out headings and rows of buttons from the top down."""
+    """Lays out headings and rows of buttons from the top of an area down."""
 
-    def __init__(self) -> None:
+    def __init__(self, area: FRect = CONTROLS) -> None:
         self.headings: list[tuple[str, Point]] = []
         self.buttons: list[Button] = []
-        self._y = CONTROLS.top
+        self.move_to(area, area.top)
+
+    def move_to(self, area: FRect, y: float) -> None:
+        self._area, self._y = area, y
 
     def heading(self, text: str) -> None:
         self._y += 10 if self.buttons else 0
-        self.headings.append((text, (CONTROLS.left + 2, self._y + 8)))
+        self.headings.append((text, (self._area.left + 2, self._y + 8)))
         self._y += 21
 
     def row(self, *buttons: Button, height: float = 32, gap: float = _GAP) -> None:
-        width = (CONTROLS.width + _GAP) / len(buttons) - _GAP
+        width = (self._area.width + _GAP) / len(buttons) - _GAP
         for place, button in enumerate(buttons):
-            rect = FRect(CONTROLS.left + place * (width + _GAP), self._y, width, height)
+            rect = FRect(self._area.left + place * (width + _GAP), self._y, width, height)
             self.buttons.append(replace(button, rect=rect))
         self._y += height + gap
 
     def last_row(self, *buttons: Button) -> None:
-        self._y = CONTROLS.bottom - 32
+        self._y = self._area.bottom - 32
         self.row(*buttons)
 
 
@@ -159,10 +206,14 @@ class Dialog:
     edited: bool = False
     #: Whether it is the About sheet.
     rules: bool = False
+    #: The size of the window, in whose middle it stands.
+    window: Point = WINDOW
 
     @property
     def rect(self) -> FRect:
-        return SHEET if self.rules else DIALOG
+        rect = FRect((0, 0), SHEET if self.rules else DIALOG)
+        rect.center = self.window[0] / 2, self.window[1] / 2
+        return rect
 
     @property
     def buttons(self) -> list[Button]:
@@ -174,26 +225,35 @@ class Dialog:
 
 
 class Timeline(NamedTuple):
+    """A recorded game from left to right, under the judge's graph."""
+
     plies: int
-    #: The positions that follow a capture, and a blunder.
+    #: The positions that follow a capture, and a blunder against the rules of thumb.
     captures: Sequence[int]
     blunders: Sequence[int]
+    #: The position on show, or the one that a variation has left.
+    ply: int = 0
+    #: What the judge is doing, or why there is no graph.
+    status: str = ""
 
     def x_of(self, ply: int) -> float:
-        return TRACK.left + TRACK.width * ply / max(self.plies, 1)
+        return PLOT.left + PLOT.width * min(ply / max(self.plies, 1), 1)
 
     def ply_at(self, x: float) -> int:
-        return min(max(round((x - TRACK.left) / TRACK.width * self.plies), 0), self.plies)
+        return min(max(round((x - PLOT.left) / PLOT.width * self.plies), 0), self.plies)
 
 
 @dataclass(frozen=True)
 class Page:
+    """All that a window shows."""
+
     scene: Scene
     column: Column
-    #: For the strip: what to do next, and news that stands out in its place.
+    #: What to do next, and news that stands out in its place.
     hint: str
     notice: str | None = None
     dialog: Dialog | None = None
+    #: Only in review.
     timeline: Timeline | None = None
     #: A selection being dragged.
     marquee: FRect | None = None

@@ -1,5 +1,6 @@
 """The commands that draw games."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,13 @@ Index = Annotated[int, typer.Option(help="Which game of the file, counted from 0
 Adviser = Annotated[
     str | None,
     typer.Option(metavar="SPEC", help="Overlay what this player makes of each position."),
+]
+LostBy = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Take the games that this player lost, from --index on."),
+]
+JudgeSpec = Annotated[
+    str, typer.Option(metavar="SPEC|none", help="The player that finds the deciding move.")
 ]
 
 
@@ -27,15 +35,34 @@ def render(
     scale: Annotated[
         float | None, typer.Option(help="Enlarge the picture.  [default: 1, PNG 2]")
     ] = None,
+    start: Annotated[int, typer.Option(help="Begin after this many moves.")] = 0,
+    lost_by: LostBy = None,
+    judge: JudgeSpec = "champion",
 ) -> None:
     """Turn a recorded game into a GIF, an MP4 or a PNG diagram.
 
     Example: quintaquark render games.jsonl --index 3 --out game.gif
     """
     from quintaquark.viewer import save_render
-    from quintaquark.viewer.replay import record_at
+    from quintaquark.viewer.per_game import VIEWERS
+    from quintaquark.viewer.replay import find_game
 
-    save_render(record_at(file, index), out, player=player, ply=ply, fps=fps, scale=scale)
+    index, record = find_game(file, index, lost_by)
+    deciding = save_render(
+        record,
+        out,
+        player=player,
+        ply=ply,
+        fps=fps,
+        scale=scale,
+        start=start,
+        judge=_judge(judge),
+        index=index,
+    )
+    if deciding:
+        move = VIEWERS[record.game].painter.move_label(deciding.ply).lower()
+        where = f"Game {index} was decided at {move} (--ply {deciding.ply})"
+        print(f"{where}: {deciding.text}", file=sys.stderr)
     print(out)
 
 
@@ -68,14 +95,25 @@ def play(
     from quintaquark.viewer.window import app
 
     start = game_with(game, settings)
-    app.play(start, first, second, layout=layout, load=load, seed=seed)
+    start_given = layout is not None or any("layout" in setting for setting in settings or ())
+    app.play(start, first, second, layout=layout, load=load, seed=seed, own_start=not start_given)
 
 
-def review(file: RecordFile, index: Index = 0, player: Adviser = None) -> None:
-    """Step through recorded games in a window.
+def review(
+    file: RecordFile,
+    index: Index = 0,
+    player: Adviser = None,
+    lost_by: LostBy = None,
+    judge: JudgeSpec = "champion",
+) -> None:
+    """Step through recorded games in a window, with a judge's analysis.
 
-    Example: quintaquark review games.jsonl --player runs/first
+    Example: quintaquark review games.jsonl --lost-by runs/first --player runs/first
     """
     from quintaquark.viewer.window import app
 
-    app.review(file, index, player)
+    app.review(file, index, player, _judge(judge), lost_by)
+
+
+def _judge(spec: str) -> str | None:
+    return None if spec.lower() == "none" else spec

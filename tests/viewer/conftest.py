@@ -11,6 +11,7 @@ from tests.viewer.helpers import User
 def _invisible_devices(monkeypatch, tmp_path):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     monkeypatch.setenv("SDL_AUDIODRIVER", "dummy")
+    monkeypatch.setattr("platformdirs.user_config_path", lambda name, **_: tmp_path / "config")
     monkeypatch.chdir(tmp_path)
     yield
     pygame.quit()

@@ -69,10 +69,12 @@ class User:
         for label in labels:
             self.click(self.button(label).rect.center)
 
-    def key(self, *names):
+    def key(self, *names, release=True):
         for name in names:
             held, _, key = name.rpartition("+")
             self.post(pygame.KEYDOWN, key=pygame.key.key_code(key), mod=_MODIFIERS.get(held, 0))
+            if release:
+                self.post(pygame.KEYUP, key=pygame.key.key_code(key))
 
     def answer(self, label, text):
         self.press(label)

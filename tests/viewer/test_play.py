@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pygame
 import pytest
+from numba.core import event
 
 from quintaquark.games import make_game
 from quintaquark.games.records import Record, read_records, write_records
@@ -151,7 +152,7 @@ def test_a_move_that_arrives_after_backup_or_reset_is_dropped(play, name, keys):
     open_with_a_move(user)
     assert slow.started.wait(PATIENCE)
     user.look()
-    assert "thinking" in user.page.scene.headline
+    assert user.page.scene.headline.endswith("…")
     user.key(*keys)
     slow.release.set()
     user.wait(2)
@@ -171,6 +172,22 @@ def test_any_spec_plays_either_side_and_skill_can_return_to_it(play, name):
     user.wait(3)
     assert user.game.plies >= 3
     assert user.page.scene.players == ("random", "novice,epsilon=0.5")
+
+
+def test_the_window_says_when_a_player_is_compiling(play):
+    slow = Slow("quinta")
+
+    def compile_and_move(game):
+        with event.trigger_event("numba:compile"):
+            return slow.act(game)
+
+    user = play("quinta", second=Scripted(compile_and_move))
+    user.place("K10")
+    assert slow.started.wait(PATIENCE)
+    page = user.page
+    slow.release.set()
+    assert page.scene.headline == "Compiling…"
+    assert "scripted is compiling" in page.hint
 
 
 def test_a_player_is_reset_once_a_game(play):

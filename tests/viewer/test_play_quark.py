@@ -8,6 +8,7 @@ from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.page import pointer_picture
 from quintaquark.viewer.drawing.quark import QuarkPainter, played_diagram
 from quintaquark.viewer.geometry import CARDS
+from quintaquark.viewer.window.saves import own_start_file
 from tests.viewer.helpers import quark_with
 
 DUEL = {(8, 8): 8, (8, 9): -4, (0, 0): -1}
@@ -129,8 +130,30 @@ def test_ok_begins_a_new_game_after_the_closing_message(play):
     user = play(quark_with({(8, 8): 8, (7, 8): -4}))
     user.key("return", "return")
     assert "Red wins" in user.page.notice
+    user.key("return")
+    assert user.game.over
+    user.wait()
     user.press("Ok")
     assert (user.game.plies, user.game.board[7, 8]) == (0, -4)
+
+
+def test_a_held_enter_plays_to_the_end_and_no_further(play):
+    user = play(quark_with(DUEL, max_turns=2), second="human")
+    for _ in range(12):
+        user.key("return", release=False)
+        user.wait()
+    assert (user.game.plies, user.game.over) == (4, True)
+
+
+def test_the_preview_leaves_a_piece_just_lost_in_sight(play):
+    pieces = {(8, 8): 8, (7, 8): -4, (6, 8): -1}
+    user = play(quark_with(pieces), second="human")
+    user.app.display.window.size = (976, 688)
+    user.press("Ok", "Ok")
+    user.wait()
+    x, y = map(int, user.square(7, 8))
+    assert (user.page.scene.preview, planned(user)[6, 8]) == (True, DOWN)
+    assert tuple(user.look()[y, x]) == theme.ACCENT
 
 
 def test_the_pointer_takes_the_movers_colour(play):
@@ -173,6 +196,35 @@ def test_a_saved_position_becomes_the_starting_layout(play):
     for start in (user.game, Quark(layout="position.jsonl")):
         assert (start.plies, start.mover) == (0, 1)
         assert np.array_equal(start.board, saved.board)
+
+
+def test_a_players_own_start_keeps_its_rotations_from_launch_to_launch(play):
+    def launch():
+        user = play("quark")
+        user.view.use_own_start()
+        return user
+
+    user = launch()
+    user.click(user.square(14, 3), 3)
+    user.answer("Save", "mine.jsonl")
+    user.answer("Starting layout", "mine.jsonl")
+    assert user.game.facings[14, 3] == launch().game.facings[14, 3] == RIGHT
+    launch().answer("Starting layout", "standard")
+    assert launch().game.facings[14, 3] == UP
+    own_start_file().write_text("{damaged")
+    user = launch()
+    assert "quark-start.jsonl" in user.page.dialog.text
+    assert np.array_equal(user.game.board, Quark().board)
+
+
+def test_each_new_game_deals_another_random_start(play):
+    user, again = (play(Quark(layout="random", pieces=5), seed=3) for _ in range(2))
+    boards = [user.game.board]
+    assert np.array_equal(again.game.board, boards[0])
+    again.press("Reset")
+    boards.append(again.game.board)
+    assert not np.array_equal(*boards)
+    assert [np.count_nonzero(board) for board in boards] == [10, 10]
 
 
 def test_a_bad_layout_leaves_the_game_alone(play):

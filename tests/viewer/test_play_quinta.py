@@ -4,7 +4,7 @@ import pytest
 
 from quintaquark.baselines import load_player
 from quintaquark.games import Quinta
-from quintaquark.viewer.geometry import CARDS, HEADER, Grid
+from quintaquark.viewer.geometry import BOARD, CARDS, CONTROLS, HEADER, Grid
 from quintaquark.viewer.window.app import TUNES, Speaker, waveform
 from tests.viewer.helpers import quinta_after
 
@@ -54,13 +54,18 @@ def test_a_person_cannot_move_for_the_computer(play):
     assert user.game.notation == ["K10"]
 
 
-def test_a_click_off_the_board_lets_the_computer_start(play):
+@pytest.mark.parametrize("at", [OFF_THE_BOARD, (BOARD.left + 8, BOARD.centery)])
+def test_a_click_off_the_board_lets_the_computer_start_this_game(play, at):
     user = play("quinta")
-    user.click(OFF_THE_BOARD)
+    user.click((CONTROLS.centerx, CONTROLS.bottom - 60))
+    assert user.page.scene.players == ("human", "advanced")
+    user.click(at)
     user.wait(2)
     assert user.game.notation == ["K10"]
     user.click(OFF_THE_BOARD)
     assert user.page.scene.players == ("advanced", "human")
+    user.press("Reset", "Reset")
+    assert user.page.scene.players == ("human", "advanced")
 
 
 def test_the_number_of_players_changes_in_mid_game(play):

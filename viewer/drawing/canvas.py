@@ -181,6 +181,12 @@ class Canvas:
                 for offset in ((shift, 0), (0, shift)):
                     pygame.draw.aalines(self.surface, colour, False, (pixels + offset).tolist())
 
+    def polygon(self, points: Sequence[Point], colour: Colour, within: FRect) -> None:
+        """Filled and opaque, with hard edges, and only where it lies `within` a rectangle."""
+        self.surface.set_clip(self._area(within))
+        pygame.draw.polygon(self.surface, colour, [self.viewport.to_pixels(at) for at in points])
+        self.surface.set_clip(None)
+
     def stamp(
         self,
         paint: Callable[..., None],

@@ -1,19 +1,23 @@
-"""A window's content: the frame, and the buttons, strip and dialogs around it."""
+"""A window's content: the frame, and the buttons, the judge's panels and the dialogs around it."""
 
+import itertools
 from typing import Any
 
 from pygame import FRect, Surface
 
 from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.canvas import LINE_SPACING, ORIGIN, Canvas
+from quintaquark.viewer.drawing.chart import Graph
 from quintaquark.viewer.drawing.frame import Painter
 from quintaquark.viewer.drawing.quark import paint_token
 from quintaquark.viewer.drawing.theme import faded
-from quintaquark.viewer.geometry import STRIP, TRACK, Grid, Point, Viewport
+from quintaquark.viewer.geometry import FOOTER, GRAPH, PLOT, STRIP, VERDICT, Grid, Point, Viewport
 from quintaquark.viewer.scene import Button, Dialog, Page, Timeline, button_at
 
 POINTER_TIP = (2, 2)
 _PADDING = 24
+#: Labels along the graph.
+_MOST_TICKS = 14
 # The About sheet: text on the left, and tiles that each hold a small board.
 _TEXT_WIDTH = 300
 _TILES_ACROSS, _TILE = 3, (186, 172)
@@ -22,7 +26,7 @@ _ROWS, _COLS, _CELL = 3, 5, 31
 
 def draw_page(painter: Painter[Any], page: Page, pointer: Point) -> None:
     canvas = painter.canvas
-    painter.draw()
+    painter.draw(judge_in_notes=False)
     if page.marquee:
         box = page.marquee
         canvas.fill(box, faded(theme.ACCENT, 0.12))
@@ -34,7 +38,13 @@ def draw_page(painter: Painter[Any], page: Page, pointer: Point) -> None:
     hovered = None if page.dialog else button_at(page.column.buttons, pointer)
     for button in page.column.buttons:
         _draw_button(canvas, button, button is hovered)
-    _draw_strip(canvas, page, hovered)
+    text, ink = _message(page, hovered)
+    if page.timeline:
+        _draw_verdict(painter, page.timeline)
+        _draw_graph(painter, page.timeline, (-1, -1) if page.dialog else pointer)
+        canvas.text(text, FOOTER.midleft, 12, ink, width=FOOTER.width)
+    else:
+        _draw_strip(canvas, text, ink)
     if page.dialog:
         _draw_dialog(painter, page.dialog, pointer)
 
@@ -55,51 +65,137 @@ def _draw_button(canvas: Canvas, button: Button, hovered: bool) -> None:
     if button.detail is None:
         bold = button.primary or button.chosen
         canvas.text(button.label, rect.center, 12, ink, "center", bold=bold, width=rect.width - 6)
-    else:
-        taken = canvas.text(button.detail, (rect.right - 7, rect.centery), 10, ink, "midright")
-        canvas.text(
-            button.label, (rect.left + 7, rect.centery), 10, ink, width=rect.width - 20 - taken
-        )
+        return
+    left, right, room = rect.left + 8, rect.right - 8, rect.width - 16
+    tone = ink if button.chosen else (theme.MUTED, theme.GOOD, theme.BAD)[button.tone]
+    y = rect.centery - 8
+    taken = canvas.text(button.detail, (right, y), 11, tone, "midright", bold=True)
+    canvas.text(button.label, (left, y), 11, ink, bold=True, width=room - taken - 4)
+    faint = ink if button.chosen else theme.MUTED
+    canvas.text(button.subtitle, (left, y + 16), 11, faint, width=room)
 
 
-def _draw_strip(canvas: Canvas, page: Page, hovered: Button | None) -> None:
-    canvas.panel(STRIP, theme.PANEL)
-    text, ink = page.hint, theme.MUTED
+def _message(page: Page, hovered: Button | None) -> tuple[str, theme.Colour]:
     if page.notice:
-        text, ink = page.notice, theme.ACCENT
-    elif hovered and hovered.help:
+        return page.notice, theme.ACCENT
+    if hovered and hovered.help:
         keys = " or ".join(key.title() for key in hovered.keys)
-        text = f"{hovered.help}  ({keys})" if keys else hovered.help
-    if page.timeline:
-        canvas.text(text, (TRACK.left, STRIP.top + 16), 12, ink, width=TRACK.width - 160)
-        _draw_timeline(canvas, page.timeline, page.scene.game.plies)
+        return f"{hovered.help}  ({keys})" if keys else hovered.help, theme.MUTED
+    return page.hint, theme.MUTED
+
+
+def _draw_strip(canvas: Canvas, text: str, ink: theme.Colour) -> None:
+    canvas.panel(STRIP, theme.PANEL)
+    width = STRIP.width - 36
+    top = STRIP.centery + 1 - min(len(canvas.wrap(text, width, 12)), 2) * 12 * LINE_SPACING / 2
+    canvas.paragraph(text, (STRIP.left + 18, top), width, 12, ink, max_lines=2)
+
+
+def _draw_verdict(painter: Painter[Any], timeline: Timeline) -> None:
+    """The judge's view of the position on show."""
+    canvas, game, judgement = painter.canvas, painter.game, painter.scene.judgement
+    deciding, area = bool(judgement and judgement.deciding), VERDICT.inflate(-24, -24)
+    canvas.panel(VERDICT, theme.PANEL, border=theme.ACCENT if deciding else None)
+    if judgement is None or judgement.value is None:
+        canvas.text("Judge", (area.left, area.top + 8), 14, bold=True)
+        canvas.paragraph(
+            timeline.status, (area.left, area.top + 28), area.width, 12, theme.MUTED, 9
+        )
+        return
+    mistake, names = judgement.mistake, game.side_names
+    title, ink = f"Judge: {judgement.judge}", theme.TEXT
+    values = f"{judgement.for_side(judgement.value):+.2f}"
+    if mistake and judgement.analysis:
+        title = "Deciding move" if deciding else f"{names[mistake.side]}'s mistake"
+        ink = theme.ACCENT if deciding else theme.BAD
+        canvas.text(
+            f"−{mistake.loss:.2f}", (area.right, area.top + 8), 14, ink, "midright", bold=True
+        )
+        values += f" → {judgement.for_side(judgement.analysis.values[mistake.ply + 1]):+.2f}"
+    canvas.text(title, (area.left, area.top + 8), 14, ink, bold=True, width=area.width)
+    canvas.text(f"Value for {names[judgement.side]}", (area.left, area.top + 34), 11, theme.MUTED)
+    canvas.text(values, (area.right, area.top + 34), 12, anchor="midright")
+    painter.draw_choices(FRect(area.left, area.top + 48, area.width, 48))
+    y = area.top + 104
+    if mistake:
+        y = canvas.paragraph(mistake.text, (area.left, y), area.width, 12, max_lines=4) + 2
+        if not mistake.piece and len(mistake.line) > 1:
+            line = f"Best line: {' '.join(mistake.line)}"
+            canvas.text(line, (area.left, y), 11, theme.MUTED, "topleft", width=area.width)
+
+
+def _draw_graph(painter: Painter[Any], timeline: Timeline, pointer: Point) -> None:
+    canvas, game, judgement = painter.canvas, painter.game, painter.scene.judgement
+    analysis, title_y = judgement.analysis if judgement else None, GRAPH.top + 15
+    canvas.panel(GRAPH, theme.PANEL)
+    _draw_axes(painter, timeline)
+    for ply in timeline.captures:
+        canvas.disc((timeline.x_of(ply), PLOT.bottom + 4), 1.8, theme.MUTED)
+    if judgement:
+        side, player = game.side_names[judgement.side], painter.scene.players[judgement.side]
+        title = f"Value for {side} ({player})" if player else f"Value for {side}"
+        canvas.text(title, (GRAPH.left + 12, title_y), 12, bold=True, width=380)
+        graph = Graph(PLOT, timeline.plies, judgement)
+        graph.draw(canvas, 4.5)
+    if not analysis:
+        at = (PLOT.centerx, PLOT.top + PLOT.height / 4)
+        canvas.text(timeline.status, at, 13, theme.TEXT, "center", width=PLOT.width)
+        for ply in timeline.blunders:
+            canvas.disc((timeline.x_of(ply), PLOT.centery), 3, theme.BAD)
+    _draw_key(painter, bool(analysis), title_y)
+    if GRAPH.collidepoint(pointer):
+        ply = timeline.ply_at(pointer[0])
+        x, label = timeline.x_of(ply), painter.move_label(min(ply, max(timeline.plies - 1, 0)))
+        if judgement and analysis:
+            label += f"  {judgement.for_side(analysis.values[ply]):+.2f}"
+        canvas.rule((x, PLOT.top), (x, PLOT.bottom), theme.MUTED)
+        tip = FRect(0, PLOT.top + 4, canvas.measure(label, 11) + 14, 20)
+        tip.left = x + 6 if x + 6 + tip.width < PLOT.right else x - 6 - tip.width
+        canvas.panel(tip, theme.HOVERED, 5)
+        canvas.text(label, tip.center, 11, anchor="center")
+    now = timeline.x_of(timeline.ply)
+    canvas.rule((now, PLOT.top), (now, PLOT.bottom), theme.ACCENT, 1.6)
+    if judgement and analysis and judgement.value is not None and game.plies != timeline.ply:
+        ends = [
+            graph.place(timeline.ply, analysis.values[timeline.ply]),
+            graph.place(game.plies, judgement.value),
+        ]
+        canvas.curve(ends, 2, theme.GOOD)
+        canvas.disc(ends[1], 4.5, theme.GOOD)
+
+
+def _draw_axes(painter: Painter[Any], timeline: Timeline) -> None:
+    canvas = painter.canvas
+    for share, label in zip(
+        (0, 0.25, 0.5, 0.75, 1), ("won +1", "", "0", "", "lost −1"), strict=True
+    ):
+        y = PLOT.top + share * PLOT.height
+        canvas.rule((PLOT.left, y), (PLOT.right, y), theme.RAISED)
+        canvas.text(label, (PLOT.left - 8, y), 10, theme.MUTED, "midright")
+    steps = (base * 10**power for power in itertools.count() for base in (2, 4, 10))
+    step = next(step for step in steps if timeline.plies <= _MOST_TICKS * step)
+    for ply in range(0, timeline.plies, step):
+        at = (timeline.x_of(ply), PLOT.bottom + 13)
+        canvas.text(painter.move_label(ply), at, 9, theme.MUTED, "center" if ply else "midleft")
+
+
+def _draw_key(painter: Painter[Any], analysed: bool, y: float) -> None:
+    """What the graph's dots mean, from the right."""
+    canvas, judgement, x = painter.canvas, painter.scene.judgement, PLOT.right
+    dots: list[tuple[str, float, theme.Colour, float]] = [("capture", 1.8, theme.MUTED, 0)]
+    if judgement and analysed:
+        own, other = (painter.game.side_names[judgement.side ^ flip] for flip in (0, 1))
+        dots += [
+            (f"{other}'s mistake", 4.5, theme.MUTED, 1.8),
+            (f"{own}'s mistake", 4.5, theme.BAD, 0),
+            ("deciding move", 6.5, theme.ACCENT, 1.8),
+        ]
     else:
-        lines = min(len(canvas.wrap(text, TRACK.width, 12)), 2)
-        top = STRIP.centery + 1 - lines * 12 * LINE_SPACING / 2
-        canvas.paragraph(text, (TRACK.left, top), TRACK.width, 12, ink, max_lines=2)
-
-
-def _draw_timeline(canvas: Canvas, timeline: Timeline, ply: int) -> None:
-    def capture(x: float, y: float) -> None:
-        canvas.disc((x, y), 2.4, theme.TEXT)
-
-    def blunder(x: float, y: float) -> None:
-        canvas.shape((x, y), ((0, -3), (3, 2.5), (-3, 2.5)), theme.STONE_MARK, 0.4)
-
-    y, now = TRACK.centery - 1, timeline.x_of(ply)
-    canvas.panel(FRect(TRACK.left, y - 2, TRACK.width, 5), theme.HOVERED, 2)
-    canvas.panel(FRect(TRACK.left, y - 2, now - TRACK.left, 5), theme.ACCENT, 2)
-    kinds = (
-        ("capture", capture, timeline.captures, -8),
-        ("blunder", blunder, timeline.blunders, 9),
-    )
-    for place, (name, mark, plies, offset) in enumerate(kinds):
-        for marked in plies:
-            mark(timeline.x_of(marked), y + offset)
-        x = TRACK.right - 124 + 72 * place
-        mark(x, STRIP.top + 16)
-        canvas.text(name, (x + 9, STRIP.top + 16), 11, theme.MUTED)
-    canvas.disc((now, y), 6, theme.ACCENT)
+        dots.append(("blunder", 3, theme.BAD, 0))
+    for meaning, radius, colour, stroke in dots:
+        x -= canvas.text(meaning, (x, y), 11, theme.MUTED, "midright") + 5 + radius
+        canvas.disc((x, y), radius, colour, stroke)
+        x -= radius + 16
 
 
 def _draw_dialog(painter: Painter[Any], dialog: Dialog, pointer: Point) -> None:

@@ -11,15 +11,16 @@ from typing import Any, cast
 import numpy as np
 from pygame import FRect
 
-from quintaquark.games import Quark
+from quintaquark.baselines.judge import FACING_NAMES, Mistake, Piece
+from quintaquark.games import Game, Quark
 from quintaquark.games.quark.game import Turn
 from quintaquark.games.quark.rules import RIGHT, SIZE, UP
 from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.canvas import ORIGIN, Canvas, Outline
-from quintaquark.viewer.drawing.frame import Painter, Row
+from quintaquark.viewer.drawing.frame import Choice, Painter, Row, paint_sign
 from quintaquark.viewer.drawing.theme import Colour, faded
 from quintaquark.viewer.geometry import BOARD, Grid, Point, Square, between
-from quintaquark.viewer.scene import Opinion
+from quintaquark.viewer.scene import Judgement, Opinion
 
 _RULES = (
     "Red is round and Blue is square. A piece has a strength of 1, 2, 4 or 8, and points "
@@ -61,6 +62,8 @@ _DART = [-0.2j, 0.17 + 0.1j, -0.17 + 0.1j]
 
 _STEPS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 _BOX_COLUMNS = 8
+#: Squares that stay bright on each side of a piece that faced the wrong way.
+_SPOTLIGHT = 2
 _LEAST_SHOWN = 0.08
 _TACTIC_SIGNS = {"CAPTURE": "C", "ADVANCE": "A", "HUNT": "H", "FLEE": "F", "HOLD": "="}
 
@@ -147,12 +150,17 @@ def _draw_attacks(canvas: Canvas, grid: Grid, turn: Turn) -> None:
         canvas.stamp(_paint_arrow, at, 0.9 * grid.cell, _heading(attacker, target), theme.ACCENT)
 
 
-def _draw_forecast(canvas: Canvas, grid: Grid, turn: Turn) -> None:
+def _draw_forecast(canvas: Canvas, grid: Grid, turn: Turn, last: Turn | None = None) -> None:
     """A turn not yet played: where pieces will arrive, whom they attack, and who will fall."""
+    just_lost = {square for square, _ in last.fallen} if last else set()
     colour = theme.ARMIES[turn.side]
     outline, size = (canvas.square, 0.56) if turn.side else (canvas.disc, 0.3)
     for start, end in turn.moved:
         at = grid.centre(*end)
+        if end in just_lost:
+            # A ring around the lost piece, which must stay in sight.
+            outline(at, 1.7 * size * grid.cell, colour, 1.3)
+            continue
         outline(at, size * grid.cell, theme.SQUARES[0])
         outline(at, size * grid.cell, faded(colour, 0.7), 1.3)
         canvas.stamp(_paint_chevron, at, 0.8 * grid.cell, _heading(start, end), colour)
@@ -184,8 +192,7 @@ class QuarkPainter(Painter[Quark]):
         canvas, grid, scene = self.canvas, self.grid, self.scene
         canvas.panel(BOARD, theme.PANEL)
         _draw_squares(canvas, grid, SIZE, SIZE)
-        numbers = [str(index) for index in range(SIZE)]
-        self.coordinates(numbers, numbers, theme.MUTED)
+        self.coordinates(theme.MUTED)
         for square in scene.selection:
             canvas.square(grid.centre(*square), grid.cell, faded(theme.ACCENT, 0.3))
             canvas.square(grid.centre(*square), grid.cell, theme.ACCENT, stroke=1.5)
@@ -198,10 +205,12 @@ class QuarkPainter(Painter[Quark]):
             self._draw_aftermath(before, turn)
         last, coming = self._past_turns[-1][1] if self._past_turns else None, self._previewed_turn()
         self._draw_pieces(last)
-        if scene.opinion and scene.progress == 1:
+        if coming:
+            _draw_forecast(canvas, grid, coming, last)
+        elif scene.marked_mistake and scene.marked_mistake.piece:
+            self._draw_mistake(scene.marked_mistake.piece)
+        elif scene.opinion and scene.progress == 1:
             self._draw_advice(scene.opinion)
-        elif coming:
-            _draw_forecast(canvas, grid, coming)
         else:
             for _, turn in self._past_turns:
                 _draw_attacks(canvas, grid, turn)
@@ -237,6 +246,10 @@ class QuarkPainter(Painter[Quark]):
     def _draw_pieces(self, last: Turn | None) -> None:
         board, grid, progress = self.game.board, self.grid, self.scene.progress
         facings = self.game.facings if self.scene.plan is None else self.scene.plan
+        if self.scene.plan is None and (mistake := self.scene.marked_mistake):
+            # The mover's pieces face as they did in the faulty turn.
+            own = self.game.legal_mask()[..., 1]
+            facings = np.where(own, self.game.parse_move(mistake.played), facings)
         under_way: dict[Square, Point] = {}
         if last and progress < 1:
             eased, lunge = progress**2 * (3 - 2 * progress), 1.2 * progress * (1 - progress)
@@ -263,6 +276,42 @@ class QuarkPainter(Painter[Quark]):
         for (row, col), tactic in opinion.piece_tactics.items():
             at, sign = grid.centre(row + 0.3, col + 0.3), _TACTIC_SIGNS[tactic]
             canvas.stamp(paint_token, at, 0.44 * grid.cell, 0, theme.ADVICE, sign)
+
+    def _draw_mistake(self, piece: Piece) -> None:
+        """Dims all but the piece's surroundings, and signs the two ways that it might face."""
+        canvas, grid, (row, col) = self.canvas, self.grid, piece.square
+        if self.scene.opinion:
+            self._draw_advice(self.scene.opinion)
+        for square in itertools.product(range(SIZE), repeat=2):
+            if max(abs(square[0] - row), abs(square[1] - col)) > _SPOTLIGHT:
+                canvas.fill(grid.rect(*square), faded(theme.BACKGROUND, 0.55))
+        canvas.square(grid.centre(row, col), 1.1 * grid.cell, theme.ACCENT, stroke=2.5)
+        for good, facing in enumerate((piece.played, piece.best)):
+            down, right = _STEPS[facing]
+            at = grid.centre(row + 0.62 * down, col + 0.62 * right)
+            canvas.stamp(paint_sign, at, 0.56 * grid.cell, bool(good))
+
+    @staticmethod
+    def summary(game: Game, mistake: Mistake) -> str:
+        piece = mistake.piece
+        return f"the {piece.strength} on {game.square_name(*piece.square)}" if piece else ""
+
+    def choices(self, judgement: Judgement) -> tuple[Choice | None, Choice | None]:
+        if piece := judgement.mistake and judgement.mistake.piece:
+            played, best = (
+                Choice(f"facing {FACING_NAMES[facing]}", (*piece.square, facing))
+                for facing in (piece.played, piece.best)
+            )
+            return played, best
+        if judgement.best is None:
+            return None, None
+        own = self.game.legal_mask()[..., 1]
+        if judgement.played is None:
+            return None, Choice(
+                f"turns {np.count_nonzero((judgement.best != self.game.facings)[own])}"
+            )
+        differing = np.count_nonzero((judgement.best != judgement.played)[own])
+        return None, Choice(f"differs in {differing} of {own.sum()}" if differing else "agrees")
 
     def emblem(self, side: int, at: Point, size: float) -> None:
         self.canvas.stamp(_paint_piece, at, size, -4 if side else 4, UP, False)
@@ -303,16 +352,19 @@ class QuarkPainter(Painter[Quark]):
             self.canvas.stamp(paint, (area.left + 8, y), 24, *details)
             self.canvas.text(meaning, (area.left + 24, y), 11, theme.MUTED)
 
+    @staticmethod
+    def move_label(ply: int) -> str:
+        return f"Turn {ply // 2 + 1}"
+
     def clock(self) -> str:
-        turn = (self.game.plies + (1 if self.game.over else 2)) // 2
-        return f"Turn {turn} of {self.game.max_turns}"
+        return f"{super().clock()} of {self.game.max_turns}"
 
     def recent(self) -> tuple[str, list[Row]]:
         coming, names = self._previewed_turn(), self.game.side_names
         turns = [coming] if coming else [turn for _, turn in self._past_turns]
         if not turns:
             return "No turn yet", []
-        title = "If you press Ok" if coming else f"{names[turns[0].side]}'s last turn"
+        title = "If this turn is played" if coming else f"{names[turns[0].side]}'s last turn"
         if len(turns) == 2:
             title = f"Last turns: {names[turns[0].side]} / {names[turns[1].side]}"
         counts = [
@@ -327,6 +379,8 @@ class QuarkPainter(Painter[Quark]):
         if opinion.piece_tactics:
             counts = Counter(opinion.piece_tactics.values()).most_common()
             return [(f"{_TACTIC_SIGNS[name]}  {name}", str(count)) for name, count in counts]
+        if not opinion.has_policy:
+            return [("Arrows", "its move")]
         surest = [opinion.probabilities[square].max() for square in self._mover_squares()]
         return [("Mean confidence", f"{np.mean(surest):.0%}")]
 

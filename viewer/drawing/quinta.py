@@ -1,21 +1,23 @@
 """Quinta's board and stones, and a whole game as a numbered diagram for print."""
 
 import itertools
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 from pygame import FRect
 
+from quintaquark.baselines.judge import Mistake
 from quintaquark.baselines.quinta.classic import NAMES as TACTICS
-from quintaquark.games import Quinta
+from quintaquark.games import Game, Quinta
 from quintaquark.games.quinta.game import COLUMNS, point_name
 from quintaquark.games.quinta.rules import PAIRS_TO_WIN
 from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.canvas import LINE_SPACING, ORIGIN, Canvas, Pixels
-from quintaquark.viewer.drawing.frame import Painter, Row
+from quintaquark.viewer.drawing.frame import Choice, Painter, Row, paint_sign
 from quintaquark.viewer.drawing.theme import BLACK, WHITE, Colour, faded
 from quintaquark.viewer.geometry import BOARD, Grid, Point
-from quintaquark.viewer.scene import Opinion, status
+from quintaquark.viewer.scene import Judgement, Opinion, Scene, status
 
 _RULES = (
     "White and Black take turns to place a stone on an empty point. The first stone goes on "
@@ -96,6 +98,8 @@ class QuintaPainter(Painter[Quinta]):
                 canvas.disc(grid.point(point), grid.cell / 2, theme.STONE_MARK, grid.cell / 11)
         if game.plies:
             canvas.disc(grid.point(game.moves[-1]), 0.17 * grid.cell, theme.STONE_MARK)
+        if (judgement := self.scene.judgement) and judgement.marked:
+            self._draw_judgement(judgement)
         if self.scene.hover:
             row_index, col = self.scene.hover
             self._stone(row_index * grid.size + col, game.mover, opacity=0.55)
@@ -109,8 +113,7 @@ class QuintaPainter(Painter[Quinta]):
             canvas.rule(grid.centre(index, 0), grid.centre(index, last), ink, 1 + edge)
             canvas.rule(grid.centre(0, index), grid.centre(last, index), ink, 1 + edge)
         _draw_star_points(canvas, grid, theme.WOOD_INK, BOARD)
-        ranks = [str(rank) for rank in range(grid.size, 0, -1)]
-        self.coordinates(ranks, COLUMNS[: grid.size], theme.WOOD_INK)
+        self.coordinates(theme.WOOD_INK)
 
     def _stone(self, point: int, side: int, opacity: float = 1) -> None:
         at = self.grid.point(point)
@@ -129,9 +132,30 @@ class QuintaPainter(Painter[Quinta]):
             heat = round(float(np.sqrt(probability / probabilities.max())), 1)
             self.canvas.square(at, 0.92 * cell, faded(theme.HEAT, 0.1 + 0.8 * heat))
             if probability >= 0.03:
-                label = "?" if opinion.tactic else f"{100 * probability:.0f}"
+                label = f"{100 * probability:.0f}" if opinion.has_policy else "?"
                 ink = theme.WHITE if heat > 0.5 else theme.BLACK
                 self.canvas.text(label, at, 0.38 * cell, ink, "center", bold=True)
+
+    def _draw_judgement(self, judgement: Judgement) -> None:
+        canvas, grid = self.canvas, self.grid
+        if judgement.mistake:
+            for good, point in enumerate((judgement.played, judgement.best)):
+                canvas.stamp(paint_sign, grid.point(cast(int, point)), grid.cell, bool(good))
+        elif judgement.best is not None:
+            canvas.disc(
+                grid.point(judgement.best), 0.55 * grid.cell, theme.GOOD_MARK, grid.cell / 8
+            )
+
+    @staticmethod
+    def summary(game: Game, mistake: Mistake) -> str:
+        return f"{mistake.played} for {mistake.best}"
+
+    def choices(self, judgement: Judgement) -> tuple[Choice | None, Choice | None]:
+        played, best = (
+            None if point is None else Choice(point_name(int(point), self.game.size), int(point))
+            for point in (judgement.played, judgement.best)
+        )
+        return played, best
 
     def emblem(self, side: int, at: Point, size: float) -> None:
         self.canvas.disc(at, 0.47 * size + 1.2, theme.MUTED)
@@ -153,8 +177,9 @@ class QuintaPainter(Painter[Quinta]):
             else:
                 canvas.disc(at, 0.38 * step, faded(theme.WOOD_INK, 0.16))
 
-    def clock(self) -> str:
-        return f"Move {self.game.plies}"
+    @staticmethod
+    def move_label(ply: int) -> str:
+        return f"Move {ply + 1}"
 
     def recent(self) -> tuple[str, list[Row]]:
         moves = list(enumerate(self.game.moves))[-_RECENT_MOVES:]
@@ -165,13 +190,14 @@ class QuintaPainter(Painter[Quinta]):
 
     def advice(self, opinion: Opinion) -> list[Row]:
         probabilities = opinion.probabilities
+        role = "candidate" if opinion.tactic else "its move"
         likeliest = np.argsort(-probabilities, kind="stable")[
             : np.count_nonzero(probabilities)
         ].tolist()
         return [
             (
                 point_name(point, self.game.size),
-                "candidate" if opinion.tactic else f"{probabilities[point]:.1%}",
+                f"{probabilities[point]:.1%}" if opinion.has_policy else role,
             )
             for point in likeliest
         ]
@@ -202,11 +228,13 @@ class QuintaPainter(Painter[Quinta]):
                 canvas.disc(grid.point(index), 0.17 * grid.cell, theme.STONE_MARK)
 
 
-def caption(game: Quinta, players: tuple[str, str]) -> list[str]:
-    """The result, and every stone that the final board does not show as it was played."""
-    sides = [
+def caption(scene: Scene, start: int = 0) -> list[str]:
+    """The result, the deciding move, and every stone that the board does not show as played."""
+    game = cast(Quinta, scene.game)
+    opening = [] if scene.index is None else [f"Game {scene.index}."]
+    opening += [
         f"{side}: {player}."
-        for side, player in zip(game.side_names, players, strict=True)
+        for side, player in zip(game.side_names, scene.players, strict=True)
         if player
     ]
     captures, covered = [], []
@@ -214,11 +242,18 @@ def caption(game: Quinta, players: tuple[str, str]) -> list[str]:
     last_numbers = {point: number for number, point in enumerate(game.moves, 1)}
     for number, point in enumerate(game.moves, 1):
         numbers[point] = number
+        if number <= start:
+            continue
         if taken := sorted(numbers[stone] for stone in _captured_by_last_move(game.at(number))):
             captures.append(f"{number} takes {', '.join(map(str, taken))}")
         if last_numbers[point] != number:
             covered.append(f"{number} at {last_numbers[point]}")
-    lines = [" ".join([*sides, f"{status(game)}.", "Pairs {}–{}.".format(*game.pairs)])]
+    lines = [" ".join([*opening, f"{status(game)}.", "Pairs {}–{}.".format(*game.pairs)])]
+    if deciding := _deciding(scene):
+        lines.append(
+            f"Deciding move (in a square): {deciding.ply + 1}, at {deciding.played}. "
+            f"Better was {deciding.best} (in a diamond)."
+        )
     if captures:
         lines.append(f"Captures (dotted if the point stayed empty): {_listed(captures)}.")
     if covered:
@@ -226,15 +261,27 @@ def caption(game: Quinta, players: tuple[str, str]) -> list[str]:
     return lines
 
 
+def _deciding(scene: Scene) -> Mistake | None:
+    """The deciding move, if the game has come as far as that."""
+    analysis = scene.judgement and scene.judgement.analysis
+    deciding = analysis.deciding if analysis else None
+    return deciding if deciding and deciding.ply <= scene.game.plies else None
+
+
 def _listed(items: list[str]) -> str:
     return "; ".join(item.replace(" ", "\N{NO-BREAK SPACE}") for item in items)
 
 
-def render_diagram(game: Quinta, players: tuple[str, str], scale: float) -> Pixels:
-    rows, cols = (_span(lines, game.size) for lines in np.divmod(game.moves, game.size))
+def render_diagram(scene: Scene, start: int, scale: float) -> Pixels:
+    """A game on one board, in black and white. Its first `start` stones get no number."""
+    game, deciding = cast(Quinta, scene.game), _deciding(scene)
+    marked = (
+        [game.parse_move(text) for text in (deciding.played, deciding.best)] if deciding else []
+    )
+    rows, cols = (_span(lines, game.size) for lines in np.divmod(game.moves + marked, game.size))
     shown = FRect(_MARGIN, _MARGIN, _CELL * len(cols), _CELL * len(rows))
     grid = Grid(_MARGIN - _CELL * cols[0], _MARGIN - _CELL * rows[0], _CELL, game.size)
-    lines = caption(game, players)
+    lines = caption(scene, start)
 
     def write_caption(canvas: Canvas) -> float:
         y = shown.bottom + _CAPTION_SIZE
@@ -250,7 +297,11 @@ def render_diagram(game: Quinta, players: tuple[str, str], scale: float) -> Pixe
         canvas.line(grid.point(row[0]), grid.point(row[-1]), 1.16 * _CELL, _GREY)
     board = game.board.ravel()
     for point, number in {point: number for number, point in enumerate(game.moves, 1)}.items():
-        _draw_stone(canvas, grid.point(point), number, captured=not board[point])
+        if number > start or board[point]:
+            _draw_stone(canvas, grid.point(point), number, not board[point], number > start)
+    for point, corner in zip(marked, (0.53 + 0.53j, 0.72), strict=False):
+        corners = [_CELL * corner * 1j**quarter for quarter in range(4)]
+        canvas.shape(grid.point(point), tuple((at.real, at.imag) for at in corners), BLACK, 0.5, 2)
     write_caption(canvas)
     return canvas.pixels()
 
@@ -278,7 +329,7 @@ def _draw_lines(canvas: Canvas, grid: Grid, rows: range, cols: range) -> None:
         canvas.text(COLUMNS[col], grid.centre(rows[0] - 0.9, col), 11, BLACK, "center")
 
 
-def _draw_stone(canvas: Canvas, at: Point, number: int, captured: bool) -> None:
+def _draw_stone(canvas: Canvas, at: Point, number: int, captured: bool, numbered: bool) -> None:
     radius, black = 0.47 * _CELL, number % 2 == 0
     if captured:
         canvas.disc(at, radius, _PALE if black else WHITE)
@@ -288,4 +339,6 @@ def _draw_stone(canvas: Canvas, at: Point, number: int, captured: bool) -> None:
         canvas.disc(at, radius, BLACK if black else WHITE)
         canvas.disc(at, radius, BLACK, stroke=1.2)
     ink = WHITE if black and not captured else BLACK
-    canvas.text(str(number), at, 14 if number < 100 else 12, ink, "center", bold=not captured)
+    canvas.text(
+        str(number) * numbered, at, 14 if number < 100 else 12, ink, "center", bold=not captured
+    )

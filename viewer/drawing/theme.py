@@ -11,7 +11,11 @@ TEXT = (234, 237, 243)
 MUTED = (152, 162, 180)
 FAINT = (88, 97, 116)
 ACCENT = (255, 200, 74)
-ADVICE = (94, 230, 190)
+#: A player's own policy is violet. The judge's move is green, and a mistake red.
+ADVICE = (204, 170, 255)
+GOOD, BAD = (84, 214, 148), (255, 112, 100)
+#: The same two, dark enough to stand on wood and to carry white signs.
+GOOD_MARK, BAD_MARK = (0, 138, 82), (208, 32, 32)
 BLACK = (0, 0, 0)
 WHITE = (255, 255, 255)
 

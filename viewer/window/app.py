@@ -15,10 +15,11 @@ from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.games import Game, UsageError
 from quintaquark.viewer.drawing.page import POINTER_TIP, draw_page, pointer_picture
-from quintaquark.viewer.geometry import WINDOW
 from quintaquark.viewer.per_game import VIEWERS, painter_for
+from quintaquark.viewer.replay import DEFAULT_JUDGE
 from quintaquark.viewer.screen import ScaledWindow, has_display, quiet_drivers
-from quintaquark.viewer.window.background import Adviser, Library, Worker
+from quintaquark.viewer.window.background import Adviser, Analyst, Worker
+from quintaquark.viewer.window.game_list import GameList
 from quintaquark.viewer.window.play import HUMAN, LiveGame, PlayView
 from quintaquark.viewer.window.review import ReviewView
 from quintaquark.viewer.window.view import ENTER, LEFT, MIDDLE, RIGHT, View
@@ -47,20 +48,33 @@ def play(
     layout: PathLike | None = None,
     load: PathLike | None = None,
     seed: int | None = None,
+    own_start: bool = False,
 ) -> None:
-    """Play until the window is closed. Each side is "human" or a player spec."""
+    """Play until the window is closed. Each side is "human" or a player spec.
+
+    With `own_start`, the start that the user last chose in the window replaces that of `game`.
+    """
     with contextlib.closing(Worker()) as worker:
         start = game if layout is None else VIEWERS[game.name].view.with_layout(game, layout)
         view = play_view(worker, start, first, second, seed)
+        if own_start:
+            view.use_own_start()
         if load is not None:
             view.reload(load)
         _show(view)
 
 
-def review(path: PathLike, index: int = 0, player: Spec | None = None) -> None:
+def review(
+    path: PathLike,
+    index: int = 0,
+    player: Spec | None = None,
+    judge: Spec | None = DEFAULT_JUDGE,
+    lost_by: str | None = None,
+) -> None:
     """Step through the games of a file until the window is closed."""
-    with contextlib.closing(Worker()) as worker:
-        _show(review_view(worker, path, index, player))
+    # The judge has a thread to itself, so that no player waits for it.
+    with contextlib.closing(Worker()) as worker, contextlib.closing(Worker()) as judges_worker:
+        _show(review_view(worker, judges_worker, path, index, player, judge, lost_by))
 
 
 def play_view(
@@ -77,10 +91,22 @@ def play_view(
     return VIEWERS[game.name].view(LiveGame(game, humans, computers, worker, seed))
 
 
-def review_view(worker: Worker, path: PathLike, index: int, player: Spec | None) -> ReviewView:
-    library = Library(path, index)
-    adviser = None if player is None else Adviser(player, library.records[index].replay(), worker)
-    return ReviewView(library, index, adviser, worker)
+def review_view(
+    worker: Worker,
+    judges_worker: Worker,
+    path: PathLike,
+    index: int,
+    player: Spec | None,
+    judge: Spec | None,
+    lost_by: str | None,
+) -> ReviewView:
+    games = GameList(path, index, lost_by)
+    game = games.records[games.first].replay()
+    adviser = None if player is None else Adviser(player, game, worker)
+    if adviser:
+        games.suggest_agent(adviser.name)
+    analyst = None if judge is None else Analyst(judge, game, judges_worker)
+    return ReviewView(games, adviser, analyst, worker)
 
 
 def _is_human(spec: Spec) -> bool:
@@ -114,9 +140,10 @@ def _mouse_button(event: pygame.Event) -> int:
 class App:
     def __init__(self, view: View) -> None:
         self.view, self.open = view, True
-        self.display, self.speaker = ScaledWindow(view.title, WINDOW), Speaker()
+        self.display, self.speaker = ScaledWindow(view.title, view.size), Speaker()
         self.pointer_side: int | None = None
         self._next_draw = 0.0
+        self._keys_down: set[int] = set()
         pygame.key.set_repeat(*_KEY_REPEAT_MS)
 
     def run(self) -> None:
@@ -176,7 +203,10 @@ class App:
             case pygame.MOUSEWHEEL if not view.dialog:
                 view.on_wheel(event.y)
             case pygame.KEYDOWN:
-                view.key(_key_name(event))
+                view.key(_key_name(event), held=event.key in self._keys_down)
+                self._keys_down.add(event.key)
+            case pygame.KEYUP:
+                self._keys_down.discard(event.key)
             case pygame.TEXTINPUT:
                 view.write(event.text)
 
@@ -187,7 +217,7 @@ class App:
         elif successor is not view:
             view.close()
             view.successor, self.view = view, successor
-            self.display.window.title = successor.title
+            self.display.window.title, self.display.units = successor.title, successor.size
 
     def _colour_pointer(self, side: int | None) -> None:
         self.pointer_side = side

@@ -1,31 +1,58 @@
-"""Slow work, kept off the drawing thread: reading a file of games, and asking players."""
+"""Slow work, kept off the drawing thread: asking players and the judge."""
 
 import copy
 import functools
-import itertools
 import math
 import queue
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future, wait
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from numba.core import event
 
 from quintaquark.baselines import load_player
 from quintaquark.baselines.entrant import Entrant
+from quintaquark.baselines.judge import Analysis, Judge
 from quintaquark.baselines.player import describe
 from quintaquark.baselines.registry import Spec
-from quintaquark.common.errors import whole_number
-from quintaquark.common.files import PathLike
-from quintaquark.games import Game, UsageError
-from quintaquark.games.records import Record, read_records
-from quintaquark.viewer.replay import RecordedGame, no_such_game, opinion_of, value_of
+from quintaquark.games import Game
+from quintaquark.viewer.replay import (
+    DEFAULT_JUDGE,
+    KEPT_OPINIONS,
+    RecordedGame,
+    opinion_of,
+    value_of,
+)
 from quintaquark.viewer.scene import Opinion, Overlay
 
 Result = TypeVar("Result")
 
+COMPILING = "compiling for this machine, which happens once and can take a minute"
 _PARTING_SECONDS = 1
+#: A quick answer is waited for this long, so that it is drawn with its position.
+_GLANCE_SECONDS = 0.03
+#: Seconds. A shorter pause between two kernels is not the end of compiling.
+_BETWEEN_KERNELS = 0.3
+
+
+class _CompilerListener(event.Listener):  # type: ignore[misc]
+    """Hears when Numba compiles a kernel that it did not find in the cache."""
+
+    def __init__(self) -> None:
+        self.depth, self.last_heard = 0, -math.inf
+
+    def on_start(self, _: event.Event) -> None:
+        self.depth += 1
+
+    def on_end(self, _: event.Event) -> None:
+        self.depth, self.last_heard = self.depth - 1, time.monotonic()
+
+
+_COMPILER = _CompilerListener()
+event.register("numba:compile", _COMPILER)
 
 
 class Worker:
@@ -44,6 +71,10 @@ class Worker:
         future: Future[Result] = Future()
         self._jobs.put((future, job))
         return future
+
+    @property
+    def compiling(self) -> bool:
+        return _COMPILER.depth > 0 or time.monotonic() < _COMPILER.last_heard + _BETWEEN_KERNELS
 
     def close(self) -> None:
         self._jobs.put(None)
@@ -73,49 +104,36 @@ class PositionQuery(Generic[Result]):
         self._worker, self._ask = worker, ask
         self._game: Game | None = None
         self.future: Future[Result] | None = None
+        #: Whether an answer was wanted before it had come.
+        self.awaited = False
 
     def of(self, game: Game) -> Result | None:
         """The answer, or None until it has come."""
         if self.future is None or game is not self._game:
-            if self.future:
-                self.future.cancel()
+            self.withdraw()
             job = functools.partial(self._ask, game.copy())
             self._game, self.future = game, self._worker.submit(job)
-        return None if _pending(self.future) or _error(self.future) else self.future.result()
+            wait([self.future], _GLANCE_SECONDS)
+        self.awaited = not self.future.done()
+        return None if self.awaited or self.future.exception() else self.future.result()
 
-
-class Library:
-    """The games of a file, read in a thread so that a large one opens at once."""
-
-    def __init__(self, path: PathLike, index: int = 0) -> None:
-        """The games up to `index` are there on return."""
-        rest = iter(read_records(path))
-        self.records = list(itertools.islice(rest, whole_number("the index", index, 0) + 1))
-        if len(self.records) <= index:
-            raise no_such_game(path, index, len(self.records))
-        #: Why the file could not be read to its end.
-        self.damage: str | None = None
-        self.reader = threading.Thread(target=self._read, args=(rest,), daemon=True)
-        self.reader.start()
-
-    def _read(self, rest: Iterator[Record]) -> None:
-        try:
-            for record in rest:
-                self.records.append(record)
-        except UsageError as error:
-            self.damage = str(error)
+    def withdraw(self) -> None:
+        if self.future:
+            self.future.cancel()
+        self.future, self.awaited = None, False
 
 
 class Adviser:
-    """A player's opinion of the position on show, and its values over the whole game."""
+    """A player's opinions of a whole game, and of any other position on show."""
 
     def __init__(self, spec: Spec, game: Game, worker: Worker) -> None:
         self._spec, self._worker = spec, worker
         #: By game, since a file may hold both.
         self._players = {game.name: Entrant(spec, game)}
         self.name = self._players[game.name].name
+        self.query = PositionQuery(worker, self._ask)
         self._values = np.zeros(0)
-        self._opinion = PositionQuery(worker, self._ask)
+        self._opinions: dict[int, Opinion | None] = {}
         self._sweep: Future[None] | None = None
 
     def player_for(self, game: Game) -> Entrant:
@@ -129,28 +147,102 @@ class Adviser:
 
     def study(self, replay: RecordedGame) -> None:
         replay = copy.copy(replay)  # with a cursor of its own
+        opinions = self._opinions = {}
         values = self._values = np.full(replay.plies + 1, np.nan)
 
         # One job a position, so that the position on show never waits for long.
         def assess(ply: int) -> None:
-            if values is self._values:
-                values[ply] = value_of(self._ask(replay.scene(ply).game))
-                if ply < replay.plies and not math.isnan(values[ply]):
+            if opinions is self._opinions:
+                opinion = self._ask(replay.scene(ply).game)
+                values[ply] = value_of(opinion)
+                if ply < KEPT_OPINIONS:
+                    opinions[ply] = opinion
+                if ply < replay.plies:
                     self._sweep = self._worker.submit(functools.partial(assess, ply + 1))
 
         self._sweep = self._worker.submit(functools.partial(assess, 0))
 
     def stop(self) -> None:
-        self._values = self._values.copy()
+        self._opinions = {}
+        self.query.withdraw()
 
-    def overlay(self, game: Game) -> Overlay:
-        return Overlay(self.name, self._opinion.of(game), self._values)
+    def overlay(self, game: Game, recorded: bool) -> Overlay:
+        """`recorded` says that the position is one of the studied game's."""
+        if recorded and game.plies in self._opinions:
+            self.query.withdraw()
+            return Overlay(self.name, self._opinions[game.plies], self._values)
+        return Overlay(self.name, self.query.of(game), self._values)
 
     @property
     def busy(self) -> bool:
-        return _pending(self._sweep) or _pending(self._opinion.future)
+        return _pending(self._sweep) or self.query.awaited
 
     @property
     def failure(self) -> str | None:
-        error = _error(self._opinion.future) or _error(self._sweep)
+        error = _error(self.query.future) or _error(self._sweep)
         return f"No overlay: {describe(error)}" if error else None
+
+
+class Analyst:
+    """The judge's analysis of a whole game, and its verdict on the position on show."""
+
+    def __init__(self, spec: Spec, game: Game, worker: Worker) -> None:
+        self._spec, self._worker = spec, worker
+        #: By game and board size.
+        self._judges: dict[tuple[str, int], Judge] = {}
+        # A judge that the user named is checked before the window opens.
+        self.name = DEFAULT_JUDGE if spec == DEFAULT_JUDGE else self._judge_for(game).name
+        self.query = PositionQuery(worker, lambda game: self._judge_for(game).view(game))
+        #: By the game's index. Those that are finished are kept.
+        self._analyses: dict[int, Future[Analysis]] = {}
+        self._wanted: Future[Analysis] | None = None
+        #: An analysis gives up once this is no longer the object that it began under.
+        self._token = object()
+        self._share_done = 0.0
+
+    def _judge_for(self, game: Game) -> Judge:
+        key = game.name, len(game.board)
+        if key not in self._judges:
+            self._judges[key] = Judge(self._spec, game)
+        return self._judges[key]
+
+    def study(self, index: int, replay: RecordedGame) -> None:
+        self.stop()
+        known = self._analyses.get(index)
+        if known and known.done() and not known.cancelled() and not known.exception():
+            self._wanted = known
+            return
+        token = self._token = object()
+
+        def note(done: int, total: int) -> None:
+            if token is not self._token:
+                raise CancelledError
+            self._share_done = done / max(total, 1)
+
+        self._share_done = 0.0
+        self._wanted = self._analyses[index] = self._worker.submit(
+            lambda: self._judge_for(replay.game).analyse(replay.record, progress=note)
+        )
+
+    def stop(self) -> None:
+        if self._wanted:
+            self._wanted.cancel()
+        self._wanted, self._token = None, object()
+        self.query.withdraw()
+
+    @property
+    def analysis(self) -> Analysis | None:
+        wanted = self._wanted
+        return wanted.result() if wanted and wanted.done() and not wanted.exception() else None
+
+    @property
+    def analysing(self) -> bool:
+        return _pending(self._wanted)
+
+    @property
+    def status(self) -> str:
+        if error := _error(self._wanted) or _error(self.query.future):
+            return f"No analysis: {describe(error)}"
+        if self._worker.compiling:
+            return f"The judge is {COMPILING}."
+        return f"Analysing… {self._share_done:.0%}" if self.analysing else "Thinking…"

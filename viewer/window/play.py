@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from quintaquark.games.records import Record
 from quintaquark.viewer.geometry import CARDS, Grid, Point, Square
 from quintaquark.viewer.replay import last_tactic
 from quintaquark.viewer.scene import Button, Column, Page, Scene, status
-from quintaquark.viewer.window.background import Worker
+from quintaquark.viewer.window.background import COMPILING, Worker
 from quintaquark.viewer.window.saves import Saves
 from quintaquark.viewer.window.view import Action, View
 
@@ -25,6 +26,12 @@ HUMAN = "human"
 SKILLS = ("novice", "advanced")
 #: The computer leaves each position on show for at least this long.
 PAUSE_SECONDS = 0.5
+
+
+class Click(NamedTuple):
+    move: Move
+    #: Whether the move is made at once, and needs no further clicks.
+    complete: bool
 
 
 class LiveGame:
@@ -38,8 +45,8 @@ class LiveGame:
         worker: Worker,
         seed: int | None = None,
     ) -> None:
-        #: Where a new game begins.
-        self.start = game.at(0)
+        #: Where a new game begins. It may stand for many random starts.
+        self.start = game if game.random_start else game.at(0)
         self.humans = list(humans)
         #: Who plays each side when no person does, and who was first named to.
         self.computers, self.named = list(computers), tuple(computers)
@@ -49,11 +56,17 @@ class LiveGame:
         self.waiting = False
         #: Why the computer gave up.
         self.failure: str | None = None
-        self._worker, self._rng = worker, np.random.default_rng(seed)
+        self.worker, self._rng = worker, np.random.default_rng(seed)
         self._stepping = False
         self._pending_move: Future[Answer] | None = None
         self._now = 0.0
-        self.resume(game)
+        self.resume(self._dealt(game))
+
+    def _dealt(self, game: Game) -> Game:
+        return game.deal(int(self._rng.integers(2**31))) if game.random_start else game
+
+    def restart(self) -> None:
+        self.resume(self._dealt(self.start))
 
     def resume(self, game: Game, tactics: Sequence[str | None] = ()) -> None:
         """Put another game on the board."""
@@ -151,7 +164,7 @@ class LiveGame:
             informed.add(computer)
             return computer.ask(game, seed, new_game=new_game)
 
-        return self._worker.submit(think)
+        return self.worker.submit(think)
 
 
 class PlayView(View):
@@ -179,6 +192,14 @@ class PlayView(View):
     def with_layout(game: Game, layout: PathLike) -> Game:
         """A new game under the same rules, from a layout or a saved position."""
         raise UsageError(f"only quark has layouts: to go on with a game of {game.name}, use --load")
+
+    @staticmethod
+    @abstractmethod
+    def clicked_move(game: Game, draft: Move | None, square: Square, button: int) -> Click | None:
+        """What a click makes of the move being drafted, or None if it means nothing there."""
+
+    def use_own_start(self) -> None:
+        """Start from the position that the user chose at an earlier launch, if there is one."""
 
     def position_changed(self) -> None:
         return
@@ -233,6 +254,9 @@ class PlayView(View):
         if live.computer_to_move:
             headline = f"{game.side_names[game.mover]} is thinking…"
             hint = f"The computer plays {game.side_names[game.mover]}."
+            if live.worker.compiling:
+                headline = "Compiling…"
+                hint = f"The player {live.computers[game.mover].name} is {COMPILING}."
         progress = self.progress_since(live.moved_at)
         scene = Scene(
             game, last_tactic(live.tactics, game.plies), live.names, None, headline, progress
@@ -271,7 +295,13 @@ class PlayView(View):
                 "Run", live.run, ("r",), "With no human player, play on.", alone and not under_way
             ),
             Button("Halt", live.halt, ("h",), "Stop the run.", alone and under_way),
-            Button("Step", live.step, ("s",), "The computer makes the next move.", playing),
+            Button(
+                "Step",
+                live.step,
+                ("s",),
+                "The computer makes the next move, even a person's.",
+                playing,
+            ),
         )
         column.heading(self.skill_heading)
         names = [computer.name for computer in live.computers]
@@ -318,7 +348,7 @@ class PlayView(View):
         self.position_changed()
 
     def reset(self) -> None:
-        self.live.resume(self.live.start)
+        self.live.restart()
         self.saves.stored = None
         self.position_changed()
 

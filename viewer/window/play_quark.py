@@ -11,12 +11,14 @@ from pygame import FRect
 
 from quintaquark.common.files import PathLike
 from quintaquark.games import Game, Quark, UsageError
+from quintaquark.games.game import Move
 from quintaquark.games.quark.rules import FACINGS
 from quintaquark.games.records import Record
 from quintaquark.games.rules import Int8s
 from quintaquark.viewer.geometry import BOARD, Grid, Point, Square
 from quintaquark.viewer.scene import Button, Column, Page
-from quintaquark.viewer.window.play import LiveGame, PlayView
+from quintaquark.viewer.window.play import Click, LiveGame, PlayView
+from quintaquark.viewer.window.saves import keep_start, own_start_file
 from quintaquark.viewer.window.view import ENTER, LEFT, MIDDLE, RIGHT, View
 
 _TURNS_BY_BUTTON = {LEFT: -1, RIGHT: 1, MIDDLE: 2}
@@ -24,6 +26,8 @@ _TURNS_BY_KEY = {"q": -1, "e": 1, "w": 2}
 _FACING_KEYS = ("up", "right", "down", "left")
 #: A press that strays this far is a drag.
 _DRAG_DISTANCE = 10
+#: Ok waits this long after the end before it begins a new game.
+_CLOSING_SECONDS = 1
 #: In a save, the rotations that Ok has not yet played.
 _PLAN_TAG = "Plan"
 
@@ -78,6 +82,16 @@ class QuarkView(PlayView):
         rules = game.options
         return Quark(layout=layout, max_turns=rules["max_turns"], at_limit=rules["at_limit"])
 
+    @staticmethod
+    def clicked_move(game: Game, draft: Move | None, square: Square, button: int) -> Click | None:
+        turn = DraftTurn(cast(Quark, game))
+        if square not in turn.pieces:
+            return None
+        if draft is not None:
+            turn.adopt(draft)
+        turn.rotate([square], _TURNS_BY_BUTTON[button])
+        return Click(turn.facings, complete=False)
+
     def position_changed(self) -> None:
         self.draft = DraftTurn(cast(Quark, self.game))
 
@@ -85,8 +99,11 @@ class QuarkView(PlayView):
         live = self.live
         column.heading("TURN")
         text = "Start the game, end your turn, or begin a new game."
-        ready = not live.computer_to_move
-        column.row(Button("Ok", self._ok, (ENTER, "space"), text, ready, primary=True), height=44)
+        # A key that was held or tapped to hurry the game along must not erase it as it ends.
+        over = self.game.over
+        ready = self.now >= live.moved_at + _CLOSING_SECONDS if over else not live.computer_to_move
+        ok = Button("Ok", self._ok, (ENTER, "space"), text, ready, primary=True, repeats=not over)
+        column.row(ok, height=44)
         text = "Take back a rotation or, if there is none, a turn."
         possible = bool(self.draft.history or self.game.plies)
         column.row(
@@ -102,7 +119,10 @@ class QuarkView(PlayView):
 
     def layout_controls(self, column: Column) -> None:
         def ask() -> None:
-            text = "New games will start from this saved game, layout file or shipped layout."
+            text = (
+                "New games will start from this saved game, layout file or shipped layout, after "
+                "the next launch too. Type standard for the usual start."
+            )
             self.ask("Start from", text, self.saves.path, self._start_from)
 
         text = "Make a saved position the starting layout."
@@ -149,8 +169,18 @@ class QuarkView(PlayView):
         def restart() -> None:
             self.live.start = start
             self.reset()
+            keep_start(None if layout == "standard" or start.random_start else start)
 
         self.before_leaving("Start", restart)
+
+    def use_own_start(self) -> None:
+        def restart() -> None:
+            self.live.start = self.with_layout(self.game, own_start_file())
+            self.reset()
+            self.notify("This is the start that you last chose. Starting layout changes it.")
+
+        if own_start_file().exists():
+            self.attempt(restart)
 
     def record(self) -> Record:
         if not self.draft.history:

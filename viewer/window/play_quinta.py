@@ -3,15 +3,24 @@
 from dataclasses import replace
 from functools import partial
 
-from quintaquark.games import UsageError
-from quintaquark.viewer.geometry import BOARD, Point, Square
+from quintaquark.games import Game, UsageError
+from quintaquark.games.game import Move
+from quintaquark.viewer.geometry import FRAME, Point, Square
 from quintaquark.viewer.scene import Button, Column, Page
-from quintaquark.viewer.window.play import PlayView
+from quintaquark.viewer.window.play import Click, PlayView
 
 _PLAYERS = ("The computer plays itself.", "Take the side to move.", "Two people play.")
 
 
 class QuintaView(PlayView):
+    #: Whether a click off the board gave this game's first move to the computer.
+    _start_passed = False
+
+    @staticmethod
+    def clicked_move(game: Game, draft: Move | None, square: Square, button: int) -> Click | None:
+        point = square[0] * len(game.board) + square[1]
+        return Click(point, complete=True) if game.legal_mask()[point] else None
+
     def turn_controls(self, column: Column) -> None:
         column.heading("MOVE")
         text, possible = "Take back a move.", self.game.plies > 0
@@ -48,17 +57,29 @@ class QuintaView(PlayView):
             return "Press Run to let the computer play itself, or Step for one move."
         if self._may_pass_the_start:
             return "Click the centre to begin, or click off the board to let the computer start."
-        return "Click a point to place a stone, or press Step to see what the computer would do."
+        if all(self.live.humans):
+            return (
+                "Click a point to place a stone, or press Step to see what the computer would do."
+            )
+        return "Click a point to place a stone. Step lets the computer place it for you."
+
+    def reset(self) -> None:
+        if self._start_passed and self.live.humans == [False, True]:
+            self.live.seat([True, False])
+        self._start_passed = False
+        super().reset()
 
     def _point(self, square: Square) -> int:
         return square[0] * len(self.game.board) + square[1]
 
     def on_press(self, at: Point, button: int) -> None:
         square = self.square_at(at)
-        if square and self.live.human_to_move:
-            self._place(self._point(square))
-        elif not BOARD.collidepoint(at) and not self.toggled_card(at) and self._may_pass_the_start:
+        if square:
+            if self.live.human_to_move:
+                self._place(self._point(square))
+        elif not self.toggled_card(at) and at[0] < FRAME[0] and self._may_pass_the_start:
             self.live.seat([False, True])
+            self._start_passed = True
 
     def _place(self, point: int) -> None:
         captures = self.game.captures

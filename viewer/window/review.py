@@ -1,4 +1,4 @@
-"""Reviewing recorded games."""
+"""Reviewing recorded games: the judge's findings, a player's overlay, and variations."""
 
 import math
 from collections.abc import Sequence
@@ -6,55 +6,194 @@ from dataclasses import replace
 from functools import partial
 
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.games import UsageError
+from quintaquark.baselines.judge import Analysis, Mistake
+from quintaquark.games import Game, UsageError
 from quintaquark.games.analysis import blunders
-from quintaquark.viewer.geometry import CONTROLS, STRIP, Point
+from quintaquark.games.game import Move
+from quintaquark.viewer.geometry import (
+    BROWSER,
+    GRAPH,
+    JUDGING,
+    REVIEW,
+    VERDICT,
+    Grid,
+    Point,
+)
 from quintaquark.viewer.per_game import VIEWERS
-from quintaquark.viewer.replay import RecordedGame
-from quintaquark.viewer.scene import Button, Column, Page, Timeline
-from quintaquark.viewer.window.background import Adviser, Library, Worker
-from quintaquark.viewer.window.play import LiveGame
-from quintaquark.viewer.window.view import ANIMATION_SECONDS, ENTER, View
+from quintaquark.viewer.replay import RecordedGame, judgement_at
+from quintaquark.viewer.scene import Button, Column, Judgement, Page, Scene, Timeline, status
+from quintaquark.viewer.window.background import Adviser, Analyst, Worker
+from quintaquark.viewer.window.game_list import ALL, LOST, WON, GameList
+from quintaquark.viewer.window.play import Click, LiveGame
+from quintaquark.viewer.window.view import ANIMATION_SECONDS, ENTER, LEFT, View
 
-_LISTED = 11
+_LISTED_GAMES, _LISTED_MISTAKES = 9, 6
+_ROW_HEIGHT, _ROW_GAP = 37, 2
+#: A click on the graph this near to a mistake goes to the mistake.
+_SNAP_DISTANCE = 7
+_NO_JUDGE = "There is no judge. Start with --judge champion for one."
 
 
 class ReviewView(View):
-    title = "Review"
+    """Shows one position of a recorded game, or of a variation that leaves it."""
+
+    title, size = "Review", REVIEW
 
     def __init__(
-        self, library: Library, index: int, adviser: Adviser | None, worker: Worker
+        self, games: GameList, adviser: Adviser | None, analyst: Analyst | None, worker: Worker
     ) -> None:
         super().__init__()
-        self.library, self.adviser, self._worker = library, adviser, worker
-        self.advising = adviser is not None
-        self.first_listed = 0
+        self.games = games
+        self.adviser, self.analyst, self._worker = adviser, analyst, worker
+        #: Whether the player's overlay, and the judge's marks, are on the board.
+        self.advising, self.marking = adviser is not None, True
+        self._first_game_row = 0
         self._scrubbing = self._damage_told = self._away = False
-        self.choose(index)
+        self.choose(self.games.first)
+
+    # The game and the position on show.
 
     def choose(self, index: int) -> None:
-        self.replay = RecordedGame(self.library.records[index])
+        self.replay = RecordedGame(self.games.records[index])
         self.index, game = index, self.replay.game
-        self._beat = 1 / VIEWERS[game.name].pace
-        self.first_listed = min(max(self.first_listed, index - _LISTED + 1), index)
+        self.side, self._viewer = self.games.side_in(self.replay.record), VIEWERS[game.name]
+        self._scroll_to_game()
         #: By the position that follows the faulty move.
         self.blunders: dict[int, list[str]] = {}
         for ply, kind in blunders(game):
             self.blunders.setdefault(ply + 1, []).append(kind)
         self.timeline = Timeline(game.plies, self.replay.captures(), list(self.blunders))
-        self.ply, self.autoplay, self._moved_at = 0, False, -math.inf
+        self.ply = self._first_mistake_row = 0
+        self.go_to(0)
+        self._study()
+
+    def _study(self) -> None:
         if self.adviser:
             self.adviser.study(self.replay)
+        if self.analyst:
+            self.analyst.study(self.index, self.replay)
 
     def go_to(self, ply: int) -> None:
+        """Show a position of the recorded game, leaving any variation."""
         ply = min(max(ply, 0), self.replay.plies)
         self._moved_at = self.now if ply == self.ply + 1 and not self._scrubbing else -math.inf
         self.ply, self.autoplay = ply, False
+        #: The positions after each move of a variation, the last being on show.
+        self.variation: list[Game] = []
+        #: The moves that stepping on will play in it, before it follows the judge.
+        self._line: list[str] = []
+        #: A move that clicks have begun but not finished.
+        self._draft: Move | None = None
+        #: Whether to go to the deciding move as soon as the analysis has found it.
+        self._awaiting_deciding = False
+
+    @property
+    def game(self) -> Game:
+        return self.variation[-1] if self.variation else self.replay.scene(self.ply).game
+
+    @property
+    def analysis(self) -> Analysis | None:
+        return self.analyst.analysis if self.analyst else None
+
+    @property
+    def mistakes(self) -> list[Mistake]:
+        """The deciding one, then the reviewed side's, then the other's, each worst first."""
+        if (analysis := self.analysis) is None:
+            return []
+        return sorted(
+            analysis.mistakes, key=lambda one: (one != analysis.deciding, one.side != self.side)
+        )
+
+    def judgement(self) -> Judgement | None:
+        analyst, analysis, game = self.analyst, self.analysis, self.game
+        if analyst is None or analysis is None:
+            return None if analyst is None else Judgement(analyst.name, self.side)
+        if self.variation:
+            found = Judgement(analysis.judge, self.side, analysis)
+        else:
+            found = judgement_at(game, analysis, self.side, analysis.mistakes)
+            if self.ply < self.replay.plies:
+                found = replace(found, played=game.parse_move(self.replay.record.moves[self.ply]))
+        if found.mistake or self.autoplay or self._scrubbing:
+            analyst.query.withdraw()
+        elif verdict := analyst.query.of(game):
+            value = verdict.value if self.variation else found.value
+            found = replace(found, value=value, best=verdict.move)
+        if self._line:
+            found = replace(found, best=game.parse_move(self._line[0]))
+        return replace(found, marked=self.marking and self._draft is None)
+
+    def _go_to_deciding(self) -> None:
+        if self.analysis is None:
+            self._awaiting_deciding = bool(self.analyst and self.analyst.analysing)
+        elif self.analysis.deciding:
+            self._go_to_mistake(self.analysis.deciding)
+        else:
+            self._awaiting_deciding = False
+            self.notify("The judge finds no one move that decided this game.")
+
+    def _go_to_mistake(self, mistake: Mistake) -> None:
+        self.go_to(mistake.ply)
+        self.marking, self._moved_at = True, -math.inf
+
+    # Variations.
+
+    def _try(self, move: Move, line: Sequence[str] = ()) -> None:
+        after = self.game.copy()
+        after.play(move)
+        self.variation.append(after)
+        self._line, self._draft = list(line), None
+        self.autoplay, self._moved_at = False, self.now
+
+    def _try_judges_move(self) -> None:
+        judgement = self.judgement()
+        if judgement and judgement.best is not None:
+            self._try(
+                judgement.best, (judgement.mistake.line if judgement.mistake else self._line)[1:]
+            )
+
+    def _step_on(self) -> None:
+        if self._draft is not None:
+            self._try(self._draft)
+        elif self.variation:
+            self._try_judges_move()
+        else:
+            self.go_to(self.ply + 1)
+
+    def _step_back(self) -> None:
+        if self._draft is not None:
+            self._draft = None
+        elif self.variation:
+            self.variation.pop()
+            self._line, self._moved_at = [], -math.inf
+        else:
+            self.go_to(self.ply - 1)
+
+    def _click_at(self, at: Point, button: int) -> Click | None:
+        game, draft = self.game, self._draft
+        if (square := Grid.of(game).square_at(at)) is None or game.over:
+            return None
+        if draft is None and not self.variation and self.ply < self.replay.plies:
+            draft = game.parse_move(self.replay.record.moves[self.ply])
+        return self._viewer.view.clicked_move(game, draft, square, button)
+
+    def _play_on(self) -> None:
+        game = self.game
+        computer = self.adviser.player_for(game) if self.adviser else Entrant("advanced", game)
+        humans = [side == game.mover for side in (0, 1)]
+        live = LiveGame(game, humans, [computer] * 2, self._worker)
+        live.tactics[: self.ply] = self.replay.tactics[: self.ply]
+        self.autoplay = False
+        self.successor = self._viewer.view(live, opener=self)
+
+    # Time and input.
 
     @property
     def busy(self) -> bool:
-        working = self.library.reader.is_alive() or bool(self.adviser and self.adviser.busy)
-        return super().busy or working
+        analyst, adviser = self.analyst, self.adviser
+        judging = analyst and (analyst.analysing or analyst.query.awaited)
+        working = judging or (adviser and adviser.busy) or self.games.reader.is_alive()
+        return super().busy or self.autoplay or self._awaiting_deciding or bool(working)
 
     @property
     def animating(self) -> bool:
@@ -62,45 +201,60 @@ class ReviewView(View):
 
     def tick(self, now: float) -> None:
         super().tick(now)
-        if self._away and self.adviser:
-            self.adviser.study(self.replay)
-        self._away = False
-        if self.autoplay and now >= self._moved_at + self._beat:
+        if self._away:
+            self._away = False
+            self._study()
+        if self._awaiting_deciding:
+            self._go_to_deciding()
+        if self.autoplay and now >= self._moved_at + 1 / self._viewer.pace:
             self.go_to(self.ply + 1)
             self.autoplay = self.ply < self.replay.plies
-        if self.library.damage and not self._damage_told and not self.dialog:
+        if self.games.damage and not self._damage_told and not self.dialog:
             self._damage_told = True
-            text = f"{self.library.damage}. The games before that are listed."
+            text = f"{self.games.damage}. The games before that are listed."
             self.tell("The file is damaged", text)
 
     def close(self) -> None:
         self._away = True
-        if self.adviser:
-            self.adviser.stop()
+        for helper in (self.adviser, self.analyst):
+            if helper:
+                helper.stop()
 
     def on_press(self, at: Point, button: int) -> None:
-        self._scrubbing = STRIP.collidepoint(at)
-        self.move(at)
+        self._scrubbing = GRAPH.collidepoint(at)
+        if self._scrubbing:
+            gaps = {abs(self.timeline.x_of(one.ply) - at[0]): one.ply for one in self.mistakes}
+            near = gaps and min(gaps) <= _SNAP_DISTANCE
+            self.go_to(gaps[min(gaps)] if near else self.timeline.ply_at(at[0]))
+        elif click := self._click_at(at, button):
+            if click.complete:
+                self._try(click.move)
+            else:
+                self._draft, self.autoplay = click.move, False
 
     def on_release(self, at: Point) -> None:
         self._scrubbing = False
 
     def move(self, at: Point) -> None:
-        super().move(at)
-        if self._scrubbing:
+        if self._scrubbing and at != self.pointer:
             self.go_to(self.timeline.ply_at(at[0]))
+        super().move(at)
 
     def on_wheel(self, notches: int) -> None:
-        if CONTROLS.collidepoint(self.pointer):
-            last = max(len(self.library.records) - _LISTED, 0)
-            self.first_listed = min(max(self.first_listed - 3 * notches, 0), last)
+        if BROWSER.collidepoint(self.pointer):
+            last = len(self.games.indices) - _LISTED_GAMES
+            self._first_game_row = max(min(self._first_game_row - 3 * notches, last), 0)
+        elif JUDGING.collidepoint(self.pointer):
+            last = len(self.mistakes) - _LISTED_MISTAKES
+            self._first_mistake_row = max(min(self._first_mistake_row - notches, last), 0)
+        elif self.variation:
+            (self._step_back if notches > 0 else self._step_on)()
         else:
             self.go_to(self.ply - notches)
 
     def on_key(self, key: str) -> None:
-        jump = {"up": -1, "down": 1, "page up": -_LISTED, "page down": _LISTED}.get(key, 0)
-        index = min(max(self.index + jump, 0), len(self.library.records) - 1)
-        if index != self.index:
+        steps = {"up": -1, "down": 1, "page up": -_LISTED_GAMES, "page down": _LISTED_GAMES}
+        if key in steps and (index := self.games.neighbour(self.index, steps[key])) != self.index:
             self.attempt(partial(self.choose, index))
 
     def _toggle_autoplay(self) -> None:
@@ -110,93 +264,225 @@ class ReviewView(View):
 
     def _toggle_overlay(self) -> None:
         self.advising = not self.advising
+        if self.adviser:
+            self.adviser.query.withdraw()
 
-    def _choose_typed(self, text: str) -> None:
-        last = len(self.library.records) - 1
-        if not (text.isdecimal() and int(text) <= last):
-            raise UsageError(f"there is no game {text}: type a number from 0 to {last}")
-        self.choose(int(text))
-
-    def _play_on(self) -> None:
-        game = self.replay.scene(self.ply).game
-        computer = self.adviser.player_for(game) if self.adviser else Entrant("advanced", game)
-        live = LiveGame(game, [side == game.mover for side in (0, 1)], [computer] * 2, self._worker)
-        live.tactics = self.replay.tactics[: self.ply]
-        self.autoplay = False
-        self.successor = VIEWERS[game.name].view(live, opener=self)
-
-    def _jump(self, label: str, ply: int | None, key: str, text: str) -> Button:
-        possible = ply is not None and ply != self.ply and 0 <= ply <= self.replay.plies
-        return Button(label, partial(self.go_to, ply or 0), (key,), text, possible)
-
-    def _jumps(self, name: str, plies: Sequence[int]) -> tuple[Button, Button]:
-        earlier = max((ply for ply in plies if ply < self.ply), default=None)
-        later = min((ply for ply in plies if ply > self.ply), default=None)
-        return (
-            self._jump(f"◂ {name.title()}", earlier, f"shift+{name[0]}", f"The previous {name}."),
-            self._jump(f"{name.title()} ▸", later, name[0], f"The next {name}."),
-        )
-
-    def column(self) -> Column:
-        column = Column()
-        column.heading("MOVES")
-        column.row(
-            self._jump("◀◀", 0, "home", "The start."),
-            self._jump("◀", self.ply - 1, "left", "One move back."),
-            self._jump("▶", self.ply + 1, "right", "One move on."),
-            self._jump("▶▶", self.replay.plies, "end", "The end."),
-        )
-        label = "Pause" if self.autoplay else "Autoplay"
-        column.row(Button(label, self._toggle_autoplay, ("space",), "Run the game.", primary=True))
-        column.row(*self._jumps("capture", self.timeline.captures))
-        column.row(*self._jumps("blunder", self.timeline.blunders))
-        text = (
-            "Show the player's opinion." if self.adviser else "Start with --player SPEC for this."
-        )
-        playing = self.ply < self.replay.plies or not self.replay.game.over
-        column.row(
-            Button(
-                "Overlay", self._toggle_overlay, ("o",), text, bool(self.adviser), self.advising
-            ),
-            Button("Play on", self._play_on, (ENTER,), "Take the side to move from here.", playing),
-        )
-        self._list_games(column)
-        column.last_row(Button("Exit", self._exit, ("ctrl+q",), "Close the window."))
-        return column
-
-    def _list_games(self, column: Column) -> None:
-        records = self.library.records
-        column.heading(f"GAMES: {len(records):,}{'…' * self.library.reader.is_alive()}")
-        listed = records[self.first_listed : self.first_listed + _LISTED]
-        for index, record in enumerate(listed, self.first_listed):
-            players = " – ".join(record.players)
-            row = Button(
-                f"{index}  {players}",
-                partial(self.choose, index),
-                help=f"{players}: {record.game}, {len(record.moves)} moves.",
-                chosen=index == self.index,
-                detail=record.result.replace("1/2", "½"),
-            )
-            column.row(row, height=26, gap=2)
-        if len(records) > _LISTED:
-            ask = partial(
-                self.ask, "Go to game", "Its number, from 0.", str(self.index), self._choose_typed
-            )
-            column.row(Button("Go to game", ask, ("ctrl+g",), "Choose a game by its number."))
+    def _toggle_marks(self) -> None:
+        self.marking = not self.marking
 
     def _exit(self) -> None:
         self.successor = None
 
-    def page(self) -> Page:
-        adviser = self.adviser if self.advising else None
-        scene = self.replay.scene(self.ply)
-        scene = replace(scene, overlay=adviser.overlay(scene.game) if adviser else None)
+    # The list of games.
+
+    def _scroll_to_game(self) -> None:
+        place = self.games.place_of(self.index)
+        self._first_game_row = min(max(self._first_game_row, place - _LISTED_GAMES + 1), place)
+
+    def _filter(self, outcome: str, text: str) -> None:
+        self.games.filter(outcome, text)
+        if self.games.indices and self.index not in self.games.indices:
+            self.choose(self.games.indices[0])
+        self._first_game_row = 0
+        self._scroll_to_game()
+
+    def _switch_sides(self) -> None:
+        self.side = 1 - self.side
+        self.games.follow(self.replay.record.players[self.side])
+        self._first_game_row = 0
+        self._scroll_to_game()
+
+    def _choose_typed(self, text: str) -> None:
+        last = len(self.games.records) - 1
+        if not (text.isdecimal() and int(text) <= last):
+            raise UsageError(f"there is no game {text}: type a number from 0 to {last}")
+        self.choose(int(text))
+
+    # What is shown.
+
+    def column(self) -> Column:
+        column = Column(BROWSER)
+        self._move_controls(column)
+        self._list_games(column)
+        column.last_row(Button("Exit", self._exit, ("ctrl+q",), "Close the window."))
+        self._judge_controls(column)
+        return column
+
+    def _jump(self, label: str, ply: int | None, key: str, text: str) -> Button:
+        possible = ply is not None and (ply != self.ply or bool(self.variation))
+        return Button(label, partial(self.go_to, ply or 0), (key,), text, possible)
+
+    def _jumps(self, name: str, plies: Sequence[int], meaning: str) -> tuple[Button, Button]:
+        earlier = max((ply for ply in plies if ply < self.ply), default=None)
+        later = min((ply for ply in plies if ply > self.ply), default=None)
+        key = name[0].lower()
+        return (
+            self._jump(f"◂ {name}", earlier, f"shift+{key}", f"The previous {meaning}."),
+            self._jump(f"{name} ▸", later, key, f"The next {meaning}."),
+        )
+
+    def _move_controls(self, column: Column) -> None:
+        trying, playing = bool(self.variation) or self._draft is not None, not self.game.over
+        may_step_on = playing if trying else self.ply < self.replay.plies
+        column.heading("MOVES")
+        column.row(
+            self._jump("◀◀", 0, "home", "The start."),
+            Button("◀", self._step_back, ("left",), "One move back.", trying or self.ply > 0),
+            Button("▶", self._step_on, ("right",), "One move on.", may_step_on),
+            self._jump("▶▶", self.replay.plies, "end", "The end."),
+        )
+        label = "Pause" if self.autoplay else "Autoplay"
+        column.row(
+            Button(label, self._toggle_autoplay, ("space",), "Run the game."),
+            Button("Play on", self._play_on, (ENTER,), "Take the side to move from here.", playing),
+        )
+        column.row(*self._jumps("Capture", self.timeline.captures, "capture"))
+        meaning = "blunder that the rules alone can tell, such as a missed win"
+        column.row(*self._jumps("Blunder", self.timeline.blunders, meaning))
+        text = "Show the player's policy." if self.adviser else "Start with --player SPEC for this."
+        marks, judged = "Mark the judge's move on the board.", bool(self.analyst)
+        column.row(
+            Button(
+                "Overlay", self._toggle_overlay, ("o",), text, bool(self.adviser), self.advising
+            ),
+            Button("Judge", self._toggle_marks, ("j",), marks, judged, judged and self.marking),
+        )
+
+    def _list_games(self, column: Column) -> None:
+        games, records, player = self.games, self.games.records, min(self.games.player)
+        indices, total = games.indices, f"{len(records):,}{'…' * self.games.reader.is_alive()}"
+        filtered = games.outcome != ALL or games.text
+        column.heading(f"GAMES: {len(indices):,} OF {total}" if filtered else f"GAMES: {total}")
+        text = f"Results and values are from the side of {player}. Take the other side."
+        column.row(Button(f"{player}  ⇄", self._switch_sides, ("s",), text))
+        outcomes = {
+            ALL: "Every game.",
+            LOST: f"The games that {player} lost.",
+            WON: f"The games that {player} won.",
+        }
+        column.row(
+            *(
+                Button(
+                    outcome,
+                    partial(self._filter, outcome, games.text),
+                    (outcome[0].lower(),),
+                    text,
+                    chosen=outcome == games.outcome,
+                )
+                for outcome, text in outcomes.items()
+            )
+        )
+        for index in indices[self._first_game_row : self._first_game_row + _LISTED_GAMES]:
+            record = records[index]
+            seat, subtitle, result, tone = games.describe(record)
+            length = VIEWERS[record.game].painter.move_label(max(len(record.moves) - 1, 0))
+            row = Button(
+                f"{index}  {seat}".strip(),
+                partial(self.choose, index),
+                help=f"{' – '.join(record.players)}: {record.result}, at {length.lower()}.",
+                chosen=index == self.index,
+                detail=result,
+                subtitle=subtitle,
+                tone=tone,
+            )
+            column.row(row, height=_ROW_HEIGHT, gap=_ROW_GAP)
+        column.move_to(BROWSER, BROWSER.bottom - 70)
+        text = "List the games with this in a player's name or their ending. Clear it for all."
+        find = partial(
+            self.ask, "Find", text, games.text, partial(self._filter, games.outcome), True
+        )
+        ask = partial(
+            self.ask, "Go to game", "Its index, from 0.", str(self.index), self._choose_typed
+        )
+        column.row(
+            Button(games.text or "Find", find, ("ctrl+f",), text, chosen=bool(games.text)),
+            Button("Go to game", ask, ("ctrl+g",), "Choose a game by its index."),
+        )
+
+    def _judge_controls(self, column: Column) -> None:
+        analyst, analysis, mistakes = self.analyst, self.analysis, self.mistakes
+        column.move_to(JUDGING, JUDGING.top)
+        text = "The position before the loser's mistake that the game turned on."
+        possible = bool(analysis or (analyst and analyst.analysing))
+        deciding = Button(
+            "Deciding move", self._go_to_deciding, ("d",), text, possible, primary=True
+        )
+        column.row(deciding, height=38)
+        column.move_to(JUDGING, VERDICT.bottom + 8)
+        text = "Try the judge's move in a variation, which Right carries on. Or click your own."
+        trying, possible = (
+            bool(self.variation) or self._draft is not None,
+            bool(analysis) and not self.game.over,
+        )
+        back = partial(self.go_to, self.ply)
+        column.row(
+            Button("Try judge's", self._try_judges_move, ("v",), text, possible),
+            Button("Back to game", back, ("escape",), "Leave the variation.", trying),
+        )
+        column.row(
+            *self._jumps("Mistake", [one.ply for one in mistakes], "of the judge's mistakes"), gap=0
+        )
+        column.heading(
+            f"WORST MISTAKES: {len(mistakes) or 'NONE'}" if analysis else "WORST MISTAKES"
+        )
+        painter, game, first = self._viewer.painter, self.replay.game, self._first_mistake_row
+        for place, mistake in enumerate(mistakes[first : first + _LISTED_MISTAKES], 1):
+            label = f"{painter.move_label(mistake.ply)}, {game.side_names[mistake.side]}"
+            row = Button(
+                label + " ★" * (analysis is not None and mistake == analysis.deciding),
+                partial(self._go_to_mistake, mistake),
+                (str(place),),
+                mistake.text,
+                chosen=mistake.ply == self.ply,
+                detail=f"−{mistake.loss:.2f}",
+                subtitle=f"{painter.summary(game, mistake)}: {mistake.kind}",
+                tone=-(mistake.side == self.side),
+            )
+            column.row(row, height=_ROW_HEIGHT, gap=_ROW_GAP)
+
+    def _scene(self) -> Scene:
+        scene, game = self.replay.scene(self.ply), self.game
+        if self.variation:
+            before = [scene.game, *self.variation][-2]
+            scene = Scene(
+                game, None, scene.players, headline=f"Variation: {status(game)}", before=before
+            )
         # In autoplay an animation must be over before the next move.
-        seconds = min(ANIMATION_SECONDS, self._beat) if self.autoplay else ANIMATION_SECONDS
-        scene = replace(scene, progress=self.progress_since(self._moved_at, seconds))
-        hint = f"Game {self.index}, move {self.ply} of {self.replay.plies}"
-        notice = adviser.failure if adviser else None
+        seconds = min(ANIMATION_SECONDS, 1 / self._viewer.pace if self.autoplay else math.inf)
+        adviser = self.adviser if self.advising else None
+        clickable = not self.dialog and self._click_at(self.pointer, LEFT)
+        return replace(
+            scene,
+            index=self.index,
+            agent=self.games.agents_side(self.replay.record),
+            overlay=adviser.overlay(game, not self.variation) if adviser else None,
+            judgement=self.judgement(),
+            progress=self.progress_since(self._moved_at, seconds),
+            hover=Grid.of(game).square_at(self.pointer) if clickable else None,
+            plan=self._draft,
+            preview=True,
+        )
+
+    def _hint(self) -> str:
+        if self._awaiting_deciding:
+            return "The deciding move will come up when the analysis is done."
+        if self._draft is not None:
+            return (
+                "Turn more pieces, then press Right to play the turn. Escape returns to the game."
+            )
+        if self.variation:
+            return "Click a move, or press Right for the judge's. Escape returns to the game."
         if kinds := self.blunders.get(self.ply):
-            culprit = scene.game.side_names[self.replay.game.at(self.ply - 1).mover]
-            notice = f"{hint}. {culprit}'s blunder: {', '.join(kinds)}"
-        return Page(scene, self.column(), hint, notice, self.dialog, self.timeline)
+            culprit = self.game.side_names[self.replay.game.at(self.ply - 1).mover]
+            return f"By the rules alone, {culprit} has just blundered: {', '.join(kinds)}."
+        return (
+            "D: deciding move.  Left, Right: moves.  Up, Down: games.  "
+            "Click the graph to jump, or the board to try a move."
+        )
+
+    def page(self) -> Page:
+        scene, adviser = self._scene(), self.adviser if self.advising else None
+        notice = self.notice or (adviser.failure if adviser else None)
+        doing = self.analyst.status if self.analyst else _NO_JUDGE
+        timeline = self.timeline._replace(ply=self.ply, status=doing)
+        return Page(scene, self.column(), self._hint(), notice, self.dialog, timeline)

@@ -1,13 +1,29 @@
-"""Saved games: files of one record."""
+"""What the window stores: saved games, which are files of one record, and a player's own start."""
 
 import contextlib
 import itertools
 import os
 from pathlib import Path
 
-from quintaquark.common.files import PathLike, expanded
-from quintaquark.games import UsageError
+import platformdirs
+
+from quintaquark.common.files import PathLike, expanded, writing
+from quintaquark.games import Game, UsageError
 from quintaquark.games.records import Record, read_records, write_records
+
+
+def own_start_file() -> Path:
+    """Holds the Quark start that the user last chose, as a saved game with no moves."""
+    return platformdirs.user_config_path("quintaquark", appauthor=False) / "quark-start.jsonl"
+
+
+def keep_start(start: Game | None) -> None:
+    """Keep a start for later launches, or forget the one that is kept."""
+    if start is None:
+        with writing(own_start_file()) as path:
+            path.unlink(missing_ok=True)
+    else:
+        write_records(own_start_file(), [Record.of(start)])
 
 
 class Saves:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from quintaquark.games import UsageError
-from quintaquark.viewer.geometry import Point
+from quintaquark.viewer.geometry import WINDOW, Point
 from quintaquark.viewer.scene import Button, Column, Dialog, Page, button_at
 
 LEFT, MIDDLE, RIGHT = 1, 2, 3
@@ -21,6 +21,7 @@ class View(ABC):
     """Takes clicks and keys, and says what to show. Points are in the units of `geometry`."""
 
     title: str
+    size: Point = WINDOW
 
     def __init__(self) -> None:
         self.dialog: Dialog | None = None
@@ -30,6 +31,7 @@ class View(ABC):
         self.cues: list[str] = []
         self.pointer: Point = (-1, -1)
         self.now = 0.0
+        self._label_pressed: str | None = None
         self._notice: tuple[str | None, float] = (None, -math.inf)
 
     @abstractmethod
@@ -84,10 +86,14 @@ class View(ABC):
         elif not self.dialog:
             self.on_press(at, button)
 
-    def key(self, key: str) -> None:
-        matching = [button for button in self.buttons if key in button.keys and button.enabled]
-        if matching:
-            self._activate(matching[0])
+    def key(self, key: str, held: bool = False) -> None:
+        """A key that is `held` down presses no other button than it did at first."""
+        button = next((button for button in self.buttons if key in button.keys), None)
+        if not held:
+            self._label_pressed = button.label if button else None
+        if button:
+            if not held or (button.repeats and button.label == self._label_pressed):
+                self._activate(button)
         elif not self.dialog:
             self.on_key(key)
         elif self.dialog.entry is not None and key in ("backspace", "left", "right", "end"):
@@ -121,20 +127,28 @@ class View(ABC):
 
     def tell(self, title: str, text: str, rules: bool = False) -> None:
         close = Button("Close", lambda: None, (ENTER, "escape"), primary=True)
-        self.dialog = Dialog(title, text, [close], rules=rules)
+        self.dialog = Dialog(title, text, [close], rules=rules, window=self.size)
 
     def confirm(self, title: str, text: str, verb: str, action: Action) -> None:
         """The action loses something, so Enter cancels: pressed twice, it must do no harm."""
         cancel = Button("Cancel", lambda: None, (ENTER, "escape", "n"), primary=True)
-        self.dialog = Dialog(title, text, [Button(verb, action, ("y",)), cancel])
+        self.dialog = Dialog(title, text, [Button(verb, action, ("y",)), cancel], window=self.size)
 
-    def ask(self, title: str, text: str, offer: str, action: Callable[[str], None]) -> None:
+    def ask(
+        self,
+        title: str,
+        text: str,
+        offer: str,
+        action: Callable[[str], None],
+        may_be_empty: bool = False,
+    ) -> None:
         def accept() -> None:
-            if answer := (dialog.entry or "").strip():
+            answer = (dialog.entry or "").strip()
+            if answer or may_be_empty:
                 action(answer)
 
         choices = [
             Button("Cancel", lambda: None, ("escape",)),
             Button(title, accept, (ENTER,), primary=True),
         ]
-        dialog = self.dialog = Dialog(title, text, choices, entry=offer)
+        dialog = self.dialog = Dialog(title, text, choices, entry=offer, window=self.size)
