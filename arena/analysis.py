@@ -250,9 +250,17 @@ class AnalysisResult(Tabular, Sequence[GameAnalysis]):
             seats = by_player[name]
             kinds, phases = _costs(seats, "kind"), _costs(seats, "phase")
             total = sum(cost.loss for cost in kinds.values())
-            costs = kinds | {f"in the {phase}": phases[phase] for phase in PHASES if phase in phases}
+            costs = kinds | {
+                f"in the {phase}": phases[phase] for phase in PHASES if phase in phases
+            }
             rows = [
-                [label, str(one.mistakes), f"{one.loss:.2f}", percent(one.loss / total), str(one.deciding)]
+                [
+                    label,
+                    str(one.mistakes),
+                    f"{one.loss:.2f}",
+                    percent(one.loss / total),
+                    str(one.deciding),
+                ]
                 for label, one in costs.items()
             ]
             lost = sum(game.analysis.value_lost[side] for game, side in seats) / len(seats)
@@ -260,7 +268,9 @@ class AnalysisResult(Tabular, Sequence[GameAnalysis]):
             if kinds:
                 notes.insert(0, f"Costliest: {next(iter(kinds))}, and the {next(iter(phases))}.")
             if name == busiest[-1] and len(by_player) > len(busiest):
-                notes.append(f"{len(by_player) - len(busiest):,} players with fewer games are left out.")
+                notes.append(
+                    f"{len(by_player) - len(busiest):,} players with fewer games are left out."
+                )
             title = f"Mistakes of {short_name(name)} in {len(seats):,} games"
             header = ["Kind, then phase", "Mistakes", "Value lost", "Share", "Deciding"]
             yield TextTable(title, header, rows, notes)
@@ -359,7 +369,9 @@ def _select(games: Any, lost_by: str | None, index: int | None) -> dict[int, Rec
         several = isinstance(games, Iterable) and not isinstance(games, Record)
         for number, one in enumerate(games if several else [games]):
             if not isinstance(one, Record | Game):
-                raise UsageError(f"analyse takes a file, records or games, not {type(one).__name__}")
+                raise UsageError(
+                    f"analyse takes a file, records or games, not {type(one).__name__}"
+                )
             records[number] = Record.of(one) if isinstance(one, Game) else one
         if lost_by is not None:
             names = (name for record in records.values() for name in record.players)

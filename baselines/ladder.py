@@ -28,6 +28,12 @@ class _Handicapped(NamedTuple):
     handicap: int
 
 
+class _PartChampion(NamedTuple):
+    """Quark's champion-v1 choosing for so many slots. Advanced's rule turns the others."""
+
+    slots: int
+
+
 def _quinta_rung(tactics: str, spread: int = quinta.WHOLE_BOARD) -> _Handicapped:
     return _Handicapped(NOVICE, quinta.handicap(tactics, spread))
 
@@ -40,7 +46,7 @@ _FOURS = "MAKE 5, BLOCK 4, BLOCK SPLIT 4, TAKE 2"
 _OWN_THREES = f"{_FOURS}, EXTEND OPEN 3, EXTEND SPLIT 3"
 _ALL_THREES = f"{_OWN_THREES}, BLOCK SPLIT 3, BLOCK OPEN 3"
 
-_LADDERS: dict[str, tuple[str | _Handicapped, ...]] = {
+_LADDERS: dict[str, tuple[str | _Handicapped | _PartChampion, ...]] = {
     "quinta": (
         "random",
         _quinta_rung("BLOCK SPLIT 4"),
@@ -64,6 +70,7 @@ _LADDERS: dict[str, tuple[str | _Handicapped, ...]] = {
         "novice",
         *_quark_rungs(ADVANCED, 4, 8, 12, 16, 20, 24, 28),
         "advanced",
+        *map(_PartChampion, (4, 8, 12, 16, 20, 25)),
         "champion-v1",
     ),
 }
@@ -88,6 +95,10 @@ def rung(game: str, seed: int | None, level: int | None = None) -> Any:
     found = ladder[whole_number(f"the level of {game}'s ladder", level, 0, len(ladder) - 1)]
     if isinstance(found, str):
         return load_player(found, game, seed)
+    if isinstance(found, _PartChampion):
+        champion = load_player("champion-v1", game, seed)
+        champion.movable = int(quark.SOME_SLOTS[found.slots])
+        return champion
     player = ClassicPlayer(NAME, game, seed, found.skill, 0.0)
     player.style["handicap"], player.style["random_ties"] = found.handicap, True
     return player

@@ -19,9 +19,8 @@ from torch import Tensor, nn
 from quintaquark.baselines import spaces as env_spaces
 from quintaquark.baselines.layers_torch import Network
 from quintaquark.baselines.network_player import OwnNetwork
-from quintaquark.baselines.quark.networks.grid_torch import GridNetwork
-from quintaquark.baselines.quark.networks.pieces_torch import PieceNetwork
-from quintaquark.baselines.quinta.networks.lines_torch import LineNetwork
+from quintaquark.baselines.quark.networks.torch_modules import GridNetwork, PieceNetwork
+from quintaquark.baselines.quinta.networks.torch_modules import LineNetwork
 from quintaquark.common.errors import UsageError
 from quintaquark.envs.options import ENV_SPECS
 from quintaquark.games import make_game

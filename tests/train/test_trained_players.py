@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3 import DQN
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.quinta.networks.lines_torch import LineNetwork
+from quintaquark.baselines.quinta.networks.torch_modules import LineNetwork
 from quintaquark.games import Batch, Quark, UsageError
 
 

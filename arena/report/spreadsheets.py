@@ -1,3 +1,0 @@
-from quintaquark.arena.report.formats import csv_text
-
-__all__ = ["csv_text"]

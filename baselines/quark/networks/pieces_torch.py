@@ -1,1 +1,0 @@
-from quintaquark.baselines.quark.networks.torch_modules import PieceNetwork as PieceNetwork

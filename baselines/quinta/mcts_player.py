@@ -1,1 +1,0 @@
-from quintaquark.baselines.quinta.mcts import TreePlayer  # noqa: F401

@@ -1,1 +1,0 @@
-from quintaquark.baselines.quinta.networks.torch_modules import GraphNetwork as GraphNetwork
