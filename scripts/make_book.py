@@ -5,6 +5,7 @@
 A candidate is the centre stone and five random stones near it. It is kept if champion-v1 finds the
 position even at each of three search budgets. The cheap searches come first, since they reject most
 candidates. The same command makes the same book, up to the rounding of the machine's arithmetic.
+A part that the folder already holds is kept, and the next part carries on after it.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from quintaquark.baselines import load_player
+from quintaquark.common.files import write_text
 from quintaquark.envs import transform_observation
 from quintaquark.games import Quinta
 
@@ -24,7 +26,7 @@ RANDOM_STONES = 5
 TOLERANCES = {0: 0.35, 400: 0.25, 8000: 0.15}
 #: By board size: how far from the centre a stone may lie, and the openings in each part.
 REACH = {19: 4, 9: 3}
-PARTS = {19: {"match": 2000, "training": 2000}, 9: {"match": 500, "training": 1000}}
+PARTS = {19: {"match": 2000, "training": 1000}, 9: {"match": 500, "training": 1000}}
 
 
 def candidates(size: int) -> Iterator[Quinta]:
@@ -43,9 +45,9 @@ def candidates(size: int) -> Iterator[Quinta]:
             yield game
 
 
-def even_openings(size: int) -> Iterator[Quinta]:
+def even_ones(games: Iterator[Quinta]) -> Iterator[Quinta]:
     judges = {nodes: load_player(f"champion-v1,nodes={nodes}") for nodes in TOLERANCES}
-    for game in candidates(size):
+    for game in games:
         if all(abs(judges[nodes].assess(game).value) <= most for nodes, most in TOLERANCES.items()):
             yield game
 
@@ -56,12 +58,16 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    openings = even_openings(arguments.size)
+    games = candidates(arguments.size)
     for part, count in PARTS[arguments.size].items():
-        lines = [" ".join(game.notation) + "\n" for game in itertools.islice(openings, count)]
         path = arguments.folder / f"{arguments.size}-{part}.txt"
-        path.write_text("".join(lines))
-        print(path, file=sys.stderr)
+        if path.exists():
+            last = path.read_text().splitlines()[-1].split()
+            next(game for game in games if list(game.notation) == last)
+        else:
+            even = itertools.islice(even_ones(games), count)
+            write_text(path, "".join(" ".join(game.notation) + "\n" for game in even))
+            print(path, file=sys.stderr)
 
 
 if __name__ == "__main__":
