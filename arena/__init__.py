@@ -1,5 +1,6 @@
 """Judging players: matches, ratings, statistics and reports."""
 
+from quintaquark.arena.analysis import AnalysisResult, GameAnalysis, analyse
 from quintaquark.arena.benchmark import benchmark
 from quintaquark.arena.compare import compare
 from quintaquark.arena.datasets import collect
@@ -16,11 +17,14 @@ from quintaquark.arena.suites import run_suite
 from quintaquark.arena.tournament import tournament
 
 __all__ = [
+    "AnalysisResult",
     "BenchmarkResult",
     "Comparison",
+    "GameAnalysis",
     "LadderRating",
     "SuiteResult",
     "TournamentResult",
+    "analyse",
     "benchmark",
     "collect",
     "compare",

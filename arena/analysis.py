@@ -1,6 +1,5 @@
 """The mistakes in recorded games, and what kind of them costs each player most."""
 
-import functools
 import json
 import os
 import threading
@@ -12,7 +11,8 @@ from typing import Any, overload
 from quintaquark.arena.report.formats import Tabular, TextTable, percent
 from quintaquark.arena.results import short_name
 from quintaquark.baselines.judge import FACING_NAMES, PHASES, Analysis, Judge, Mistake
-from quintaquark.baselines.registry import Spec, is_shipped
+from quintaquark.baselines.registry import Spec
+from quintaquark.baselines.search import SearchingPlayer
 from quintaquark.common.errors import UsageError, one_of, whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.common.threads import share_out
@@ -323,32 +323,29 @@ def analyse(
             or the index is not among them.
     """
     records = _select(games, lost_by, index)
-    new_judge, judges = functools.partial(Judge, judge), {}
     # A judge that cannot play one of the boards is refused before any work is done.
-    for record in {(one.game, one.options.get("size")): one for one in records.values()}.values():
-        judges[record.game] = new_judge(record.replay())
+    boards = {(one.game, one.options.get("size")): one for one in records.values()}
+    judges = {one.game: Judge(judge, one.replay()) for one in boards.values()}
     found: dict[int, GameAnalysis] = {}
-    spare, lock, stopped = [judges], threading.Lock(), threading.Event()
-    report = progress or (lambda *_: None)
+    lock, stopped, report = threading.Lock(), threading.Event(), progress or (lambda *_: None)
 
     def check(*_: int) -> None:
         if stopped.is_set():
             raise KeyboardInterrupt
 
     def serve(indices: Iterator[int]) -> None:
-        with lock:
-            own = spare.pop() if spare else {name: new_judge(name) for name in judges}
         for number in indices:
             record = records[number]
-            analysis = own[record.game].analyse(record, progress=check)
+            analysis = judges[record.game].analyse(record, progress=check)
             with lock:
                 found[number] = GameAnalysis(number, record, analysis)
                 report(len(found), len(records))
 
     report(0, len(records))
+    # Our searches serve several threads at once. A user's own player may not bear that.
+    threaded = all(isinstance(one.player, SearchingPlayer) for one in judges.values())
     try:
-        # A user's own player may not bear being asked from two threads.
-        share_out(list(records), serve, len(records) if is_shipped(judge) else 1)
+        share_out(list(records), serve, len(records) if threaded else 1)
     finally:
         stopped.set()
     return AnalysisResult(tuple(found[number] for number in records), lost_by)

@@ -12,6 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from quintaquark import __version__
+from quintaquark.cli.analysis import analyse
 from quintaquark.cli.arena import benchmark, compare, rate, suite, tournament
 from quintaquark.cli.records import collect, records
 from quintaquark.cli.train import demo, sweep, train
@@ -38,6 +39,7 @@ for _command in (
     tournament,
     suite,
     records,
+    analyse,
     render,
     play,
     review,

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from quintaquark.cli.options import AsJson, playing, show
+from quintaquark.cli.arena import Export, present
+from quintaquark.cli.options import AsJson, playing
 
 
 def analyse(
@@ -19,14 +20,15 @@ def analyse(
     index: Annotated[
         int | None, typer.Option(help="Only this game of the file, counted from 0.")
     ] = None,
+    export: Export = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the moves that lost games, and the kind of mistake that costs a player most.
 
     Example: quintaquark analyse games.jsonl --lost-by runs/mine
     """
-    from quintaquark.arena import analysis
+    from quintaquark import arena
 
     with playing() as progress:
-        result = analysis.analyse(file, judge, lost_by=lost_by, index=index, progress=progress)
-    show(result, as_json)
+        result = arena.analyse(file, judge, lost_by=lost_by, index=index, progress=progress)
+    present(result, as_json, export)

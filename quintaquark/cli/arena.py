@@ -28,6 +28,7 @@ from quintaquark.cli.options import (
 from quintaquark.common.files import fresh_name, printable
 
 if TYPE_CHECKING:
+    from quintaquark.arena.analysis import AnalysisResult
     from quintaquark.arena.results import Result
 
 
@@ -275,7 +276,7 @@ def suite(
     present(result, as_json, export)
 
 
-def present(result: "Result", as_json: bool, export: Path | None) -> None:
+def present(result: "Result | AnalysisResult", as_json: bool, export: Path | None) -> None:
     """Print a result as tables or as JSON, then export it."""
     from rich.console import Group
 

@@ -18,6 +18,7 @@ from quintaquark.common.files import printable
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from quintaquark.arena.analysis import AnalysisResult
     from quintaquark.arena.results import Frozen
     from quintaquark.games import Game
 
@@ -111,7 +112,7 @@ def resumable(out: Path) -> Iterator[None]:
         raise
 
 
-def show(result: "Frozen", table: "RenderableType", as_json: bool) -> None:
+def show(result: "Frozen | AnalysisResult", table: "RenderableType", as_json: bool) -> None:
     from rich.console import Console
 
     if as_json:
