@@ -88,16 +88,11 @@ KINDS = {
         ("face",),
         ("width",),
         "quark.networks.torch_modules:RiskNetwork",
-        "checkpoints:_risk_player",
+        "quark.risk_search:RiskPlayer",
         widths=range(2, MAX_KERNEL_WIDTH + 1),
         has_policy=False,
     ),
 }
-
-
-def _risk_player(name: str, checkpoint: "Checkpoint", seed: int | None, nodes: int) -> Any:
-    player = resolve("quark.risk_search:RiskPlayer")
-    return player(name, checkpoint.model_config, checkpoint.tensors, seed)
 
 
 def resolve(name: str) -> Any:

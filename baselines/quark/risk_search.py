@@ -6,12 +6,15 @@ position and `states[1]` is room for a copy.
 """
 
 import math
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from quintaquark.baselines.checkpoints import Checkpoint, ModelConfig, Tensors
+from quintaquark.baselines.checkpoints import Checkpoint
 from quintaquark.baselines.layers import Weights
+from quintaquark.baselines.player import AssessingPlayer, Decision
 from quintaquark.baselines.quark import classic
 from quintaquark.baselines.quark.networks.risks import (
     GONE,
@@ -33,13 +36,14 @@ from quintaquark.baselines.quark.search import (
     value_of_lead,
     with_facing,
 )
-from quintaquark.baselines.search import Meter, SearchBudget, SearchingPlayer, SearchResult
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import int64, scratch
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash, uniform
+from quintaquark.common.threads import share_out
 from quintaquark.games import Batch, Game
 from quintaquark.games.quark.rules import FACINGS, SLOTS, QuarkState, facing_in, play
+from quintaquark.games.rules import PLAYING, Int64s
 
 #: Further from every enemy, a piece's step changes nothing that the network sees of them.
 _CONTACT = SIGHT + 1
@@ -47,6 +51,8 @@ _MOST_PASSES = 3
 ALL_SLOTS = -1
 #: A smaller gain is rounding.
 _LEAST_GAIN = 1e-4
+#: A thread takes so many games of a batch at a time.
+_GAMES_A_CALL = 32
 
 
 @kernel
@@ -150,15 +156,21 @@ def _expected_lead(accumulator: Accumulator) -> float:
 
 
 @entry
-def _choose(
+def _choose_all(
     network: Structs[Weights],
     accumulators: Structs[Accumulator],
     states: Structs[QuarkState],
-    seed: int,
+    games: Structs[QuarkState],
+    seeds: Int64s,
     movable: int,
-) -> tuple[int, float]:
-    move = best_turn(network[0], accumulators[0], states, 1.0, 0.0, seed, movable)
-    return move, _expected_lead(accumulators[0])
+    moves: Int64s,
+    leads: NDArray[np.float64],
+) -> None:
+    for i in range(len(games)):
+        if games[i].ending == PLAYING:
+            states[0] = games[i]
+            moves[i] = best_turn(network[0], accumulators[0], states, 1.0, 0.0, seeds[i], movable)
+            leads[i] = _expected_lead(accumulators[0])
 
 
 @entry
@@ -177,27 +189,30 @@ def _amend(
     return move, _expected_lead(accumulators[0])
 
 
-class RiskPlayer(SearchingPlayer):
-    """Its search always runs to its end, so a whole move counts as one node."""
+class RiskPlayer(AssessingPlayer):
+    """Plays a `risks` network. Its search is short and always runs to its end."""
 
-    games_at_once = 64
-    nodes_a_second = 2500
     #: A bit for each slot that it chooses for. With fewer than all, it is a weaker player.
     movable = ALL_SLOTS
 
-    def __init__(
-        self, name: str, model_config: ModelConfig, tensors: Tensors, seed: int | None
-    ) -> None:
-        super().__init__(name, "quark", seed, SearchBudget(1))
-        self._network = bake(tensors, **model_config.network_options)
+    def __init__(self, name: str, checkpoint: Checkpoint, seed: int | None, nodes: int = 0) -> None:
+        super().__init__(name, "quark", seed)
+        self._network = bake(checkpoint.tensors, **checkpoint.model_config.network_options)
 
-    @classmethod
-    def stored(cls, name: str, checkpoint: Checkpoint, seed: int | None, nodes: int) -> Self:
-        return cls(name, checkpoint.model_config, checkpoint.tensors, seed)
+    def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
+        decision = Decision.blank(len(games))
+        moves, leads = decision.codes, decision.values
 
-    def _search(self, games: Batch, row: int, works: Structs[Meter], seed: int) -> SearchResult:
-        move, lead = _choose(*self._memory_for(games.states[row : row + 1]), seed, self.movable)
-        return SearchResult(move, value_of_lead(lead))
+        def serve(firsts: Iterator[int]) -> None:
+            memory = self._memory_for(games.states[:1])
+            for first in firsts:
+                rows = slice(first, first + _GAMES_A_CALL)
+                positions = games.states[rows], seeds[rows]
+                _choose_all(*memory, *positions, self.movable, moves[rows], leads[rows])
+
+        share_out(list(range(0, len(games), _GAMES_A_CALL)), serve, len(games))
+        decision.values[:] = list(map(value_of_lead, leads))
+        return decision
 
     def rate(self, game: Game, code: int) -> float:
         """The mover's value after a turn, from -1 to 1."""
