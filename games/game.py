@@ -363,6 +363,11 @@ class Game(GameArrays, ABC):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} after {self.plies} plies: {self.status()}>"
 
+    def _repr_html_(self) -> str:
+        from quintaquark.games.html import GameView  # it imports this module
+
+        return GameView(self)._repr_html_()
+
     # The low-level interface.
 
     @property

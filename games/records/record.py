@@ -143,6 +143,11 @@ class Record(BaseModel):
                 )
         return game
 
+    def _repr_html_(self) -> str:
+        from quintaquark.games.html import GameView  # it imports this module
+
+        return GameView(self)._repr_html_()
+
     def _start(self) -> Game:
         layout = self.options.get("layout")
         # Records come from strangers, who must not choose a file for us to read.
