@@ -1,8 +1,14 @@
 """The games as environments."""
 
-from quintaquark.envs.factories import make_aec_env, make_sb3_env
+from quintaquark.envs.factories import make_aec_env, make_parallel_env, make_sb3_env
 from quintaquark.envs.recording import RecordGames
-from quintaquark.envs.single import QuarkEnv, QuarkGridEnv, QuarkSequentialEnv, QuintaEnv
+from quintaquark.envs.single import (
+    QuarkEnv,
+    QuarkGridEnv,
+    QuarkSequentialEnv,
+    QuarkTeamEnv,
+    QuintaEnv,
+)
 from quintaquark.envs.symmetry import (
     RandomSymmetry,
     inverse_symmetry,
@@ -13,6 +19,7 @@ from quintaquark.envs.symmetry import (
 from quintaquark.envs.vector import (
     QuarkGridVectorEnv,
     QuarkSequentialVectorEnv,
+    QuarkTeamVectorEnv,
     QuarkVectorEnv,
     QuintaVectorEnv,
 )
@@ -23,6 +30,8 @@ __all__ = [
     "QuarkGridVectorEnv",
     "QuarkSequentialEnv",
     "QuarkSequentialVectorEnv",
+    "QuarkTeamEnv",
+    "QuarkTeamVectorEnv",
     "QuarkVectorEnv",
     "QuintaEnv",
     "QuintaVectorEnv",
@@ -30,6 +39,7 @@ __all__ = [
     "RecordGames",
     "inverse_symmetry",
     "make_aec_env",
+    "make_parallel_env",
     "make_sb3_env",
     "transform_action",
     "transform_mask",

@@ -139,7 +139,7 @@ class Engine:
     def _run(
         self, command: int, setup: Structs[Setup], start: Game, actions: Int64s, arrays: Arrays
     ) -> Summary:
-        run, games = episode_kernel(start.name), self.games
+        run, games = episode_kernel(start.name, self.encoding.is_team), self.games
         # If an opponent raises, its games are left half stepped.
         self.needs_reset = True
         while True:
@@ -204,8 +204,14 @@ class Engine:
         name: str = self.opponents.names[self.seats["opponent"][slot]]
         return name
 
+    def array_infos(self, arrays: Arrays, rows: Any = slice(None)) -> dict[str, Any]:
+        """Those rows of the infos that the kernel wrote."""
+        if self.encoding.is_team:
+            return {"action_mask": arrays[-1][rows], "piece_rewards": arrays[-2][rows]}
+        return {"action_mask": arrays[-1][rows]}
+
     def numeric_infos(self) -> dict[str, Any]:
-        """What `info="numeric"` gives besides the mask, with a value for each seat."""
+        """What `info="numeric"` gives besides `array_infos`, with a value for each seat."""
         seats = self.seats
         return {
             "tactic": seats["tactic"].astype(np.int64),

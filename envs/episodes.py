@@ -14,6 +14,7 @@ from quintaquark.common.rng import counter_hash, randint, uniform
 from quintaquark.games import GAMES
 from quintaquark.games.encoding import Arrays
 from quintaquark.games.kernels import OPENING_ATTEMPTS, kernels_for
+from quintaquark.games.quark.team import add_captures, add_strengths
 from quintaquark.games.rules import ILLEGAL, PLAYING, GameState, Int64s, Log, outcome
 
 # A seat's phase. Between calls it is UNSTARTED, ACTING (the agent is to move) or ENDED. Within one
@@ -120,10 +121,29 @@ def _is_out_of_turn(state: GameState, seat: Seat) -> bool:
     return seat.phase == ACTING and not (playable and state.mover == seat.side)
 
 
+@inlined
+def _begin_piece_rewards(state: Any, seat: Seat, action: Int64s, rewards: Any) -> None:
+    rewards[:] = 0
+    add_strengths(state, seat.side, -1, rewards)
+    if state.ending == PLAYING:
+        add_captures(state, action, rewards)
+
+
+@inlined
+def _end_piece_rewards(state: Any, seat: Seat, rewards: Any) -> None:
+    if seat.steps:
+        add_strengths(state, seat.side, 1, rewards)
+    else:
+        rewards[:] = 0
+
+
 @functools.cache
-def episode_kernel(game: str) -> Callable[..., Summary]:
-    """The function that resets or steps the games from `first` to `stop`, compiled for a game."""
-    per_game, rules = named_for(game), GAMES[game].ruleset
+def episode_kernel(game: str, is_team: bool) -> Callable[..., Summary]:
+    """The function that resets or steps the games from `first` to `stop`, compiled for a game.
+
+    A team's also writes the piece rewards. The others are compiled without that part.
+    """
+    per_game, rules = named_for(game + "_team" * is_team), GAMES[game].ruleset
     forced_move, material, observe = rules.forced_move, rules.material, rules.observe
     shared, material_field = kernels_for(rules), GAMES[game].material_field
     advance, act, play_opening = shared.advance, shared.act, shared.play_opening
@@ -220,6 +240,8 @@ def episode_kernel(game: str) -> Callable[..., Summary]:
             elif command == STEP:
                 seat.lead = lead(state, seat, setup)
                 seat.steps += 1
+                if is_team:
+                    _begin_piece_rewards(state, seat, actions[i], arrays[-2][i])
                 if state.ending == PLAYING:
                     act(state, log, setup.encoding, actions[i])
                 seat.phase = ANSWERED
@@ -235,6 +257,8 @@ def episode_kernel(game: str) -> Callable[..., Summary]:
                 continue
             if moved:
                 write_result(state, seat, setup)
+                if is_team:
+                    _end_piece_rewards(state, seat, arrays[-2][i])
             if moved or command != RESUME:
                 observe(state, setup.encoding, seat.side, arrays, i)
         last = seats[stop - 1]

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 from quintaquark.common.errors import require_extra
 from quintaquark.envs.options import ENV_SPECS, resolve_id, spell_out_options
-from quintaquark.envs.single import GameEnv
+from quintaquark.envs.single import GameEnv, QuarkTeamEnv
 from quintaquark.envs.vector import GameVectorEnv
 
 if TYPE_CHECKING:
-    from pettingzoo import AECEnv
+    from pettingzoo import AECEnv, ParallelEnv
     from stable_baselines3.common.vec_env import VecEnv
 
 
@@ -56,5 +56,28 @@ def make_aec_env(game: str, **options: Any) -> "AECEnv":
     return OrderEnforcingWrapper(GameAecEnv(resolve_id(game), **options))
 
 
+def make_parallel_env(*, reward: str = "outcome", **options: Any) -> "ParallelEnv":
+    """Make `QuarkTeam-v0` as a PettingZoo environment, with an agent for each of the team's pieces.
+
+    An agent observes a dict of its own `view` and `piece` and of `turns_left`, and chooses one of
+    four facings. It terminates when its piece falls. Its info has its own `action_mask` and
+    `piece_reward` beside the team's keys. `state()` is int16 `(3, 16, 16)`: the team's strengths,
+    the opponent's, and the turns left.
+
+    Args:
+        reward: With "outcome" or "material" each living agent gets the team's reward. With "piece"
+            it gets its share of the step's captures, less its own loss.
+        **options: The arguments of `QuarkTeam-v0`.
+
+    Returns:
+        A `ParallelEnv` with the agents "piece_0", "piece_1" and so on, by slot.
+    """
+    require_extra("pettingzoo", "make_parallel_env")
+    from quintaquark.envs.parallel import QuarkParallelEnv
+
+    return QuarkParallelEnv(reward, **options)
+
+
+spell_out_options(make_parallel_env, QuarkTeamEnv)
 spell_out_options(make_sb3_env, GameVectorEnv, GameEnv, without=("num_envs", "autoreset_mode"))
 spell_out_options(make_aec_env, GameEnv, without=("opponent", "seat"))

@@ -13,6 +13,8 @@ from quintaquark.envs.spaces import with_mask
 from quintaquark.games import GAMES, Batch, Game, UsageError, make_game
 from quintaquark.games.encoding import Arrays, Observation
 from quintaquark.games.openings import load_book
+from quintaquark.games.quark.encoding import team_encoding
+from quintaquark.games.quark.team import DEFAULT_RADIUS
 
 
 class GameEnvSpec(NamedTuple):
@@ -24,12 +26,17 @@ class GameEnvSpec(NamedTuple):
     #: With fewer environments each, waking a thread costs more than it saves.
     envs_per_thread: int
 
+    @property
+    def is_team(self) -> bool:
+        return self.encodings == ("team",)
+
 
 ENV_SPECS = {
     "Quinta-v0": GameEnvSpec("quinta", ("point",), 384),
     "Quark-v0": GameEnvSpec("quark", ("rotate", "face"), 48),
     "QuarkGrid-v0": GameEnvSpec("quark", ("grid",), 48),
     "QuarkSequential-v0": GameEnvSpec("quark", ("sequential",), 256),
+    "QuarkTeam-v0": GameEnvSpec("quark", ("team",), 48),
 }
 _ARGS_SECTION = re.compile(r"^Args:(?:\n {4}.*)+", re.MULTILINE)
 _ARGUMENT = re.compile(r"^( {4}\**(\w+): .*(?:\n {8}.*)*)", re.MULTILINE)
@@ -64,7 +71,7 @@ class EnvOptions:
         info: str = "text",
         **game_options: Any,
     ) -> None:
-        known = inspect.signature(GAMES[spec.game]).parameters
+        known = [name for one in own_options(spec) for name in inspect.signature(one).parameters]
         for name in game_options:
             if name not in known:
                 shared = inspect.getfullargspec(EnvOptions).kwonlyargs
@@ -81,6 +88,8 @@ class EnvOptions:
         self.observes_mask, self.numeric = mask == "observation", info == "numeric"
         actions = spec.encodings[0] if actions is None else actions
         one_of("actions", actions, spec.encodings)
+        if "radius" in game_options:
+            actions = team_encoding(game_options.pop("radius"))
         self.start = make_game(spec.game, **game_options)
         self.encoding = self.start.get_encoding(actions)
         most = self.start.max_plies - 1
@@ -101,6 +110,19 @@ class EnvOptions:
 
     def _with_mask(self, arrays: Arrays, rows: Any = slice(None)) -> Observation:
         return with_mask(self.encoding, self.encoding.observation(arrays, rows), arrays[-1][rows])
+
+
+def team_options(radius: int = DEFAULT_RADIUS) -> None:
+    """The argument that only the team's environments take, declared for `spell_out_options`.
+
+    Args:
+        radius: How many squares each piece sees in each direction, from 1 to 15.
+    """
+
+
+def own_options(spec: GameEnvSpec) -> list[Callable[..., Any]]:
+    """What declares the arguments of an id beside the shared ones."""
+    return [*[team_options] * spec.is_team, GAMES[spec.game]]
 
 
 def given_position(batch: Batch, options: dict[str, Any] | None) -> Game | None:

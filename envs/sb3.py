@@ -112,12 +112,17 @@ class Sb3Env(VecEnv):
         if engine.options.numeric:
             numbers = engine.numeric_infos()
             rows = zip(masks, *(values[slots].tolist() for values in numbers.values()), strict=True)
-            return [dict(zip(("action_mask", *numbers), row, strict=True)) for row in rows]
-        tactics = engine.tactic_names.take(engine.seats["tactic"][slots]).tolist()
-        return [
-            {"action_mask": mask, "tactic": tactic}
-            for mask, tactic in zip(masks, tactics, strict=True)
-        ]
+            infos = [dict(zip(("action_mask", *numbers), row, strict=True)) for row in rows]
+        else:
+            tactics = engine.tactic_names.take(engine.seats["tactic"][slots]).tolist()
+            infos = [
+                {"action_mask": mask, "tactic": tactic}
+                for mask, tactic in zip(masks, tactics, strict=True)
+            ]
+        if engine.encoding.is_team:
+            for info, rewards in zip(infos, arrays[-2][slots], strict=True):
+                info["piece_rewards"] = rewards
+        return infos
 
     def _restart(self, slots: Int64s, arrays: Arrays, infos: Infos) -> None:
         self._report_endings(slots, arrays, infos)
@@ -142,7 +147,7 @@ class Sb3Env(VecEnv):
         rows = zip(*(column.tolist() for column in columns), strict=True)
         for row, (slot, ending, opponent, score, truncated, won, total, steps) in enumerate(rows):
             info = infos[slot]
-            info["action_mask"] = last[-1][row]
+            info.update(engine.array_infos(last, row))
             info["terminal_observation"] = engine.options.observation(last, row)
             info["TimeLimit.truncated"], info["is_success"] = truncated, won
             info["episode"] = {"r": total, "l": steps, "t": elapsed}

@@ -10,9 +10,15 @@ from quintaquark.common.rng import as_seed
 from quintaquark.envs.engine import Engine
 from quintaquark.envs.episodes import Summary
 from quintaquark.envs.opponents import Opponent
-from quintaquark.envs.options import ENV_SPECS, GameEnvSpec, given_position, spell_out_options
+from quintaquark.envs.options import (
+    ENV_SPECS,
+    GameEnvSpec,
+    given_position,
+    own_options,
+    spell_out_options,
+)
 from quintaquark.envs.rendering import METADATA
-from quintaquark.games import GAMES, Game
+from quintaquark.games import Game
 from quintaquark.games.encoding import Arrays, Observation
 from quintaquark.games.rules import ENDINGS, Bools
 
@@ -51,7 +57,7 @@ class GameEnv(gymnasium.Env[Any, Any]):
         super().__init_subclass__()
         if id is not None:
             cls._env_spec = ENV_SPECS[id]
-            spell_out_options(cls, GameEnv, GAMES[cls._env_spec.game])
+            spell_out_options(cls, GameEnv, *own_options(cls._env_spec))
         elif "__init__" in vars(cls):
             cls.__signature__ = None  # type: ignore[attr-defined]  # a user's class has its own
 
@@ -194,15 +200,12 @@ class GameEnv(gymnasium.Env[Any, Any]):
     def _info(self, arrays: Arrays, summary: Summary) -> dict[str, Any]:
         engine, tactic, ending = self._engine, summary[4], summary[5]
         score = float(engine.seats["score"][0]) if ending else 0.0
+        info = engine.array_infos(arrays, 0)
         if engine.options.numeric:
-            return {
-                "action_mask": arrays[-1][0],
-                "tactic": tactic,
-                "ending": ending,
-                "opponent": engine.seats["opponent"].item(),
-                "score": score,
-            }
-        info = {"action_mask": arrays[-1][0], "tactic": engine.tactic_names[tactic]}
+            opponent = engine.seats["opponent"].item()
+            info.update(tactic=tactic, ending=ending, opponent=opponent, score=score)
+            return info
+        info["tactic"] = engine.tactic_names[tactic]
         if ending:
             info.update(ending=ENDINGS[ending], opponent=engine.opponent(0), score=score)
         return info
@@ -278,4 +281,22 @@ class QuarkSequentialEnv(GameEnv, id="QuarkSequential-v0"):
     the turn is played and the opponent replies.
 
     Reward and ending are those of `QuarkEnv`. The reward is 0 within a turn.
+    """
+
+
+class QuarkTeamEnv(GameEnv, id="QuarkTeam-v0"):
+    """`QuarkTeam-v0`: Quark as a team of up to 32 agents, each of which sees only what is near it.
+
+    Observation: a dict, with the board turned so that the team plays upwards. `views`, int8
+    `(32, 3, 2 * radius + 1, 2 * radius + 1)`, holds a window centred on each piece: the team's
+    strengths, the opponent's, and 1 off the board. `pieces`, int8 `(32, 3)`, holds each piece's
+    strength, row and column, and `alive`, int8 `(32,)`, holds 1. All three are zero for a dead
+    slot. `turns_left` is int16 `(1,)`.
+
+    Action: `MultiDiscrete([4] * 32)`, each piece's new facing, clockwise from up. A dead slot's
+    number is ignored.
+
+    Reward and ending are those of `QuarkEnv`. `info["piece_rewards"]`, float64 `(32,)`, credits
+    each piece with its share of the step's captures, less its own loss. Their sum is what
+    `reward="material"` adds.
     """

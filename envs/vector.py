@@ -19,11 +19,17 @@ from quintaquark.common.rng import as_seed
 from quintaquark.envs.engine import Engine, ResetNeededError
 from quintaquark.envs.episodes import ENDED, RESUME
 from quintaquark.envs.opponents import Opponent
-from quintaquark.envs.options import ENV_SPECS, GameEnvSpec, given_position, spell_out_options
+from quintaquark.envs.options import (
+    ENV_SPECS,
+    GameEnvSpec,
+    given_position,
+    own_options,
+    spell_out_options,
+)
 from quintaquark.envs.rendering import METADATA
 from quintaquark.envs.single import UNKNOWN_SEED, GameEnv
 from quintaquark.envs.spaces import batched_action_space
-from quintaquark.games import GAMES, Batch, UsageError
+from quintaquark.games import Batch, UsageError
 from quintaquark.games.encoding import Arrays, Observation
 from quintaquark.games.rules import ENDINGS, Bools, Int64s
 
@@ -132,7 +138,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         super().__init_subclass__()
         if id is not None:
             cls._env_spec = ENV_SPECS[id]
-            spell_out_options(cls, GameVectorEnv, GameEnv, GAMES[cls._env_spec.game])
+            spell_out_options(cls, GameVectorEnv, GameEnv, *own_options(cls._env_spec))
         elif "__init__" in vars(cls):
             cls.__signature__ = None  # type: ignore[attr-defined]  # a user's class has its own
 
@@ -351,7 +357,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
             infos = engine.numeric_infos()
         else:
             infos = {"tactic": engine.tactic_names.take(engine.seats["tactic"])}
-        return _flagged({"action_mask": arrays[-1], **infos}, np.ones(self.num_envs, np.bool_))
+        return _flagged(engine.array_infos(arrays) | infos, np.ones(self.num_envs, np.bool_))
 
     def _ending_infos(self) -> dict[str, Any]:
         """What the last info of a game adds. An episode that `max_episode_steps` ends has none."""
@@ -433,3 +439,7 @@ class QuarkGridVectorEnv(GameVectorEnv, id="QuarkGrid-v0"):
 
 class QuarkSequentialVectorEnv(GameVectorEnv, id="QuarkSequential-v0"):
     """A native batch of `QuarkSequentialEnv`, which describes the spaces, rewards and endings."""
+
+
+class QuarkTeamVectorEnv(GameVectorEnv, id="QuarkTeam-v0"):
+    """A native batch of `QuarkTeamEnv`, which describes the spaces, rewards and endings."""

@@ -12,7 +12,7 @@ from quintaquark.games.rules import Int64s
 
 #: One array, or a dict of them.
 Observation = Any
-#: The observation's arrays and then the mask, each with a row per game.
+#: The observation's arrays, a team's piece rewards and last the mask, each with a row per game.
 Arrays = tuple[Any, ...]
 
 
@@ -29,6 +29,8 @@ class Encoding:
     choices: int
     #: Per observation array, its upper bounds, which also give its shape and type. All start at 0.
     highs: dict[str, Any]
+    #: Whether each number of an action is an agent's, which has a reward of its own.
+    is_team: bool = False
 
     @property
     def form(self) -> int:
@@ -42,7 +44,8 @@ class Encoding:
     @cached_property
     def _layout(self) -> list[tuple[tuple[int, ...], Any]]:
         mask = ((self.width * self.choices,), np.dtype(np.int8))
-        return [*((high.shape, high.dtype) for high in self.highs.values()), mask]
+        rewards = [((self.width,), np.dtype(np.float64))] * self.is_team
+        return [*((high.shape, high.dtype) for high in self.highs.values()), *rewards, mask]
 
     def allocate(self, count: int) -> Arrays:
         """Uninitialised arrays for the observations and masks of `count` games."""

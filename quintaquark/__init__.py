@@ -8,7 +8,7 @@ import gymnasium
 __all__ = ["__version__"]
 __version__ = "0.1.0"
 
-_NAMES = ("Quinta", "Quark", "QuarkGrid", "QuarkSequential")
+_NAMES = ("Quinta", "Quark", "QuarkGrid", "QuarkSequential", "QuarkTeam")
 
 
 def _register_with_gymnasium() -> None:
@@ -33,6 +33,7 @@ def _register_with_pettingzoo() -> None:
         register(
             "aec", f"{name}-v0", "quintaquark.envs:make_aec_env", kwargs={"game": f"{name}-v0"}
         )
+    register("parallel", "QuarkTeam-v0", "quintaquark.envs:make_parallel_env")
 
 
 _register_with_gymnasium()

@@ -12,7 +12,7 @@ from quintaquark.cli import app
 EXAMPLES = Path(__file__).parents[1] / "examples"
 #: Arguments that make each example brief, and what it then prints.
 RUNS = {
-    "random_agent": ({"episodes": 1}, r"(\S+-v0: return \S+, ending (?!illegal)\w+\n){4}"),
+    "random_agent": ({"episodes": 1}, r"(\S+-v0: return \S+, ending (?!illegal)\w+\n){5}"),
     "maskable_ppo": ({"steps": 512, "games": 4}, r"score against random: [\d.]+%\n"),
     "one_file_ppo": ({"updates": 10}, r"update 10: won \d+%\n"),
     "pettingzoo_self_play": ({"games": 10, "test_games": 4}, r"won \d+% against .*\n"),

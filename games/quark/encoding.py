@@ -4,9 +4,11 @@ import functools
 
 import numpy as np
 
+from quintaquark.common.errors import one_of, whole_number
 from quintaquark.common.jit import inlined, kernel
 from quintaquark.common.jit.intrinsics import fill_bytes, int64
 from quintaquark.games.encoding import Arrays, Encoding
+from quintaquark.games.quark import team
 from quintaquark.games.quark.rules import (
     FACINGS,
     SIZE,
@@ -27,9 +29,17 @@ ENCODINGS = {
     "face": (FACE, (SLOTS,)),
     "grid": (GRID, (SQUARES,)),
     "sequential": (SEQUENTIAL, ()),
+    "team": (FACE, (SLOTS,)),
     "move": (AS_PLAYED, (SIZE, SIZE)),
 }
 FORMS = ENCODINGS
+#: The team encodings' radii by name. The radius is in the name, and so in every saved model.
+TEAM_RADII = {
+    "team" if radius == team.DEFAULT_RADIUS else f"team-{radius}": radius
+    for radius in range(1, team.MAX_RADIUS + 1)
+}
+#: How many arrays `observe` is given, unless they are a team's.
+_BOARD_ARRAYS = 4
 
 # The planes, and the columns of a piece's row. Only `SEQUENTIAL` has the last of each.
 OWN_STRENGTH, FOE_STRENGTH, OWN_FACING, FOE_FACING, PROGRESS = range(5)
@@ -37,8 +47,22 @@ STRENGTH, ROW, COL, FACING, PIECE_PROGRESS = range(5)
 TURNED, TURNING = 1, 2
 
 
+def team_encoding(radius: int) -> str:
+    """The name of the team encoding whose views have this radius."""
+    return list(TEAM_RADII)[whole_number("radius", radius, 1, team.MAX_RADIUS) - 1]
+
+
+def require_encoding(name: str) -> None:
+    if not (isinstance(name, str) and name in TEAM_RADII):
+        one_of("Quark's encoding", name, ENCODINGS)
+
+
 @functools.cache
 def encoding(name: str, max_turns: int) -> Encoding:
+    clock = {"turns_left": np.array([max_turns], np.int16)}
+    if name in TEAM_RADII:
+        views = team.highs(TEAM_RADII[name])
+        return Encoding(name, *ENCODINGS["team"], FACINGS, views | clock, is_team=True)
     encoding_id, action_shape = ENCODINGS[name]
     strongest, progress = max(STRENGTHS), [TURNING] * (encoding_id == SEQUENTIAL)
     planes = np.array([strongest, strongest, FACINGS, FACINGS, *progress], np.int8)
@@ -46,9 +70,8 @@ def encoding(name: str, max_turns: int) -> Encoding:
     highs = {
         "planes": np.tile(planes[:, None, None], (SIZE, SIZE)),
         "pieces": np.tile(piece, (SLOTS, 1)),
-        "turns_left": np.array([max_turns], np.int16),
     }
-    return Encoding(name, encoding_id, action_shape, FACINGS, highs)
+    return Encoding(name, encoding_id, action_shape, FACINGS, highs | clock)
 
 
 @inlined
@@ -116,8 +139,10 @@ def _write_mask(state: QuarkState, encoding_id: int, side: int, mask: Int8s) -> 
             fill_bytes(mask[FACINGS * index :], 1, FACINGS)
 
 
-@kernel
-def observe(state: QuarkState, encoding_id: int, side: int, arrays: Arrays, index: int) -> None:
+@inlined
+def _observe_board(
+    state: QuarkState, encoding_id: int, side: int, arrays: Arrays, index: int
+) -> None:
     planes, pieces = arrays[0][index], arrays[1][index]
     fill_bytes(planes, 0, planes.size)
     fill_bytes(pieces, 0, pieces.size)
@@ -141,4 +166,13 @@ def observe(state: QuarkState, encoding_id: int, side: int, arrays: Arrays, inde
                 pieces[slot, PIECE_PROGRESS] = progress
                 planes[PROGRESS, pieces[slot, ROW], pieces[slot, COL]] = progress
     arrays[2][index, 0] = turns_left(state, side)
-    _write_mask(state, encoding_id, side, arrays[3][index])
+
+
+@kernel
+def observe(state: QuarkState, encoding_id: int, side: int, arrays: Arrays, index: int) -> None:
+    # A tuple's length is a part of its type, so Numba compiles only one of the branches.
+    if len(arrays) == _BOARD_ARRAYS:
+        _observe_board(state, encoding_id, side, arrays, index)
+    else:
+        team.observe(state, side, arrays, index)
+    _write_mask(state, encoding_id, side, arrays[-1][index])

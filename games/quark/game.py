@@ -284,7 +284,7 @@ class Quark(Game):
         return mask.reshape(SIZE, SIZE, FACINGS)
 
     def get_encoding(self, name: str | None = None) -> Encoding:
-        one_of("Quark's encoding", name or "rotate", encoding.ENCODINGS)
+        encoding.require_encoding(name or "rotate")
         return encoding.encoding(name or "rotate", self.max_turns)
 
     def _move_row(self, move: ArrayLike) -> Int64s:

@@ -78,7 +78,7 @@ def test_the_three_views_of_quark_store_the_same_games():
         dataset = collect(game, "novice", 4, id, env=id, reward="material")
         return [episode.rewards.sum() for episode in dataset]
 
-    slots, grid, sequential = map(returns, IDS[1:])
+    slots, grid, sequential = map(returns, IDS[1:4])
     assert np.ptp(slots) > 0
     np.testing.assert_allclose([grid, sequential], [slots, slots])
 

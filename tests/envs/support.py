@@ -8,13 +8,14 @@ from gymnasium.vector import AutoresetMode
 
 import quintaquark  # noqa: F401 - registers the ids
 
-IDS = ["Quinta-v0", "Quark-v0", "QuarkGrid-v0", "QuarkSequential-v0"]
+IDS = ["Quinta-v0", "Quark-v0", "QuarkGrid-v0", "QuarkSequential-v0", "QuarkTeam-v0"]
 #: Options under which episodes are short.
 SHORT = {
     "Quinta-v0": {"size": 9},
     "Quark-v0": {"layout": "skirmish", "max_turns": 5},
     "QuarkGrid-v0": {"layout": "skirmish", "max_turns": 4, "at_limit": "adjudicate"},
     "QuarkSequential-v0": {"layout": "hunt", "max_turns": 3},
+    "QuarkTeam-v0": {"layout": "skirmish", "max_turns": 5, "radius": 2},
 }
 CHECKPOINTS = Path(__file__).parents[1] / "data" / "checkpoints"
 #: Players that the kernels cannot run, without and with a batched form.
@@ -32,6 +33,7 @@ MATRIX = [
     ("Quark-v0", {"layout": "hunt", "seat": "second", "max_turns": 4, "opponent": "random"}),
     ("QuarkGrid-v0", {**SHORT["QuarkGrid-v0"], "opponent": BATCHED, "mover": 1}),
     ("QuarkSequential-v0", {**SHORT["QuarkSequential-v0"], "reward": "material"}),
+    ("QuarkTeam-v0", {**SHORT["QuarkTeam-v0"], "opponent": BATCHED, **TENSORS_ONLY}),
 ]
 
 every_id = pytest.mark.parametrize("id", IDS)

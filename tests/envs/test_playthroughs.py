@@ -34,6 +34,10 @@ EPISODES = {
     ],
     "QuarkGrid-v0": [{**QUARK, "opponent": "novice", "at_limit": "adjudicate"}],
     "QuarkSequential-v0": [{**QUARK, "reward": "material"}],
+    "QuarkTeam-v0": [
+        {"max_turns": 12},
+        {"layout": "random", "pieces": 8, "max_turns": 15, "radius": 2, "opponent": "novice"},
+    ],
 }
 
 
@@ -77,7 +81,9 @@ def playthrough(id):
                 str(pick) for pick, row in zip(picks, legal, strict=True) if len(row) > 1
             )
             seen = digest(observation, info)
-            yield f"{action}: reward {reward:.4f}, seen {seen}, {info['tactic']}"
+            shares = enumerate(info.get("piece_rewards", ()))
+            paid = "".join(f", piece {slot} {share:+.4f}" for slot, share in shares if share)
+            yield f"{action}: reward {reward:.4f}, seen {seen}, {info['tactic']}{paid}"
         yield f"terminated, truncated: {flags}\n\n{board(env)}"
 
 

@@ -51,6 +51,17 @@ def _copy_bytes(_: Any, target: Any, source: Any, count: Any) -> Any:
     return types.void(target, source, types.intp), generate
 
 
+def _copy_bytes_at(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
+    """`copy_bytes_at(target, to, source, start, count)`: memcpy at flat indices, with no slicing."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        goal = builder.gep(_address(context, builder, target, arguments[0]), [arguments[1]])
+        origin = builder.gep(_address(context, builder, source, arguments[2]), [arguments[3]])
+        cgutils.raw_memcpy(builder, goal, origin, arguments[4], 1)
+
+    return types.void(target, types.intp, source, types.intp, types.intp), generate
+
+
 def _fill_bytes(_: Any, target: Any, value: Any, count: Any) -> Any:
     """`fill_bytes(target, value, count)`: memset."""
 
@@ -89,6 +100,7 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 prefetch: Any = intrinsic(_prefetch)
 scratch: Any = intrinsic(prefer_literal=True)(_scratch)
 copy_bytes: Any = intrinsic(_copy_bytes)
+copy_bytes_at: Any = intrinsic(_copy_bytes_at)
 fill_bytes: Any = intrinsic(_fill_bytes)
 lowest_bit: Any = intrinsic(_lowest_bit)
 

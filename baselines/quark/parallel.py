@@ -1,0 +1,63 @@
+"""A team's arrays as PettingZoo's dicts by agent, for the parallel environment and its policies."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from quintaquark.common.errors import UsageError
+from quintaquark.games.encoding import Observation
+from quintaquark.games.quark.rules import FACINGS, SLOTS
+from quintaquark.games.rules import Int64s
+
+#: By slot.
+AGENTS = tuple(f"piece_{slot}" for slot in range(SLOTS))
+SLOT_OF = {agent: slot for slot, agent in enumerate(AGENTS)}
+#: The arrays that have a row for each slot, and what an agent's own row of them is called.
+_OWN_KEYS = {"views": "view", "pieces": "piece", "action_mask": "action_mask"}
+
+
+def living_agents(observation: Observation) -> list[str]:
+    return [AGENTS[slot] for slot in np.flatnonzero(observation["alive"])]
+
+
+def by_agent(observation: Observation, agents: Iterable[str]) -> dict[str, Observation]:
+    """Each agent's part of one team's observation."""
+    rows = {own: observation[key] for key, own in _OWN_KEYS.items() if key in observation}
+    return {
+        agent: {key: array[SLOT_OF[agent]] for key, array in rows.items()}
+        | {"turns_left": observation["turns_left"].copy()}
+        for agent in agents
+    }
+
+
+def team_action(actions: Mapping[str, Any], agents: Iterable[str]) -> Int64s:
+    """Check the living agents' actions and put them in their slots. The dead's are ignored."""
+    if not isinstance(actions, Mapping):
+        raise UsageError(f"the actions must be a dict by agent, not {type(actions).__name__}")
+    for agent in actions.keys() - SLOT_OF.keys():
+        raise UsageError(f"there is no agent {agent!r}: they are named as in {AGENTS[0]!r}")
+    row = np.zeros(SLOTS, np.int64)
+    for agent in agents:
+        if agent not in actions:
+            raise UsageError(f"{agent} is alive but has no action: give one for each living agent")
+        facing = np.asarray(actions[agent])
+        if facing.size != 1 or facing.dtype.kind not in "iu" or not 0 <= facing.item() < FACINGS:
+            raise UsageError(f"{agent}'s action must be 0, 1, 2 or 3, not {actions[agent]!r}")
+        row[SLOT_OF[agent]] = facing.item()
+    return row
+
+
+def batched(policy: Callable[[Any], Any]) -> Callable[[Observation, Any], Int64s]:
+    """A policy of the parallel environment as a function of a batch of teams' observations."""
+
+    def agent(observations: Observation, masks: Any) -> Int64s:
+        rows = []
+        for game in range(len(masks)):
+            team = {key: array[game] for key, array in observations.items()}
+            agents = living_agents(team)
+            rows.append(team_action(policy(by_agent(team, agents)), agents))
+        return np.stack(rows)
+
+    agent.__name__ = getattr(policy, "__name__", type(policy).__name__)
+    return agent

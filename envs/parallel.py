@@ -1,0 +1,123 @@
+"""`QuarkTeam-v0` as a PettingZoo parallel environment, with an agent for each piece."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete, Space
+from numpy.typing import NDArray
+from pettingzoo import ParallelEnv
+
+from quintaquark.baselines.quark.parallel import (
+    AGENTS,
+    SLOT_OF,
+    by_agent,
+    living_agents,
+    team_action,
+)
+from quintaquark.common.errors import UsageError, one_of
+from quintaquark.envs.engine import ResetNeededError
+from quintaquark.envs.single import QuarkTeamEnv
+from quintaquark.games import Game, Quark
+from quintaquark.games.encoding import Observation
+from quintaquark.games.quark.encoding import FOE_STRENGTH, OWN_STRENGTH
+from quintaquark.games.quark.rules import FACINGS, SLOTS
+
+ByAgent = dict[str, Any]
+
+
+class QuarkParallelEnv(ParallelEnv):  # type: ignore[misc]
+    """One step is a turn of all the pieces and the opponent's reply. See `make_parallel_env`."""
+
+    def __init__(self, reward: str = "outcome", **options: Any) -> None:
+        one_of("reward", reward, ("outcome", "material", "piece"))
+        self._pays_pieces = reward == "piece"
+        #: The `QuarkTeam-v0` underneath, which has `game`, `side` and `set_opponent`.
+        self.team = team = QuarkTeamEnv(
+            reward="material" if self._pays_pieces else reward, **options
+        )
+        team.metadata.update(name="QuarkTeam-v0", is_parallelizable=True)
+        self.metadata, self.render_mode = team.metadata, team.render_mode
+        self._seat = options.get("seat", "random")
+        self.possible_agents = list(AGENTS[: self._slots_used(team.game, (0, 1))])
+        self.agents: list[str] = []
+
+        space: Any = team.observation_space
+        highs = by_agent({key: box.high for key, box in space.items()}, self.possible_agents)
+        self.observation_spaces = {
+            agent: Dict({key: _box(high) for key, high in own.items()})
+            for agent, own in highs.items()
+        }
+        self.action_spaces = {agent: Discrete(FACINGS) for agent in self.possible_agents}
+        self.state_space = _box(_state(team.game.get_encoding().highs))
+
+    def _slots_used(self, game: Game, drawn_sides: tuple[int, ...]) -> int:
+        """How many slots it takes to hold the living pieces of each side that the team may get."""
+        sides = {"first": (0,), "second": (1,)}.get(self._seat, drawn_sides)
+        return int(np.nonzero(game.states["strength"][0, sides])[1].max(initial=0)) + 1
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[ByAgent, ByAgent]:
+        if isinstance(position := (options or {}).get("game"), Quark):
+            slots = self._slots_used(position, (position.mover,))
+            if slots > len(self.possible_agents):
+                raise UsageError(
+                    f"the position needs {slots} agents, and the environment has "
+                    f"{len(self.possible_agents)}: make it with a layout that has as many pieces"
+                )
+        observation, info = self.team.reset(seed=seed, options=options)
+        self.agents = living_agents(observation)
+        return by_agent(observation, self.agents), _infos(info, self.agents)
+
+    def step(
+        self, actions: Mapping[str, Any]
+    ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        if not (agents := self.agents):
+            raise ResetNeededError("no episode is under way: call reset() before step()")
+        observation, reward, ended, cut_off, info = self.team.step(team_action(actions, agents))
+        living, infos = living_agents(observation), _infos(info, agents)
+        self.agents = [] if ended or cut_off else [one for one in agents if one in living]
+        return (
+            by_agent(observation, agents),
+            {one: infos[one]["piece_reward"] if self._pays_pieces else reward for one in agents},
+            {one: ended or one not in living for one in agents},
+            {one: cut_off and one in living for one in agents},
+            infos,
+        )
+
+    def state(self) -> NDArray[np.int16]:
+        """The whole board from the team's side: its strengths, the opponent's, the turns left."""
+        return _state(self.team.game.observe(self.team.side)[0])
+
+    def render(self) -> Any:
+        return self.team.render()
+
+    def close(self) -> None:
+        self.team.close()
+
+
+def _box(high: Any) -> Box:
+    return Box(np.zeros_like(high), high, dtype=high.dtype)
+
+
+def _state(observation: Observation) -> NDArray[np.int16]:
+    """From an observation of `Quark-v0`."""
+    own, foe = observation["planes"][[OWN_STRENGTH, FOE_STRENGTH]]
+    return np.array([own, foe, np.full(own.shape, observation["turns_left"])], np.int16)
+
+
+def _infos(info: dict[str, Any], agents: list[str]) -> ByAgent:
+    """The team's info for each agent, with only its own row of the arrays."""
+    masks, rewards = info.pop("action_mask").reshape(SLOTS, -1), info.pop("piece_rewards").tolist()
+    return {
+        agent: {"action_mask": masks[SLOT_OF[agent]], "piece_reward": rewards[SLOT_OF[agent]]}
+        | info
+        for agent in agents
+    }
