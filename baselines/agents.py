@@ -360,7 +360,7 @@ def as_player(
         encodings = (str(stated),)
     if normalize is not None and normalize is not False:
         require_extra("train", "normalize")
-        from quintaquark.baselines.sb3 import statistics_of
+        from quintaquark.baselines.sb3.vec_normalize import statistics_of
 
         normalize = statistics_of(normalize) or False
     player = AgentPlayer(adapter, game, Given(encodings, wrap, normalize), temperature)
@@ -384,7 +384,7 @@ def _is_a(value: object, class_path: str) -> bool:
 
 def _adapter(agent: Any) -> Agent:
     if _is_a(agent, _ALGORITHM) or _is_a(agent, _POLICY):
-        from quintaquark.baselines.sb3 import Sb3Agent
+        from quintaquark.baselines.sb3.agent import Sb3Agent
 
         return Sb3Agent.of(agent)
     if _is_a(agent, _MODULE):
@@ -393,7 +393,7 @@ def _adapter(agent: Any) -> Agent:
         return ModuleAgent(agent)
     if not callable(agent) or isinstance(agent, type):
         raise UsageError(
-            f"{agent!r:.80} gives no player: one needs the methods act(game) and reset(seed), or is "
-            "a torch module, a Stable-Baselines3 model or a function agent(observations, masks)"
+            f"{agent!r:.80} gives no player: one needs the methods act(game) and reset(seed), "
+            "or is a torch module, a Stable-Baselines3 model or a function(observations, masks)"
         )
     return FunctionAgent(agent)

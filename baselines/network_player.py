@@ -20,7 +20,7 @@ from quintaquark.baselines.checkpoints import (
 )
 from quintaquark.baselines.imports import import_named
 from quintaquark.baselines.layers_torch import Network, Output
-from quintaquark.baselines.player import FAULTS, describe, is_machine_fault
+from quintaquark.baselines.player import refusing
 from quintaquark.baselines.policy_player import PolicyPlayer, Ratings, masked
 from quintaquark.baselines.wrappers import map_arrays
 from quintaquark.games import Batch, Game, UsageError
@@ -109,8 +109,9 @@ class ModuleAgent(Agent):
         self.encoding = getattr(getattr(module, "action_space", None), "encoding", None)
         if type(module).forward is nn.Module.forward and "forward" not in vars(module):
             raise UsageError(
-                f"{self.name} has no forward: add one that returns logits or (logits, values), or "
-                "pass the layers that give the logits, as in nn.Sequential(agent.network, agent.actor)"
+                f"{self.name} has no forward: add one that returns logits or (logits, values), "
+                "or pass the layers that give the logits, as in "
+                "nn.Sequential(agent.network, agent.actor)"
             )
 
     def weights(self) -> Tensors:
@@ -147,9 +148,8 @@ class OwnNetwork(Network):
             raise UsageError(f"the network {name} must be a subclass of torch.nn.Module")
         games = Batch(model_config.start(), 2, encoding=model_config.encoding)
         self._encoding, with_mask = games.encoding, bool(model_config.mask)
-        with self._reporting(
-            "cannot be built as Class(observation_space, action_space, **options)"
-        ):
+        call = "Class(observation_space, action_space, **options)"
+        with refusing(f"the network {name} cannot be built as {call}", with_place=True):
             self.module = found(
                 spaces.observation_space(self._encoding, with_mask),
                 spaces.action_space(self._encoding),
@@ -163,20 +163,11 @@ class OwnNetwork(Network):
     def forward(self, observation: Observation) -> Output:
         arrays = observation.values() if isinstance(observation, dict) else [observation]
         count = len(next(iter(arrays)))
-        with self._reporting("failed"):
+        with refusing(f"the network {self._name} failed", with_place=True):
             logits, values = call_module(self.module, observation, count, self._encoding)
         return Output(
             logits.float(), values if values is None else values.float(), logits[:, :0, 0]
         )  # type: ignore[arg-type]
-
-    @contextlib.contextmanager
-    def _reporting(self, what: str) -> Iterator[None]:
-        try:
-            yield
-        except FAULTS as fault:
-            if is_machine_fault(fault):
-                raise
-            raise UsageError(f"the network {self._name} {what}: {describe(fault, True)}") from fault
 
     def state_dict(self, **options: Any) -> Any:  # type: ignore[override]
         # Inside a larger module it is loaded part by part, so there it keeps the whole names.

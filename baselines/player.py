@@ -1,5 +1,6 @@
 """What a player is, the one call by which it is asked, and what its failures mean."""
 
+import contextlib
 import errno
 import hashlib
 import multiprocessing
@@ -7,7 +8,7 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
@@ -322,6 +323,17 @@ def describe(fault: BaseException, with_place: bool = False) -> str:
         frame = (own or frames)[-1]
         phrase += f" ({Path(frame.filename).name}, line {frame.lineno})"
     return phrase
+
+
+@contextlib.contextmanager
+def refusing(what: str, with_place: bool = False) -> Iterator[None]:
+    """Turn a fault of a user's code or file into a one-line refusal that begins with `what`."""
+    try:
+        yield
+    except FAULTS as fault:
+        if is_machine_fault(fault):
+            raise
+        raise UsageError(f"{what}: {' '.join(describe(fault, with_place).split())}") from fault
 
 
 def failure(player: str, fault: BaseException) -> UsageError:

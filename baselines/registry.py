@@ -5,6 +5,7 @@ needs them.
 """
 
 import functools
+import hashlib
 import inspect
 import json
 import os
@@ -248,14 +249,16 @@ def _agent(
         wrap = import_named(wrap, "wrapper")
     path = agent if isinstance(agent, Path) else None
     if path:
-        from quintaquark.baselines.sb3 import Sb3Agent
+        from quintaquark.baselines.sb3.agent import Sb3Agent
+        from quintaquark.baselines.sb3.loading import load_model
 
-        agent, normalize = Sb3Agent.load(path), _near(path, normalize)
+        agent, normalize = Sb3Agent(load_model(path)), _near(path, normalize)
     player: BatchPlayer = as_player(
         agent, game, actions=actions, wrap=wrap, normalize=normalize, temperature=temperature
     )
     player.reset(seed)
-    player.file_hash = path and agent.file_hash()
+    if path:  # older stored results have this as a zip's `weights_hash`
+        player.file_hash = hashlib.sha256(path.read_bytes()).hexdigest()
     return player
 
 
@@ -358,11 +361,12 @@ def player_payload(spec: str | os.PathLike[str]) -> "Payload":
     if path.is_dir():
         files = {f"weights/{name}": contents(path / name) for name in (MODEL_FILE, WEIGHTS_FILE)}
         return Payload(f"weights{rest}", files, own_modules())
-    from quintaquark.baselines.sb3 import Sb3Agent
+    from quintaquark.baselines.sb3.loading import load_model
+    from quintaquark.baselines.sb3.vec_normalize import statistics_file
 
     files, statistics = {path.name: contents(path)}, _near(path, options.get("normalize"))
     if statistics is None:
-        statistics = Sb3Agent.load(path).statistics_file()
+        statistics = statistics_file(load_model(path))
     if is_text(statistics):
         # It is found beside the model there, under a name that no current folder holds.
         name = "quintaquark-sent-statistics.pkl"

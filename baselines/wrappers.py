@@ -47,7 +47,7 @@ def map_arrays(function: Callable[..., Any], *observations: Observation) -> Obse
 
 @dataclass
 class Statistics:
-    """What a `VecNormalize` knows about observations. Calling it normalises, and updates nothing."""
+    """What a `VecNormalize` knows about observations. A call normalises, and updates nothing."""
 
     #: A `RunningMeanStd` for each normalised key, as in `by_key`. A live one's keep changing.
     moments: dict[str, Any]

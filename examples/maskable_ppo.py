@@ -17,7 +17,7 @@ def main(steps: int = 100_000, games: int = 400) -> None:
     model.learn(steps)
     model.save("maskable_ppo.zip")
 
-    # Loading a .zip runs the code in it: benchmark only those that you trust.
+    # The live model would do too. Loading a .zip runs the code in it, so use only those you trust.
     result = benchmark(Quinta(size=9), "maskable_ppo.zip", against="random", games=games)
     print(f"score against random: {result.score:.1%}")
 

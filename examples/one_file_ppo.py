@@ -4,6 +4,9 @@ import gymnasium
 import torch
 from torch import nn
 
+from quintaquark.arena import benchmark
+from quintaquark.games import Quinta
+
 ENVS, HORIZON, MINIBATCH = 64, 16, 256
 GAMMA, LAMBDA, CLIP, ENTROPY = 0.95, 0.9, 0.2, 0.01
 
@@ -13,13 +16,16 @@ class Agent(nn.Module):
         super().__init__()
         self.layers = nn.Sequential(nn.Conv2d(4, 16, 5, padding=2), nn.ReLU(), nn.Conv2d(16, 2, 1))
 
-    def forward(self, observations, masks):
-        logits, values = self.layers(observations.float()).flatten(2).unbind(1)
-        policy = torch.distributions.Categorical(logits=logits.masked_fill(masks == 0, -1e9))
-        return policy, values.mean(1)
+    def forward(self, observations):
+        logits, values = self.layers(observations).flatten(2).unbind(1)
+        return logits, values.mean(1)
+
+    def policy_and_values(self, observations, masks):
+        logits, values = self(observations.float())
+        return torch.distributions.Categorical(logits=logits.masked_fill(masks == 0, -1e9)), values
 
 
-def main(updates: int = 60) -> None:
+def main(updates: int = 60, games: int = 400) -> None:
     torch.manual_seed(0)
     # With same-step autoreset every step is a real transition, and every mask has a legal move.
     envs = gymnasium.make_vec(
@@ -34,7 +40,7 @@ def main(updates: int = 60) -> None:
         with torch.no_grad():
             for step in range(HORIZON + 1):
                 seen = torch.as_tensor(observations), torch.as_tensor(infos["action_mask"])
-                policy, values = agent(*seen)
+                policy, values = agent.policy_and_values(*seen)
                 if step < HORIZON:
                     actions = policy.sample()
                     observations, rewards, ended, _, infos = envs.step(actions.numpy())
@@ -52,7 +58,7 @@ def main(updates: int = 60) -> None:
         samples = [each.flatten(0, 1) for each in (*inputs, advantages, advantages + old_values)]
         for rows in torch.randperm(ENVS * HORIZON).split(MINIBATCH):
             planes, masks, actions, old_log_probs, gain, returns = (each[rows] for each in samples)
-            policy, values = agent(planes, masks)
+            policy, values = agent.policy_and_values(planes, masks)
             gain = (gain - gain.mean()) / (gain.std() + 1e-8)
             ratio = (policy.log_prob(actions) - old_log_probs).exp()
             objective = torch.min(ratio * gain, ratio.clamp(1 - CLIP, 1 + CLIP) * gain)
@@ -62,6 +68,9 @@ def main(updates: int = 60) -> None:
             optimizer.step()
         if update % 10 == 9:
             print(f"update {update + 1}: won {(rewards[ended] > 0).float().mean():.0%}")
+
+    result = benchmark(Quinta(size=9), agent, against="random", games=games)
+    print(f"score against random: {result.score:.1%}")
 
 
 if __name__ == "__main__":
