@@ -35,4 +35,8 @@ def play(worker):
 
 @pytest.fixture
 def review(worker):
-    return lambda path, index=0, player=None: User(review_view(worker, path, index, player), worker)
+    def open_window(path, index=0, player=None, judge=None, lost_by=None):
+        view = review_view(worker, worker, path, index, player, judge, lost_by)
+        return User(view, worker)
+
+    return open_window
