@@ -52,7 +52,7 @@ def _copy_bytes(_: Any, target: Any, source: Any, count: Any) -> Any:
 
 
 def _copy_bytes_at(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
-    """`copy_bytes_at(target, to, source, start, count)`: memcpy at flat indices, with no slicing."""
+    """`copy_bytes_at(target, to, source, start, count)`: memcpy at flat indices."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         goal = builder.gep(_address(context, builder, target, arguments[0]), [arguments[1]])
