@@ -21,10 +21,12 @@ from quintaquark.baselines.player import (
     is_machine_fault,
 )
 from quintaquark.baselines.policy_player import PolicyPlayer, Ratings
+from quintaquark.baselines.quark.parallel import batched
 from quintaquark.baselines.wrappers import StandInEnv, Statistics, Wrap, WrappedGame, map_arrays
 from quintaquark.common.errors import UsageError, one_of, require_extra
 from quintaquark.games import Batch, Game
 from quintaquark.games.encoding import Encoding, Observation
+from quintaquark.games.quark.encoding import TEAM_RADII, team_encoding
 from quintaquark.games.rules import PARTIAL, Int8s, Int64s
 
 _MODULE = "torch.nn:Module"
@@ -297,6 +299,7 @@ def as_player(
     wrap: Wrap | None = None,
     normalize: Any = None,
     temperature: float = 0,
+    radius: int | None = None,
 ) -> Any:
     """Make a player of an agent that was trained in one of the environments.
 
@@ -317,8 +320,10 @@ def as_player(
               are masked out. Loading a `.zip` runs the code in it.
             - The path of a run folder.
         game: "quinta", "quark", or a game object.
-        actions: Quark's action encoding: "rotate", "face", "grid" or "sequential". By default it is
-            the one that the model states or that the answers' shape fits, "rotate" before "face".
+        actions: Quark's action encoding: "rotate", "face", "grid", "sequential" or "team". By
+            default it is the one that the model states, or the first of these that the agent
+            fits. "parallel" is for a function from the observations of `make_parallel_env` to
+            its actions, both dicts by agent.
         wrap: A function that puts a single environment inside the observation wrappers of
             training: Gymnasium's, Stable-Baselines3's or your own. It is called anew for each
             game, so they may keep state. By default a live model's own wrappers are used.
@@ -326,6 +331,7 @@ def as_player(
             used, or the file beside a `.zip` that is found to belong to it. False says that
             observations were not normalised.
         temperature: 0 takes the best action, and 1 samples from the policy.
+        radius: That of a team's views, unless it is the default or the model states it.
 
     Returns:
         A `Player` that also has `act_batch`, `assess` and a `name` that you may change.
@@ -338,26 +344,21 @@ def as_player(
     if isinstance(agent, str | os.PathLike):
         from quintaquark.baselines.registry import load_text  # it imports this module
 
-        options = {"actions": actions, "wrap": wrap, "normalize": normalize}
+        options = {"actions": actions, "wrap": wrap, "normalize": normalize, "radius": radius}
         given = {key: value for key, value in options.items() if value is not None}
         return load_text(
             agent, game, 0, given | ({"temperature": temperature} if temperature else {})
         )
     adapter = agent if isinstance(agent, Agent) else _adapter(agent)
+    if actions == "parallel":
+        if not isinstance(adapter, FunctionAgent):
+            raise UsageError('actions="parallel" is for a function of dicts by agent: use "team"')
+        adapter, actions = FunctionAgent(batched(agent)), "team"
     if isinstance(adapter, FunctionAgent) and temperature:
         raise UsageError("a function gives actions and no logits: leave temperature out")
     if wrap is not None and (not callable(wrap) or isinstance(wrap, gymnasium.Env)):
         raise UsageError("wrap must be a function, as in wrap=lambda env: FlattenObservation(env)")
-    encodings = spaces.AGENT_GAMES[name].encodings
-    if actions is not None:
-        one_of("actions", actions, encodings)
-        if adapter.encoding not in (None, actions):
-            raise UsageError(
-                f"{adapter.name} was trained with actions={adapter.encoding}, not {actions}: "
-                "leave actions out"
-            )
-    if (stated := actions or adapter.encoding) in encodings:
-        encodings = (str(stated),)
+    encodings = _encodings(adapter, name, actions, radius)
     if normalize is not None and normalize is not False:
         require_extra("train", "normalize")
         from quintaquark.baselines.sb3.vec_normalize import statistics_of
@@ -369,6 +370,27 @@ def as_player(
     elif digest := player.weights_hash:
         player.name += f"-{digest[:6]}"  # so that two of one class can meet in a tournament
     return player
+
+
+def _encodings(agent: Agent, game: str, actions: str | None, radius: int | None) -> tuple[str, ...]:
+    """The action encodings that an agent may have, given what it and the user state."""
+    known, stated = spaces.AGENT_GAMES[game].encodings, agent.encoding
+    if actions is not None:
+        one_of("actions", actions, known)
+    if radius is not None:
+        if "team" not in known or actions not in (None, "team"):
+            raise UsageError("only an agent of QuarkTeam-v0 has a radius: leave it out")
+        actions = team_encoding(radius)
+    elif actions in (None, "team") and stated in TEAM_RADII and "team" in known:
+        return (str(stated),)
+    if actions is None:
+        return (str(stated),) if stated in known else known
+    if stated not in (None, actions):
+        raise UsageError(
+            f"{agent.name} was trained with actions={stated}, not {actions}: "
+            f"leave {'actions' if radius is None else 'radius'} out"
+        )
+    return (actions,)
 
 
 def is_model(agent: object) -> bool:

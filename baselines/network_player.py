@@ -71,7 +71,8 @@ def call_module(
 ) -> tuple[Tensor, Tensor | None]:
     """A user's module's logits, shaped (count, factors, choices), and its values if it has any.
 
-    The observation is moved to the module's device and to the type of its weights.
+    Those are (count,) or, if a team's pieces each have one, (count, factors). The observation is moved
+    to the module's device and to the type of its weights.
     """
     weights = itertools.chain(module.parameters(), module.buffers())
     like = next((one for one in weights if one.is_floating_point()), torch.zeros(()))
@@ -97,10 +98,17 @@ def call_module(
     if logits.numel() != math.prod(shape) or axes[-1] not in last_axes or axes[0] != count > 1:
         wanted = shape if encoding.width > 1 else (count, encoding.choices)
         raise UsageError(f"its logits have shape {tuple(logits.shape)}, where {wanted} is needed")
-    if values is not None and (not isinstance(values, Tensor) or values.numel() != count):
-        found = tuple(values.shape) if isinstance(values, Tensor) else type(values).__name__
+    found = tuple(values.shape) if isinstance(values, Tensor) else type(values).__name__
+    if values is None or (encoding.is_team and found == shape[:2]):
+        return logits.reshape(shape), values
+    if not isinstance(values, Tensor) or values.numel() != count:
         raise UsageError(f"its values must have shape ({count},), not {found}")
-    return logits.reshape(shape), None if values is None else values.reshape(count)
+    return logits.reshape(shape), values.reshape(count)
+
+
+def whole_values(values: Tensor | None) -> Tensor | None:
+    """One for each game. A team is worth the mean over its slots."""
+    return values.mean(1) if values is not None and values.ndim == 2 else values
 
 
 class ModuleAgent(Agent):
@@ -126,7 +134,7 @@ class ModuleAgent(Agent):
     ) -> Ratings:
         with evaluating(self.module):
             logits, values = call_module(self.module, observation, len(masks), encoding)
-        return ratings(logits, values, masks, encoding)
+        return ratings(logits, whole_values(values), masks, encoding)
 
 
 def ratings(logits: Tensor, values: Tensor | None, masks: Int8s, encoding: Encoding) -> Ratings:
@@ -158,16 +166,21 @@ class OwnNetwork(Network):
         # A first call shows a wrong shape at once, and gives lazy layers their weights.
         games.reset(opening_plies=1, seed=0)
         with evaluating(self):
-            self.has_values = self(spaces.observe(games, with_mask)[0]).values is not None
+            values = self.by_factor(spaces.observe(games, with_mask)[0])[1]
+        #: Of the values of one game.
+        self.value_shape = None if values is None else tuple(values.shape[1:])
 
     def forward(self, observation: Observation) -> Output:
+        logits, values = self.by_factor(observation)
+        return Output(logits, whole_values(values), logits[:, :0, 0])  # type: ignore[arg-type]
+
+    def by_factor(self, observation: Observation) -> tuple[Tensor, Tensor | None]:
+        """What `call_module` gives, as float32."""
         arrays = observation.values() if isinstance(observation, dict) else [observation]
         count = len(next(iter(arrays)))
         with refusing(f"the network {self._name} failed", with_place=True):
             logits, values = call_module(self.module, observation, count, self._encoding)
-        return Output(
-            logits.float(), values if values is None else values.float(), logits[:, :0, 0]
-        )  # type: ignore[arg-type]
+        return logits.float(), values if values is None else values.float()
 
     def state_dict(self, **options: Any) -> Any:  # type: ignore[override]
         # Inside a larger module it is loaded part by part, so there it keeps the whole names.

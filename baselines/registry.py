@@ -241,6 +241,7 @@ def _agent(
     actions: str | None = None,
     wrap: Any = None,
     normalize: Any = None,
+    radius: int | None = None,
 ) -> BatchPlayer:
     """A live agent, or the Stable-Baselines3 model at a path."""
     if isinstance(wrap, str):
@@ -254,7 +255,13 @@ def _agent(
 
         agent, normalize = Sb3Agent(load_model(path)), _near(path, normalize)
     player: BatchPlayer = as_player(
-        agent, game, actions=actions, wrap=wrap, normalize=normalize, temperature=temperature
+        agent,
+        game,
+        actions=actions,
+        wrap=wrap,
+        normalize=normalize,
+        temperature=temperature,
+        radius=radius,
     )
     player.reset(seed)
     if path:  # older stored results have this as a zip's `weights_hash`

@@ -135,7 +135,7 @@ AGENT_GAMES = {
         lambda game, encoding, chances: chances[0],
     ),
     "quark": AgentGame(
-        tuple(name for name in quark.ENCODINGS if name not in ("move", "team")),
+        tuple(name for name in quark.ENCODINGS if name != "move"),
         0,
         lambda: iter([Quark(), Quark(max_turns=2)]),
         _is_quark_observation,

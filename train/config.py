@@ -24,6 +24,8 @@ Count = Annotated[int, Field(ge=1)]
 #: A batch or a rollout is in memory all at once.
 MAX_EXAMPLES = 1 << 24
 BatchSize = Annotated[int, Field(ge=1, le=MAX_EXAMPLES)]
+#: The sections that `true` and `false` turn on and off.
+_SWITCHES = "curriculum", "team"
 
 
 class _Section(BaseModel):
@@ -35,7 +37,7 @@ class Environment(_Section):
 
     model_config = ConfigDict(extra="allow")
 
-    id: Literal["Quinta-v0", "Quark-v0", "QuarkGrid-v0"]
+    id: Literal["Quinta-v0", "Quark-v0", "QuarkGrid-v0", "QuarkTeam-v0"]
     n_envs: int = Field(ge=1, le=1 << 16)
 
 
@@ -111,6 +113,13 @@ class CurriculumSettings(_Section):
     max_level: int | None = Field(default=None, ge=0)
     threshold: Fraction = 0.7
     window: int = Field(default=400, ge=1, le=1_000_000)
+
+
+class TeamSettings(_Section):
+    """A piece's reward: its own loss, and so much of its captures and of the team's reward."""
+
+    capture_weight: Weight = 1.0
+    shared_weight: Weight = 0.0
 
 
 class Rounds(_Section):
@@ -195,8 +204,9 @@ class PpoConfig(Config):
     ppo: Ppo
     league: LeagueSettings | None = None
     curriculum: CurriculumSettings | None = None
+    team: TeamSettings | None = None
 
-    @field_validator("curriculum", mode="before")
+    @field_validator(*_SWITCHES, mode="before")
     @classmethod
     def _switch(cls, value: object) -> object:
         """`true` takes the defaults, and `false` turns it off."""
@@ -206,6 +216,12 @@ class PpoConfig(Config):
     def _one_source_of_opponents(self) -> Self:
         if self.league and self.curriculum:
             raise ValueError("a league and a curriculum both choose the opponents: keep one")
+        return self
+
+    @model_validator(mode="after")
+    def _pieces_are_agents(self) -> Self:
+        if self.team and not ENV_SPECS[self.env.id].is_team:
+            raise ValueError('[team] needs env.id = "QuarkTeam-v0": change that, or set team=false')
         return self
 
     @model_validator(mode="after")
@@ -318,6 +334,8 @@ def _read(source: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
         shipped = _read(base)[0]
     if str(source) not in RECIPES:
         return shipped, fields
+    if _key(fields, "network", "kind"):
+        shipped.pop("network", None)  # the base's options are for its own kind
     _override(shipped, fields)
     return shipped, {}
 
@@ -330,7 +348,7 @@ def _override(fields: dict[str, Any], settings: Mapping[str, Any]) -> None:
         section, dotted, key = name.partition(".")
         if not dotted and not isinstance(value, dict):
             fields[name] = value
-        elif isinstance(fields.get(section, {}), dict) or section == "curriculum":
+        elif isinstance(fields.get(section, {}), dict) or section in _SWITCHES:
             before = fields[section] if isinstance(fields.get(section), dict) else {}
             fields[section] = before | ({key: value} if dotted else value)
         else:

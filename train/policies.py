@@ -58,10 +58,17 @@ class FactoredDistribution(MaskableDistribution):
         """The base class clears this attribute."""
 
     def log_prob(self, actions: Tensor) -> Tensor:
-        return self.logits.gather(2, actions.long().view(len(actions), -1, 1)).sum((1, 2))
+        return self.log_probs(actions).sum(1)
+
+    def log_probs(self, actions: Tensor) -> Tensor:
+        """By factor, like `entropies`."""
+        return self.logits.gather(2, actions.long().view(len(actions), -1, 1))[..., 0]
 
     def entropy(self) -> Tensor:
-        return -(self.logits.exp() * self.logits).sum((1, 2))
+        return self.entropies().sum(1)
+
+    def entropies(self) -> Tensor:
+        return -(self.logits.exp() * self.logits).sum(2)
 
     def sample(self) -> Tensor:
         cumulative = self.logits.exp().cumsum(2)
@@ -251,7 +258,7 @@ class OwnNetworkPolicy(NetworkPolicy):
 
     def _build_networks(self, **options: Any) -> tuple[Network, nn.Module | None]:
         network = OwnNetwork(options["model_config"])
-        return network, None if network.has_values else _Critic(self.observation_space)
+        return network, _Critic(self.observation_space) if network.value_shape is None else None
 
 
 class _Critic(nn.Module):

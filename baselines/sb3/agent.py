@@ -30,6 +30,7 @@ from quintaquark.baselines.sb3.vec_normalize import statistics_for
 from quintaquark.baselines.wrappers import Statistics, by_key
 from quintaquark.games import Game, Quark, Quinta, UsageError
 from quintaquark.games.encoding import Encoding, Observation
+from quintaquark.games.quark.encoding import TEAM_RADII
 from quintaquark.games.rules import Int8s
 
 logger = logging.getLogger("quintaquark")
@@ -124,10 +125,12 @@ class Sb3Agent(Agent):
             clock = by_key(self.policy.observation_space).get(CLOCK)
             is_plain = isinstance(clock, Box) and clock.dtype == np.int16
             start = Quark(max_turns=int(clock.high.max())) if clock and is_plain else Quark()
+        known: Sequence[str] = spaces.AGENT_GAMES[start.name].encodings if start else ()
+        # A team's actions have the shape of others, but its models always state their encoding.
+        team = [one for one in TEAM_RADII if one == self.encoding]
+        known = team or [one for one in known if one != "team"]
         encodings = [
-            encoding
-            for encoding in (spaces.AGENT_GAMES[start.name].encodings if start else ())
-            if start and spaces.action_space(start.get_encoding(encoding)) == space
+            one for one in known if start and spaces.action_space(start.get_encoding(one)) == space
         ]
         if not start or not encodings:
             raise UsageError(f"{self.name} was not trained for {name}: its actions are {space}")

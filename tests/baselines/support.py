@@ -15,6 +15,7 @@ ENVS = {
     "face": ("Quark-v0", {"max_turns": 5, "actions": "face"}),
     "grid": ("QuarkGrid-v0", {"max_turns": 5}),
     "sequential": ("QuarkSequential-v0", {"max_turns": 4, "layout": "random", "pieces": 3}),
+    "team": ("QuarkTeam-v0", {"max_turns": 5}),
 }
 
 

@@ -9,7 +9,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule, update_learning_rate
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from quintaquark.baselines.checkpoints import FORMAT, ModelConfig, Tensors
 from quintaquark.baselines.network_player import OwnNetwork, as_arrays, as_tensors, evaluating
@@ -35,6 +35,7 @@ from quintaquark.train.ppo import imitation
 from quintaquark.train.ppo.curriculum import LadderCurriculum
 from quintaquark.train.ppo.envs import RetryingEnv, Scoring
 from quintaquark.train.ppo.league import League
+from quintaquark.train.ppo.team import PieceBuffer, PiecePolicy, PieceRewards
 
 
 class PpoLearner(Learner):
@@ -67,9 +68,13 @@ class PpoLearner(Learner):
         else:
             _require_trainable(self.model_config)
             policy, policy_options = OwnNetworkPolicy, {"model_config": self.model_config}
+        env: VecEnv = self._scaler
+        if config.team:
+            policy, env = PiecePolicy, PieceRewards(env, config.team)
         self._model = MaskablePPO(
             policy,
-            self._scaler,
+            env,
+            rollout_buffer_class=PieceBuffer if config.team else None,
             policy_kwargs={**policy_options, "weight_decay": weight_decay},
             seed=config.seed,
             device=choose_device(config.device),
