@@ -11,6 +11,8 @@ from quintaquark.cli import main
 from quintaquark.games import Quinta
 
 HERE = "tests.arena.support"
+#: The second player's third move, ply 5, leaves an open three alone.
+IGNORED_THREE = "K10 K9 L10 L9 M10 A1 N10 O10 J10"
 
 
 def position(moves, size=19):

@@ -1,7 +1,10 @@
 """Let an agent play in its own environment, and hold a player to the moves that it made there."""
 
+import copy
+
 import gymnasium
 import numpy as np
+import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import DummyVecEnv
 
@@ -30,6 +33,23 @@ def make_env(encoding, **options):
 
 def make_envs(encoding, wrap=lambda env: env, count=1, **options):
     return DummyVecEnv([lambda: wrap(make_env(encoding, **options))] * count)
+
+
+def floats(observations):
+    if isinstance(observations, dict):
+        return {key: floats(part) for key, part in observations.items()}
+    return torch.tensor(observations).float()
+
+
+def greedy(module):
+    """The module as a function, the way a user would play it in an environment."""
+    module = copy.deepcopy(module).eval()
+
+    def agent(observations, masks, starts=None):
+        logits = module(floats(observations))[0].detach().numpy()
+        return np.where(masks.reshape(logits.shape), logits, -np.inf).argmax(-1)
+
+    return agent
 
 
 def predictor(model):

@@ -18,7 +18,9 @@ from quintaquark.games import Batch, Quark, Quinta, UsageError
 from tests.baselines.support import (
     ENVS,
     assert_same_moves,
+    floats,
     game_name,
+    greedy,
     make_env,
     own_episodes,
 )
@@ -48,23 +50,6 @@ class Mlp(nn.Module):
         assert all(part.dtype == self.layers[0].weight.dtype for part in parts)
         output = torch.sin(9 * self.layers(torch.cat([part.flatten(1) for part in parts], 1)))
         return output[:, 1:].reshape(len(output), *self.shape), output[:, 0]
-
-
-def floats(observations):
-    if isinstance(observations, dict):
-        return {key: floats(part) for key, part in observations.items()}
-    return torch.tensor(observations).float()
-
-
-def greedy(module):
-    """The module as a function, the way a user would play it in an environment."""
-    module = copy.deepcopy(module).eval()
-
-    def agent(observations, masks, starts=None):
-        logits = module(floats(observations))[0].detach().numpy()
-        return np.where(masks.reshape(logits.shape), logits, -np.inf).argmax(-1)
-
-    return agent
 
 
 class LastAction(gymnasium.Wrapper):

@@ -9,7 +9,7 @@ import pygame
 from quintaquark.baselines import Assessment, load_player
 from quintaquark.games import Quark, make_game
 from quintaquark.games.records import Record
-from quintaquark.viewer.geometry import WINDOW, Grid, Viewport
+from quintaquark.viewer.geometry import Grid, Viewport
 from quintaquark.viewer.window.app import App
 
 PATIENCE = 120
@@ -41,7 +41,7 @@ class User:
         self.app.update(self.now)
 
     def _pixel(self, at):
-        return Viewport.fitting(WINDOW, self.app.display.window.size).to_pixels(at)
+        return Viewport.fitting(self.view.size, self.app.display.window.size).to_pixels(at)
 
     def point_at(self, at):
         self.post(pygame.MOUSEMOTION, pos=self._pixel(at))

@@ -7,7 +7,7 @@ from pathlib import Path
 import imageio_ffmpeg
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageSequence
 
 from quintaquark import viewer
 from quintaquark.cli import main
@@ -16,6 +16,7 @@ from quintaquark.games.records import Record, write_records
 from quintaquark.viewer import export, render_frame, save_render
 from quintaquark.viewer.drawing.quinta import caption
 from quintaquark.viewer.replay import RecordedGame
+from tests.arena.support import IGNORED_THREE
 from tests.viewer.helpers import Assessor, classic_record, quinta_after
 
 both_games = pytest.mark.parametrize("name", ["quinta", "quark"])
@@ -147,6 +148,18 @@ def test_the_render_command_picks_a_game(run):
     assert Image.open("new/game.png").size == (1536, 1248)
 
 
+def test_a_render_starts_anywhere_and_rests_on_the_deciding_move(run):
+    game = quinta_after(IGNORED_THREE)
+    seats = [("mine", "other"), ("other", "mine")]
+    write_records("mine.jsonl", [Record.of(game, players, opening_plies=4) for players in seats])
+    code, error = run("render mine.jsonl --lost-by mine --start 4 --out game.gif")
+    assert code == 0
+    assert "Game 1 was decided at move 6 (--ply 5): Ignored open three" in error
+    with Image.open("game.gif") as gif:
+        durations = [frame.info["duration"] for frame in ImageSequence.Iterator(gif)]
+    assert durations == [500, 3000, 500, 500, 500, 3000]
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
@@ -155,6 +168,8 @@ def test_the_render_command_picks_a_game(run):
         ("review games.jsonl --index 2", "from 0 to 1"),
         ("review games.jsonl --index -1", "index"),
         ("review games.jsonl --player nobody", "unknown player"),
+        ("review games.jsonl --lost-by nobody", "advanced"),
+        ("review games.jsonl --judge random", "no values"),
         ("play chess", "quinta"),
         ("play quinta --first nobody", "unknown player"),
         ("play quinta --layout hunt", "only quark"),

@@ -5,9 +5,11 @@ import pygame
 import pytest
 
 from quintaquark.baselines import load_player
+from quintaquark.baselines.judge import Judge
 from quintaquark.games.analysis import blunders
 from quintaquark.games.records import Record, write_records
-from quintaquark.viewer.geometry import CONTROLS, TRACK
+from quintaquark.viewer.geometry import BROWSER, PLOT
+from tests.arena.support import IGNORED_THREE
 from tests.viewer.helpers import PATIENCE, Assessor, Scripted, classic_record, quinta_after
 
 
@@ -18,7 +20,7 @@ def record(request):
 
 
 def fully_read(user):
-    user.view.library.reader.join(PATIENCE)
+    user.view.games.reader.join(PATIENCE)
     user.wait()
     return user
 
@@ -30,11 +32,11 @@ def test_stepping_and_scrubbing(review, record):
     user.key("end", "right")
     assert user.game.ending == record.ending
     user.key("home", "left")
-    user.point_at(TRACK.center)
+    user.point_at(PLOT.center)
     user.post(pygame.MOUSEWHEEL, y=-3)
     assert user.game.plies == 3
-    user.drag(TRACK.midright, (TRACK.left + TRACK.width * 7 / last, 0))
-    user.point_at(TRACK.midleft)
+    user.drag(PLOT.midright, (PLOT.left + PLOT.width * 7 / last, 0))
+    user.point_at(PLOT.midleft)
     assert user.game.plies == 7
 
 
@@ -74,7 +76,7 @@ def test_jumping_between_blunders(review, name):
     write_records("game.jsonl", [record])
     user, found = review("game.jsonl"), blunders(record.replay())
     assert visited(user, "Blunder ▸") == sorted({blunder.ply + 1 for blunder in found}) != []
-    assert found[-1].kind in user.page.notice
+    assert found[-1].kind in user.page.hint
 
 
 def test_playing_on_and_coming_back(review, record):
@@ -137,12 +139,12 @@ def test_choosing_a_game(review, path):
         return points.index(user.page.scene.players[0])
 
     assert chosen() == 2
-    user.press("5  A6 – b")
+    user.press("5")
     user.key("down")
     assert chosen() == 6
-    user.point_at(CONTROLS.center)
+    user.point_at(BROWSER.center)
     user.post(pygame.MOUSEWHEEL, y=-100)
-    user.press("29  B15 – b")
+    user.press("29")
     assert chosen() == 29
     user.answer("Go to game", 17)
     assert chosen() == 17
@@ -160,3 +162,68 @@ def test_a_file_of_both_games_with_a_damaged_end(review):
     user.wait()
     assert user.game.name == "quark"
     assert user.page.scene.opinion.piece_tactics
+
+
+@pytest.fixture
+def losses():
+    """The agent wins game 0 and loses games 1 and 2, whose first four moves were dealt."""
+    game = quinta_after(IGNORED_THREE)
+    seats = [("agent", "novice"), ("novice", "agent"), ("advanced", "agent")]
+    records = [Record.of(game, players, opening_plies=4) for players in seats]
+    write_records("games.jsonl", records)
+    return Judge("champion", game).analyse(records[1])
+
+
+def test_one_key_brings_up_the_deciding_move_of_a_lost_game(review, losses):
+    user = review("games.jsonl", player="advanced", judge="champion", lost_by="agent")
+    user.key("d")  # before the analysis is done
+    user.wait(2)
+    scene, game = user.page.scene, user.game
+    assert (scene.index, game.plies, scene.agent) == (1, 5, 1)
+    assert scene.judgement.mistake == losses.deciding
+    assert scene.judgement.played == game.parse_move("A1")
+    assert scene.judgement.best == game.parse_move(losses.deciding.best)
+    assert scene.opinion.tactic == "BLOCK OPEN 3"
+    marked = user.look()
+    user.key("j")
+    assert not np.array_equal(user.look()[:, :400], marked[:, :400])
+
+
+def test_a_variation_follows_the_judge_and_leaves_the_game_alone(review, losses):
+    user = review("games.jsonl", index=1, judge="champion")
+    user.wait()
+    user.key("1", "v", "right")
+    assert user.game.notation[5:] == losses.deciding.line[:2]
+    user.key("left")
+    user.place("T19")
+    assert user.game.notation[5:] == (losses.deciding.best, "T19")
+    user.key("escape", "right")
+    assert user.game.notation == tuple(IGNORED_THREE.split()[:6])
+
+
+def test_a_click_on_the_graph_snaps_to_a_mistake(review, losses):
+    user = review("games.jsonl", judge="champion")
+    user.wait()
+    user.click((user.view.timeline.x_of(5) + 5, PLOT.centery))
+    assert user.page.scene.judgement.deciding
+
+
+def test_the_list_is_filtered_from_the_agents_side(review, losses):
+    user = fully_read(review("games.jsonl"))
+
+    def rows():
+        return [(one.label[0], one.detail) for one in user.view.buttons if one.detail]
+
+    assert rows() == [("0", "Won"), ("1", "Lost"), ("2", "Lost")]
+    user.press("Lost")
+    assert (rows(), user.view.index) == ([("1", "Lost"), ("2", "Lost")], 1)
+    user.answer("Find", "ADV")
+    assert (rows(), user.view.index) == ([("2", "Lost")], 2)
+
+
+def test_a_quark_variation_turns_pieces_of_the_played_turn(review):
+    write_records("game.jsonl", [record := classic_record("quark")])
+    user = review("game.jsonl")
+    user.click(user.square(14, 3), button=2)
+    user.key("right")
+    assert sum(a != b for a, b in zip(user.game.notation[0], record.moves[0], strict=True)) == 1

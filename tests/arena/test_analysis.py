@@ -1,0 +1,135 @@
+"""The judge finds the moves that lost games, and `analyse` reports them."""
+
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from quintaquark.arena import analyse, benchmark
+from quintaquark.baselines.judge import Judge
+from quintaquark.games import Quark, Quinta, UsageError
+from quintaquark.games.records import Record, read_records, write_records
+from tests.arena.support import IGNORED_THREE, position, run_cli
+
+PLANTING = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "mistakes.py"))
+QUICK = "champion,nodes=200"
+
+
+@pytest.mark.parametrize(
+    ("moves", "ply", "kind", "better"),
+    [
+        (IGNORED_THREE, 5, "ignored open three", {"J10", "N10"}),
+        ("K10 J10 L10 J9 M10 J8 N10 A1 O10", 7, "ignored four", {"O10"}),
+        ("K10 A1 L10 A3 M10 A5 N10 A7 T1 A9 O10", 8, "missed win", {"J10", "O10"}),
+    ],
+)
+def test_a_blunder_is_named_with_the_better_move(moves, ply, kind, better):
+    game = position(moves)
+    [mistake] = [one for one in Judge(QUICK).analyse(game).mistakes if one.ply == ply]
+    assert (mistake.kind, mistake.side, mistake.played) == (kind, ply % 2, game.notation[ply])
+    assert mistake.best == mistake.line[0] and mistake.best in better
+    line = game.at(ply)
+    for move in mistake.line:
+        line.play(line.parse_move(move))
+
+
+def test_dealt_moves_are_nobodys_mistake():
+    game = position(IGNORED_THREE)
+    [whole], [dealt] = (analyse(Record.of(game, opening_plies=n), QUICK) for n in (4, 6))
+    assert whole.deciding.ply == 5
+    assert all(one.ply >= 6 for one in dealt.mistakes)
+    assert dealt.analysis.value_lost[1] < 0.1 < whole.analysis.value_lost[1]
+
+
+@pytest.mark.parametrize(
+    ("game", "spec", "plant"), [("quinta", QUICK, "any_point"), ("quark", "champion", "any_turn")]
+)
+def test_a_planted_move_is_its_sides_worst(game, spec, plant):
+    judge, rng, found = Judge(spec, game), np.random.default_rng(1), 0
+    for _ in range(5):
+        played, opening, ply = PLANTING["planted_game"](game, spec, PLANTING[plant], rng)
+        own = [m for m in judge.analyse(played, opening).mistakes if m.side == played.at(ply).mover]
+        found += own[0].ply == ply
+    assert found >= 4
+
+
+def test_a_quark_mistake_names_the_piece_and_its_better_facing():
+    board = np.zeros((16, 16), int)
+    board[8, 8], board[15, 0], board[8, 9], board[0, 0] = 4, 1, -2, -8
+    game = Quark(board)
+    game.play(np.full((16, 16), 3))  # the 4 walks away from a 2 that it could take
+    [mistake] = analyse(game)[0].mistakes
+    assert (mistake.kind, mistake.piece) == ("missed capture", ((8, 8), 4, 3, 1))
+    assert f"the 4 on {game.square_name(8, 8)} should have faced right" in mistake.text
+
+
+@pytest.mark.parametrize(
+    ("game", "strong", "judge"),
+    [(Quinta(9), QUICK, QUICK), (Quark(max_turns=40), "champion", "champion")],
+)
+def test_the_weaker_player_loses_far_more_value(game, strong, judge, tmp_path):
+    openings = "even" if game.name == "quinta" else None
+    benchmark(game, "novice", strong, 4, record=tmp_path / "games.jsonl", openings=openings)
+    result = analyse(tmp_path / "games.jsonl", judge)
+    lost = np.zeros(2)
+    for one in result:
+        weak = one.record.players.index("novice")
+        lost += one.analysis.value_lost[weak], one.analysis.value_lost[1 - weak]
+        assert len(one.mistakes) <= 10
+        assert [m.loss for m in one.mistakes] == sorted(m.loss for m in one.mistakes)[::-1]
+    assert lost[0] > 3 * lost[1]
+    by_kind, by_phase = (result.costs("novice", by).values() for by in ("kind", "phase"))
+    assert sum(c.loss for c in by_kind) == pytest.approx(sum(c.loss for c in by_phase))
+    assert sum(cost.deciding for cost in by_kind) == 4
+    assert "Mistakes of novice in 4 games" in str(result)
+
+
+@pytest.fixture
+def games(tmp_path):
+    seats = [("mine", "other"), ("other", "mine"), ("<b>", "mine")]
+    game = position(IGNORED_THREE)
+    write_records(tmp_path / "games.pgn", [Record.of(game, one, opening_plies=4) for one in seats])
+    return tmp_path / "games.pgn"
+
+
+def test_the_command_gives_the_losses_under_their_indices_in_the_file(games, capsys):
+    code, out, _ = run_cli(
+        capsys, "analyse", games, "--lost-by", "mine", "--judge", QUICK, "--json"
+    )
+    found = json.loads(out)
+    assert (code, [game["index"] for game in found]) == (0, [1, 2])
+    worst = found[0]["mistakes"][0]
+    assert (worst["ply"], worst["side"], worst["played"]) == (5, 1, "A1")
+    assert found[0]["deciding"] == worst and 0.5 < worst["loss"] <= 2
+    assert len(found[0]["values"]) == 10 and found[0]["values"][-1] == 1
+
+
+def test_names_stay_text_in_a_notebook(games):
+    result = analyse(games, QUICK, index=2)
+    assert result[0].record == list(read_records(games))[2]
+    assert "<b>" in str(result)
+    assert "<b> " not in result._repr_html_() and "&lt;b&gt;" in result._repr_html_()
+
+
+def test_no_move_decides_a_forfeited_game():
+    game = position(IGNORED_THREE).at(7)
+    game.forfeit()
+    [found] = analyse(game, QUICK)
+    assert found.deciding is None
+    assert "the loser forfeited" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"judge": "advanced"}, "gives no values"),
+        ({"lost_by": "nobody"}, "mine"),
+        ({"index": 3}, "the last is 2"),
+        ({"index": 0, "lost_by": "mine"}, "games that mine lost"),
+    ],
+)
+def test_a_bad_request_names_its_cause(games, options, cause):
+    with pytest.raises(UsageError, match=cause):
+        analyse(games, **options)
