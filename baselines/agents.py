@@ -20,7 +20,7 @@ from quintaquark.baselines.player import (
     hash_tensors,
     is_machine_fault,
 )
-from quintaquark.baselines.policy_player import PolicyPlayer, Ratings
+from quintaquark.baselines.policy_player import NanLogitsError, PolicyPlayer, Ratings
 from quintaquark.baselines.quark.parallel import batched
 from quintaquark.baselines.wrappers import StandInEnv, Statistics, Wrap, WrappedGame, map_arrays
 from quintaquark.common.errors import UsageError, one_of, require_extra
@@ -207,7 +207,7 @@ class AgentPlayer(PolicyPlayer):
             * (
                 self._given.wrap is None
                 and self.agent.encoding is None
-                and "NaN" not in str(faults[0])
+                and not isinstance(faults[0], NanLogitsError)
             )
         ) from faults[0]
 

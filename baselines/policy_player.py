@@ -112,13 +112,19 @@ class PolicyPlayer(AssessingPlayer):
         return AGENT_GAMES[self.game].policy(game, self.encoding, chances).astype(np.float32)
 
 
+class NanLogitsError(UsageError):
+    """A network gave NaN for a legal move."""
+
+
 def masked(logits: Any, masks: Any, choices: int) -> Floats:
     """Logits shaped (games, factors, choices): minus infinity where illegal, and else finite."""
     legal = masks.reshape(len(masks), -1, choices) != 0
     logits = logits.reshape(legal.shape)
     if not np.isfinite(logits).all():
         if (np.isnan(logits) & legal & (legal.sum(-1, keepdims=True) > 1)).any():
-            raise UsageError("its logits hold NaN, so it has no best move: did training diverge?")
+            raise NanLogitsError(
+                "its logits hold NaN, so it has no best move: did training diverge?"
+            )
         logits = np.nan_to_num(logits.clip(-1e30, 1e30))
     return np.where(legal, logits, -np.inf)
 

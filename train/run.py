@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from quintaquark.baselines.checkpoints import save_checkpoint
+from quintaquark.baselines.policy_player import NanLogitsError
 from quintaquark.common.files import printable, writing
 from quintaquark.games import UsageError
 from quintaquark.train import run_folder
@@ -90,11 +91,16 @@ class Run:
         logged, done = budget.spent, budget.spent >= 1
         while not done:
             phase = learner.phase(budget)
-            learner.advance(budget)
-            done = budget.spent >= 1 or stop.is_set()
-            if done or phase != learner.phase(budget) or budget.spent - logged >= 1 / ROWS:
-                logged = budget.spent
-                yield {**learner.metrics(), "seconds": budget.seconds, "steps": budget.steps}
+            try:
+                learner.advance(budget)
+                done = budget.spent >= 1 or stop.is_set()
+                if done or phase != learner.phase(budget) or budget.spent - logged >= 1 / ROWS:
+                    logged = budget.spent
+                    yield {**learner.metrics(), "seconds": budget.seconds, "steps": budget.steps}
+            except UsageError as error:
+                if isinstance(error.__cause__, NanLogitsError):
+                    raise self._diverged() from error
+                raise
             if budget.seconds - self.state.seconds > SAVE_SECONDS:
                 self._save()
 
@@ -110,14 +116,17 @@ class Run:
         self.state.checkpoints = due
         return True
 
+    def _diverged(self) -> UsageError:
+        return UsageError(
+            f"training diverged, so {self.folder} keeps its weights of step "
+            f"{self.state.steps:,}: start a new run with a lower learning_rate"
+        )
+
     def _save(self) -> None:
         learner, state = self.learner, self.state
         weights = learner.weights()
         if not all(np.isfinite(tensor).all() for tensor in weights.values()):
-            raise UsageError(
-                f"training diverged, so {self.folder} keeps its weights of step "
-                f"{state.steps:,}: start a new run with a lower learning_rate"
-            )
+            raise self._diverged()
         state.steps, state.seconds = self.budget.steps, self.budget.seconds
         run_folder.save_train_state(self.folder, learner, state)
         save_checkpoint(self.folder, learner.model_config, weights)

@@ -28,7 +28,6 @@ from quintaquark.baselines.search import (
     SearchBudget,
     SearchingPlayer,
     SearchResult,
-    is_spent,
 )
 from quintaquark.common.errors import whole_number
 from quintaquark.common.jit import entry, inlined, kernel
@@ -516,7 +515,8 @@ def search(
     simulations = meters[0].limit
     node = init_root(tree, network[0], root[0], simulations > 0)
     for done in range(simulations):
-        if is_spent(meters[0]) or node.proof or not has_room(tree) or (done and node.edges == 1):
+        stopped = meters[0].limit < simulations  # by another thread
+        if stopped or node.proof or not has_room(tree) or (done and node.edges == 1):
             break
         if done % 64 == 63 and _can_stop_early(
             tree, node, tree.config.patience * (simulations - done)

@@ -29,6 +29,8 @@ from quintaquark.games.rules import Int8s
 
 FORMAT = 1
 RANDOM = "random"
+#: In a saved game, the tag for the rotations that the mover has made but not yet played.
+PLAN_TAG = "Plan"
 SIDE_NAMES = ("Red", "Blue")
 FACING_LETTERS = "URDL"
 #: Of the rows and of the columns alike.
@@ -85,7 +87,11 @@ def _saved_position(path: Path) -> Layout:
         game = record.replay()
         if game.name != "quark":
             raise UsageError(f"{path} holds a game of {game.name}, not of quark")
-        return Layout(game.board, game.facings, game.mover)  # type: ignore[attr-defined]
+        board, facings = game.board, game.facings  # type: ignore[attr-defined]
+        if PLAN_TAG in record.tags:
+            own = board > 0 if game.mover == 0 else board < 0
+            facings = np.where(own, game.parse_move(record.tags[PLAN_TAG]), facings)
+        return Layout(board, facings, game.mover)
     raise UsageError(f"{path} holds no whole game")
 
 

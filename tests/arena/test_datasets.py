@@ -11,7 +11,7 @@ from quintaquark.cli import app
 from quintaquark.common.files import lock_folder
 from quintaquark.games import Quark, Quinta, UsageError
 from tests.arena.support import run_cli
-from tests.envs.support import IDS, SHORT, UNBATCHED, Drifter, every_id, plain, row_of
+from tests.envs.support import IDS, SHORT, UNBATCHED, Drifter, every_id, plain, row_of, short_game
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -36,7 +36,7 @@ def seeded(dataset):
 @pytest.mark.parametrize(("player", "against"), [("advanced", "novice"), (Drifter(), UNBATCHED)])
 def test_the_recovered_environment_repeats_every_episode(id, player, against, monkeypatch):
     monkeypatch.setattr(datasets, "_CHUNK", 2)
-    game = (Quinta if id == "Quinta-v0" else Quark)(**SHORT[id])
+    game = short_game(id)
     options = {"against": against, "env": id, "reward": "material", "opening_plies": 1}
     collect(game, player, 3, "tests/games-v0", **options)
     dataset = minari.load_dataset("tests/games-v0")

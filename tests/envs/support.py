@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
 
-import quintaquark  # noqa: F401 - registers the ids
+from quintaquark.envs.options import ENV_SPECS
+from quintaquark.games import make_game
 
 IDS = ["Quinta-v0", "Quark-v0", "QuarkGrid-v0", "QuarkSequential-v0", "QuarkTeam-v0"]
 #: Options under which episodes are short.
@@ -35,6 +36,14 @@ MATRIX = [
     ("QuarkSequential-v0", {**SHORT["QuarkSequential-v0"], "reward": "material"}),
     ("QuarkTeam-v0", {**SHORT["QuarkTeam-v0"], "opponent": BATCHED, **TENSORS_ONLY}),
 ]
+
+
+
+def short_game(id):
+    """The game of an id's short episodes."""
+    options = {key: value for key, value in SHORT[id].items() if key != "radius"}
+    return make_game(ENV_SPECS[id].game, **options)
+
 
 every_id = pytest.mark.parametrize("id", IDS)
 matrix = pytest.mark.parametrize(

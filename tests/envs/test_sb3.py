@@ -20,6 +20,7 @@ from tests.envs.support import (
     IDS,
     SHORT,
     TENSORS_ONLY,
+    short_game,
     UNBATCHED,
     every_id,
     legal_actions,
@@ -42,7 +43,7 @@ def policy(id):
     "ignore:It seems that your observation .* is an image",
     "ignore:The minimal resolution for an image",
     # Quark's row per piece. The stock policies flatten it.
-    "ignore:Your observation (pieces|action_mask) has an unconventional shape",
+    "ignore:Your observation (pieces|views|action_mask) has an unconventional shape",
 )
 @matrix
 def test_sb3s_checker_passes(id, options):
@@ -119,7 +120,7 @@ def learn(model, steps=32, **arguments):
 def test_stock_maskable_ppo_trains_and_its_zip_is_a_player(id, tmp_path):
     envs = make_vec_env(id, 2, env_kwargs={**SHORT[id], "illegal": "raise"})
     learn(MaskablePPO(policy(id), envs, **SHORT_PPO), 16).save(tmp_path / "model.zip")
-    game = make_game("quinta" if id == "Quinta-v0" else "quark", **SHORT[id])
+    game = short_game(id)
     result = benchmark(game, tmp_path / "model.zip", "random", games=2, opening_plies=1)
     assert result.games == 2
     assert not result.endings.get("illegal")

@@ -156,18 +156,19 @@ def bomb(head, line, lines):
 
 
 BOMBS = {
-    "longer than": (b"", b"x" * 2_000_000, 1),
+    "one long line": (b"", b"x" * 2_000_000, 1),
     "spaces in a row": (b"", b" " * 1_000_000, 9000),
     "blank lines": (b"", b"\n" * 1_000_000, 1000),
-    "no game in": (b"", b"x" * 200_000, 999),
-    "game is longer": (b"K10 {\n", b"x" * 1_000_000, 9000),
+    "text with no game": (b"", b"x" * 200_000, 999),
+    "an endless comment": (b"K10 {\n", b"x" * 1_000_000, 9000),
 }
 
 
-@pytest.mark.parametrize("cause", BOMBS)
-def test_compression_bombs(cause):
-    path = bomb(*BOMBS[cause])
+@pytest.mark.parametrize("kind", BOMBS)
+def test_compression_bombs(kind):
+    path = bomb(*BOMBS[kind])
     Quinta().play(180)
+    cause = "longer than" if kind == "one long line" else "no game ends within 1,048,576 characters"
     with capped(), pytest.raises(UsageError, match=cause):
         list(read_records(path))
     assert is_refused(lambda path: Quark(layout=path), path)

@@ -16,6 +16,7 @@ from quintaquark.games.records import Record, write_records
 from quintaquark.viewer import export, render_frame, save_render
 from quintaquark.viewer.drawing.quinta import caption
 from quintaquark.viewer.replay import RecordedGame
+from quintaquark.viewer.scene import Scene
 from tests.arena.support import IGNORED_THREE
 from tests.viewer.helpers import Assessor, classic_record, quinta_after
 
@@ -91,7 +92,7 @@ def test_plain_pygame_is_named_as_the_cause(monkeypatch):
 
 def test_a_diagram_accounts_for_captured_and_replayed_points():
     game = quinta_after("K10 L10 A1 M10 N10 L10")
-    assert [line.replace("\xa0", " ") for line in caption(game, ("Ann", ""))] == [
+    assert [line.replace("\xa0", " ") for line in caption(Scene(game, players=("Ann", "")))] == [
         "White: Ann. White to move. Pairs 1–0.",
         "Captures (dotted if the point stayed empty): 5 takes 2, 4.",
         "Points played again: 2 at 6.",

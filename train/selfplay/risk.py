@@ -1,13 +1,14 @@
 """TD(λ) self-play for Quark: fitting a risk network to its own games."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from quintaquark.baselines.checkpoints import FORMAT, ModelConfig, Tensors
+from quintaquark.baselines.checkpoints import FORMAT, Checkpoint, ModelConfig, Tensors
 from quintaquark.baselines.quark.networks.risks import (
     CLASSES,
     GONE,
@@ -89,6 +90,6 @@ class RiskLearner(SelfPlayLearner):
         return loss, {"value_loss": loss}
 
     def _score(self, seed: list[int]) -> float:
-        player = RiskPlayer("learner", self.model_config, self.weights(), 0)
+        player = RiskPlayer("learner", Checkpoint(Path(), self.model_config, self.weights(), ""), 0)
         start = Quark(max_turns=_TEST_TURNS, at_limit="adjudicate")
         return score_against(_OPPONENT, player, start, _TEST_GAMES, _TEST_OPENING, seed)

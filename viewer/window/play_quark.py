@@ -13,6 +13,7 @@ from quintaquark.common.files import PathLike
 from quintaquark.games import Game, Quark, UsageError
 from quintaquark.games.game import Move
 from quintaquark.games.quark.rules import FACINGS
+from quintaquark.games.quark.layouts import PLAN_TAG
 from quintaquark.games.records import Record
 from quintaquark.games.rules import Int8s
 from quintaquark.viewer.geometry import BOARD, Grid, Point, Square
@@ -28,8 +29,6 @@ _FACING_KEYS = ("up", "right", "down", "left")
 _DRAG_DISTANCE = 10
 #: Ok waits this long after the end before it begins a new game.
 _CLOSING_SECONDS = 1
-#: In a save, the rotations that Ok has not yet played.
-_PLAN_TAG = "Plan"
 
 
 class DraftTurn:
@@ -187,14 +186,14 @@ class QuarkView(PlayView):
             return super().record()
         future = self.game.copy()
         future.play(self.draft.facings)
-        return self.live.record({_PLAN_TAG: future.notation[-1]})
+        return self.live.record({PLAN_TAG: future.notation[-1]})
 
     def resume(self, game: Game, record: Record) -> None:
         super().resume(game, record)
         self.live.waiting = False
         # The position is whole without it, so a plan that does not fit is left out.
         with contextlib.suppress(UsageError):
-            self.draft.adopt(game.parse_move(record.tags.get(_PLAN_TAG, "")))
+            self.draft.adopt(game.parse_move(record.tags.get(PLAN_TAG, "")))
 
     def on_press(self, at: Point, button: int) -> None:
         if self.toggled_card(at) or not self.live.human_to_move or not BOARD.collidepoint(at):
