@@ -11,7 +11,7 @@ from quintaquark.cli import app
 from quintaquark.common.files import lock_folder
 from quintaquark.games import Quark, Quinta, UsageError
 from tests.arena.support import run_cli
-from tests.envs.support import IDS, SHORT, UNBATCHED, Drifter, every_id, plain, row_of, short_game
+from tests.envs.support import IDS, UNBATCHED, Drifter, every_id, plain, row_of, short_game
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

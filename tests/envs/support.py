@@ -38,7 +38,6 @@ MATRIX = [
 ]
 
 
-
 def short_game(id):
     """The game of an id's short episodes."""
     options = {key: value for key, value in SHORT[id].items() if key != "radius"}

@@ -15,17 +15,16 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from quintaquark.arena import benchmark
 from quintaquark.envs import make_sb3_env
-from quintaquark.games import make_game
 from tests.envs.support import (
     IDS,
     SHORT,
     TENSORS_ONLY,
-    short_game,
     UNBATCHED,
     every_id,
     legal_actions,
     matrix,
     plain,
+    short_game,
 )
 from tests.reference.positions import quinta_after
 

@@ -12,8 +12,8 @@ from pygame import FRect
 from quintaquark.common.files import PathLike
 from quintaquark.games import Game, Quark, UsageError
 from quintaquark.games.game import Move
-from quintaquark.games.quark.rules import FACINGS
 from quintaquark.games.quark.layouts import PLAN_TAG
+from quintaquark.games.quark.rules import FACINGS
 from quintaquark.games.records import Record
 from quintaquark.games.rules import Int8s
 from quintaquark.viewer.geometry import BOARD, Grid, Point, Square
