@@ -5,7 +5,7 @@ STAMP := .venv/.
 FOLDERS := train arena envs viewer baselines games configs
 TYPED := build/typed/quintaquark
 
-.PHONY: demo test test-bounds lint docs bench linked-tree
+.PHONY: demo test test-bounds test-examples lint docs bench linked-tree
 .SECONDARY:
 
 demo: $(STAMP)train
@@ -13,6 +13,10 @@ demo: $(STAMP)train
 
 test: $(STAMP)dev
 	$(BIN)/pytest -q -n 2
+
+# `test` skips the examples for TorchRL and Tianshou unless these are installed.
+test-examples: $(STAMP)dev $(STAMP)torchrl $(STAMP)tianshou
+	$(BIN)/pytest -q tests/test_examples.py
 
 # Numba checks no index unless asked to.
 test-bounds: $(STAMP)dev

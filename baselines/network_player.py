@@ -71,8 +71,8 @@ def call_module(
 ) -> tuple[Tensor, Tensor | None]:
     """A user's module's logits, shaped (count, factors, choices), and its values if it has any.
 
-    Those are (count,) or, if a team's pieces each have one, (count, factors). The observation is moved
-    to the module's device and to the type of its weights.
+    Those are (count,) or, if a team's pieces each have one, (count, factors). The observation is
+    moved to the module's device and to the type of its weights.
     """
     weights = itertools.chain(module.parameters(), module.buffers())
     like = next((one for one in weights if one.is_floating_point()), torch.zeros(()))

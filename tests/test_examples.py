@@ -10,11 +10,15 @@ from typer.testing import CliRunner
 from quintaquark.cli import app
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+SCORE = r"score against random: [\d.]+%\n"
 #: Arguments that make each example brief, and what it then prints.
 RUNS = {
     "random_agent": ({"episodes": 1}, r"(\S+-v0: return \S+, ending (?!illegal)\w+\n){5}"),
-    "maskable_ppo": ({"steps": 512, "games": 4}, r"score against random: [\d.]+%\n"),
-    "one_file_ppo": ({"updates": 10}, r"update 10: won \d+%\n"),
+    "maskable_ppo": ({"steps": 512, "games": 4}, SCORE),
+    "one_file_ppo": ({"updates": 10}, r"update 10: won \d+%\n" + SCORE),
+    "torchrl_ppo": ({"updates": 2, "games": 4}, SCORE),
+    "torchrl_team": ({"updates": 2, "games": 4}, r"(update .*\n)*" + SCORE),
+    "tianshou_dqn": ({"steps": 512, "games": 4}, SCORE),
     "pettingzoo_self_play": ({"games": 10, "test_games": 4}, r"won \d+% against .*\n"),
     "my_bot": ({"games": 4}, r"against random: \d+%.*\nagainst novice: \d+%.*\n"),
 }
@@ -23,6 +27,8 @@ RUNS = {
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
 def test_an_example_runs(path, tmp_path, monkeypatch, capsys):
     arguments, output = RUNS[path.stem]
+    if (library := path.stem.partition("_")[0]) in ("torchrl", "tianshou"):
+        pytest.importorskip(library)
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(path))["main"](**arguments)
     assert re.fullmatch(output, capsys.readouterr().out)
