@@ -17,7 +17,7 @@ RUNS = {
     "maskable_ppo": ({"steps": 512, "games": 4}, SCORE),
     "one_file_ppo": ({"updates": 10}, r"update 10: won \d+%\n" + SCORE),
     "torchrl_ppo": ({"updates": 2, "games": 4}, SCORE),
-    "torchrl_team": ({"updates": 2, "games": 4}, r"(update .*\n)*" + SCORE),
+    "torchrl_team": ({"updates": 2, "games": 4}, SCORE),
     "tianshou_dqn": ({"steps": 512, "games": 4}, SCORE),
     "pettingzoo_self_play": ({"games": 10, "test_games": 4}, r"won \d+% against .*\n"),
     "my_bot": ({"games": 4}, r"against random: \d+%.*\nagainst novice: \d+%.*\n"),

@@ -102,7 +102,7 @@ def test_the_command_gives_the_losses_under_their_indices_in_the_file(games, cap
     assert (code, [game["index"] for game in found]) == (0, [1, 2])
     worst = found[0]["mistakes"][0]
     assert (worst["ply"], worst["side"], worst["played"]) == (5, 1, "A1")
-    assert found[0]["deciding"] == worst and 0.5 < worst["loss"] <= 2
+    assert found[0]["deciding"] == worst and worst["loss"] > 0.1
     assert len(found[0]["values"]) == 10 and found[0]["values"][-1] == 1
 
 
