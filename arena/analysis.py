@@ -310,7 +310,7 @@ def analyse(
 
     Args:
         games: A file of records or PGN, or else one or several records or games.
-        judge: Any player that has values. A shipped one uses every core.
+        judge: Any player that has values.
         lost_by: Only the games that this player lost.
         index: Only this game, counted from 0 among all the games.
         progress: Called with the games done and their total.

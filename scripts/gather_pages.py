@@ -17,6 +17,8 @@ PACKAGES = (
     "games.analysis",
     "games.html",
     "baselines",
+    "baselines.judge",
+    "baselines.plain",
     "arena",
     "train",
     "viewer",

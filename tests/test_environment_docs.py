@@ -4,6 +4,7 @@ import ast
 import inspect
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -50,20 +51,34 @@ def environments(game):
     return {id: gymnasium.make(id) for id, kind in ENV_SPECS.items() if kind.game == game}
 
 
-@pytest.mark.parametrize(
-    "name", [*GAMES, "environments", "integrations", "../README", "records", "training"]
-)
+PAGES = "environments integrations ../README records training your-agent team rating analysis"
+
+
+def brief(command):
+    """A command's arguments, with a budget that a test can afford."""
+    command = re.sub(r"--minutes \d+", "--steps 256 --set env.n_envs=4", command)
+    unlimited = command.split()[1] == "benchmark" and "--games" not in command
+    return shlex.split(command)[1:] + ["--games", "4"] * unlimited
+
+
+@pytest.mark.parametrize("name", [*GAMES, *PAGES.split()])
 def test_the_snippets_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    monkeypatch.setattr(sys, "path", sys.path.copy())
     snippets, variables = re.findall(r"```(python|sh)\n(.*?)```", page(name), re.DOTALL), {}
     assert snippets
     for language, code in snippets:
-        if language == "python":
+        if file := re.match(r"# (\w+)\.py\n", code):
+            Path(f"{file[1]}.py").write_text(code)
+            monkeypatch.delitem(sys.modules, file[1], raising=False)
+        elif language == "python":
             exec(compile(code, f"{name}.md", "exec"), variables)
         else:
-            result = CliRunner().invoke(app, shlex.split(code)[1:], catch_exceptions=False)
-            assert result.exit_code == 0, result.output
+            for command in code.splitlines():
+                result = CliRunner().invoke(app, brief(command), catch_exceptions=False)
+                assert result.exit_code == 0, result.output
+                assert "forfeit" not in result.output
 
 
 @every_game
@@ -122,6 +137,6 @@ def test_help_lists_and_describes_every_argument(id, kind):
 
 def test_every_ending_layout_and_example_is_listed():
     assert {row[0] for game in GAMES for row in table(game, "Ending")} == set(ENDINGS[1:])
-    assert {row[0] for row in table("quark", "Layouts")} == set(LAYOUTS)
+    assert {row[0] for row in table("quark", "Layouts")} == {*LAYOUTS, "random"}
     listed = {re.match(r"\[(.*?)\]", row[0])[1] for row in table("integrations", "Examples")}
     assert listed == {path.name for path in DOCS.parent.glob("examples/*.py")}
