@@ -21,8 +21,6 @@ from quintaquark.common.errors import one_of
 from quintaquark.distributed import Cluster, connected
 from quintaquark.games import make_game
 
-estimate_of = Estimate.of
-
 
 class Suite(NamedTuple):
     """One that is played under the conditions of a ladder's scale also rates its players."""

@@ -23,7 +23,6 @@ from quintaquark.games import Batch, Game
 from quintaquark.games.game import Move
 from quintaquark.games.rules import Int64s
 
-Replies = Decision
 _ONLY_SLOT = np.zeros(1, np.int64)
 
 

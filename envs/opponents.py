@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from quintaquark.baselines.builtin import EXTERNAL, BuiltinPlayer
-from quintaquark.baselines.entrant import Entrant, Replies
-from quintaquark.baselines.player import failure
+from quintaquark.baselines.entrant import Entrant
+from quintaquark.baselines.player import Decision, failure
 from quintaquark.baselines.registry import Spec
 from quintaquark.common.jit.structs import Structs
 from quintaquark.envs.episodes import (
@@ -52,7 +52,7 @@ def _cumulative(weights: Sequence[Any]) -> Any:
     return sums / sums[-1]
 
 
-def require_no_fault(entrant: Entrant, replies: Replies) -> None:
+def require_no_fault(entrant: Entrant, replies: Decision) -> None:
     """Raise a player's error. In a match it would forfeit, but a learner must not win by that."""
     for fault in replies.faults.values():
         raise failure(entrant.name, fault) from fault

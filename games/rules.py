@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from quintaquark.common.jit import inlined
 from quintaquark.common.jit.structs import Struct
 
-State = Any
 Int8s = NDArray[np.int8]
 Int64s = NDArray[np.int64]
 Bools = NDArray[np.bool_]

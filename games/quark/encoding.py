@@ -32,7 +32,6 @@ ENCODINGS = {
     "team": (FACE, (SLOTS,)),
     "move": (AS_PLAYED, (SIZE, SIZE)),
 }
-FORMS = ENCODINGS
 #: The team encodings' radii by name. The radius is in the name, and so in every saved model.
 TEAM_RADII = {
     "team" if radius == team.DEFAULT_RADIUS else f"team-{radius}": radius

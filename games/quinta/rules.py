@@ -57,9 +57,6 @@ class QuintaState(GameState):
     planes: Annotated[Int8s, np.int8, 3, CELLS]
 
 
-STATE = QuintaState.dtype
-
-
 def max_plies(size: int) -> int:
     """Each side can capture four pairs without winning, and each frees two points."""
     return size * size + 2 * 2 * (PAIRS_TO_WIN - 1)
