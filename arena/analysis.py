@@ -16,7 +16,7 @@ from quintaquark.baselines.search import SearchingPlayer
 from quintaquark.common.errors import UsageError, one_of, whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.common.threads import share_out
-from quintaquark.games import GAMES, Game
+from quintaquark.games import GAMES, Game, make_game
 from quintaquark.games.html import GameView
 from quintaquark.games.records import Record
 from quintaquark.games.records.record import UNKNOWN_PLAYERS
@@ -115,7 +115,7 @@ class GameAnalysis(Tabular):
     @property
     def _by_piece(self) -> bool:
         """Whether a move turns many pieces. It is then too long to print, so one piece is named."""
-        return len(GAMES[self.record.game]().get_encoding("move").action_shape) > 0
+        return len(make_game(self.record.game).get_encoding("move").action_shape) > 0
 
     @property
     def _header(self) -> list[str]:

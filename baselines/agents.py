@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium
 import numpy as np
@@ -126,7 +126,7 @@ class Given:
     encodings: tuple[str, ...]
     wrap: Wrap | None
     #: False says that there are none, and None says nothing.
-    statistics: Statistics | bool | None
+    statistics: Statistics | Literal[False] | None
 
 
 class FunctionAgent(Agent):

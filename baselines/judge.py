@@ -140,7 +140,7 @@ class Judge:
                 player = target + review.champion_options
         self.player = load_player(player, game)
         self.name: str = (
-            pinned(player) if is_text(player) else getattr(self.player, "name", "")  # type: ignore[arg-type]
+            pinned(player) if is_text(player) else getattr(self.player, "name", "")
         ) or type(player).__name__
         self._entrant: Entrant | None = None
         if not hasattr(self.player, "assess"):

@@ -182,9 +182,11 @@ class OwnNetwork(Network):
             logits, values = call_module(self.module, observation, count, self._encoding)
         return logits.float(), values if values is None else values.float()
 
-    def state_dict(self, **options: Any) -> Any:  # type: ignore[override]
+    def state_dict(self, **options: Any) -> Any:
         # Inside a larger module it is loaded part by part, so there it keeps the whole names.
-        return (super() if options.get("prefix") else self.module).state_dict(**options)
+        if options.get("prefix"):
+            return super().state_dict(**options)
+        return self.module.state_dict(**options)
 
     def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
         return self.module.load_state_dict(*arguments, **options)

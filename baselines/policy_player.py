@@ -109,7 +109,7 @@ class PolicyPlayer(AssessingPlayer):
         logits = np.concatenate(history).astype(np.float64)
         chances = np.exp(logits - logits.max(1, keepdims=True))
         chances /= chances.sum(1, keepdims=True)
-        return AGENT_GAMES[self.game].policy(game, self.encoding, chances).astype(np.float32)
+        return np.asarray(AGENT_GAMES[self.game].policy(game, self.encoding, chances), np.float32)
 
 
 class NanLogitsError(UsageError):

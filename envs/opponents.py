@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -113,7 +113,7 @@ class Opponents:
         """Add a pool for these slots. Returns its first row."""
         first = rows["pool"] = self._seats["pool"][slots] = len(self.table)
         tables: Any = [self.table, rows]
-        self.table = np.concatenate(tables, dtype=PoolMember.dtype)
+        self.table = cast(Structs[PoolMember], np.concatenate(tables, dtype=PoolMember.dtype))
         self._entrants += entrants
         return first
 

@@ -22,7 +22,7 @@ class ChoiceRows(spaces.Box):
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
         if mask is None or probability is not None:
             return super().sample(mask, probability)
-        allowed = np.reshape(mask, (*self.shape, self.high.flat[0] + 1))
+        allowed = np.reshape(mask, (*self.shape, int(self.high.flat[0]) + 1))
         return (self.np_random.random(allowed.shape) * allowed).argmax(axis=-1)
 
 

@@ -264,6 +264,8 @@ class OwnNetworkPolicy(NetworkPolicy):
 class _Critic(nn.Module):
     """Stable-Baselines3's default value network: two layers of 64 over the flat observation."""
 
+    highs: Tensor
+
     def __init__(self, space: spaces.Space[Any]) -> None:
         super().__init__()
         flat: Any = spaces.flatten_space(space)

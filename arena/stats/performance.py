@@ -95,4 +95,5 @@ def _effects(allowance: float) -> Floats:
     """`[form, lead]`: the chance that a player with this lead in rating shows that one in play."""
     deviation = allowance * np.hypot(EFFECT, PER_GAP * _LEADS)
     density: Floats = np.exp(-np.square((_LEADS[:, None] - _LEADS) / deviation) / 2)
-    return density / density.sum(0)
+    density /= density.sum(0)
+    return density

@@ -73,6 +73,7 @@ class Sb3Agent(Agent):
         policy, parts = self.policy, by_key(observation)
         with evaluating(policy):
             tensors = policy.obs_to_tensor(parts.get("", parts))[0]
+            values: Tensor | None
             if self.recurrent:
                 logits, values = self._recur(tensors, episodes)
             elif self.has_policy:
@@ -117,7 +118,8 @@ class Sb3Agent(Agent):
 
     def _own_game(self, name: str) -> tuple[Game, list[str]]:
         """The game that it was trained on as far as its spaces tell, and the encodings that fit."""
-        space, start = self.policy.action_space, None
+        space = self.policy.action_space
+        start: Game | None = None
         if isinstance(space, Discrete) and space.n > 4:
             with contextlib.suppress(UsageError):
                 start = Quinta(math.isqrt(int(space.n)))

@@ -215,7 +215,8 @@ def _likely_wrap(shown: gymnasium.Space[Any], trained: gymnasium.Space[Any]) -> 
     """The wrapper that would turn the first space into the second, as far as shapes tell."""
     ours = by_key(shown)
     key = "planes" if "planes" in ours else ""
-    before, after = ours[key].shape, getattr(by_key(trained).get(key), "shape", None) or ()
+    before: tuple[int, ...] = ours[key].shape
+    after: tuple[int, ...] = getattr(by_key(trained).get(key), "shape", None) or ()
     if after[1:] == before:
         return f"FrameStackObservation(env, {after[0]})"
     if len(after) == len(before) and after != before:

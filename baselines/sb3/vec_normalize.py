@@ -68,7 +68,7 @@ def statistics_file(model: Model) -> Path | None:
     """The file beside its `.zip` whose statistics give the last observations that it saw."""
     if not model.path or model.data["_last_obs"] is None or not was_normalised(model):
         return None
-    found = {}
+    found: dict[int | None, Path] = {}
     for file in _statistics_beside(model.path):
         with contextlib.suppress(UsageError):
             lag = _lag(_read_normalizer(file), by_key(model.data["_last_obs"]))

@@ -113,7 +113,7 @@ def _guarded_stdout(private: bool) -> Iterator[None]:
         raise UsageError("standard output is closed: send it to a file, or to /dev/null")
     if isinstance(stdout, io.TextIOWrapper):
         stdout.reconfigure(errors="replace")  # not every encoding has the tables' signs
-    if stdout is not sys.__stdout__ or stdout.isatty():
+    if stdout.isatty() or sys.stdout is not sys.__stdout__:
         yield
         return
     stdout.flush()

@@ -170,7 +170,7 @@ class SelfPlayLearner(Learner):
     def _fit(self) -> dict[str, float]:
         loss, terms = self._losses(self._replay.sample(self._rounds.batch_size, self._rng))
         self.optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRAD_NORM)
         self.optimizer.step()
         return {name: term.item() for name, term in terms.items()}

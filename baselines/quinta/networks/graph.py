@@ -215,7 +215,7 @@ def graph_of(planes: Int8s) -> Graph:
     _fill(planes, empty, empty.copy(), room)
     nodes = room.offsets[-1]
     lengths = nodes, nodes, len(room.offsets), room.link_offsets[nodes], nodes + 1
-    return Graph(*(array[:length] for array, length in zip(room, lengths, strict=True)))  # type: ignore[arg-type]
+    return Graph(*(array[:length] for array, length in zip(room, lengths, strict=True)))  # type: ignore[index]
 
 
 def activations(width: int) -> np.dtype[np.void]:
