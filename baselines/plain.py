@@ -44,11 +44,11 @@ class QuintaCnn(nn.Module):
     ) -> None:
         super().__init__()
         self.stem = nn.Conv2d(3, filters, kernel)
-        self.mix = nn.Linear(filters, width)
-        self.pairs = nn.Linear(2, width)
+        self.mix = nn.Conv2d(filters, width, 1, bias=False)
+        self.pairs = nn.Conv2d(2, width, 1)
         self.blocks = nn.ModuleList(
             nn.Sequential(
-                nn.Conv2d(width, width, 3, padding=1), nn.ReLU(), nn.Conv2d(width, width, 1)
+                nn.Conv2d(width, width, 3, padding=1), nn.ReLU(True), nn.Conv2d(width, width, 1)
             )
             for _ in range(blocks)
         )
@@ -62,14 +62,12 @@ class QuintaCnn(nn.Module):
         board = torch.cat([functional.pad(planes[:, :2], margin), outside], 1)
         board = board.contiguous(memory_format=torch.channels_last)
         weight, bias = rotations(self.stem.weight).flatten(0, 1), self.stem.bias
-        oriented = functional.conv2d(board, weight, bias.repeat(4)).relu()  # type: ignore[union-attr]
-        oriented = oriented.permute(0, 2, 3, 1).unflatten(3, (4, -1))
-        pooled = (
-            self.mix(oriented).relu().sum(3) + self.pairs(planes[:, 2:, 0, 0] / 4)[:, None, None]
-        )
-        features = pooled.permute(0, 3, 1, 2)
+        oriented = functional.conv2d(board, weight, bias.repeat(4)).relu_()  # type: ignore[union-attr]
+        # The same weights for each orientation, so the next layer sums over them.
+        pooled = functional.conv2d(oriented, self.mix.weight.repeat(1, 4, 1, 1))
+        features = (pooled + self.pairs(planes[:, 2:, :1, :1] / 4)).relu_()
         for block in self.blocks:
-            features = (features + block(features)).relu()
+            features = (features + block(features)).relu_()
         summary = torch.cat([features.mean((2, 3)), features.amax((2, 3))], 1)
         return self.policy(features).flatten(1), self.value(summary)[:, 0]
 

@@ -51,8 +51,9 @@ def _small_lessons(monkeypatch):
 @pytest.mark.parametrize("algorithm", [MaskablePPO, PPO])
 def test_a_stock_model_learns_the_teachers_moves_behind_its_wrappers(algorithm):
     env = VecNormalize(VecFrameStack(make_sb3_env("Quinta-v0", 32, seed=0, **QUINTA), 2))
-    model = algorithm("MlpPolicy", env, n_steps=4, batch_size=128, n_epochs=1, seed=0)
-    metrics = imitate(model, Hugger(), 6000, batch_size=32, learning_rate=3e-3)
+    settings = {"n_steps": 4, "batch_size": 128, "n_epochs": 1, "policy_kwargs": {"net_arch": []}}
+    model = algorithm("MlpPolicy", env, seed=0, **settings)
+    metrics = imitate(model, Hugger(), 12_000, batch_size=64, learning_rate=1e-2)
     assert metrics["imitation_accuracy"] > 0.5
     assert not model.policy.optimizer.state
 
