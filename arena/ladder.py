@@ -62,7 +62,7 @@ def rate(
 
     Args:
         game: A scale: "quinta", "quinta-small" (9×9), "quark" or "quark-small" (8 pieces), or a
-            game object with the options of one. For a network that was trained on 9×9, "quinta"
+            game object with the options of one. For a network that fits only 9×9, "quinta"
             means "quinta-small".
         player: A player spec or object.
         games: The most games to play.

@@ -56,7 +56,7 @@ PAGES = "environments integrations ../README records training your-agent team ra
 
 def brief(command):
     """A command's arguments, with a budget that a test can afford."""
-    command = re.sub(r"--minutes \d+", "--steps 256 --set env.n_envs=4", command)
+    command = re.sub(r"--minutes \d+", "--steps 256 --set env.n_envs=8", command)
     unlimited = command.split()[1] == "benchmark" and "--games" not in command
     return shlex.split(command)[1:] + ["--games", "4"] * unlimited
 

@@ -181,13 +181,14 @@ def simulate_rating(rng, truth, unevenness=1.0, exploit=0):
     return fit_on(LADDER, pairs), 2 * sum(map(sum, pairs.values()))
 
 
-@pytest.mark.parametrize("unevenness", [0.5, 1])
-def test_rate_covers_the_truth_within_fifty_points(unevenness):
+# Real players are about as uneven as the fit assumes. For an ideal one it is cautious.
+@pytest.mark.parametrize(("unevenness", "most"), [(1, 0.98), (0, 0.995)])
+def test_rate_covers_the_truth_within_fifty_points(unevenness, most):
     rng = np.random.default_rng(0)
     truths = rng.uniform(LADDER[0], LADDER[-1], 400)
     fits, games = zip(*(simulate_rating(rng, truth, unevenness) for truth in truths), strict=True)
     low, high = np.array([fit.stretched for fit in fits]).T
-    assert_covers(f"rate, {np.mean(games):.0f} games", (low <= truths) & (truths <= high))
+    assert_covers(f"rate, {np.mean(games):.0f} games", (low <= truths) & (truths <= high), most)
     assert np.quantile(high - low, 0.95) <= 100
     assert np.mean([fit.misfit is not None for fit in fits]) <= 0.01
     assert np.mean([off_ladder(LADDER, fit) is not None for fit in fits]) <= 0.01

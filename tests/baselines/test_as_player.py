@@ -3,6 +3,7 @@
 import copy
 import pickle
 
+import cloudpickle
 import gymnasium
 import numpy as np
 import pytest
@@ -188,7 +189,7 @@ def test_an_opponent_with_a_memory_keeps_one_for_each_game():
         np.testing.assert_array_equal(result[0], expected[0])
         actions = result[-1]["action_mask"].argmax(1)
         if step == 5:
-            native = pickle.loads(pickle.dumps(native))
+            native = pickle.loads(cloudpickle.dumps(native))  # Gymnasium's wrapper has a lambda
         result, expected = native.step(actions), plain.step(actions)
         endings += result[2].sum()
     assert endings >= 3

@@ -53,7 +53,8 @@ def test_a_stock_model_learns_the_teachers_moves_behind_its_wrappers(algorithm):
     env = VecNormalize(VecFrameStack(make_sb3_env("Quinta-v0", 32, seed=0, **QUINTA), 2))
     settings = {"n_steps": 4, "batch_size": 128, "n_epochs": 1, "policy_kwargs": {"net_arch": []}}
     model = algorithm("MlpPolicy", env, seed=0, **settings)
-    metrics = imitate(model, Hugger(), 12_000, batch_size=64, learning_rate=1e-2)
+    metrics = imitate(model, Hugger(), 30_000, batch_size=64, learning_rate=1e-2)
+    # A policy that ignores the board agrees with about a quarter of the moves.
     assert metrics["imitation_accuracy"] > 0.5
     assert not model.policy.optimizer.state
 

@@ -148,7 +148,7 @@ def test_a_sweep_compares_the_options_of_a_class(tmp_path):
 def test_the_manuals_network_goes_from_the_current_folder_to_a_benchmark(
     tmp_path, monkeypatch, capsys
 ):
-    manual = (Path(__file__).parents[2] / "docs/training.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/your-agent.md").read_text()
     (tmp_path / "nets.py").write_text(re.search("```python\n(# nets.py.*?)```", manual, re.S)[1])
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))

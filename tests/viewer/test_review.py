@@ -193,10 +193,10 @@ def test_a_variation_follows_the_judge_and_leaves_the_game_alone(review, losses)
     user = review("games.jsonl", index=1, judge="champion")
     user.wait()
     user.key("1", "v", "right")
-    assert user.game.notation[5:] == losses.deciding.line[:2]
+    assert user.game.notation[5:] == list(losses.deciding.line[:2])
     user.key("left")
     user.place("T19")
-    assert user.game.notation[5:] == (losses.deciding.best, "T19")
+    assert user.game.notation[5:] == [losses.deciding.best, "T19"]
     user.key("escape", "right")
     assert user.game.notation == tuple(IGNORED_THREE.split()[:6])
 
