@@ -198,7 +198,7 @@ def test_a_variation_follows_the_judge_and_leaves_the_game_alone(review, losses)
     user.place("T19")
     assert user.game.notation[5:] == [losses.deciding.best, "T19"]
     user.key("escape", "right")
-    assert user.game.notation == tuple(IGNORED_THREE.split()[:6])
+    assert user.game.notation == IGNORED_THREE.split()[:6]
 
 
 def test_a_click_on_the_graph_snaps_to_a_mistake(review, losses):
