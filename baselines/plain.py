@@ -22,7 +22,8 @@ class QuintaCnn(nn.Module):
     """A residual CNN for `Quinta-v0`, on a board of any size.
 
     The first layer applies each filter in four orientations and pools over them, as a
-    group-equivariant CNN does. What it learns of a row then holds for a column.
+    group-equivariant CNN does. What it learns of a row then holds for a column. The edge is padded
+    as if it were empty: a network that sees it on a small board plays badly on a large one.
 
     Args:
         observation_space: Not used.
@@ -43,7 +44,7 @@ class QuintaCnn(nn.Module):
         blocks: int = 1,
     ) -> None:
         super().__init__()
-        self.stem = nn.Conv2d(3, filters, kernel)
+        self.stem = nn.Conv2d(2, filters, kernel)
         self.mix = nn.Conv2d(filters, width, 1, bias=False)
         self.pairs = nn.Conv2d(2, width, 1)
         self.blocks = nn.ModuleList(
@@ -56,13 +57,9 @@ class QuintaCnn(nn.Module):
         self.value = nn.Sequential(nn.Linear(2 * width, 32), nn.ReLU(), nn.Linear(32, 1))
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
-        # The stones, and a third plane that marks the margin around the board.
-        margin = [self.stem.kernel_size[0] // 2] * 4
-        outside = functional.pad(torch.zeros_like(planes[:, :1]), margin, value=1)
-        board = torch.cat([functional.pad(planes[:, :2], margin), outside], 1)
-        board = board.contiguous(memory_format=torch.channels_last)
-        weight, bias = rotations(self.stem.weight).flatten(0, 1), self.stem.bias
-        oriented = functional.conv2d(board, weight, bias.repeat(4)).relu_()  # type: ignore[union-attr]
+        stones = planes[:, :2].contiguous(memory_format=torch.channels_last)
+        weight, bias = rotations(self.stem.weight).flatten(0, 1), self.stem.bias.repeat(4)  # type: ignore[union-attr]
+        oriented = functional.conv2d(stones, weight, bias, padding="same").relu_()
         # The same weights for each orientation, so the next layer sums over them.
         pooled = functional.conv2d(oriented, self.mix.weight.repeat(1, 4, 1, 1))
         features = (pooled + self.pairs(planes[:, 2:, :1, :1] / 4)).relu_()
@@ -75,37 +72,52 @@ class QuintaCnn(nn.Module):
 class QuarkWindow(nn.Module):
     """One MLP for `QuarkTeam-v0`, shared by all pieces and by their four facings.
 
-    It rates a facing from the piece's view, turned so that this facing points up. The view is
-    one-hot and mostly empty, so the first layer adds up embeddings of the other squares.
+    It rates a facing from the piece's view and square, turned so that this facing points up. The
+    view is one-hot and mostly empty, so the first layer adds up embeddings of the pieces in it.
 
     Args:
         observation_space: Gives the size of a view.
         action_space: Not used.
-        width: Of the hidden layers.
+        width: Of the first layer.
+        hidden: The width of the others.
     """
 
-    #: What a square may hold: a friend or a foe of each of the four strengths, or the wall.
-    CONTENTS = 9
+    #: What a square may hold: a friend or a foe of each of the four strengths.
+    CONTENTS = 8
 
-    def __init__(self, observation_space: Any, action_space: Any, width: int = 32) -> None:
+    def __init__(
+        self, observation_space: Any, action_space: Any, width: int = 64, hidden: int = 32
+    ) -> None:
         super().__init__()
         span = observation_space["views"].shape[-1]
-        # By the piece's own strength and the square's content.
-        self.embeddings = nn.Parameter(0.05 * torch.randn(width, 4, self.CONTENTS, span, span))
-        self.hidden = nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU())
-        self.policy = nn.Linear(width, 1)
-        self.value = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
+        # A content's embedding has a part for each strength of the viewer, and one that all share.
+        self.contents = nn.Parameter(0.05 * torch.randn(width, 4, self.CONTENTS, span, span))
+        self.shared = nn.Parameter(0.05 * torch.randn(width, 1, self.CONTENTS, span, span))
+        # The piece's own square tells it where the walls are.
+        self.squares = nn.Parameter(0.05 * torch.randn(width, 16, 16))
+        self.hidden = nn.Sequential(nn.ReLU(), nn.Linear(width, hidden), nn.ReLU())
+        self.policy = nn.Linear(hidden, 1)
+        self.value = nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, 1))
+
+    @staticmethod
+    def table(embeddings: Tensor) -> Tensor:
+        """A row for each code, with its embeddings for the four facings side by side.
+
+        Turning the embeddings has the same effect as turning every view, and is cheaper.
+        """
+        return rotations(embeddings).flatten(0, 1).flatten(1).T.contiguous()
 
     def forward(self, observation: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         alive = observation["alive"] > 0
-        views, strengths = observation["views"][alive].flatten(2), observation["pieces"][alive, 0]
+        views = observation["views"][:, :, :2][alive].flatten(2)
+        strengths, rows, cols = observation["pieces"][alive].T
         piece, plane, square = views.nonzero(as_tuple=True)
         content = 4 * plane + views[piece, plane, square].log2().long()
         codes = (strengths.log2().long()[piece] * self.CONTENTS + content) * views.shape[2] + square
-        # Turning the embeddings has the same effect as turning every view, and is cheaper.
-        table = rotations(self.embeddings).flatten(0, 1).flatten(1).T.contiguous()
         offsets = torch.searchsorted(piece.contiguous(), torch.arange(len(views)).to(piece))
+        table = self.table(self.contents + self.shared)
         summed = functional.embedding_bag(codes, table, offsets, mode="sum")
+        summed = summed + functional.embedding((16 * rows + cols).long(), self.table(self.squares))
         features = self.hidden(summed.unflatten(1, (4, -1)))
         logits, values = views.new_zeros(*alive.shape, 4), views.new_zeros(alive.shape)
         logits[alive] = self.policy(features)[..., 0]

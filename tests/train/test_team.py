@@ -30,10 +30,18 @@ def test_the_window_network_equals_a_dense_layer_over_the_turned_one_hot_view():
     logits, values = network(seen)
     assert not logits[seen["alive"] == 0].any() and not values[seen["alive"] == 0].any()
     for slot in seen["alive"][0].nonzero()[:, 0]:
-        own, foe, wall = seen["views"][0, slot]
-        codes = torch.stack([*(side == n for side in (own, foe) for n in (1, 2, 4, 8)), wall > 0])
-        weights = network.embeddings[:, int(seen["pieces"][0, slot, 0].log2())]
-        summed = [(weights * codes.rot90(facing, (1, 2))).sum((1, 2, 3)) for facing in range(4)]
+        strength, row, col = seen["pieces"][0, slot]
+        codes = torch.stack(
+            [side == n for side in seen["views"][0, slot, :2] for n in (1, 2, 4, 8)]
+        )
+        square = torch.zeros(16, 16)
+        square[int(row), int(col)] = 1
+        weights = (network.contents + network.shared)[:, int(strength.log2())]
+        summed = [
+            (weights * codes.rot90(facing, (1, 2))).sum((1, 2, 3))
+            + (network.squares * square.rot90(facing)).sum((1, 2))
+            for facing in range(4)
+        ]
         expected = network.policy(network.hidden(torch.stack(summed)))[:, 0]
         assert torch.allclose(logits[0, slot], expected, atol=1e-5)
 
@@ -69,7 +77,8 @@ def test_a_piece_is_paid_its_own_captures_and_loss_and_a_share_of_the_teams():
 
 def test_each_living_piece_is_a_sample_with_its_own_return():
     settings = {"env.layout": "random", "env.pieces": 4, "env.max_turns": 12, "ppo.n_steps": 32}
-    learner = PpoLearner(load_config("quark-team", BRIEF | settings | {"ppo.gae_lambda": 1.0}))
+    settings |= {"team": True, "ppo.gae_lambda": 1.0, "ppo.clip_reward": 0}
+    learner = PpoLearner(load_config("quark-team", BRIEF | settings))
     learner.begin(0)
     model = learner._model
     model.learn(1)
@@ -91,7 +100,7 @@ def test_each_living_piece_is_a_sample_with_its_own_return():
     [
         ("quinta-cnn", {}, Quinta()),
         ("quark-team", {}, Quark()),
-        ("quark-team", {"team": False, "curriculum": True}, Quark()),
+        ("quark-team", {"team": True, "curriculum": True}, Quark()),
     ],
 )
 def test_a_recipe_trains_resumes_and_plays(recipe, settings, game, tmp_path):
@@ -114,7 +123,9 @@ def test_a_recipe_trains_resumes_and_plays(recipe, settings, game, tmp_path):
 )
 def test_a_team_section_that_cannot_work_is_refused(settings, cause, tmp_path):
     with pytest.raises(UsageError, match=cause):
-        train("quark-team", tmp_path / "run", settings=BRIEF | settings, quiet=True)
+        train(
+            "quark-team", tmp_path / "run", settings=BRIEF | {"team": True} | settings, quiet=True
+        )
 
 
 @pytest.mark.parametrize("form", ["module", "function", "parallel"])
