@@ -1,7 +1,6 @@
 """Independent PPO on `QuarkTeam-v0`: each piece has its own reward, value and probability ratio.
 
-With one advantage for the whole team, a piece learns mostly from the luck of the other 31. The
-three classes here let Stable-Baselines3's own MaskablePPO treat each living piece as a sample.
+The three classes here let Stable-Baselines3's own MaskablePPO treat each living piece as a sample.
 """
 
 from typing import Any
