@@ -25,7 +25,7 @@ DIALOG, SHEET = (520, 200), (920, 640)
 #: The review window is a frame, the judge's column, a column of buttons, and the graph below.
 REVIEW = (1240, 800)
 JUDGING = FRect(764, 16, 240, 592)
-VERDICT = FRect(764, 64, 240, 214)
+VERDICT = FRect(764, 64, 240, 202)
 BROWSER = FRect(1020, 16, 204, 756)
 GRAPH = FRect(16, 618, 988, 154)
 PLOT = FRect(74, 650, 914, 100)
