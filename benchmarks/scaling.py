@@ -17,7 +17,7 @@ from quintaquark.distributed import Cluster, connected
 from quintaquark.distributed.dispatch import traffic
 from quintaquark.train.config import load_config
 from quintaquark.train.learner import TrainingBudget
-from quintaquark.train.recipe import learner_for, torch_threads
+from quintaquark.train.run import learner_for, torch_threads
 
 MANY = 100
 

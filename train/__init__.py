@@ -13,7 +13,7 @@ from quintaquark.train.policies import (  # noqa: E402
 )
 from quintaquark.train.ppo.curriculum import LadderCurriculum  # noqa: E402
 from quintaquark.train.ppo.imitation import imitate  # noqa: E402
-from quintaquark.train.recipe import train  # noqa: E402
+from quintaquark.train.run import train  # noqa: E402
 from quintaquark.train.sweeps.results import SweepResult  # noqa: E402
 from quintaquark.train.sweeps.sweep import sweep  # noqa: E402
 

@@ -11,7 +11,7 @@ from quintaquark.arena.report.tables import benchmark_table
 from quintaquark.common.files import PathLike, expanded, fresh_name
 from quintaquark.games.records import read_records
 from quintaquark.train import run_folder
-from quintaquark.train.recipe import train
+from quintaquark.train.run import train
 from quintaquark.viewer import save_render
 
 #: Each game's part of the training time.

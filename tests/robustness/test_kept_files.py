@@ -14,7 +14,7 @@ from quintaquark.games import Quark, UsageError
 from quintaquark.games.records import read_records
 from quintaquark.train import run_folder, sweep
 from quintaquark.train.config import load_config
-from quintaquark.train.recipe import learner_for
+from quintaquark.train.run import learner_for
 from quintaquark.viewer.window.saves import Saves
 from tests.robustness.support import KEPT, RUNS, copy_of, kept_tournament, resume, skip_slow_parts
 

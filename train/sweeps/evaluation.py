@@ -27,7 +27,7 @@ from quintaquark.games import Game, make_game
 from quintaquark.games.openings import is_book
 from quintaquark.train.config import Recipe
 from quintaquark.train.metrics import METRICS
-from quintaquark.train.recipe import torch_threads, train
+from quintaquark.train.run import torch_threads, train
 from quintaquark.train.run_folder import CHECKPOINTS, CONFIG, FACTS, stored_fields
 
 SCORES = "scores.json"

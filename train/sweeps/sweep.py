@@ -24,7 +24,7 @@ from quintaquark.common.files import (
 )
 from quintaquark.distributed import Cluster, connected
 from quintaquark.games import UsageError
-from quintaquark.train.recipe import learner_for, memory_explained
+from quintaquark.train.run import learner_for, memory_explained
 from quintaquark.train.run_folder import require_unused, stored_fields
 from quintaquark.train.sweeps import remote, report
 from quintaquark.train.sweeps.evaluation import Scorer, Scores, scorers_for
