@@ -44,14 +44,14 @@ def train(
 
     Example: quintaquark train quinta --minutes 3 --out runs/first --set ppo.gamma=0.98
     """
-    from quintaquark.train import recipe, run_folder
+    from quintaquark.train import run, run_folder
 
     changes = overrides(settings, minutes=minutes, steps=steps, seed=seed)
     if out is None and not resume:
         out = fresh_name(Path(config).stem)
     try:
         with contextlib.redirect_stdout(sys.stderr):  # Ray prints its workers' remarks
-            folder = recipe.train(
+            folder = run.train(
                 config,
                 out,
                 settings=changes,
