@@ -43,6 +43,8 @@ def lineup() -> Iterable[tuple[str, contenders.Run, str | None]]:
         small, large = (f"{id} × {count:,}, threads={threads}" for count in (1024, 16_384))
         yield small, vector(id, 1024, threads, steps), OPEN_SPIEL
         yield large, vector(id, 16_384, threads, steps // 6), small
+    team = vector("QuarkTeam-v0", 1024, 2, 200)
+    yield "QuarkTeam-v0 × 1,024, threads=2", team, f"{QUARK} × 1,024, threads=2"
     name = f"{QUINTA} × 1,024, threads=2, Advanced as the agent too"
     yield name, vector(QUINTA, 1024, 2, 600, "advanced"), OPEN_SPIEL
     for id in (QUINTA, QUARK):
