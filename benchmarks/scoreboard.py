@@ -23,11 +23,9 @@ from quintaquark.train import LadderCurriculum, train
 
 SEEDS = 1, 2, 3
 #: The budgets, in steps.
-SHORT, LONG = 500_000, 2_000_000
+SHORT, MEDIUM, LONG = 500_000, 1_000_000, 2_000_000
 SMALL_QUARK = {"layout": "random", "pieces": 8}
-NO_TEACHER = {"imitation.steps": 0, "curriculum.level": 0}
 BLIND = {"network.kind": "quintaquark.baselines.plain:Blind"}
-FASTER = {"ppo.learning_rate": 3e-3, "ppo.ent_coef": 0.001}
 FEW_STARTS = 16
 
 #: Trains one seed into a folder, unless that is done, and returns the player's spec.
@@ -69,7 +67,7 @@ QUINTA, QUARK = ("quinta-small-v1",), ("quark-small-v1",)
 ROWS = {
     "quinta-blind": Row(recipe("quinta-cnn", BLIND), QUINTA),
     "quinta-mlp": Row(stock_ppo("Quinta-v0", "MlpPolicy", size=9, openings="even"), QUINTA),
-    "quinta-cnn-alone": Row(recipe("quinta-cnn", NO_TEACHER), QUINTA),
+    "quinta-cnn-scratch": Row(recipe("quinta-cnn-scratch", steps=MEDIUM), QUINTA),
     "quinta-cnn": Row(recipe("quinta-cnn"), QUINTA),
     "quinta-cnn-long": Row(recipe("quinta-cnn", steps=LONG), ("quinta-v1",)),
     "quinta": Row(recipe("quinta"), (*QUINTA, "quinta-v1")),
@@ -77,7 +75,7 @@ ROWS = {
     "quark-mlp": Row(
         stock_ppo("Quark-v0", "MultiInputPolicy", reward="material", **SMALL_QUARK), QUARK
     ),
-    "quark-team-alone": Row(recipe("quark-team", NO_TEACHER, FASTER, **SMALL_QUARK), QUARK),
+    "quark-team-scratch": Row(recipe("quark-team-scratch", steps=MEDIUM), QUARK),
     "quark-team": Row(recipe("quark-team", **SMALL_QUARK), QUARK),
     "quark-team-16": Row(recipe("quark-team", layouts=FEW_STARTS, **SMALL_QUARK), QUARK),
     "quark-team-long": Row(recipe("quark-team", steps=LONG), ("quark-v0", "quark-v1")),
