@@ -294,5 +294,8 @@ def test_values_are_toml_or_text_and_each_gets_a_folder_of_its_own():
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_every_recipe_is_scored_on_its_own_game(recipe):
-    usual = make_game(recipe.partition("-")[0], **{"size": 9} if recipe == "quinta-cnn" else {})
+    small = {"size": 9} if recipe.startswith("quinta-cnn") else {}
+    if recipe == "quark-team-scratch":
+        small = {"layout": "random", "pieces": 8}
+    usual = make_game(recipe.partition("-")[0], **small)
     assert game_of(load_config(recipe)).options == usual.options

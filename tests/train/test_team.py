@@ -99,7 +99,7 @@ def test_each_living_piece_is_a_sample_with_its_own_return():
     ("recipe", "settings", "game"),
     [
         ("quinta-cnn", {}, Quinta()),
-        ("quark-team", {}, Quark()),
+        ("quark-team-scratch", {}, Quark()),
         ("quark-team", {"team": True, "curriculum": True}, Quark()),
     ],
 )
