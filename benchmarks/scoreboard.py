@@ -45,11 +45,15 @@ def recipe(name: str, *changes: dict, steps: int = SHORT, **env) -> Method:
 
 
 def stock_ppo(id: str, policy: str, **env) -> Method:
-    """MaskablePPO's defaults, with its rollout of 2,048 steps spread over 64 environments."""
+    """MaskablePPO's defaults, with its rollout of 2,048 steps spread over 64 environments.
+
+    Its minibatches are of 512 steps: with the default of 64, Quark takes over 20 minutes a seed.
+    """
 
     def run(seed: int, folder: Path) -> Path:
         if not (path := folder.with_suffix(".zip")).exists():
-            model = MaskablePPO(policy, make_sb3_env(id, 64, **env), n_steps=32, seed=seed)
+            envs = make_sb3_env(id, 64, **env)
+            model = MaskablePPO(policy, envs, n_steps=32, batch_size=512, seed=seed)
             model.learn(SHORT, LadderCurriculum())
             with atomic_path(path) as scratch, scratch.open("wb") as file:
                 model.save(file)
