@@ -71,7 +71,7 @@ QUINTA, QUARK = ("quinta-small-v1",), ("quark-small-v1",)
 ROWS = {
     "quinta-blind": Row(recipe("quinta-cnn", BLIND), QUINTA),
     "quinta-mlp": Row(stock_ppo("Quinta-v0", "MlpPolicy", size=9, openings="even"), QUINTA),
-    "quinta-cnn-scratch": Row(recipe("quinta-cnn-scratch", steps=MEDIUM), QUINTA),
+    "quinta-cnn-scratch": Row(recipe("quinta-cnn-scratch", steps=LONG), QUINTA),
     "quinta-cnn": Row(recipe("quinta-cnn"), QUINTA),
     "quinta-cnn-long": Row(recipe("quinta-cnn", steps=LONG), ("quinta-v1",)),
     "quinta": Row(recipe("quinta"), (*QUINTA, "quinta-v1")),
@@ -94,14 +94,15 @@ def with_interval(value: float | None, interval: tuple[float, float] | None, for
 
 
 def print_row(name: str, suite: str, players: list[Path]) -> None:
-    """Against Novice, against Advanced, the latter by seed, and Elo."""
+    """The scores against Novice and Advanced, Elo, and then those two scores for each seed."""
     result = run_suite(suite, players)
     scores = [result.scores[opponent] for opponent in ("novice", "advanced")]
     cells = [f"`{name}`", f"`{suite}`"]
     cells += [with_interval(one.score, one.interval, ".1%") for one in scores]
-    cells.append(", ".join(f"{run.benchmarks[-1].score:.1%}" for run in result.runs))
     rating = result.rating
     cells.append(with_interval(rating.elo, rating.interval, ".0f") if rating else "")
+    for at in (-2, -1):
+        cells.append(", ".join(f"{run.benchmarks[at].score:.1%}" for run in result.runs))
     print("|", " | ".join(cells), "|", flush=True)
 
 
