@@ -315,6 +315,17 @@ def _champion(
     return _without_torch(name, checkpoint, seed, nodes)
 
 
+def checkpoint_of(name: str, game: str) -> "Checkpoint":
+    """The network of a champion or of a run folder."""
+    from quintaquark.baselines.checkpoints import load_checkpoint
+
+    shipped = WEIGHTS_FOLDER / _ALIASES.get(name.lower(), name.lower()) / game
+    folder = shipped if _is_shipped(name) else expanded(name)
+    if not os.path.isfile(folder / MODEL_FILE):  # noqa: PTH113 - Path.is_file raises on odd names
+        raise UsageError(f"{name!r} has no network: give a champion or a run folder")
+    return load_checkpoint(folder, game)
+
+
 def _without_torch(
     name: str, checkpoint: "Checkpoint", seed: int | None, nodes: int
 ) -> BatchPlayer:

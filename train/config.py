@@ -134,6 +134,9 @@ class Rounds(_Section):
     learning_rate: Positive
     weight_decay: Weight
     optimizer: Literal["adamw", "soap"] = "adamw"
+    #: Each is a champion or a run folder: to start from, and to play one side of every game.
+    initial_weights: str | None = None
+    opponent: str | None = None
 
 
 class Zero(Rounds):

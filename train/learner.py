@@ -2,6 +2,8 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -47,6 +49,16 @@ def choose_device(name: str) -> torch.device:
     except Exception as error:  # torch raises all sorts here
         reason = str(error).splitlines()[0][:80]
         raise UsageError(f"device {name!r} cannot be used ({reason}): try auto or cpu") from None
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def prefixed(prefix: str, tensors: Tensors) -> Tensors:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
@@ -29,7 +28,7 @@ from quintaquark.distributed import connected
 from quintaquark.games import UsageError
 from quintaquark.train import run_folder
 from quintaquark.train.config import PpoConfig, Recipe, ZeroConfig, load_config
-from quintaquark.train.learner import Learner, Metrics, TrainingBudget
+from quintaquark.train.learner import Learner, Metrics, TrainingBudget, torch_threads
 from quintaquark.train.metrics import MetricsWriter, draw_curve
 from quintaquark.train.ppo.learner import PpoLearner
 from quintaquark.train.run_folder import CONFIG, TrainState
@@ -125,16 +124,6 @@ def memory_explained(config: Recipe) -> Iterator[None]:
         if not is_out_of_memory(error):
             raise
         raise UsageError(f"training ran out of memory: lower {config.memory_settings}") from error
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 @contextmanager

@@ -308,8 +308,9 @@ def test_self_play_on_workers_gives_the_same_run(recipe, settings, cluster, tmp_
     )
     settings = settings | {"threads": 1, "checkpoints": 0}
     alone = train(recipe, tmp_path / "alone", settings=settings, quiet=True)
-    monkeypatch.setattr("quintaquark.train.selfplay.learner.share_out", None)
+    received = traffic["received"]
     spread = train(recipe, tmp_path / "spread", settings=settings, quiet=True, workers=2)
+    assert traffic["received"] > received + 10_000
     hashes = [load_tensors(run / "resume.safetensors")[1]["sha256"] for run in (alone, spread)]
     assert hashes[0] == hashes[1]
 

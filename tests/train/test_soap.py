@@ -1,6 +1,6 @@
 import torch
 
-from quintaquark.train.selfplay.soap import Soap
+from quintaquark.train.soap import Soap
 
 
 def fit(make, steps, reloaded_at=None):

@@ -1,5 +1,6 @@
-"""Learning in rounds: kernels play with the latest weights, and torch fits what they played."""
+"""Learning in rounds: while kernels play with the latest weights, torch fits the earlier games."""
 
+import functools
 import math
 import operator
 from abc import abstractmethod
@@ -12,9 +13,10 @@ from torch import Tensor
 
 from quintaquark.arena.conditions import Conditions
 from quintaquark.arena.match import Match, Tally
-from quintaquark.baselines.checkpoints import ModelConfig, Tensors
-from quintaquark.baselines.network_player import build_network
-from quintaquark.baselines.registry import Spec
+from quintaquark.baselines.checkpoints import Checkpoint, ModelConfig, Tensors
+from quintaquark.baselines.network_player import as_tensors, build_network
+from quintaquark.baselines.registry import Spec, checkpoint_of
+from quintaquark.common.errors import UsageError
 from quintaquark.common.threads import share_out
 from quintaquark.distributed import Cluster
 from quintaquark.games import Game
@@ -26,9 +28,10 @@ from quintaquark.train.learner import (
     TrainingBudget,
     choose_device,
     prefixed,
+    torch_threads,
     under,
 )
-from quintaquark.train.selfplay.soap import Soap
+from quintaquark.train.soap import Soap
 
 #: The share of the budget over which the learning rate warms up.
 _WARM_UP = 0.005
@@ -105,6 +108,10 @@ class SelfPlayLearner(Learner):
         self._seed, self._rounds, self.model_config = config.seed, rounds, model_config
         torch.manual_seed(config.seed)
         self.network = build_network(model_config).to(choose_device(config.device))
+        if rounds.initial_weights:
+            self._load_initial(self._checkpoint(rounds.initial_weights))
+        #: A frozen network for one side of every game, so that a best response to it is learned.
+        self._opponent = self._checkpoint(rounds.opponent) if rounds.opponent else None
         parameters = self.network.parameters()
         self.optimizer = (
             Soap(parameters, rounds.weight_decay)
@@ -115,8 +122,26 @@ class SelfPlayLearner(Learner):
         )
         self._replay = ReplayBuffer(example, rounds.replay)
         self._games = 0
+        #: How many examples the last round made. They set how much the next one fits.
+        self._latest = 0
         self._metrics: Metrics = {}
         self.begin(0)
+
+    def _checkpoint(self, name: str) -> Checkpoint:
+        checkpoint = checkpoint_of(name, self.model_config.game)
+        found, wanted = checkpoint.model_config.network, self.model_config.network
+        if found != wanted:
+            raise UsageError(f"{name} is a {found} network, and this run needs a {wanted} network")
+        return checkpoint
+
+    def _load_initial(self, checkpoint: Checkpoint) -> None:
+        try:
+            self.network.load_state_dict(as_tensors(checkpoint.tensors))
+        except RuntimeError:
+            raise UsageError(
+                f"the initial weights do not fit this run's network: {self._rounds.initial_weights} "
+                f"has {checkpoint.model_config.network_options}"
+            ) from None
 
     @abstractmethod
     def _maker(self, spent: float) -> tuple[Maker, tuple[Any, ...]]:
@@ -136,36 +161,55 @@ class SelfPlayLearner(Learner):
         return "self-play"
 
     def advance(self, budget: TrainingBudget) -> None:
-        rounds, spent = self._rounds, budget.spent
-        parts = self._play(self._rng.integers(SEED_LIMIT, size=rounds.parts).tolist(), spent)
-        examples = sum(self._replay.add(part.examples) for part in parts)
-        games = sum(part.games for part in parts)
-        self._games += games
+        rounds, spent, threads = self._rounds, budget.spent, torch.get_num_threads()
         shape = min(0.2 + spent / _WARM_UP, (1 + math.cos(math.pi * spent)) / 2)
         self.optimizer.param_groups[0]["lr"] = rate = rounds.learning_rate * shape
-        fits = [self._fit() for _ in range(math.ceil(examples * rounds.reuse / rounds.batch_size))]
-        self._metrics = {
-            "episodes": self._games,
-            "episode_length": sum(part.plies for part in parts) / games,
-            "learning_rate": rate,
-            **{name: np.mean([fit[name] for fit in fits]) for name in fits[0]},
-        }
-        budget.steps += examples
-
-    def _play(self, seeds: list[int], spent: float) -> list[Part]:
-        maker, settings = self._maker(spent)
-        if self.cluster:
-            shared = self.cluster.share(maker, self.model_config, self.weights(), *settings)
-            return list(self.cluster.map(operator.call, ((shared, seed) for seed in seeds)))
-        make = maker(self.model_config, self.weights(), *settings)
+        seeds = self._rng.integers(SEED_LIMIT, size=rounds.parts).tolist()
         parts: dict[int, Part] = {}
+        fits: list[dict[str, float]] = []
+
+        def fit() -> None:
+            updates = math.ceil(self._latest * rounds.reuse / rounds.batch_size)
+            fits.extend(self._fit() for _ in range(updates))
+
+        jobs = [fit, *self._playing_jobs(seeds, spent, parts)]
 
         def serve(numbers: Iterator[int]) -> None:
             for number in numbers:
-                parts[number] = make(seeds[number])
+                jobs[number]()
 
-        share_out(list(range(len(seeds))), serve, torch.get_num_threads())
-        return [parts[number] for number in range(len(seeds))]
+        # Neither job sees the other's results until both are done, so the run repeats.
+        with torch_threads(max(1, threads // 2)):
+            share_out(list(range(len(jobs))), serve, len(jobs) if self.cluster else threads)
+            self._latest = sum(self._replay.add(parts[k].examples) for k in range(len(seeds)))
+            if not fits:  # the first round had nothing to fit while it played
+                fit()
+        games = sum(part.games for part in parts.values())
+        self._games += games
+        self._metrics = {
+            "episodes": self._games,
+            "episode_length": sum(part.plies for part in parts.values()) / games,
+            "learning_rate": rate,
+            **{name: np.mean([fit[name] for fit in fits]) for name in fits[0]},
+        }
+        budget.steps += self._latest
+
+    def _playing_jobs(
+        self, seeds: list[int], spent: float, parts: dict[int, Part]
+    ) -> list[Callable[[], None]]:
+        """Jobs that between them fill in `parts`, by the weights as they are now."""
+        maker, settings = self._maker(spent)
+        arguments = self.model_config, self.weights(), *settings
+        if self.cluster:
+            shared = self.cluster.share(maker, *arguments)
+            made = self.cluster.map(operator.call, ((shared, seed) for seed in seeds))
+            return [lambda: parts.update(enumerate(made))]
+        make = functools.cache(lambda: maker(*arguments))
+
+        def play(number: int) -> None:
+            parts[number] = make()(seeds[number])
+
+        return [functools.partial(play, number) for number in range(len(seeds))]
 
     def _fit(self) -> dict[str, float]:
         loss, terms = self._losses(self._replay.sample(self._rounds.batch_size, self._rng))

@@ -26,8 +26,9 @@ from quintaquark.common.validation import validated
 from quintaquark.games import Game, make_game
 from quintaquark.games.openings import is_book
 from quintaquark.train.config import Recipe
+from quintaquark.train.learner import torch_threads
 from quintaquark.train.metrics import METRICS
-from quintaquark.train.run import torch_threads, train
+from quintaquark.train.run import train
 from quintaquark.train.run_folder import CHECKPOINTS, CONFIG, FACTS, stored_fields
 
 SCORES = "scores.json"

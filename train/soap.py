@@ -24,27 +24,39 @@ class Soap(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for weights in group["params"]:
-                if weights.grad is not None:
-                    gradient = weights.grad.reshape(-1, weights.shape[-1] if weights.ndim else 1)
-                    direction = _direction(self.state[weights], gradient)
-                    weights.mul_(1 - group["lr"] * group["weight_decay"])
-                    weights.sub_(direction.view_as(weights), alpha=group["lr"])
+            weights = [one for one in group["params"] if one.grad is not None]
+            gradients = [one.grad.reshape(-1, one.shape[-1] if one.ndim else 1) for one in weights]
+            directions = _directions([self.state[one] for one in weights], gradients)
+            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            shaped = [step.view_as(one) for step, one in zip(directions, weights, strict=True)]
+            torch._foreach_sub_(weights, shaped, alpha=group["lr"])
 
 
-def _direction(state: dict[str, Tensor], gradient: Tensor) -> Tensor:
-    if not state:
-        state |= {"step": torch.zeros(()), "mean": 0 * gradient, "square": 0 * gradient}
-    step = int(state["step"].add_(1))
-    for side, matrix in enumerate((gradient, gradient.T)):
-        if 1 < len(matrix) <= _MAX_SIDE:
-            _update_basis(state, side, matrix, step)
-    state["mean"].lerp_(gradient, 1 - _BETA1)
-    state["square"].lerp_(_rotated(state, gradient).square(), 1 - _BETA2)
-    spread = (state["square"] / (1 - _BETA2**step)).sqrt_().add_(_EPSILON)
-    scaled = _rotated(state, state["mean"]) / spread.mul_(1 - _BETA1**step)
+def _directions(states: list[dict[str, Tensor]], gradients: list[Tensor]) -> list[Tensor]:
+    """Adam's steps in the rotated spaces. One call serves all matrices wherever torch has one."""
+    for state, gradient in zip(states, gradients, strict=True):
+        if not state:
+            state |= {"step": torch.zeros(()), "mean": 0 * gradient, "square": 0 * gradient}
+    torch._foreach_add_([state["step"] for state in states], 1)
+    steps = [int(state["step"]) for state in states]
+    for state, gradient, step in zip(states, gradients, steps, strict=True):
+        for side, length in enumerate(gradient.shape):
+            if 1 < length <= _MAX_SIDE:
+                _update_basis(state, side, gradient.T if side else gradient, step)
+    means, squares = ([state[name] for state in states] for name in ("mean", "square"))
+    torch._foreach_lerp_(means, gradients, 1 - _BETA1)
+    rotated = list(map(_rotated, states, gradients))
+    torch._foreach_lerp_(squares, torch._foreach_mul(rotated, rotated), 1 - _BETA2)
+    spreads = torch._foreach_div(squares, [1 - _BETA2**step for step in steps])
+    torch._foreach_sqrt_(spreads)
+    torch._foreach_add_(spreads, _EPSILON)
+    torch._foreach_mul_(spreads, [1 - _BETA1**step for step in steps])
+    scaled = torch._foreach_div(list(map(_rotated, states, means)), spreads)
     # Just after a new basis, a spread can be far too small.
-    return _rotated(state, scaled.clamp_(-1, 1), back=True)
+    return [
+        _rotated(state, one.clamp_(-1, 1), back=True)
+        for state, one in zip(states, scaled, strict=True)
+    ]
 
 
 def _update_basis(state: dict[str, Tensor], side: int, matrix: Tensor, step: int) -> None:
