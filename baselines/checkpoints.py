@@ -65,6 +65,7 @@ KINDS = {
         ("width", "depth"),
         "quinta.networks.torch_modules:GraphNetwork",
         "quinta.mcts:TreePlayer",
+        "QuintaGraphPolicy",
         widths=range(1, MAX_KERNEL_WIDTH + 1),
         searches=True,
     ),
@@ -115,6 +116,8 @@ class ModelConfig(BaseModel):
     width: int | None = None
     #: The layers of a graph network.
     depth: int | None = Field(default=None, ge=1, le=MAX_DEPTH)
+    #: How the tree search runs a graph network, if not in floats.
+    precision: Literal["int16"] | None = None
     #: For a user's class: its keyword arguments, and the environment's that shape its spaces.
     options: dict[str, JsonValue] | None = None
     max_turns: int | None = None
@@ -123,6 +126,8 @@ class ModelConfig(BaseModel):
     @model_validator(mode="after")
     def _fits(self) -> Self:
         name, kind = self.network, self.kind
+        if self.precision and (name != "graph" or (self.width or 0) % 2):
+            raise ValueError("only a graph network of even width can run in int16")
         if kind is None:
             if not IMPORT_PATH.fullmatch(name):
                 raise ValueError(

@@ -144,6 +144,7 @@ class Zero(Rounds):
     network: Literal["lines", "graph"] = "lines"
     width: int = Field(ge=1, le=MAX_WIDTH)
     depth: Count | None = None
+    precision: Literal["float32", "int16"] = "float32"
     nodes: int = Field(ge=2, le=100_000)
     #: If given, a full search starts with this many and grows to `nodes` over the budget.
     first_nodes: int | None = Field(default=None, ge=2, le=100_000)

@@ -24,6 +24,7 @@ from quintaquark.baselines import load_player
 from quintaquark.baselines.checkpoints import load_tensors
 from quintaquark.common.errors import MissingExtraError
 from quintaquark.distributed import connected, worker
+from quintaquark.distributed.dispatch import traffic
 from quintaquark.envs import make_sb3_env
 from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.train import QuintaPolicy, sweep, train

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from quintaquark.baselines.quinta.networks import torch_modules as graph_ops
-from quintaquark.baselines.quinta.networks.graph import KIND_BITS, KINDS, graph_of
+from quintaquark.baselines.quinta.networks.graph import KIND_BITS, graph_of
 from quintaquark.baselines.quinta.networks.torch_modules import GraphNetwork
 from quintaquark.games import Batch, Quinta
 
@@ -51,16 +50,17 @@ def test_it_is_symmetric():
     torch.testing.assert_close(turned.values, output.values, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("width", [32, 3])
-@pytest.mark.parametrize("step", ["pass_messages", "activate_and_pool"])
-def test_the_kernels_and_their_gradients_equal_plain_torch(step, width):
+@pytest.mark.parametrize(("width", "threads"), [(32, 1), (32, 2), (3, 1)])
+def test_the_kernels_and_their_gradients_equal_plain_torch(width, threads):
     torch.manual_seed(0)
-    graph = graph_of(np.concatenate([planes(19, 14), planes(19, 0, 1), planes(19, 1)]))
-    rows = KINDS if step == "pass_messages" else len(graph.offsets) - 1
-    inputs = [torch.randn(count, width, requires_grad=True) for count in (len(graph.bags), rows)]
+    network = GraphNetwork(width, 2)
+    network.threads = threads
+    seen = np.concatenate([planes(19, 14, 30), planes(19, 0, 1), planes(19, 1)])
+    weights = [one for name, one in network.named_parameters() if name[:3] not in ("far", "val")]
     results = []
-    for function in getattr(graph_ops, step), getattr(graph_ops, f"plain_{step}"):
-        outputs = function(*inputs, graph)
-        joined = outputs if step == "pass_messages" else torch.cat(outputs)
-        results.append([joined, *torch.autograd.grad(joined.sin().sum(), inputs)])
-    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
+    for function in network._by_kernels, network._by_torch:
+        logits, places, summary = function(seen)
+        gradients = torch.autograd.grad(logits.sin().mean() + summary.cos().mean(), weights)
+        with torch.no_grad():
+            results.append([logits, places, summary, function(seen)[0], *gradients])
+    torch.testing.assert_close(*results, atol=1e-5, rtol=1e-3)

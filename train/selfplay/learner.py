@@ -139,8 +139,8 @@ class SelfPlayLearner(Learner):
             self.network.load_state_dict(as_tensors(checkpoint.tensors))
         except RuntimeError:
             raise UsageError(
-                f"the initial weights do not fit this run's network: {self._rounds.initial_weights} "
-                f"has {checkpoint.model_config.network_options}"
+                f"the weights of {self._rounds.initial_weights} do not fit this run's network: "
+                f"they have {checkpoint.model_config.network_options}"
             ) from None
 
     @abstractmethod

@@ -45,8 +45,11 @@ class ZeroLearner(SelfPlayLearner):
 
     def __init__(self, config: ZeroConfig) -> None:
         self._settings, self._start = config.zero, Quinta(config.zero.size)
-        depth = ["depth"] * (config.zero.network == "graph")
-        shape = config.zero.model_dump(include={"size", "network", "width", *depth})
+        shape = config.zero.model_dump(include={"size", "network", "width"})
+        if config.zero.network == "graph":
+            shape["depth"] = config.zero.depth
+            if config.zero.precision == "int16" and config.zero.width % 2 == 0:
+                shape["precision"] = "int16"
         model_config = validated(
             ModelConfig, {"game": "quinta", "encoding": "point", **shape}, "zero", FORMAT
         )

@@ -1,4 +1,4 @@
-"""Either of Quinta's networks, as the tree search sees it: a record of weights and `evaluate`."""
+"""Any of Quinta's networks, as the tree search sees it: a record of weights and `evaluate`."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from numba.extending import overload
 
 from quintaquark.baselines.checkpoints import ModelConfig, Tensors
 from quintaquark.baselines.layers import Activations, Weights, aligned_record
-from quintaquark.baselines.quinta.networks import graph, lines
+from quintaquark.baselines.quinta.networks import graph, graph_int16, lines
 from quintaquark.baselines.quinta.networks.patterns import LineBoard
 from quintaquark.common.jit.structs import Structs
 from quintaquark.games.quinta.rules import QuintaState
@@ -14,18 +14,23 @@ from quintaquark.games.quinta.rules import QuintaState
 
 def bake(model_config: ModelConfig, tensors: Tensors) -> Structs[Weights]:
     """An array of one record."""
-    of_its_kind: Any = graph.bake if model_config.network == "graph" else lines.bake
-    return of_its_kind(tensors, **model_config.network_options)  # type: ignore[no-any-return]
+    kernels: Any = graph if model_config.network == "graph" else lines
+    if model_config.precision == "int16":
+        kernels = graph_int16
+    return kernels.bake(tensors, **model_config.network_options)  # type: ignore[no-any-return]
 
 
-def _is_graph(network: Any) -> bool:
-    return "gates" in network.fields
+def _kernels_for(network: Any) -> Any:
+    """The module that runs a record of weights, which is told from its fields."""
+    return (
+        graph_int16 if "bits" in network.fields else graph if "gates" in network.fields else lines
+    )
 
 
 def activations_for(network: Structs[Weights]) -> Structs[Activations]:
-    if _is_graph(network.dtype):
-        return aligned_record(graph.activations(network["gates"].shape[-1]))
-    return aligned_record(lines.ACTIVATIONS)
+    if (kernels := _kernels_for(network.dtype)) is lines:
+        return aligned_record(lines.ACTIVATIONS)
+    return aligned_record(kernels.activations(network["gates"].shape[-1]))
 
 
 def evaluate(
@@ -40,7 +45,7 @@ def evaluate(
 
 @overload(evaluate, jit_options={"_nrt": False})  # type: ignore[untyped-decorator]
 def _by_kind(network: Any, state: Any, board: Any, points: Any, work: Any) -> Any:
-    of_its_kind = graph.evaluate if _is_graph(network) else lines.evaluate
+    of_its_kind = _kernels_for(network).evaluate
 
     def call(network: Any, state: Any, board: Any, points: Any, work: Any) -> float:
         return of_its_kind(network, state, board, points, work)

@@ -20,6 +20,7 @@ from quintaquark.baselines.layers import (
     Activations,
     Int32s,
     Matrix,
+    Shapes,
     Vector,
     Weights,
     leaky_relu,
@@ -36,6 +37,7 @@ from quintaquark.baselines.quinta.networks.patterns import (
     LineBoard,
     cell_at,
     empty_board,
+    frozen_linear,
     line_row,
     list_points,
     number_towards,
@@ -140,14 +142,14 @@ _LINE_COUNT = len(LINES)
 
 
 @inlined
-def list_stones(board: LineBoard, points: int, first_number: int) -> int:
+def list_stones(board: LineBoard, points: int) -> int:
     """Number the stones after the `points` of `list_points`. Returns the count of nodes."""
     count = points
     for rank in range(board.size):
         for cell in range(np.uint64(cell_at(rank, 0)), np.uint64(cell_at(rank, board.size))):
             if board.colour[cell]:
                 board.cells[np.uint64(count)] = cell
-                board.number[cell] = first_number + count
+                board.number[cell] = count
                 count += 1
     return count
 
@@ -182,8 +184,9 @@ class Graph(NamedTuple):
     places: Int64s
     #: Where each position's nodes start, and at last where they end.
     offsets: Int64s
-    links: Any
-    #: The same for each node's links.
+    #: A link's sender is numbered within its position.
+    links: Int32s
+    #: Where each node's links start, likewise.
     link_offsets: Int64s
 
 
@@ -192,9 +195,10 @@ def _fill(
     planes: Int8s, empty: Structs[LineBoard], boards: Structs[LineBoard], graph: Graph
 ) -> None:
     board, area, nodes, links = boards[0], planes.shape[-1] ** 2, 0, 0
+    graph.link_offsets[0] = 0
     for position in range(len(planes)):
         score = load_observation(planes[position], empty, boards)
-        for cell in board.cells[: list_stones(board, list_points(board, nodes), nodes)]:
+        for cell in board.cells[: list_stones(board, list_points(board, 0))]:
             links = describe_node(board, cell, 0, graph.bags[nodes], graph.links, links)
             graph.bags[nodes, DIRECTIONS] = score
             graph.places[nodes] = position * area + point_at(board, cell)
@@ -209,8 +213,8 @@ def graph_of(planes: Int8s) -> Graph:
         np.empty((most, BAG), np.int32),
         np.empty(most, np.int64),
         np.zeros(len(planes) + 1, np.int64),
-        np.empty(most * MAX_LINKS + 1, np.int64),
-        np.zeros(most + 1, np.int64),
+        np.empty(most * MAX_LINKS + 1, np.int32),
+        np.empty(most + 1, np.int64),
     )
     _fill(planes, empty, empty.copy(), room)
     nodes = room.offsets[-1]
@@ -232,11 +236,13 @@ def activations(width: int) -> np.dtype[np.void]:
     )
 
 
-def bake(tensors: Tensors, width: int, depth: int) -> Structs[Weights]:
+def matrices(tensors: Tensors, width: int, depth: int, linear: Any) -> tuple[Tensors, Shapes]:
+    """The weights as kernels take them, and the shapes that they must have."""
+
     def stacked(name: str) -> np.ndarray:
         return np.vstack([tensors[name.format(layer)].T for layer in range(depth)])
 
-    points, *stones = np.split(pattern_table(tensors, len(CENTRES)), len(CENTRES))
+    points, *stones = np.split(pattern_table(tensors, len(CENTRES), linear), len(CENTRES))
     parts = {
         "table": np.concatenate([points, tensors["score"], *stones]),
         "gates": tensors["gates"].reshape(-1, width),
@@ -247,7 +253,11 @@ def bake(tensors: Tensors, width: int, depth: int) -> Structs[Weights]:
     }
     rows = GRAPH_ROWS, depth * KINDS, depth * width, depth * width, depth, 1
     shapes = {name: (count, width) for name, count in zip(parts, rows, strict=True)}
-    return record_of(parts | value_parts(tensors), shapes | value_shapes(width))
+    return parts | value_parts(tensors), shapes | value_shapes(width)
+
+
+def bake(tensors: Tensors, width: int, depth: int) -> Structs[Weights]:
+    return record_of(*matrices(tensors, width, depth, frozen_linear))
 
 
 @inlined
@@ -269,7 +279,7 @@ def gather_messages(
 def evaluate(
     network: Weights, state: QuintaState, board: LineBoard, points: int, work: Activations
 ) -> float:
-    mover, nodes = state.mover, list_stones(board, points, 0)
+    mover, nodes = state.mover, list_stones(board, points)
     score = row(network.table, score_row(state.pairs[mover], state.pairs[1 - mover]))
     highest, summed = filled_like(score, -np.inf), filled_like(score, 0)
     bag, links = scratch(DIRECTIONS, np.int64), 0

@@ -35,6 +35,9 @@ MAX_LINKS = LINK_KINDS * DIRECTIONS * NEIGHBOURS
 #: The numbers sent along a link. A point has many links, so their sum is scaled down.
 MESSAGE, MESSAGE_SCALE = 8, 0.25
 
+#: So many patterns' hidden layers fit the cache.
+_PATTERNS_AT_ONCE = 512
+
 # The board has a margin, so that no neighbour needs a bounds check.
 PITCH = MAX_SIZE + 2 * REACH
 _AREA = PITCH * PITCH
@@ -90,6 +93,7 @@ _LINE_OF = np.searchsorted(_codes[_possible], np.stack([_codes, _swapped])).asty
 _LINKED = np.stack([_link_bits(_squares, stone) for stone in (1, 2)]).astype(np.uint8)
 
 
+@functools.cache
 def pattern_inputs(centres: int) -> Any:
     """(2, patterns, inputs): the squares one-hot, in both directions, for each centre if any."""
     squares = np.eye(4, dtype=np.float32)[PATTERNS]
@@ -189,15 +193,23 @@ def list_links(board: LineBoard, cell: int, colour: int, numbers: Int32s, count:
 # Weights as kernels take them.
 
 
-def pattern_table(tensors: Tensors, centres: int = 0) -> Any:
+def frozen_linear(inputs: Any, weight: Any, bias: Any) -> Any:
+    """Ten times slower than `linear`, but the first champions' moves are bound to its rounding."""
+    outputs = np.einsum("wpi,oi->wpo", inputs, weight)
+    outputs += bias
+    return outputs
+
+
+def pattern_table(tensors: Tensors, centres: int = 0, linear: Any = frozen_linear) -> Any:
     """The pattern MLP's vector for every pattern, and for each of so many kinds of centre."""
-    patterns = pattern_inputs(centres)
-    for layer in (0, 2, 4):
-        inputs = np.maximum(patterns, LEAK * patterns)
-        # Not BLAS, whose rounding depends on its threads: a worker must play the same moves.
-        patterns = np.einsum("wpi,oi->wpo", inputs, tensors[f"pattern.{layer}.weight"])
-        patterns += tensors[f"pattern.{layer}.bias"]
-    return patterns.sum(0)
+    inputs, parts = pattern_inputs(centres), []
+    for first in range(0, inputs.shape[1], _PATTERNS_AT_ONCE):
+        part = inputs[:, first : first + _PATTERNS_AT_ONCE]
+        for layer in (0, 2, 4):
+            weights = tensors[f"pattern.{layer}.weight"], tensors[f"pattern.{layer}.bias"]
+            part = linear(np.maximum(part, LEAK * part), *weights)
+        parts.append(part.sum(0))
+    return np.concatenate(parts)
 
 
 def value_shapes(width: int) -> dict[str, tuple[int, int]]:

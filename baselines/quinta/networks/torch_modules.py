@@ -4,13 +4,13 @@ Both play any board size. Points far from every stone share one logit, which sav
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from quintaquark.baselines.layers import LEAK, Matrix, Vector, compact, leaky_relu, transposed
+from quintaquark.baselines.layers import Int32s, aligned_empty, aligned_record, compact, transposed
 from quintaquark.baselines.layers_torch import (
     Network,
     Output,
@@ -21,16 +21,17 @@ from quintaquark.baselines.layers_torch import (
     sum_bags,
     unreadable,
 )
+from quintaquark.baselines.quinta.networks import graph_training
 from quintaquark.baselines.quinta.networks.graph import (
     CENTRES,
+    GRAPH_ROWS,
     ITSELF,
     KIND_BITS,
     KIND_MASK,
     KINDS,
-    Graph,
-    gather_messages,
     graph_of,
 )
+from quintaquark.baselines.quinta.networks.graph_training import Layers, Memory, Outputs
 from quintaquark.baselines.quinta.networks.lines import line_inputs
 from quintaquark.baselines.quinta.networks.patterns import (
     BAG,
@@ -42,21 +43,16 @@ from quintaquark.baselines.quinta.networks.patterns import (
     TABLE_ROWS,
     pattern_inputs,
 )
-from quintaquark.common.jit import entry, inlined
-from quintaquark.common.jit.vectors import (
-    as_rows,
-    filled_like,
-    greater,
-    if_greater,
-    plus,
-    plus_scaled,
-    row,
-    scaled,
-    set_row,
-)
+from quintaquark.common.jit.vectors import as_rows
+from quintaquark.common.threads import spread
 from quintaquark.games.quinta.encoding import encoding
-from quintaquark.games.quinta.lines import MAX_SIZE, MIN_SIZE
+from quintaquark.games.quinta.lines import CELLS, MAX_SIZE, MIN_SIZE
 from quintaquark.games.rules import Int8s, Int64s
+
+Result = TypeVar("Result")
+#: Fewer positions than this are not worth a thread.
+_LEAST_SHARD = 16
+_EVERY_ROW = np.arange(GRAPH_ROWS, dtype=np.int32)
 
 
 def checked_planes(observation: Any) -> Int8s:
@@ -74,7 +70,7 @@ class PatternNetwork(Network):
 
     def __init__(self, width: int, centres: int = 0) -> None:
         super().__init__(width)
-        self.register_buffer("inputs", torch.from_numpy(pattern_inputs(centres)), persistent=False)
+        self.register_buffer("inputs", torch.tensor(pattern_inputs(centres)), persistent=False)
         self.pattern = mlp(self.inputs.shape[-1], 2 * width, 2 * width, width)
         self.score = nn.Parameter(torch.zeros(SCORES, width))
         self._baked: tuple[Tensor, Tensor] | None = None
@@ -86,12 +82,10 @@ class PatternNetwork(Network):
         self.summary_size = 2 * self.width
         self.value = mlp(self.summary_size, 2 * self.width, 1)
 
-    def output(self, observation: Tensor, features: Tensor, places: Any, summary: Tensor) -> Output:
-        """Points that are not among the `places` share one logit."""
+    def output(self, observation: Tensor, rated: Tensor, places: Any, summary: Tensor) -> Output:
+        """`rated` has the logits of the `places`. All other points share one logit."""
         positions, points = len(observation), observation.shape[-1] ** 2
-        logits = self.far_logit.expand(positions * points).index_copy(
-            0, self.tensor(places), self.logit(features)[:, 0]
-        )
+        logits = self.far_logit.expand(positions * points).index_copy(0, self.tensor(places), rated)
         return Output(logits.view(positions, 1, points), self.value(summary)[:, 0], summary)
 
     def _table(self, rows: Any) -> Tensor:
@@ -139,159 +133,88 @@ class LineNetwork(PatternNetwork):
         )
         offsets = self.tensor(inputs.offsets)
         summary = torch.cat([pool(features, offsets, mode) for mode in ("max", "mean")], 1)
-        return self.output(observation, features, inputs.places, summary)
+        return self.output(observation, self.logit(features)[:, 0], inputs.places, summary)
 
 
-# A graph layer has two steps, message passing and pooling. On a CPU they and their gradients run as
-# kernels. The plain torch forms serve other devices: on a CPU they take several times as long.
+class _Shard:
+    """Some positions of a batch, and what one thread needs to take them through the layers."""
+
+    def __init__(self, planes: Int8s) -> None:
+        self.graph = graph_of(planes)
+        self.used = np.zeros(GRAPH_ROWS, np.bool_)
+        self.used[self.graph.bags] = True
+
+    def forward(self, weights: Layers, numbers: Int32s, keep: bool) -> None:
+        positions, nodes = len(self.graph.offsets) - 1, len(self.graph.bags)
+        depth, kind = len(weights.context_bias), weights.table.dtype
+        rows = (nodes if keep else CELLS) * (depth + 1), positions * depth, 4 * CELLS
+        self.memory = Memory(*(aligned_empty(kind, count) for count in rows))
+        self.outputs = Outputs(np.empty(nodes, np.float32), np.empty(2 * positions, kind))
+        graph_training.forward(weights, numbers, self.graph, self.memory, keep, self.outputs)
+
+    def backward(self, weights: Layers, numbers: Int32s, grad_outputs: Outputs) -> None:
+        self.grads = Layers(*(aligned_record(one.dtype, len(one)) for one in weights))
+        graph_training.backward(
+            weights,
+            numbers,
+            self.graph,
+            self.memory,
+            self.outputs.summary,
+            grad_outputs,
+            self.grads,
+        )
 
 
-@entry
-def pass_messages_forward(
-    features: Matrix, gates: Matrix, messages: Matrix, links: Int64s, offsets: Int64s
-) -> None:
-    for node in range(len(features)):
-        set_row(messages, node, gather_messages(node, features, gates, 0, links, offsets))
+def _at_once(function: Callable[[int], Result], count: int) -> list[Result]:
+    """`function` of each number below `count`, each on a thread of its own."""
+    results = dict(spread(lambda k, _: (k, function(k)), (), list(range(count + 1))))
+    return [results[k] for k in range(count)]
 
 
-@inlined
-def _add_product(matrix: Matrix, index: int, first: Vector, second: Vector) -> None:
-    set_row(matrix, index, plus_scaled(row(matrix, index), first, second))
+def _as_layers(tensors: Iterable[Tensor]) -> Layers:
+    return Layers(*(as_rows(one.detach().flatten(0, -2).contiguous().numpy()) for one in tensors))
 
 
-@entry
-def pass_messages_backward(
-    features: Matrix,
-    gates: Matrix,
-    grad_messages: Matrix,
-    grad_features: Matrix,
-    grad_gates: Matrix,
-    links: Int64s,
-    offsets: Int64s,
-) -> None:
-    """Adds to `grad_features` and `grad_gates`, which start at zero."""
-    for node in range(len(features)):
-        gradient = row(grad_messages, node)
-        _add_product(grad_features, node, gradient, row(gates, ITSELF))
-        _add_product(grad_gates, ITSELF, gradient, row(features, node))
-        for link in links[offsets[node] : offsets[node + 1]]:
-            sender, kind = link >> KIND_BITS, link & KIND_MASK
-            _add_product(grad_features, sender, gradient, row(gates, kind))
-            _add_product(grad_gates, kind, gradient, row(features, sender))
-
-
-@entry
-def pool_forward(
-    raw: Matrix, context: Matrix, features: Matrix, highest: Matrix, mean: Matrix, offsets: Int64s
-) -> None:
-    """Add each position's context to its nodes, apply the leaky ReLU, and pool them."""
-    for position in range(len(context)):
-        shared, first, stop = row(context, position), offsets[position], offsets[position + 1]
-        top, summed = filled_like(shared, -np.inf if stop > first else 0), filled_like(shared, 0)
-        for node in range(first, stop):
-            activated = leaky_relu(plus(row(raw, node), shared))
-            set_row(features, node, activated)
-            top, summed = greater(top, activated), plus(summed, activated)
-        set_row(highest, position, top)
-        set_row(mean, position, scaled(summed, filled_like(summed, 1 / max(stop - first, 1))))
-
-
-@entry
-def pool_backward(
-    features: Matrix,
-    highest: Matrix,
-    grad_features: Matrix,
-    grad_highest: Matrix,
-    grad_mean: Matrix,
-    grad_raw: Matrix,
-    grad_context: Matrix,
-    offsets: Int64s,
-) -> None:
-    for position in range(len(highest)):
-        top, first, stop = row(highest, position), offsets[position], offsets[position + 1]
-        zero, leak = filled_like(top, 0), filled_like(top, LEAK)
-        each = scaled(row(grad_mean, position), filled_like(top, 1 / max(stop - first, 1)))
-        unclaimed, summed = row(grad_highest, position), zero
-        for node in range(first, stop):
-            activated = row(features, node)
-            # Of equal maxima, the first takes the gradient.
-            gradient = plus(row(grad_features, node), if_greater(top, activated, zero, unclaimed))
-            unclaimed = if_greater(top, activated, unclaimed, zero)
-            gradient = plus(gradient, each)
-            gradient = if_greater(activated, zero, gradient, scaled(gradient, leak))
-            set_row(grad_raw, node, gradient)
-            summed = plus(summed, gradient)
-        set_row(grad_context, position, summed)
-
-
-#: The nodes' features, and each position's maximum and mean of them.
-Pooled = tuple[Tensor, Tensor, Tensor]
-
-
-def _run(step: Callable[..., None], matrices: Iterable[Tensor], *indices: Any) -> None:
-    step(*(as_rows(matrix.detach().contiguous().numpy()) for matrix in matrices), *indices)
-
-
-class _MessagePassing(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, features: Tensor, gates: Tensor, graph: Graph) -> Tensor:
-        ctx.save_for_backward(features, gates)
-        ctx.links, messages = (graph.links, graph.link_offsets), features.new_empty(features.shape)
-        _run(pass_messages_forward, (features, gates, messages), *ctx.links)
-        return messages
+class _GraphLayers(torch.autograd.Function):
+    """The kernels of `graph_training.py`. The tensors are those of `Layers`, not yet stacked."""
 
     @staticmethod
-    def backward(ctx: Any, grad_messages: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = [saved.new_zeros(saved.shape) for saved in ctx.saved_tensors]
-        _run(pass_messages_backward, (*ctx.saved_tensors, grad_messages, *gradients), *ctx.links)
-        return *gradients, None
-
-
-class _Pooling(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, raw: Tensor, context: Tensor, graph: Graph) -> Pooled:
-        features, highest, mean = (like.new_empty(like.shape) for like in (raw, context, context))
-        _run(pool_forward, (raw, context, features, highest, mean), graph.offsets)
-        ctx.save_for_backward(features, highest)
-        ctx.offsets = graph.offsets
-        return features, highest, mean
+    def forward(
+        ctx: Any, shards: list[_Shard], numbers: Int32s, keep: bool, *tensors: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        ctx.save_for_backward(*tensors)
+        ctx.shards, ctx.numbers, weights = shards, numbers, _as_layers(tensors)
+        _at_once(lambda k: shards[k].forward(weights, numbers, keep), len(shards))
+        logits, summary = map(np.concatenate, zip(*(one.outputs for one in shards), strict=True))
+        width = tensors[0].shape[1]
+        return torch.from_numpy(logits), torch.from_numpy(summary["row"]).view(-1, 2 * width)
 
     @staticmethod
-    def backward(ctx: Any, *grad_outputs: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = [saved.new_empty(saved.shape) for saved in ctx.saved_tensors]
-        _run(pool_backward, (*ctx.saved_tensors, *grad_outputs, *gradients), ctx.offsets)
-        return *gradients, None
+    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
+    def backward(ctx: Any, grad_logits: Tensor, grad_summary: Tensor) -> tuple[Tensor | None, ...]:
+        shards, tensors = ctx.shards, Layers(*ctx.saved_tensors)
+        weights = _as_layers(tensors._replace(mix=tensors.mix.mT, context=tensors.context.mT))
+        logits = grad_logits.contiguous().split([len(one.outputs.logits) for one in shards])
+        summary = grad_summary.reshape(-1, tensors.table.shape[1]).contiguous()
+        summaries = summary.split([len(one.outputs.summary) for one in shards])
+        grads = [
+            Outputs(a.numpy(), as_rows(b.numpy())) for a, b in zip(logits, summaries, strict=True)
+        ]
+        _at_once(lambda k: shards[k].backward(weights, ctx.numbers, grads[k]), len(shards))
+        sums = (sum(one.grads[k]["row"] for one in shards) for k in range(len(tensors)))
+        shaped = (
+            torch.from_numpy(one).view(like.shape) for one, like in zip(sums, tensors, strict=True)
+        )
+        return None, None, None, *shaped
 
 
-def _owners(offsets: Any, device: torch.device) -> Tensor:
+def _owners(offsets: Any) -> Any:
     """For each item, the number of the run that it lies in."""
-    return torch.as_tensor(np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)), device=device)
-
-
-def plain_pass_messages(features: Tensor, gates: Tensor, graph: Graph) -> Tensor:
-    links = torch.as_tensor(graph.links, device=features.device)
-    sent = features[links >> KIND_BITS] * gates[links % (1 << KIND_BITS)]
-    return (features * gates[ITSELF]).index_add(0, _owners(graph.link_offsets, sent.device), sent)
-
-
-def plain_activate_and_pool(raw: Tensor, context: Tensor, graph: Graph) -> Pooled:
-    features = rectify(raw + context[_owners(graph.offsets, raw.device)])
-    offsets = torch.as_tensor(graph.offsets[:-1], device=raw.device)
-    return features, pool(features, offsets, "max"), pool(features, offsets, "mean")
-
-
-def pass_messages(features: Tensor, gates: Tensor, graph: Graph) -> Tensor:
-    step: Any = _MessagePassing.apply if features.is_cpu else plain_pass_messages
-    return step(features, gates, graph)  # type: ignore[no-any-return]
-
-
-def activate_and_pool(raw: Tensor, context: Tensor, graph: Graph) -> Pooled:
-    step: Any = _Pooling.apply if raw.is_cpu else plain_activate_and_pool
-    return step(raw, context, graph)  # type: ignore[no-any-return]
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
 class GraphNetwork(PatternNetwork):
-    def __init__(self, width: int, depth: int) -> None:
+    def __init__(self, width: int = 32, depth: int = 3) -> None:
         super().__init__(width, len(CENTRES))
         gates = torch.randn(depth, KINDS, width) / 10
         gates[:, ITSELF] = 1
@@ -301,14 +224,47 @@ class GraphNetwork(PatternNetwork):
         self.add_heads()
 
     def forward(self, observation: Tensor) -> Output:
-        graph = graph_of(checked_planes(observation))
-        embedding = self.summed_patterns(graph.bags)
-        features, highest, mean = activate_and_pool(
-            embedding, embedding.new_zeros(len(observation), self.width), graph
+        planes = checked_planes(observation)
+        in_kernels = self.gates.is_cpu and self.gates.dtype == torch.float32
+        logits, places, summary = (self._by_kernels if in_kernels else self._by_torch)(planes)
+        return self.output(observation, logits, places, summary)
+
+    def _by_kernels(self, planes: Int8s) -> tuple[Tensor, Int64s, Tensor]:
+        """The nodes' logits, their places among all logits, and each position's summary."""
+        count = max(1, min(self.threads, len(planes) // _LEAST_SHARD))
+        bounds = [len(planes) * k // count for k in range(count + 1)]
+        shards = _at_once(lambda k: _Shard(planes[bounds[k] : bounds[k + 1]]), count)
+        if keep := torch.is_grad_enabled():
+            used = np.logical_or.reduce([one.used for one in shards])
+            table, numbers = self._table(np.flatnonzero(used)), used.cumsum(dtype=np.int32) - 1
+        else:
+            table, numbers = self._baked_table(), _EVERY_ROW
+        mix, context = (
+            torch.stack([layer.weight for layer in layers]).mT
+            for layers in (self.mix, self.context)
         )
+        bias = torch.stack([layer.bias for layer in self.context])
+        logits, summary = _GraphLayers.apply(
+            shards, numbers, keep, table, self.gates, mix, context, bias, self.logit.weight
+        )
+        area = planes.shape[-1] ** 2
+        places = [
+            one.graph.places + first * area for one, first in zip(shards, bounds, strict=False)
+        ]
+        return logits + self.logit.bias, np.concatenate(places), summary
+
+    def _by_torch(self, planes: Int8s) -> tuple[Tensor, Int64s, Tensor]:
+        """The same for any device. On a CPU it takes many times as long."""
+        graph = graph_of(planes)
+        positions, receivers = _owners(graph.offsets), _owners(graph.link_offsets)
+        senders = graph.offsets[positions[receivers]] + (graph.links >> KIND_BITS)
+        kinds, starts = self.tensor(graph.links & KIND_MASK), self.tensor(graph.offsets[:-1])
+        positions, receivers, senders = map(self.tensor, (positions, receivers, senders))
+        features = rectify(self.summed_patterns(graph.bags))
         for gates, mix, context in zip(self.gates, self.mix, self.context, strict=True):
-            raw = features.addmm(
-                pass_messages(features, gates, graph), mix.get_parameter("weight").T
-            )
-            features, highest, mean = activate_and_pool(raw, context(highest), graph)
-        return self.output(observation, features, graph.places, torch.cat([highest, mean], 1))
+            sent = features[senders] * gates[kinds]
+            messages = (features * gates[ITSELF]).index_add(0, receivers, sent)
+            shared = context(pool(features, starts, "max"))[positions]
+            features = rectify(features + mix(messages) + shared)
+        summary = torch.cat([pool(features, starts, mode) for mode in ("max", "mean")], 1)
+        return self.logit(features)[:, 0], graph.places, summary
