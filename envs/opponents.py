@@ -78,7 +78,8 @@ class Opponents:
             if isinstance(entrant.player, BuiltinPlayer):
                 rows["style"][row] = entrant.player.style[0]
         seats["opponent"][slots] = self._append(rows, entrants, slots)
-        redraw_opponents(seats, slots[seats["phase"][slots] != UNSTARTED], self.table)
+        if len(under_way := slots[seats["phase"][slots] != UNSTARTED]):
+            redraw_opponents(seats, under_way, self.table)
         self._drop_unused()
 
     def set_weights(self, weights: Sequence[float], slots: Int64s) -> None:

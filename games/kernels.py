@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from quintaquark.common.jit import entry, kernel, named_for
+from quintaquark.common.jit.intrinsics import int64
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash
 from quintaquark.games.encoding import Arrays
@@ -32,6 +33,7 @@ class Kernels(NamedTuple):
     # For other kernels:
     advance: Callable[[GameState, Log, int], None]
     act: Callable[[GameState, Log, int, Int64s], None]
+    play_random: Callable[[GameState, Log, int, int], None]
     play_opening: Callable[..., None]
     # For Python:
     replay: Callable[[States, Log, int], None]
@@ -70,14 +72,8 @@ def kernels_for(rules: Rules[Any]) -> Kernels:
 
     @kernel
     @per_game
-    def play_opening(
-        state: GameState, log: Log, plies: int, seed: int, held_out: bool = False
-    ) -> None:
-        """Deal a random start, if the game has one. Then play `plies` random moves.
-
-        Forced moves on the way do not count.
-        """
-        deal(state, counter_hash(seed, 0), held_out)
+    def play_random(state: GameState, log: Log, plies: int, seed: int) -> None:
+        """Play `plies` random moves. Forced moves on the way do not count."""
         while plies > 0 and state.ending == PLAYING:
             forced, move = forced_move(state)
             if not forced:
@@ -85,13 +81,22 @@ def kernels_for(rules: Rules[Any]) -> Kernels:
                 plies -= 1
             advance(state, log, move)
 
+    @kernel
+    @per_game
+    def play_opening(
+        state: GameState, log: Log, plies: int, seed: int, held_out: bool = False
+    ) -> None:
+        """Deal a random start, if the game has one, and `play_random`."""
+        deal(state, counter_hash(seed, 0), held_out)
+        play_random(state, log, plies, seed)
+
     @entry
     @per_game
     def replay(states: States, logs: Log, plies: int) -> None:
         """Restart a game, and make the first `plies` moves of its log again."""
         restart(states[0])
         for ply in range(plies):
-            play(states[0], logs[0, ply])
+            play(states[0], int64(logs[0, ply]))
 
     @entry
     @per_game
@@ -153,6 +158,7 @@ def kernels_for(rules: Rules[Any]) -> Kernels:
     return Kernels(
         advance,
         act,
+        play_random,
         play_opening,
         replay,
         advance_all,

@@ -11,30 +11,27 @@ import numba
 
 from quintaquark.common.errors import UsageError
 from quintaquark.common.jit.cache import KernelCache
+from quintaquark.common.jit.compiler import EntryKernel, InnerKernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
 if numba.config.DISABLE_JIT:
     raise UsageError("quintaquark's kernels run only when compiled: unset NUMBA_DISABLE_JIT")
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that only other kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """Compile a function that only other kernels call. It may call itself, with no constants."""
+    return cast(Function, InnerKernel(function, inline=False))
 
 
 def inlined(function: Function) -> Function:
     """A kernel of a hot loop, where the call would cost more than the work."""
-    return cast(
-        Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
-    )
+    return cast(Function, InnerKernel(function, inline=True))
 
 
 def entry(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = EntryKernel(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 

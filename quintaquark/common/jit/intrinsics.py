@@ -8,7 +8,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numba.np import arrayobj
 
 CACHE_LINE = 64
 
@@ -27,7 +26,7 @@ def _scratch(_: Any, length: Any, scalar: Any) -> Any:
         item = context.get_data_type(array_type.dtype)
         item_size = context.get_constant(types.intp, context.get_abi_sizeof(item))
         array = context.make_array(array_type)(context, builder)
-        arrayobj.populate_array(
+        context.populate_array(
             array,
             data=cgutils.alloca_once(builder, item, size=length.literal_value),
             shape=[context.get_constant(types.intp, length.literal_value)],
@@ -81,6 +80,62 @@ def _lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
+def _pop_bit(_: Any, word: Any) -> Any:
+    """`pop_bit(word)`: its `lowest_bit`, and the word without that bit."""
+    pair = types.UniTuple(types.int64, 2)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (bits,) = arguments
+        rest = builder.and_(bits, builder.sub(bits, bits.type(1)))
+        return context.make_tuple(builder, pair, [builder.cttz(bits, cgutils.false_bit), rest])
+
+    return pair(types.int64), generate
+
+
+def _count_bits(_: Any, word: Any) -> Any:
+    """`count_bits(word)`: how many are set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), generate
+
+
+def _bits_above(_: Any, array: Any, length: Any, limit: Any) -> Any:
+    """`bits_above(array, length, limit)`: a bit for each of the first items that is above `limit`.
+
+    The items are signed, `limit` fits their type, and `length` is a constant of at most 64.
+    """
+    if not (isinstance(length, types.IntegerLiteral) and array.dtype.signed):
+        return None
+    count, item = length.literal_value, ir.IntType(array.dtype.bitwidth)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, start = ir.VectorType(item, count), _address(context, builder, array, arguments[0])
+        items = builder.load(builder.bitcast(start, vector.as_pointer()), align=1)
+        single = builder.insert_element(vector(None), arguments[2], cgutils.int32_t(0))
+        limits = builder.shuffle_vector(single, single, ir.VectorType(cgutils.int32_t, count)(None))
+        above = builder.bitcast(builder.icmp_signed(">", items, limits), ir.IntType(count))
+        return builder.zext(above, ir.IntType(64))
+
+    return types.int64(array, length, array.dtype), generate
+
+
+def _select(_: Any, condition: Any, then: Any, otherwise: Any) -> Any:
+    """`select(condition, then, otherwise)`: a choice of numbers with no branch to mispredict.
+
+    The result has the type of `then`.
+    """
+    kind = types.unliteral(then)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choice = builder.select(*arguments)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return kind(types.boolean, kind, kind), generate
+
+
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
     """`prefetch(array, index)`: start loading an item into the cache. Any index is harmless."""
 
@@ -103,6 +158,10 @@ copy_bytes: Any = intrinsic(_copy_bytes)
 copy_bytes_at: Any = intrinsic(_copy_bytes_at)
 fill_bytes: Any = intrinsic(_fill_bytes)
 lowest_bit: Any = intrinsic(_lowest_bit)
+pop_bit: Any = intrinsic(_pop_bit)
+select: Any = intrinsic(_select)
+count_bits: Any = intrinsic(_count_bits)
+bits_above: Any = intrinsic(prefer_literal=True)(_bits_above)
 
 
 # Casts for kernels. They set a machine width, but to a type checker the result is still an int.
