@@ -7,7 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.common.jit import entry, inlined, kernel
-from quintaquark.common.jit.intrinsics import fill_bytes, lowest_bit, scratch
+from quintaquark.common.jit.intrinsics import (
+    bits_above,
+    count_bits,
+    fill_bytes,
+    int64,
+    lowest_bit,
+    pop_bit,
+    scratch,
+    select,
+)
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash
 from quintaquark.games.quark.rules import (
@@ -19,6 +28,7 @@ from quintaquark.games.quark.rules import (
     STRENGTHS,
     VACANT,
     QuarkState,
+    living_slots,
     opposite,
     precedence,
 )
@@ -53,56 +63,45 @@ def handicap(slots: int) -> int:
 
 
 @inlined
-def _sort(state: QuarkState, side: int, order: Int8s) -> None:
+def _sort(state: QuarkState, side: int, order: NDArray[np.uint8]) -> None:
     """List a side's living slots: strongest first, then in the mover's reading order."""
     keys = scratch(SLOTS, np.int16)
-    for slot in range(SLOTS):
+    fill_bytes(keys, 0, 2 * SLOTS)
+    slots = living_slots(state, side)
+    while slots:
+        slot, slots = pop_bit(slots)
         square = state.square[side, slot]
-        keys[slot] = precedence(
-            state.strength[side, slot], square if side == state.mover else opposite(square)
-        )
-    # Counting the greater keys vectorises, where a sort would branch.
-    for slot in range(SLOTS):
-        if state.strength[side, slot]:
-            place = np.int16(0)
-            for other in range(SLOTS):
-                place = np.int16(place + (keys[other] > keys[slot]))
-            order[place] = slot
+        seen = select(side == state.mover, square, opposite(square))
+        keys[slot] = precedence(state.strength[side, slot], seen)
+    # Counting the greater keys takes two instructions, where a sort would branch.
+    slots = living_slots(state, side)
+    while slots:
+        slot, slots = pop_bit(slots)
+        order[count_bits(bits_above(keys, SLOTS, keys[slot]))] = slot
 
 
 @inlined
 def _capture(
-    state: QuarkState, square: int, strength: int, active: int, facings: Int8s, tactics: Int8s
+    state: QuarkState, square: int, strength: int, free: Int8s, facings: Int8s, tactics: Int8s
 ) -> bool:
     """Assign the free neighbours that beat the enemy on `square` by the least, if any do."""
-    side = state.mover
-    offered = scratch(FACINGS, np.int64)
+    best_set, best_sum = 0, 1
     for way in range(FACINGS):
-        slot = state.slot_at[side, FACED[square, way]]
-        free = (slot != VACANT) & (tactics[slot & (SLOTS - 1)] == UNASSIGNED)
-        offered[way] = state.strength[side, slot & (SLOTS - 1)] * (
-            free & active >> (slot & (SLOTS - 1))
-        )
-    best_set, best_sum = 0, offered[0] + offered[1] + offered[2] + offered[3] + 1
+        best_sum += free[FACED[square, way]]
     if best_sum <= strength + 1:
         return False
     for ways in range(1, 1 << FACINGS):
         total = 0
         for way in range(FACINGS):
-            total += offered[way] * ((ways >> way) & 1)
+            total += free[FACED[square, way]] * ((ways >> way) & 1)
         if strength < total < best_sum:
             best_set, best_sum = ways, total
-    for way in range(FACINGS):
-        if (best_set >> way) & 1:
-            slot = state.slot_at[side, FACED[square, way]]
-            facings[slot], tactics[slot] = (way + 2) % FACINGS, CAPTURE
+    while best_set:
+        way, best_set = pop_bit(best_set)
+        slot = state.slot_at[state.mover, FACED[square, way]]
+        facings[slot], tactics[slot] = (way + 2) % FACINGS, CAPTURE
+        free[FACED[square, way]] = 0
     return True
-
-
-@inlined
-def _take_nearer(field: Int8s, other: Int8s) -> None:
-    for square in range(SQUARES):
-        field[square] = min(field[square], other[square])
 
 
 @inlined
@@ -110,20 +109,30 @@ def _attack(
     state: QuarkState, active: int, facings: Int8s, tactics: Int8s, threat: Int8s, fields: Int8s
 ) -> None:
     """Step 1. The enemies that survive it are entered in `threat` and the distance fields."""
-    foe = 1 - state.mover
+    side, foe = int64(state.mover), 1 - state.mover
+    # By square, the strength of a piece that may yet be assigned.
+    free = scratch(SQUARES, np.int8)
+    fill_bytes(free, 0, SQUARES)
+    slots = living_slots(state, side) & active
+    while slots:
+        slot, slots = pop_bit(slots)
+        free[state.square[side, slot]] = state.strength[side, slot]
     fill_bytes(threat, 0, SQUARES)
     fill_bytes(fields, FAR, _FIELDS)
-    order = scratch(SLOTS, np.int8)
+    order = scratch(SLOTS, np.uint8)
     _sort(state, foe, order)
-    for slot in order[: state.living[foe]]:
+    for place in range(state.living[foe]):
+        slot = order[place]
         square, strength = opposite(state.square[foe, slot]), state.strength[foe, slot]
-        if not _capture(state, square, strength, active, facings, tactics):
+        if not _capture(state, square, strength, free, facings, tactics):
             # At the wall this marks the enemy's own square, where no piece can end.
             for way in range(FACINGS):
                 threat[FACED[square, way]] += strength
-            _take_nearer(fields[(lowest_bit(strength) + 1) * SQUARES :], DISTANCE[square])
-    for classes in range(2, _CLASSES + 1):
-        _take_nearer(fields[classes * SQUARES :], fields[(classes - 1) * SQUARES :])
+            field = (lowest_bit(strength) + 1) * SQUARES
+            for other in range(SQUARES):
+                fields[field + other] = min(fields[field + other], DISTANCE[square, other])
+    for index in range(2 * SQUARES, _FIELDS):
+        fields[index] = min(fields[index], fields[index - SQUARES])
 
 
 @kernel
@@ -131,7 +140,7 @@ def _plan(
     state: QuarkState, advanced: bool, handicap: int, seed: int, facings: Int8s, tactics: Int8s
 ) -> None:
     """Each slot's facing and tactic."""
-    side = state.mover
+    side = int64(state.mover)
     threat, fields = scratch(SQUARES, np.int8), scratch(_FIELDS, np.int8)
     fill_bytes(facings, 0, SLOTS)
     fill_bytes(tactics, UNASSIGNED, SLOTS)
@@ -146,28 +155,30 @@ def _plan(
             state.slot_at[side, square] & state.slot_at[1 - side, opposite(square)]
         ) == VACANT
 
-    order = scratch(SLOTS, np.int8)
+    order = scratch(SLOTS, np.uint8)
     _sort(state, side, order)
-    for slot in order[: state.living[side]]:
+    for place in range(state.living[side]):
+        slot = order[place]
         if tactics[slot] == CAPTURE:
             continue
-        start, strength = np.int64(state.square[side, slot]), state.strength[side, slot]
-        careful, distance_mask = (careful_slots >> slot) & 1, -((active >> slot) & 1)
-        hunts = careful & (fields[lowest_bit(strength) * SQUARES + start] != FAR)
-        distance = fields[(lowest_bit(strength) if hunts else _CLASSES) * SQUARES :]
+        start, strength = state.square[side, slot], state.strength[side, slot]
+        careful, weaker = (careful_slots >> slot) & 1, lowest_bit(strength)
+        hunts = careful & (fields[weaker * SQUARES + start] != FAR)
+        # A piece that wanders follows field 0, which is the same everywhere.
+        field = select(hunts, weaker, _CLASSES) * ((active >> slot) & 1) * SQUARES
         # The least cost wins. Its bits are, from the top: unsafe, distance, a random tie-break,
         # the facing.
         best, random_bits = 1 << 62, counter_hash(seed, slot)
         for way in range(FACINGS):
-            end = start + (FACED[start, way] - start) * is_open[FACED[start, way]]
+            end = select(is_open[FACED[start, way]], FACED[start, way], start)
             unsafe = careful & (threat[end] > strength)
             tie = (random_bits >> (15 * way)) & 0x7FFF
-            best = min(best, unsafe << 24 | (distance[end] & distance_mask) << 17 | tie << 2 | way)
+            best = min(best, unsafe << 24 | fields[field + end] << 17 | tie << 2 | way)
         facings[slot] = best & 3
         target = FACED[start, best & 3]
         flees = careful & (threat[start] > strength) & (best >> 24 == 0)
-        tactic = FLEE if flees else HUNT if hunts else ADVANCE
-        tactics[slot] = tactic if is_open[target] else HOLD
+        tactic = select(flees, FLEE, select(hunts, HUNT, ADVANCE))
+        tactics[slot] = select(is_open[target], tactic, HOLD)
         is_open[target] = 0
 
 

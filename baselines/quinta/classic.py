@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quintaquark.common.jit import entry, inlined, kernel
-from quintaquark.common.jit.intrinsics import lowest_bit, scratch
+from quintaquark.common.jit.intrinsics import int64, lowest_bit, pop_bit, scratch
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash, randint
 from quintaquark.games.quinta.lines import (
@@ -107,6 +107,7 @@ def _threat(behind: str, ahead: str) -> int:
 
 # These are indexed by the ray behind a point and the ray ahead of it.
 _MATCHES = np.array([[_matches(behind, ahead) for ahead in RAYS] for behind in RAYS], np.int16)
+_EITHER_WAY = _MATCHES | _MATCHES.T
 _THREAT = np.array([[_threat(behind, ahead) for ahead in RAYS] for behind in RAYS], np.int8)
 _AFTER_CAPTURE = [RAYS.index("." if ray == "OOX" else ray) for ray in RAYS]
 _UNSAFE = ((_THREAT | _THREAT.T) != 0)[np.ix_(_AFTER_CAPTURE, _AFTER_CAPTURE)].copy()
@@ -131,28 +132,46 @@ def _ends_of_runs(line: int) -> int:
 @inlined
 def _scan(state: QuintaState, hits: Int64s) -> tuple[int, int]:
     """Collect the hits. Returns their number, and a bit for each tactic among them."""
-    count = seen = 0
+    ends_count = 0
     for word in range(len(state.busy_lines)):
         busy = state.busy_lines[word]
         while busy:
-            line = 64 * word + lowest_bit(busy)
-            busy &= busy - 1
+            place, busy = pop_bit(busy)
+            line = 64 * word + place
             ends = _ends_of_runs(state.lines[line])
-            while ends:
-                bit = lowest_bit(ends)
-                ends &= ends - 1
-                behind, ahead = rays_at(state.lines[line], bit, state.mover)
-                tactics = _MATCHES[behind, ahead] | _MATCHES[ahead, behind]
-                hits[count] = tactics << 16 | CELL_AT[line, bit >> 1] << 2 | DIRECTION_OF[line]
-                count += tactics != 0
-                seen |= tactics
+            # Few lines have more than two, so taking two at a time makes this loop predictable.
+            while True:
+                for _ in range(2):
+                    hits[ends_count] = line << 6 | lowest_bit(ends)
+                    ends_count += ends != 0
+                    ends &= ends - 1
+                if not ends:
+                    break
+    count = seen = 0
+    for index in range(ends_count):
+        line, bit = (hits[index] >> 6) & 255, hits[index] & 63
+        behind, ahead = rays_at(state.lines[line], bit, state.mover)
+        tactics = _EITHER_WAY[behind, ahead]
+        hits[count] = tactics << 16 | CELL_AT[line, bit >> 1] << 2 | DIRECTION_OF[line]
+        count += tactics != 0
+        seen |= tactics
     return count, seen
 
 
 @inlined
-def _unpack(hit: int, tactic: int) -> tuple[bool, int, int]:
-    """Whether a hit is of `tactic`, its cell and its direction."""
-    return (hit >> (16 + tactic)) & 1 == 1, (hit & 0xFFFF) >> 2, hit & 3
+def _pick_hits(hits: Int64s, tactic: int, picked: Int64s) -> int:
+    """Copy the hits of one tactic. Returns their number."""
+    count = 0
+    for hit in hits:
+        picked[count] = hit
+        count += (hit >> (16 + tactic)) & 1
+    return count
+
+
+@inlined
+def _unpack(hit: int) -> tuple[int, int]:
+    """A hit's cell and direction."""
+    return (hit & 0xFFFF) >> 2, hit & 3
 
 
 @inlined
@@ -201,28 +220,26 @@ def _add_captures_of(state: QuintaState, stone: int, found: Int64s, count: int) 
 
 @kernel
 def _breaks(state: QuintaState, tactic: int, hits: Int64s, found: Int64s) -> int:
-    """The moves that capture a stone from a row that matched `tactic`."""
+    """The moves that capture a stone from a row of these hits."""
     count = 0
     for hit in hits:
-        matched, cell, direction = _unpack(hit, tactic)
-        if matched:
-            behind, ahead = rays(state.lines, cell, direction, state.mover)
-            for back, front, sign in ((behind, ahead, 1), (ahead, behind, -1)):
-                if _IS_SPLIT[tactic] or (_MATCHES[back, front] >> tactic) & 1:
-                    for distance in range(1, FOE_RUN[front] + 1):
-                        stone = cell + sign * distance * STEPS[direction]
-                        count = _add_captures_of(state, stone, found, count)
+        cell, direction = _unpack(hit)
+        behind, ahead = rays(state.lines, cell, direction, state.mover)
+        for back, front, sign in ((behind, ahead, 1), (ahead, behind, -1)):
+            if _IS_SPLIT[tactic] or (_MATCHES[back, front] >> tactic) & 1:
+                for distance in range(1, FOE_RUN[front] + 1):
+                    stone = cell + sign * distance * STEPS[direction]
+                    count = _add_captures_of(state, stone, found, count)
     return count
 
 
 @inlined
 def _candidates(state: QuintaState, tactic: int, skill: int, hits: Int64s, found: Int64s) -> int:
+    """From the hits of `tactic`."""
     count = _breaks(state, tactic, hits, found) if skill & BREAK else 0
     if count == 0:
         for hit in hits:
-            matched, cell, _ = _unpack(hit, tactic)
-            if matched:
-                count = _add(found, count, cell)
+            count = _add(found, count, _unpack(hit)[0])
     if skill & (PREFER_SAFE | ONLY_SAFE):
         safe = _keep_safe(state, found, count)
         if safe or skill & ONLY_SAFE:
@@ -234,7 +251,7 @@ def _candidates(state: QuintaState, tactic: int, skill: int, hits: Int64s, found
 def _first_of_spiral(state: QuintaState, only_safe: bool, wanted: int, found: Int64s) -> int:
     count = 0
     for rank in range(points(state) if state.plies else 1):
-        cell = SPIRAL[rank]
+        cell = int64(SPIRAL[rank])
         if is_legal(state, cell) and (not only_safe or _is_safe(state, cell)):
             found[count] = cell
             count += 1
@@ -251,15 +268,15 @@ def _consider(
 
     Unless the choice is `at_random`, the last tactic gives only its first candidate.
     """
-    hits = scratch(_MAX_HITS, np.int64)
+    hits, picked = scratch(_MAX_HITS, np.int64), scratch(_MAX_HITS, np.int64)
     hit_count, tactics = _scan(state, hits)
     tactics &= ~handicap
     if not advanced:
         tactics &= _NOVICE_TACTICS
     while tactics:
-        tactic = lowest_bit(tactics)
-        tactics &= tactics - 1
-        count = _candidates(state, tactic, _SKILL[tactic] * advanced, hits[:hit_count], found)
+        tactic, tactics = pop_bit(tactics)
+        picks = _pick_hits(hits[:hit_count], tactic, picked)
+        count = _candidates(state, tactic, _SKILL[tactic] * advanced, picked[:picks], found)
         if count:
             return tactic, count
     wanted = RANDOM_CANDIDATES + (handicap >> _SPREAD_SHIFT) if at_random else 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from quintaquark.common.errors import one_of, whole_number
 from quintaquark.common.jit import inlined, kernel
-from quintaquark.common.jit.intrinsics import fill_bytes, int64
+from quintaquark.common.jit.intrinsics import copy_bytes, fill_bytes, int64, pop_bit
 from quintaquark.games.encoding import Arrays, Encoding
 from quintaquark.games.quark import team
 from quintaquark.games.quark.rules import (
@@ -17,6 +17,7 @@ from quintaquark.games.quark.rules import (
     STRENGTHS,
     QuarkState,
     facing_in,
+    living_slots,
     opposite,
     turns_left,
 )
@@ -39,6 +40,7 @@ TEAM_RADII = {
 }
 #: How many arrays `observe` is given, unless they are a team's.
 _BOARD_ARRAYS = 4
+_FIRST_CHOICES = (np.arange(SQUARES * FACINGS) % FACINGS == 0).astype(np.int8)
 
 # The planes, and the columns of a piece's row. Only `SEQUENTIAL` has the last of each.
 OWN_STRENGTH, FOE_STRENGTH, OWN_FACING, FOE_FACING, PROGRESS = range(5)
@@ -102,14 +104,15 @@ def decode(state: QuarkState, encoding_id: int, action: Int64s) -> tuple[int, in
             state.cursor = slot + 1
         if _next_living(state, state.cursor) < SLOTS:
             return PARTIAL, 0
-    move = 0
-    for slot in range(SLOTS):
+    move, slots = 0, living_slots(state, side)
+    while slots:
+        slot, slots = pop_bit(slots)
         if encoding_id == SEQUENTIAL:
             facing = state.facing[side, slot]
         else:
             index, turn = _place(state, encoding_id, slot)
             facing = (action[index] + turn) & 3
-        move |= (facing if state.strength[side, slot] else 0) << (2 * slot)
+        move |= facing << (2 * slot)
     return COMPLETE, move
 
 
@@ -130,12 +133,13 @@ def _write_mask(state: QuarkState, encoding_id: int, side: int, mask: Int8s) -> 
     if encoding_id == SEQUENTIAL:
         fill_bytes(mask, 1, FACINGS)
         return
-    for index in range(len(mask)):
-        mask[index] = index % FACINGS == 0
-    for slot in range(SLOTS):
-        if state.strength[side, slot]:
-            index = int64(state.square[side, slot]) if encoding_id == GRID else slot
-            fill_bytes(mask[FACINGS * index :], 1, FACINGS)
+    copy_bytes(mask, _FIRST_CHOICES, len(mask))
+    slots = living_slots(state, side)
+    while slots:
+        slot, slots = pop_bit(slots)
+        index = int64(state.square[side, slot]) if encoding_id == GRID else slot
+        for choice in range(FACINGS):
+            mask[FACINGS * index + choice] = 1
 
 
 @inlined
@@ -145,18 +149,21 @@ def _observe_board(
     planes, pieces = arrays[0][index], arrays[1][index]
     fill_bytes(planes, 0, planes.size)
     fill_bytes(pieces, 0, pieces.size)
+    slots = living_slots(state, side)
+    while slots:
+        slot, slots = pop_bit(slots)
+        row, col = divmod(state.square[side, slot], SIZE)
+        strength, facing = state.strength[side, slot], state.facing[side, slot]
+        planes[OWN_STRENGTH, row, col], planes[OWN_FACING, row, col] = strength, 1 + facing
+        pieces[slot, STRENGTH], pieces[slot, FACING] = strength, facing
+        pieces[slot, ROW], pieces[slot, COL] = row, col
     foe = 1 - side
-    for slot in range(SLOTS):
-        if state.strength[side, slot]:
-            row, col = divmod(state.square[side, slot], SIZE)
-            planes[OWN_STRENGTH, row, col] = pieces[slot, STRENGTH] = state.strength[side, slot]
-            planes[OWN_FACING, row, col] = 1 + state.facing[side, slot]
-            pieces[slot, ROW], pieces[slot, COL] = row, col
-            pieces[slot, FACING] = state.facing[side, slot]
-        if state.strength[foe, slot]:
-            row, col = divmod(opposite(state.square[foe, slot]), SIZE)
-            planes[FOE_STRENGTH, row, col] = state.strength[foe, slot]
-            planes[FOE_FACING, row, col] = 1 + (state.facing[foe, slot] + 2) % FACINGS
+    slots = living_slots(state, foe)
+    while slots:
+        slot, slots = pop_bit(slots)
+        row, col = divmod(opposite(state.square[foe, slot]), SIZE)
+        planes[FOE_STRENGTH, row, col] = state.strength[foe, slot]
+        planes[FOE_FACING, row, col] = 1 + (state.facing[foe, slot] + 2) % FACINGS
     if encoding_id == SEQUENTIAL and state.mover == side and state.ending == PLAYING:
         turning = _next_living(state, state.cursor)
         for slot in range(min(turning + 1, SLOTS)):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.common.jit import inlined, kernel
-from quintaquark.common.jit.intrinsics import fill_bytes, scratch
+from quintaquark.common.jit.intrinsics import bits_above, fill_bytes, pop_bit, scratch, select
 from quintaquark.common.rng import counter_hash
 from quintaquark.games.rules import (
     DEADLOCK,
@@ -30,6 +30,7 @@ STRENGTHS = (1, 2, 4, 8)
 UP, RIGHT, DOWN, LEFT = range(4)
 FACINGS = 4
 VACANT = -1
+_SLOTS_AND_VACANT = SLOTS + 1
 
 _rows, _cols = np.divmod(np.arange(SQUARES), SIZE)
 #: The square that a piece faces. At the wall it is the piece's own: a friend, so it stays.
@@ -90,6 +91,12 @@ def is_empty(state: QuarkState, side: int, square: int) -> bool:
 
 
 @inlined
+def living_slots(state: QuarkState, side: int) -> int:
+    """A bit for each. A loop over these bits is spared a branch that no CPU can predict."""
+    return bits_above(state.strength[side], SLOTS, 0)  # type: ignore[no-any-return]
+
+
+@inlined
 def precedence(strength: int, square: int) -> int:
     """Higher for stronger pieces, then for those first in reading order. Always positive."""
     return strength * SQUARES + opposite(square)
@@ -137,28 +144,33 @@ def _check_ending(state: QuarkState, side: int) -> None:
 def play(state: QuarkState, move: int) -> None:
     side = state.mover
     strength, square, slot_at = state.strength[side], state.square[side], state.slot_at[side]
-    best_claim = scratch(SQUARES, np.int16)
-    claim = scratch(SLOTS, np.int16)
-    damage = scratch(SLOTS, np.int8)
-    best_claim[:] = claim[:] = damage[:] = 0
+    best_claim, claim = scratch(SQUARES, np.int16), scratch(SLOTS, np.int16)
+    targets, damage = scratch(SLOTS, np.uint8), scratch(_SLOTS_AND_VACANT, np.int8)
+    fill_bytes(best_claim, 0, 2 * SQUARES)
+    fill_bytes(damage, 0, _SLOTS_AND_VACANT)
 
     # Everything is judged on the board as it stood, so nothing moves until all have been seen.
-    for slot in range(SLOTS):
-        if strength[slot]:
-            state.facing[side, slot] = facing_in(move, slot)
-            target = FACED[square[slot], facing_in(move, slot)]
-            victim = foe_slot_at(state, side, target)
-            if victim != VACANT:
-                damage[victim] += strength[slot]
-            claim[slot] = precedence(strength[slot], square[slot]) * is_empty(state, side, target)
-            best_claim[target] = max(best_claim[target], claim[slot])
+    slots = living_slots(state, side)
+    while slots:
+        slot, slots = pop_bit(slots)
+        state.facing[side, slot] = facing_in(move, slot)
+        targets[slot] = target = FACED[square[slot], facing_in(move, slot)]
+        damage[foe_slot_at(state, side, target)] += strength[slot]
+        claim[slot] = precedence(strength[slot], square[slot]) * is_empty(state, side, target)
+        best_claim[target] = max(best_claim[target], claim[slot])
 
-    for slot in range(SLOTS):
-        target = FACED[square[slot], facing_in(move, slot)]
-        if claim[slot] and claim[slot] == best_claim[target]:
-            slot_at[square[slot]] = VACANT
-            slot_at[target] = slot
-            square[slot] = target
+    slots = living_slots(state, side)
+    while slots:
+        slot, slots = pop_bit(slots)
+        start, target = square[slot], targets[slot]
+        slot_at[start] = VACANT
+        moves = (claim[slot] != 0) & (claim[slot] == best_claim[target])
+        square[slot] = select(moves, target, start)
+        slot_at[square[slot]] = slot
+
+    victims = bits_above(damage, SLOTS, 0)
+    while victims:
+        slot, victims = pop_bit(victims)
         if damage[slot] > state.strength[1 - side, slot]:
             _remove(state, 1 - side, slot)
 

@@ -8,6 +8,7 @@ ends it, four cells at most. `X` is that side, `O` its foe, `.` an empty point a
 import numpy as np
 
 from quintaquark.common.jit import inlined
+from quintaquark.common.jit.intrinsics import uint64
 from quintaquark.games.rules import Int64s
 
 MIN_SIZE, MAX_SIZE = 7, 25
@@ -69,21 +70,31 @@ FOE_RUN = np.array([len(ray) - len(ray.lstrip("O")) for ray in RAYS], np.int8)
 @inlined
 def rays_at(line: int, bit: int, side: int) -> tuple[int, int]:
     """The rays behind and ahead of the square at `bit`, as indices into `RAYS`."""
-    return BEHIND[side, (line >> (bit - 2 * REACH)) & 255], AHEAD[side, (line >> (bit + 2)) & 255]
+    row = uint64(side)
+    return BEHIND[row, (line >> (bit - 2 * REACH)) & 255], AHEAD[row, (line >> (bit + 2)) & 255]
+
+
+@inlined
+def _place(cell: int, direction: int) -> tuple[int, int]:
+    """A cell's line and bit. An unsigned index is spared Numba's test for a negative one."""
+    return uint64(LINE_OF[uint64(cell), direction]), BIT_OF[uint64(cell), direction]
 
 
 @inlined
 def rays(lines: Int64s, cell: int, direction: int, side: int) -> tuple[int, int]:
-    return rays_at(lines[LINE_OF[cell, direction]], BIT_OF[cell, direction], side)
+    line, bit = _place(cell, direction)
+    return rays_at(lines[line], bit, side)
 
 
 @inlined
 def square(lines: Int64s, cell: int) -> int:
-    return (lines[LINE_OF[cell, 0]] >> BIT_OF[cell, 0]) & 3  # type: ignore[no-any-return]
+    line, bit = _place(cell, 0)
+    return (lines[line] >> bit) & 3  # type: ignore[no-any-return]
 
 
 @inlined
 def toggle(lines: Int64s, cell: int, side: int) -> None:
     """Place or lift a stone of `side`."""
     for direction in range(DIRECTIONS):
-        lines[LINE_OF[cell, direction]] ^= (side + 1) << BIT_OF[cell, direction]
+        line, bit = _place(cell, direction)
+        lines[line] ^= (side + 1) << bit
