@@ -9,9 +9,11 @@ import numpy as np
 from quintaquark.baselines import spaces
 from quintaquark.baselines.builtin import tactic_names
 from quintaquark.common.errors import one_of, whole_number
+from quintaquark.common.jit.pool import run_on_threads
 from quintaquark.common.jit.structs import Structs
+from quintaquark.common.jit.sync import Job
 from quintaquark.common.rng import as_seed
-from quintaquark.common.threads import spread, usable_cores
+from quintaquark.common.threads import usable_cores
 from quintaquark.envs.episodes import (
     ACTING,
     ANY_SIDE,
@@ -75,7 +77,7 @@ class Engine:
         self.games = Batch(self.start, count, encoding=self.encoding.name)
         self.seats = Seat.zeros(count)
         self.seats["seed"] = as_seed(None) // 2 + np.arange(count)
-        self.needs_reset = True
+        self.needs_reset, self._deals = True, self.start.random_start
         self._setup = Setup.zeros()
         self._setup["material_weight"] = self.options.rewards_material
         self._setup["opening_plies"] = self.options.opening_plies
@@ -86,7 +88,7 @@ class Engine:
         if threads is None:
             threads = max(1, min(usable_cores(), count // spec.envs_per_thread))
         self.threads = min(whole_number("threads", threads, 1), count)
-        self._bounds = [count * span // self.threads for span in range(self.threads + 1)]
+        self._jobs = Job.zeros(int(self.threads > 1))
         self.opponents = Opponents(self.start, self.seats)
         self.set_opponent(opponent)
 
@@ -129,9 +131,8 @@ class Engine:
         """Take checked actions, or begin a new episode where the last has ended."""
         if self.needs_reset:
             raise ResetNeededError("no episode is under way: call reset() before step()")
-        if self.threads > 1 or self.options.raises:
-            self._run(CHECK, self._setup, self.start, actions, arrays)
         if self.options.raises:
+            self._run(CHECK, self._setup, self.start, actions, arrays)
             acting = (self.seats["phase"] == ACTING) & ~self.games.over
             self.games.select().require_legal(self.encoding.id, actions, acting)
         return self._run(STEP, self._setup, self.start, actions, arrays)
@@ -139,11 +140,12 @@ class Engine:
     def _run(
         self, command: int, setup: Structs[Setup], start: Game, actions: Int64s, arrays: Arrays
     ) -> Summary:
-        run, games = episode_kernel(start.name, self.encoding.is_team), self.games
+        deals = self._deals if start is self.start else start.random_start
+        run, games = episode_kernel(start.name, self.encoding.is_team, deals), self.games
         # If an opponent raises, its games are left half stepped.
         self.needs_reset = True
         while True:
-            arguments = (
+            summary = run(
                 games.states,
                 games.logs,
                 self.seats,
@@ -154,11 +156,10 @@ class Engine:
                 actions,
                 arrays,
                 command,
+                self._jobs,
             )
-            if self.threads == 1 or command == CHECK:
-                summary = run(*arguments, 0, self._bounds[-1])
-            else:
-                summary = max(spread(run, arguments, self._bounds))
+            if self.threads > 1 and command != CHECK and not summary[0]:
+                summary = run_on_threads(self._jobs, len(self.seats), self.threads), *summary[1:]
             if summary[0] <= 0:
                 self.needs_reset = False
                 if summary[0]:

@@ -10,6 +10,7 @@ from quintaquark.baselines.builtin import EXTERNAL, NO_TACTIC, STYLE, builtin_ke
 from quintaquark.common.jit import entry, inlined, kernel, named_for
 from quintaquark.common.jit.intrinsics import prefetch
 from quintaquark.common.jit.structs import Struct, Structs
+from quintaquark.common.jit.sync import Job, describe
 from quintaquark.common.rng import counter_hash, randint, uniform
 from quintaquark.games import GAMES
 from quintaquark.games.encoding import Arrays
@@ -138,15 +139,19 @@ def _end_piece_rewards(state: Any, seat: Seat, rewards: Any) -> None:
 
 
 @functools.cache
-def episode_kernel(game: str, is_team: bool) -> Callable[..., Summary]:
-    """The function that resets or steps the games from `first` to `stop`, compiled for a game.
+def episode_kernel(game: str, is_team: bool, random_start: bool) -> Callable[..., Summary]:
+    """The function that resets or steps the games, compiled for a game.
 
-    A team's also writes the piece rewards. The others are compiled without that part.
+    If it is given a job, it only checks the call and describes it there, for threads to perform.
+    A team's also writes the piece rewards. The others are compiled without that part, as a fixed
+    start's is without the dealing of random ones.
     """
-    per_game, rules = named_for(game + "_team" * is_team), GAMES[game].ruleset
+    per_game = named_for(game + "_team" * is_team + "_random" * random_start)
+    rules = GAMES[game].ruleset
     forced_move, material, observe = rules.forced_move, rules.material, rules.observe
     shared, material_field = kernels_for(rules), GAMES[game].material_field
-    advance, act, play_opening = shared.advance, shared.act, shared.play_opening
+    advance, act = shared.advance, shared.act
+    play_opening = shared.play_opening if random_start else shared.play_random
     choose = builtin_kernels(game).choose
 
     @kernel
@@ -207,33 +212,18 @@ def episode_kernel(game: str, is_team: bool) -> Callable[..., Summary]:
         elif state.ending != PLAYING:
             seat.score = (1 + outcome(state, seat.side)) / 2
 
-    @entry
+    @kernel
     @per_game
-    def run(
-        states: Structs[GameState],
-        logs: Log,
-        seats: Structs[Seat],
-        setups: Structs[Setup],
-        opponents: Structs[PoolMember],
-        start: Structs[GameState],
-        book: Int64s,
-        actions: Int64s,
-        arrays: Arrays,
-        command: int,
-        first: int,
-        stop: int,
-    ) -> Summary:
-        # A refused step must move no game, so threads that share one are preceded by a CHECK.
-        if command == CHECK or (command == STEP and stop - first == len(states)):
-            for i in range(first, stop):
-                if _is_out_of_turn(states[i], seats[i]):
-                    return -1 - i, 0.0, False, False, NO_TACTIC, PLAYING
-        setup, waiting = setups[0], 0
-        for i in range(first, first if command == CHECK else stop):
+    def run_span(batch: tuple[Any, ...], first: int, stop: int) -> int:
+        """Returns the number of seats left waiting."""
+        states, logs, seats, setup, opponents, start, book, actions, arrays, command = batch
+        waiting = 0
+        for i in range(first, stop):
             state, log, seat = states[i], logs[i], seats[i]
             # A large batch does not fit the cache, and a step would wait for each line in turn.
-            if command == STEP and i + 2 < stop:
+            if command == STEP and i + 2 < len(states):
                 prefetch(states, i + 2)
+                prefetch(seats, i + 2)
                 prefetch(logs[i + 1], states[i + 1].plies)
             if command == STEP and seat.phase == ENDED:
                 seat.phase = DEALING
@@ -261,7 +251,35 @@ def episode_kernel(game: str, is_team: bool) -> Callable[..., Summary]:
                     _end_piece_rewards(state, seat, arrays[-2][i])
             if moved or command != RESUME:
                 observe(state, setup.encoding, seat.side, arrays, i)
-        last = seats[stop - 1]
+        return waiting
+
+    @entry
+    @per_game
+    def run(
+        states: Structs[GameState],
+        logs: Log,
+        seats: Structs[Seat],
+        setups: Structs[Setup],
+        opponents: Structs[PoolMember],
+        start: Structs[GameState],
+        book: Int64s,
+        actions: Int64s,
+        arrays: Arrays,
+        command: int,
+        jobs: Structs[Job],
+    ) -> Summary:
+        # A refused step must move no game.
+        if command == STEP or command == CHECK:  # noqa: SIM109 - `in` is slow to compile
+            for i in range(len(states)):
+                if _is_out_of_turn(states[i], seats[i]):
+                    return -1 - i, 0.0, False, False, NO_TACTIC, PLAYING
+        batch = states, logs, seats, setups[0], opponents, start, book, actions, arrays, command
+        waiting = 0
+        if len(jobs):
+            describe(jobs[0].words, run_span, batch)
+        elif command != CHECK:
+            waiting = run_span(batch, 0, len(states))
+        last = seats[-1]
         return waiting, last.reward, last.terminated, last.truncated, last.tactic, last.ending
 
     return run

@@ -183,7 +183,7 @@ class GameEnv(gymnasium.Env[Any, Any]):
         """
         engine = self._engine
         arrays = engine.encoding.allocate(1)
-        with engine.lock:
+        with engine.games.lock:
             # The usual case skips the general check, which costs as much as the whole step.
             if type(action) in (int, np.int64) and 0 <= action < self._discrete_choices:
                 rows = self._action
@@ -199,7 +199,7 @@ class GameEnv(gymnasium.Env[Any, Any]):
 
     def _info(self, arrays: Arrays, summary: Summary) -> dict[str, Any]:
         engine, tactic, ending = self._engine, summary[4], summary[5]
-        score = float(engine.seats["score"][0]) if ending else 0.0
+        score = engine.seats["score"].item() if ending else 0.0
         info = engine.array_infos(arrays, 0)
         if engine.options.numeric:
             opponent = engine.seats["opponent"].item()

@@ -169,6 +169,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         self.single_observation_space = engine.observation_space
         self.single_action_space = engine.action_space
         self._sub_envs = SubEnvironments(engine)
+        self._everyone = np.ones(self.num_envs, np.bool_)
         super().reset(seed=int(engine.seats["seed"][0]))
 
     # The batched spaces are built on demand, since their bounds take more memory than the games.
@@ -342,12 +343,12 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
             engine.step(rows, arrays)
             rewards = seats["reward"].copy()
             terminated, truncated = seats["terminated"].copy(), seats["truncated"].copy()
-            infos, ended = self._infos(arrays), terminated | truncated
-            if ended.any():
-                if not engine.options.numeric:
-                    infos.update(self._ending_infos())
-                if self.autoreset_mode is AutoresetMode.SAME_STEP:
-                    infos = self._restart(ended, arrays, infos)
+            infos = self._infos(arrays)
+            if not engine.options.numeric:
+                infos.update(self._ending_infos())
+            same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
+            if same_step and (ended := terminated | truncated).any():
+                infos = self._restart(ended, arrays, infos)
         self._show()
         return engine.options.observation(arrays), rewards, terminated, truncated, infos
 
@@ -357,17 +358,20 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
             infos = engine.numeric_infos()
         else:
             infos = {"tactic": engine.tactic_names.take(engine.seats["tactic"])}
-        return _flagged(engine.array_infos(arrays) | infos, np.ones(self.num_envs, np.bool_))
+        return _flagged(engine.array_infos(arrays) | infos, self._everyone)
 
     def _ending_infos(self) -> dict[str, Any]:
         """What the last info of a game adds. An episode that `max_episode_steps` ends has none."""
         seats = self._engine.seats
-        over = seats["ending"] != 0
-        if not over.any():
+        over = seats["ending"].astype(np.bool_)
+        (slots,) = over.nonzero()
+        if not len(slots):
             return {}
-        opponents = self._engine.opponents.names.take(seats["opponent"])
-        opponents[~over] = None
-        endings, scores = _ENDING_NAMES.take(seats["ending"]), seats["score"].copy()
+        # Arrays of objects are slow to fill. These begin as None, and few games end at once.
+        endings, opponents = np.empty(self.num_envs, object), np.empty(self.num_envs, object)
+        endings[slots] = _ENDING_NAMES.take(seats["ending"][slots])
+        opponents[slots] = self._engine.opponents.names.take(seats["opponent"][slots])
+        scores = seats["score"].copy()
         return _flagged({"ending": endings, "opponent": opponents, "score": scores}, over)
 
     def _restart(self, ended: Bools, arrays: Arrays, last_infos: dict[str, Any]) -> dict[str, Any]:

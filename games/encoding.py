@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -43,13 +44,16 @@ class Encoding:
 
     @cached_property
     def _layout(self) -> list[tuple[tuple[int, ...], Any]]:
-        mask = ((self.width * self.choices,), np.dtype(np.int8))
-        rewards = [((self.width,), np.dtype(np.float64))] * self.is_team
-        return [*((high.shape, high.dtype) for high in self.highs.values()), *rewards, mask]
+        """The shape and type of each array, for one game."""
+        mask = ((1, self.width * self.choices), np.dtype(np.int8))
+        rewards = [((1, self.width), np.dtype(np.float64))] * self.is_team
+        return [*(((1, *high.shape), high.dtype) for high in self.highs.values()), *rewards, mask]
 
     def allocate(self, count: int) -> Arrays:
         """Uninitialised arrays for the observations and masks of `count` games."""
-        return tuple([np.empty((count, *shape), dtype) for shape, dtype in self._layout])
+        if count == 1:
+            return tuple(starmap(np.empty, self._layout))
+        return tuple([np.empty((count, *shape[1:]), dtype) for shape, dtype in self._layout])
 
     def observation(self, arrays: Arrays, rows: Any = slice(None)) -> Observation:
         """The observation in `arrays`, without the mask: one array, or a dict of several."""
