@@ -153,6 +153,8 @@ class Zero(Rounds):
     opening_plies: int = Field(ge=0, le=20)
     td_lambda: Fraction
     opening_tries: int = Field(default=1, ge=1, le=1000)
+    opening_reach: int = Field(default=0, ge=0, le=9)
+    value_weighting: float = Field(default=0.0, ge=0, le=20)
     classic_share: Fraction = 0.0
     discount: float = Field(default=1.0, gt=0, le=1)
     stretch: float = Field(default=0.0, ge=0, le=0.99)

@@ -5,24 +5,24 @@ from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
 from quintaquark.baselines.quinta.mcts import SearchConfig, new_tree
 from quintaquark.baselines.quinta.networks import bake
-from quintaquark.games import Quinta
+from quintaquark.baselines.registry import checkpoint_of
+from quintaquark.games import Quinta, UsageError
 from quintaquark.train import run_folder, train
 from quintaquark.train.config import load_config
 from quintaquark.train.selfplay.gumbel import ZeroSettings
 from quintaquark.train.selfplay.learner import ReplayBuffer
 from quintaquark.train.selfplay.zero import ZeroLearner
-from quintaquark.train.selfplay.zero_games import Targets, packed, planes_of, play_games
+from quintaquark.train.selfplay.zero_games import Searcher, Targets, packed, planes_of, play_games
 
 ZERO = {"zero.size": 9, "zero.nodes": 16, "zero.cheap_nodes": 8, "zero.replay": 4096}
 PLAIN = ZeroSettings(16, 8, 1.0, 4, 1.0, 1, 0.0, 1.0, 0.0, 0.0)
 
 
-def play(search):
+def play(search, frozen=False):
     learner, game = ZeroLearner(load_config("quinta-zero", ZERO)), Quinta(9)
     network, targets = bake(learner.model_config, learner.weights()), Targets.room_for(300, game)
-    play_games(
-        new_tree(9, 16, network, 4, SearchConfig()), network, game.states, search, 0, targets
-    )
+    sides = [Searcher(new_tree(9, 16, network, 4, SearchConfig()), network) for _ in range(2)]
+    play_games(sides[0], sides[1] if frozen else None, game.states, search, 0, targets)
     return targets
 
 
@@ -51,6 +51,37 @@ def test_self_play_targets_are_legal_policies_and_the_movers_result(discount):
 def test_advanceds_moves_are_no_examples():
     steps = np.diff(plies_of(play(PLAIN._replace(classic_share=1.0))))
     assert set(steps[steps > 0].tolist()) == {2}
+
+
+def test_a_frozen_opponents_moves_are_no_examples_but_its_wins_count():
+    targets = play(PLAIN, frozen=True)
+    steps = np.diff(plies_of(targets))
+    assert set(steps[steps > 0].tolist()) == {2}
+    assert set(targets.values.tolist()) == {-1, 1}
+    assert np.array_equal(targets.values[:-1][steps == 2], targets.values[1:][steps == 2])
+
+
+def test_a_run_starts_from_a_champions_weights_and_may_add_layers():
+    settings = {"zero.initial_weights": "champion-v1", "zero.depth": 6}
+    weights = ZeroLearner(load_config("quinta-zero", ZERO | settings)).weights()
+    champion = checkpoint_of("champion-v1", "quinta").tensors
+    assert np.array_equal(weights["mix.4.weight"], champion["mix.4.weight"])
+    assert np.array_equal(weights["gates"][:5], champion["gates"])
+    assert not weights["mix.5.weight"].any()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"zero.initial_weights": "champion-v1", "zero.width": 16}, "do not fit.*'width': 32"),
+        ({"zero.initial_weights": "champion-v1", "zero.depth": 2}, "do not fit.*'depth': 5"),
+        ({"zero.initial_weights": "champion-v0"}, "is a lines network"),
+        ({"zero.opponent": "advanced"}, "has no network"),
+    ],
+)
+def test_weights_that_cannot_be_used_are_refused(settings, message):
+    with pytest.raises(UsageError, match=message):
+        ZeroLearner(load_config("quinta-zero", ZERO | settings))
 
 
 def test_the_replay_buffer_returns_its_latest_examples_unchanged(targets):

@@ -57,6 +57,10 @@ class ZeroSettings(NamedTuple):
     stretch: float
     #: How much rarer a full search is in a decided game.
     focus: float
+    #: If above 0, half of the openings are scattered up to so many points from the centre.
+    opening_reach: int = 0
+    #: As in `SearchConfig`.
+    value_weighting: float = 0.0
 
 
 @inlined

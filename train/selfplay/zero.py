@@ -3,20 +3,23 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from quintaquark.baselines.checkpoints import FORMAT, ModelConfig, Tensors
+from quintaquark.baselines.checkpoints import FORMAT, Checkpoint, ModelConfig, Tensors
+from quintaquark.baselines.layers import Weights
 from quintaquark.baselines.network_player import NetworkPlayer, as_tensors
 from quintaquark.baselines.quinta.mcts import SearchConfig, new_tree
 from quintaquark.baselines.quinta.networks import bake
+from quintaquark.common.jit.structs import Structs
 from quintaquark.common.validation import validated
 from quintaquark.games import Quinta
 from quintaquark.games.quinta.encoding import FOE_STONES, OWN_STONES
 from quintaquark.train.config import ZeroConfig
 from quintaquark.train.selfplay.gumbel import ZeroSettings
 from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner, score_against
-from quintaquark.train.selfplay.zero_games import Targets, packed, planes_of, play_games
+from quintaquark.train.selfplay.zero_games import Searcher, Targets, packed, planes_of, play_games
 
 #: The examples in a part.
 PART = 512
@@ -24,17 +27,24 @@ _TEST_GAMES, _TEST_OPENING = 400, 3
 
 
 def part_maker(
-    model_config: ModelConfig, weights: Tensors, search: ZeroSettings
+    model_config: ModelConfig,
+    weights: Tensors,
+    search: ZeroSettings,
+    opponent: Checkpoint | None = None,
 ) -> Callable[[int], Part]:
     network = bake(model_config, weights)
+    frozen = opponent and bake(opponent.model_config, opponent.tensors)
+    nodes = max(search.nodes, search.cheap_nodes)
+
+    def searcher(network: Structs[Weights]) -> Searcher:
+        config = SearchConfig(value_weighting=search.value_weighting)
+        return Searcher(new_tree(model_config.size, nodes, network, 8, config), network)
 
     def make(seed: int) -> Part:
         game = Quinta(model_config.size)
-        tree = new_tree(
-            model_config.size, max(search.nodes, search.cheap_nodes), network, 8, SearchConfig()
-        )
+        sides = searcher(network), None if frozen is None else searcher(frozen)
         targets = Targets.room_for(PART, game)
-        games, plies = play_games(tree, network, game.states, search, seed, targets)
+        games, plies = play_games(*sides, game.states, search, seed, targets)
         return Part(packed(targets), games, plies)
 
     return make
@@ -57,11 +67,24 @@ class ZeroLearner(SelfPlayLearner):
             config, config.zero, model_config, packed(Targets.room_for(1, self._start))
         )
 
+    def _load_initial(self, checkpoint: Checkpoint) -> None:
+        """A shallower graph network will do. The layers that it lacks start by adding nothing."""
+        depth, tensors, fresh = (
+            checkpoint.model_config.depth,
+            dict(checkpoint.tensors),
+            self.weights(),
+        )
+        if depth and tensors["gates"].shape[1:] == fresh["gates"].shape[1:]:
+            tensors["gates"] = np.concatenate([tensors["gates"], fresh["gates"][depth:]])
+            tensors = {name: np.zeros_like(fresh[name]) for name in fresh} | tensors
+        super()._load_initial(checkpoint._replace(tensors=tensors))
+
     def _maker(self, spent: float) -> tuple[Maker, tuple[Any, ...]]:
         settings = self._settings
         first = min(settings.first_nodes or settings.nodes, settings.nodes)
         search = ZeroSettings(*(getattr(settings, name) for name in ZeroSettings._fields))
-        return part_maker, (search._replace(nodes=round(first + spent * (search.nodes - first))),)
+        nodes = round(first + spent * (search.nodes - first))
+        return part_maker, (search._replace(nodes=nodes), self._opponent)
 
     def _losses(self, examples: Tensors) -> tuple[Tensor, dict[str, Tensor]]:
         planes = self.network.tensor(planes_of(examples, self.model_config.size))
