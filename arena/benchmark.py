@@ -73,7 +73,7 @@ def benchmark(
         if expanded(report).is_dir():
             raise UsageError(f"cannot write {report}: it is a folder; name an .html file")
         with atomic_path(report) as scratch:
-            totals, shown = Diagnostics(match.conditions.start), _Highlights(match.names)
+            totals, shown = Diagnostics(), _Highlights(match.names)
 
             def watch(played: Played) -> None:
                 totals.add(played, played.side)

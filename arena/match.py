@@ -56,6 +56,20 @@ class Clock:
         return self.seconds / max(self.moves, 1)
 
 
+class Outcome(NamedTuple):
+    """All that a `Tally` needs of a game, from the view of the match's first player."""
+
+    number: int
+    points: int
+    ending: str
+    fingerprint: int
+    #: As `Conditions.opening_ids` has it, in the first game of a pair.
+    opening_id: int
+    net_captures: int
+    plies: int
+    fault: str | None
+
+
 class Played(NamedTuple):
     """A finished game of a match."""
 
@@ -70,6 +84,22 @@ class Played(NamedTuple):
     def side(self) -> int:
         """The side of the match's first player."""
         return self.number % 2
+
+    @property
+    def outcome(self) -> Outcome:
+        game, side = self.game, self.side
+        winner, captures = game.winner, game.captures
+        opening = "0" if side else game.at(self.opening_plies).position_fingerprint
+        return Outcome(
+            number=self.number,
+            points=DRAW if winner is None else WIN if winner == side else LOSS,
+            ending=str(game.ending),
+            fingerprint=int(game.fingerprint, 16),
+            opening_id=int(opening, 16),
+            net_captures=captures[side] - captures[1 - side],
+            plies=game.plies,
+            fault=self.fault,
+        )
 
     def record(self, names: tuple[str, str]) -> Record:
         """`names` are those of the match's first and second player."""
@@ -190,7 +220,7 @@ class Tally:
         #: How many games the player forfeited, and how many its opponent did.
         self.forfeits = [0, 0]
         self.fingerprints = array("Q")
-        self._numbers, self._points, self._forfeited = array("i"), array("b"), array("b")
+        self._openings, self._points, self._forfeited = array("Q"), array("b"), array("b")
         self._net_captures = self._plies = 0
         self._described: list[Forfeit] = []
         self._endings: Counter[tuple[str, int]] = Counter()
@@ -199,24 +229,24 @@ class Tally:
         return len(self._points)
 
     def add(self, played: Played) -> None:
-        game, side = played.game, played.side
-        winner, captures, ending = game.winner, game.captures, str(game.ending)
-        points = DRAW if winner is None else WIN if winner == side else LOSS
-        self._numbers.append(played.number)
+        self.count(played.outcome)
+
+    def count(self, outcome: Outcome) -> None:
+        number, points, ending, fingerprint, opening_id, net_captures, plies, fault = outcome
         self._points.append(points)
         self._forfeited.append(ending == "illegal")
-        self.fingerprints.append(int(game.fingerprint, 16))
-        self._net_captures += captures[side] - captures[1 - side]
-        self._plies += game.plies
+        self.fingerprints.append(fingerprint)
+        self._net_captures += net_captures
+        self._plies += plies
         self._endings[ending, points] += 1
         if ending == "illegal":
             self.forfeits[points == WIN] += 1
             if len(self._described) < DESCRIBED_FORFEITS:
-                loser, reason = self.names[points == WIN], played.fault or "no reason was given"
-                self._described.append(
-                    Forfeit(player=loser, round=played.number + 1, reason=reason)
-                )
-        if side:
+                loser, reason = self.names[points == WIN], fault or "no reason was given"
+                self._described.append(Forfeit(player=loser, round=number + 1, reason=reason))
+        if number % 2 == 0:
+            self._openings.append(opening_id)
+        else:
             forfeited = self._forfeited[-2] + self._forfeited[-1]
             earned = sum(self._points[k] for k in (-2, -1) if not self._forfeited[k])
             self.pairs[self._points[-2] + points] += 1
@@ -242,21 +272,20 @@ class Tally:
         """Like `scores`, with NaN for each game that was forfeited."""
         return np.where(np.reshape(self._forfeited, (-1, 2)), np.nan, self.scores)
 
-    @cached_property
+    @property
     def opening_ids(self) -> NDArray[np.uint64]:
-        """To be read only once the match is over, like `units`."""
-        return self.conditions.opening_ids(np.array(self._numbers[::2], np.int64) // 2)
+        return np.array(self._openings, np.uint64)
 
     @property
     def last_unit(self) -> Hashable:
         """What tells the latest pair apart from its repeats."""
         if self.conditions.one_position:
             return tuple(self.fingerprints[-2:])
-        return int(self.conditions.opening_ids(np.array(self._numbers[-1:]) // 2)[0])
+        return self._openings[-1]
 
     @cached_property
     def units(self) -> Units:
-        """For each pair, the number of its opening in order of appearance.
+        """For each pair, the number of its opening in order of appearance, once all are in.
 
         Where no opening is dealt, the pairs are independent tries at one position, but only as far
         as the players vary their moves. They are pooled into one unit for each distinct pair.

@@ -118,7 +118,7 @@ def _run(
     progress_after: Callable[[int], Progress | None],
 ) -> tuple[SuiteRun, list[Tally]]:
     """A player's results, and its totals by opponent. `done` games were played before."""
-    diagnostics, benchmarks, tallies = Diagnostics(conditions.start), [], []
+    diagnostics, benchmarks, tallies = Diagnostics(), [], []
     for opponent in plan.opponents:
         match = Match(conditions, (entrant, Entrant(opponent, conditions.start)))
         tally = run_match(

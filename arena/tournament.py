@@ -1,6 +1,7 @@
 """Tournaments: matches among many players, saved as they go, and the players' ratings."""
 
 import contextlib
+import functools
 import itertools
 import logging
 import math
@@ -23,7 +24,6 @@ from quintaquark.arena.match import (
     distinct_games,
     first_move,
     name_of,
-    slowness,
 )
 from quintaquark.arena.puzzles import solve_puzzles
 from quintaquark.arena.results import (
@@ -33,8 +33,9 @@ from quintaquark.arena.results import (
     Rating,
     TournamentResult,
 )
-from quintaquark.arena.runner import MatchRunner
+from quintaquark.arena.runner import Digest, MatchRunner
 from quintaquark.arena.stats.elo import Strength, fit_ratings
+from quintaquark.arena.totals import QuickestWins, Totals, keep_if_quickest, record_and_sum
 from quintaquark.arena.tournament_folder import (
     GAMES,
     TournamentConfig,
@@ -48,8 +49,6 @@ from quintaquark.baselines.registry import Spec, folder_of, split_spec
 from quintaquark.common.files import PathLike, printable
 from quintaquark.distributed import connected
 from quintaquark.games import Game, UsageError
-from quintaquark.games.analysis import find_events
-from quintaquark.games.records import Record
 
 #: The places of a match's two players in the list of all.
 Pairing = tuple[int, int]
@@ -146,22 +145,24 @@ class Standings:
         self.names = names = [name_of(entrant) for entrant in entrants]
         self.tallies = {(a, b): Tally(conditions, (names[a], names[b])) for a, b in pairings}
         self.games = 0
-        #: By the names of winner and loser.
-        self.quickest_wins: dict[tuple[str, str], Record] = {}
-        self._diagnostics = [Diagnostics(conditions.start) for _ in entrants]
-        self._played, self._forfeits = Counter[int](), Counter[int]()
+        self.quickest_wins: QuickestWins = {}
+        self._diagnostics = [Diagnostics() for _ in entrants]
 
-    def add(self, pairing: Pairing, played: Played, record: Record) -> None:
-        self.games += 1
-        self.tallies[pairing].add(played)
-        events = find_events(played.game)
-        for player, side in zip(pairing, (played.side, 1 - played.side), strict=True):
-            self._diagnostics[player].add(played, side, events)
-            self._played[player] += 1
-            self._forfeits[player] += record.ending == "illegal" and record.winner != side
-        if record.winner is not None:
-            key = record.players[record.winner], record.players[1 - record.winner]
-            self.quickest_wins[key] = min(self.quickest_wins.get(key, record), record, key=slowness)
+    def add(self, pairing: Pairing, totals: Totals) -> None:
+        self.games += len(totals.outcomes)
+        for outcome in totals.outcomes:
+            self.tallies[pairing].count(outcome)
+        for player, diagnostics in zip(pairing, totals.diagnostics, strict=True):
+            self._diagnostics[player].merge(diagnostics)
+        for record in totals.quickest_wins.values():
+            keep_if_quickest(self.quickest_wins, record)
+
+    def _forfeits(self, player: int) -> int:
+        pairings = (pairing for pairing in self.tallies if player in pairing)
+        return sum(self.tallies[pairing].forfeits[pairing.index(player)] for pairing in pairings)
+
+    def _played(self, player: int) -> int:
+        return sum(len(tally) for pairing, tally in self.tallies.items() if player in pairing)
 
     def result(self, clocks: Sequence[Clock], scale: str | None) -> TournamentResult:
         """`scale` is the one whose published ratings anchor the rungs, if any."""
@@ -170,7 +171,7 @@ class Standings:
         reliable = [
             player
             for player in range(len(self.names))
-            if self._forfeits[player] <= FORFEIT_TOLERANCE * self._played[player]
+            if self._forfeits(player) <= FORFEIT_TOLERANCE * self._played(player)
         ]
         anchors, scale = self._anchors(reliable, scale)
         points = np.stack([tally.earned.sum(1) for tally in tallies])
@@ -231,7 +232,7 @@ class Standings:
             elo=elo and round(elo, 1),
             interval=interval and (round(interval[0], 1), round(interval[1], 1)),
             mark=mark,
-            forfeits=self._forfeits[player],
+            forfeits=self._forfeits(player),
             seconds_per_move=clock.per_move,
         )
 
@@ -264,7 +265,7 @@ def _restore(folder: TournamentFolder, standings: Standings, games: int) -> None
                 f"{folder.path / GAMES}, game {standings.games + 1}: it is not the one that this "
                 "tournament plays there; choose another folder, or delete it and those after it"
             )
-        standings.add(pairing, played, record)
+        standings.add(pairing, Totals.of([played], [record]))
     if standings.games:
         where = printable(str(folder.path))
         _log.warning("Resuming after the %d games saved in %s.", standings.games, where)
@@ -280,25 +281,22 @@ def _play(
     entrants = standings.entrants
     clocks, saved_at = folder.saved_clocks(len(entrants)), time.monotonic()
 
-    def unplayed() -> Iterator[tuple[Match, range]]:
+    def unplayed() -> Iterator[tuple[Match, range, Digest[tuple[bytes, Totals]]]]:
         for (a, b), tally in standings.tallies.items():
             match = Match(standings.conditions, (entrants[a], entrants[b]), (clocks[a], clocks[b]))
+            saved = len(tally)
+            digest = functools.partial(record_and_sum, tally.names, saved)
             # A chunk that was saved in part is played whole, so a network sees the same batches.
-            yield from ((match, chunk) for chunk in match.chunks(games) if chunk.stop > len(tally))
+            yield from ((match, one, digest) for one in match.chunks(games) if one.stop > saved)
 
-    with contextlib.closing(runner.play(unplayed())) as chunks:
-        for match, chunk in chunks:
-            pairing = entrants.index(match.entrants[0]), entrants.index(match.entrants[1])
-            tally = standings.tallies[pairing]
-            fresh = chunk[len(tally) - chunk[0].number :]
-            records = [played.record(tally.names) for played in fresh]
-            last = len(tally) + len(fresh) == games
-            if last or time.monotonic() > saved_at + _SECONDS_BETWEEN_CLOCK_SAVES:
+    with contextlib.closing(runner.digest(unplayed())) as chunks:
+        for match, chunk, (lines, totals) in chunks:
+            if chunk.stop == games or time.monotonic() > saved_at + _SECONDS_BETWEEN_CLOCK_SAVES:
                 folder.save_clocks(clocks)
                 saved_at = time.monotonic()
-            folder.save_games(records)
-            for played, record in zip(fresh, records, strict=True):
-                standings.add(pairing, played, record)
+            folder.save_games(lines)
+            pairing = entrants.index(match.entrants[0]), entrants.index(match.entrants[1])
+            standings.add(pairing, totals)
             if progress:
                 progress(standings.games, games * len(standings.tallies))
     return clocks

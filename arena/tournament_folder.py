@@ -21,7 +21,7 @@ from quintaquark.common.errors import FileInUseError
 from quintaquark.common.files import PathLike, discard_leftovers, expanded, lock_folder, write_text
 from quintaquark.common.validation import read_json
 from quintaquark.games import UsageError
-from quintaquark.games.records import Record, jsonl
+from quintaquark.games.records import Record
 from quintaquark.games.records.files import appending, read_games
 from quintaquark.games.records.record import ParsedGame
 
@@ -46,12 +46,12 @@ class TournamentFolder:
         self.path = path
 
     def saved_games(self) -> Iterator[ParsedGame]:
-        self.save_games([])  # drops a last line that a crash cut off
+        self.save_games(b"")  # drops a last line that a crash cut off
         return read_games(self.path / GAMES)
 
-    def save_games(self, records: Sequence[Record]) -> None:
+    def save_games(self, lines: bytes) -> None:
         with appending(self.path / GAMES) as file:
-            file.write("".join(map(jsonl.format_record, records)).encode())
+            file.write(lines)
 
     def saved_clocks(self, players: int) -> list[Clock]:
         """Timings differ from run to run, so they stay out of the games, and may be lost."""

@@ -118,7 +118,8 @@ def main() -> None:
         "Bytes out": lambda one, _: f"{one.sent:,.0f}",
         "Bytes back": lambda one, _: f"{one.received:,.0f}",
         "Worker's CPU, ms": lambda one, _: f"{1000 * one.worker:.2f}",
-        "Driver's CPU, ms": lambda one, _: f"{1000 * one.driver:.2f}",
+        "Driver's CPU, ms": lambda one, _: f"{1000 * one.driver:.3f}",
+        "Driver's share of the worker's": lambda one, _: f"{one.driver / one.worker:.1%}",
     }
     many = {
         "Games a second": lambda one, _: f"{MANY / one.worker:,.0f}",

@@ -20,6 +20,7 @@ import pytest
 from sb3_contrib import MaskablePPO
 
 from quintaquark.arena import benchmark, compare, tournament
+from quintaquark.arena.runner import MatchRunner
 from quintaquark.baselines import load_player
 from quintaquark.baselines.checkpoints import load_tensors
 from quintaquark.common.errors import MissingExtraError
@@ -215,6 +216,21 @@ def test_a_tournament_resumes_on_workers_from_the_middle_of_a_chunk(cluster, des
     Path("cup/games.jsonl").write_bytes(games[: len(games) // 2])
     resumed = tournament("quinta", ["novice", "advanced", "random"], 40, out="cup", workers=1)
     assert (untimed(resumed), Path("cup/games.jsonl").read_bytes()) == (untimed(alone), games)
+
+
+def test_quick_chunks_share_a_job_and_give_the_same_tournament(cluster, desk, monkeypatch):
+    jobs, arguments = [], MatchRunner._arguments
+    monkeypatch.setattr("quintaquark.arena.runner._SECONDS_PER_JOB", 1e6)
+    monkeypatch.setattr(
+        MatchRunner, "_arguments", lambda *call: jobs.append(len(call[2])) or arguments(*call)
+    )
+    field = ["novice", "advanced", "random"]
+    alone = tournament(Quinta(9), field, 140, out="alone")
+    spread = tournament(Quinta(9), field, 140, out="spread", workers=1)
+    assert (jobs[0], jobs[-1], sum(jobs)) == (1, 5, 15)
+    assert untimed(spread) == untimed(alone)
+    for name in ("games.jsonl", "diagnosis.csv", "matches.csv"):
+        assert Path("spread", name).read_bytes() == Path("alone", name).read_bytes()
 
 
 def test_layouts_books_objects_and_forfeits_travel(cluster, desk):
