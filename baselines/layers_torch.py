@@ -25,8 +25,8 @@ class Network(nn.Module):
     """Maps a batch of observations, as tensors of any type, to an `Output`."""
 
     summary_size: int
-    #: The threads that its own kernels may use, if it has any.
-    threads = 1
+    #: Whether its work is done by kernels on threads of their own, and how many those may use.
+    has_threads, threads = False, 1
 
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -21,6 +21,7 @@ Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
+Optimizer = Literal["adamw", "soap"]
 #: A batch or a rollout is in memory all at once.
 MAX_EXAMPLES = 1 << 24
 BatchSize = Annotated[int, Field(ge=1, le=MAX_EXAMPLES)]
@@ -44,6 +45,7 @@ class Environment(_Section):
 class NetworkSettings(_Section):
     kind: str
     width: int = Field(ge=1, le=MAX_WIDTH)
+    depth: Count | None = None
 
     @field_validator("kind")
     @classmethod
@@ -92,6 +94,8 @@ class Ppo(_Section):
     vf_coef: Weight
     max_grad_norm: Positive
     weight_decay: Weight
+    #: It serves imitation too.
+    optimizer: Optimizer = "adamw"
     #: The chance that a lost game is played again, from shortly before its end.
     retry: Fraction
     #: If above 0, rewards are scaled to returns of unit variance and clipped to this.
@@ -133,7 +137,7 @@ class Rounds(_Section):
     batch_size: BatchSize
     learning_rate: Positive
     weight_decay: Weight
-    optimizer: Literal["adamw", "soap"] = "adamw"
+    optimizer: Optimizer = "adamw"
     #: Each is a champion or a run folder: to start from, and to play one side of every game.
     initial_weights: str | None = None
     opponent: str | None = None

@@ -20,7 +20,7 @@ from quintaquark.baselines import spaces as env_spaces
 from quintaquark.baselines.layers_torch import Network
 from quintaquark.baselines.network_player import OwnNetwork
 from quintaquark.baselines.quark.networks.torch_modules import GridNetwork, PieceNetwork
-from quintaquark.baselines.quinta.networks.torch_modules import LineNetwork
+from quintaquark.baselines.quinta.networks.torch_modules import GraphNetwork, LineNetwork
 from quintaquark.common.errors import UsageError
 from quintaquark.envs.options import ENV_SPECS
 from quintaquark.games import make_game
@@ -149,17 +149,19 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         lr_schedule: Schedule,
         use_sde: bool = False,
         weight_decay: float = 0.0,
+        optimizer_class: type[torch.optim.Optimizer] = torch.optim.AdamW,
         **network_options: Any,
     ) -> None:
         # The parent's constructor would build an MLP that is never used.
         BasePolicy.__init__(self, observation_space, action_space)
         self._network_options = network_options
         self.network, self.critic = self._build_networks(**network_options)
-        # The fused kernel trusts the layout of each weight, which a user's module may change.
-        fused = not isinstance(self.network, OwnNetwork)
-        self.optimizer = torch.optim.AdamW(
-            self.parameters(), lr_schedule(1), eps=1e-5, weight_decay=weight_decay, fused=fused
-        )
+        self.optimizer_class = optimizer_class
+        options: dict[str, Any] = {"lr": lr_schedule(1), "weight_decay": weight_decay}
+        if optimizer_class is torch.optim.AdamW:
+            # The fused kernel trusts the layout of each weight, which a user's module may change.
+            options |= {"eps": 1e-5, "fused": not isinstance(self.network, OwnNetwork)}
+        self.optimizer = optimizer_class(self.parameters(), **options)
 
     def _build_networks(self, **options: Any) -> tuple[Network, nn.Module | None]:
         _require_readable(self, self._env_id, self.observation_space, self.action_space)
@@ -171,6 +173,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
             "action_space": self.action_space,
             "lr_schedule": self._dummy_schedule,
             "weight_decay": self.optimizer.defaults["weight_decay"],
+            "optimizer_class": self.optimizer_class,
             **self._network_options,
         }
 
@@ -208,11 +211,27 @@ class QuintaPolicy(NetworkPolicy):
 
     Args:
         observation_space: Given by the algorithm, like `action_space`, `lr_schedule` and `use_sde`.
-        weight_decay: AdamW's, from `policy_kwargs`.
+        weight_decay: The optimiser's, from `policy_kwargs`.
+        optimizer_class: Likewise, such as `Soap`. The default is AdamW.
         **network_options: From `policy_kwargs`: `width`, 32 by default.
     """
 
     _network_class, _env_id = LineNetwork, "Quinta-v0"
+
+
+class QuintaGraphPolicy(NetworkPolicy):
+    """The `graph` network, as a policy for MaskablePPO or PPO on `Quinta-v0` of any size.
+
+    It reads the environment's own observations, and refuses stacked or normalised ones.
+
+    Args:
+        observation_space: Given by the algorithm, like `action_space`, `lr_schedule` and `use_sde`.
+        weight_decay: The optimiser's, from `policy_kwargs`.
+        optimizer_class: Likewise, such as `Soap`. The default is AdamW.
+        **network_options: From `policy_kwargs`: `width` and `depth`, by default 32 and 3.
+    """
+
+    _network_class, _env_id = GraphNetwork, "Quinta-v0"
 
 
 class QuarkPolicy(NetworkPolicy):
@@ -222,7 +241,8 @@ class QuarkPolicy(NetworkPolicy):
 
     Args:
         observation_space: Given by the algorithm, like `action_space`, `lr_schedule` and `use_sde`.
-        weight_decay: AdamW's, from `policy_kwargs`.
+        weight_decay: The optimiser's, from `policy_kwargs`.
+        optimizer_class: Likewise, such as `Soap`. The default is AdamW.
         **network_options: From `policy_kwargs`: `width`, 32 by default, and `actions`, by default
             the environment's.
     """
@@ -246,7 +266,8 @@ class QuarkGridPolicy(NetworkPolicy):
 
     Args:
         observation_space: Given by the algorithm, like `action_space`, `lr_schedule` and `use_sde`.
-        weight_decay: AdamW's, from `policy_kwargs`.
+        weight_decay: The optimiser's, from `policy_kwargs`.
+        optimizer_class: Likewise, such as `Soap`. The default is AdamW.
         **network_options: From `policy_kwargs`: `width`, 32 by default.
     """
 

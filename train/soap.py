@@ -4,11 +4,11 @@ Our matrices are so small that the rotations cost little beside the gradients. t
 well, but works in bfloat16, which is slow on most CPUs.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.optimizer import ParamsT
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.99, 1e-10
 #: Steps between one basis and the next.
@@ -18,18 +18,39 @@ _MAX_SIDE = 128
 
 
 class Soap(torch.optim.Optimizer):
-    def __init__(self, parameters: Iterable[Tensor], weight_decay: float) -> None:
-        super().__init__(parameters, {"lr": 0.0, "weight_decay": weight_decay})
+    """SOAP, a torch optimiser that trains small networks in far fewer steps than Adam does.
+
+    For Stable-Baselines3, give `policy_kwargs={"optimizer_class": Soap}`.
+
+    Args:
+        params: The parameters, or groups of them, as for any torch optimiser.
+        lr: The learning rate. The one that suits Adam is a good start.
+        weight_decay: As in AdamW.
+    """
+
+    def __init__(self, params: ParamsT, lr: float = 1e-3, weight_decay: float = 0.0) -> None:
+        super().__init__(params, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+    def step(self, closure: Any = None) -> Any:
+        """Update the weights. Returns the loss that `closure` computes, if there is one."""
+        with torch.enable_grad():
+            loss = closure and closure()
         for group in self.param_groups:
-            weights = [one for one in group["params"] if one.grad is not None]
-            gradients = [one.grad.reshape(-1, one.shape[-1] if one.ndim else 1) for one in weights]
-            directions = _directions([self.state[one] for one in weights], gradients)
-            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
-            shaped = [step.view_as(one) for step, one in zip(directions, weights, strict=True)]
-            torch._foreach_sub_(weights, shaped, alpha=group["lr"])
+            if weights := [one for one in group["params"] if one.grad is not None]:
+                gradients = [_as_matrix(one.grad) for one in weights]
+                directions = _directions([self.state[one] for one in weights], gradients)
+                shaped = [step.view_as(one) for step, one in zip(directions, weights, strict=True)]
+                torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+                torch._foreach_sub_(weights, shaped, alpha=group["lr"])
+        return loss
+
+
+def _as_matrix(gradient: Tensor) -> Tensor:
+    """A convolution has a row for each output channel. Otherwise the last axis is the columns."""
+    if gradient.ndim > 3:
+        return gradient.flatten(1).contiguous()
+    return gradient.reshape(-1, gradient.shape[-1] if gradient.ndim else 1).contiguous()
 
 
 def _directions(states: list[dict[str, Tensor]], gradients: list[Tensor]) -> list[Tensor]:

@@ -11,7 +11,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule, update_learning_rate
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from quintaquark.baselines.checkpoints import FORMAT, ModelConfig, Tensors
+from quintaquark.baselines.checkpoints import FORMAT, KINDS, ModelConfig, Tensors
 from quintaquark.baselines.network_player import OwnNetwork, as_arrays, as_tensors, evaluating
 from quintaquark.baselines.player import FAULTS, describe
 from quintaquark.baselines.spaces import observe
@@ -28,6 +28,7 @@ from quintaquark.train.learner import (
     TrainingBudget,
     choose_device,
     prefixed,
+    torch_threads,
     under,
 )
 from quintaquark.train.policies import NetworkPolicy, OwnNetworkPolicy
@@ -36,6 +37,7 @@ from quintaquark.train.ppo.curriculum import LadderCurriculum
 from quintaquark.train.ppo.envs import RetryingEnv, Scoring
 from quintaquark.train.ppo.league import League
 from quintaquark.train.ppo.team import PieceBuffer, PiecePolicy, PieceRewards
+from quintaquark.train.soap import Soap
 
 
 class PpoLearner(Learner):
@@ -71,11 +73,16 @@ class PpoLearner(Learner):
         env: VecEnv = self._scaler
         if config.team:
             policy, env = PiecePolicy, PieceRewards(env, config.team)
+        optimizer = Soap if settings.pop("optimizer") == "soap" else torch.optim.AdamW
         self._model = MaskablePPO(
             policy,
             env,
             rollout_buffer_class=PieceBuffer if config.team else None,
-            policy_kwargs={**policy_options, "weight_decay": weight_decay},
+            policy_kwargs={
+                **policy_options,
+                "weight_decay": weight_decay,
+                "optimizer_class": optimizer,
+            },
             seed=config.seed,
             device=choose_device(config.device),
             **settings,
@@ -117,10 +124,11 @@ class PpoLearner(Learner):
         return "imitation" if unspent and math.isnan(self._ppo_began) else "ppo"
 
     def advance(self, budget: TrainingBudget) -> None:
-        if self.phase(budget) == "imitation":
-            self._imitate(budget)
-        else:
-            self._reinforce(budget)
+        learn = self._imitate if self.phase(budget) == "imitation" else self._reinforce
+        # torch's threads spin between operations, which would slow those of a network's kernels.
+        self.network.threads = threads = torch.get_num_threads()
+        with torch_threads(1 if self.network.has_threads else threads):
+            learn(budget)
 
     def _imitate(self, budget: TrainingBudget) -> None:
         settings = self._config.imitation
@@ -196,6 +204,8 @@ def _model_config(config: PpoConfig, games: Batch) -> ModelConfig:
     }
     if isinstance(config, OwnNetworkConfig):
         network = {"options": network, "max_turns": games[0].options.get("max_turns")}
+    elif "depth" not in KINDS[config.network.kind].options:
+        del network["depth"]  # the recipe's, which was for another kind
     return validated(ModelConfig, fields | network, "network.kind", FORMAT)
 
 

@@ -114,7 +114,7 @@ class SelfPlayLearner(Learner):
         self._opponent = self._checkpoint(rounds.opponent) if rounds.opponent else None
         parameters = self.network.parameters()
         self.optimizer = (
-            Soap(parameters, rounds.weight_decay)
+            Soap(parameters, weight_decay=rounds.weight_decay)
             if rounds.optimizer == "soap"
             else torch.optim.AdamW(
                 parameters, betas=(0.9, 0.99), weight_decay=rounds.weight_decay, fused=True
@@ -179,7 +179,8 @@ class SelfPlayLearner(Learner):
                 jobs[number]()
 
         # Neither job sees the other's results until both are done, so the run repeats.
-        with torch_threads(max(1, threads // 2)):
+        self.network.threads = max(1, threads // 2)
+        with torch_threads(1 if self.network.has_threads else self.network.threads):
             share_out(list(range(len(jobs))), serve, len(jobs) if self.cluster else threads)
             self._latest = sum(self._replay.add(parts[k].examples) for k in range(len(seeds)))
             if not fits:  # the first round had nothing to fit while it played

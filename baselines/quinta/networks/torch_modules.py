@@ -214,6 +214,8 @@ def _owners(offsets: Any) -> Any:
 
 
 class GraphNetwork(PatternNetwork):
+    has_threads = True
+
     def __init__(self, width: int = 32, depth: int = 3) -> None:
         super().__init__(width, len(CENTRES))
         gates = torch.randn(depth, KINDS, width) / 10
