@@ -117,6 +117,13 @@ def transposed(rows: Int32s, starts: Any, table_rows: int) -> tuple[Any, Any]:
     return users, user_starts.astype(np.int32)
 
 
+@entry
+def mark_rows(rows: Int32s, used: NDArray[np.bool_]) -> None:
+    """`used[rows] = True`, which NumPy is several times slower at."""
+    for index in rows:
+        used[np.uint32(index)] = True
+
+
 def compact(bags: Int32s) -> tuple[Int64s, Any]:
     """The table's rows that are in use, and the bags renumbered to them."""
     used = np.bincount(bags.ravel()) > 0

@@ -96,6 +96,10 @@ class Ppo(_Section):
     weight_decay: Weight
     #: It serves imitation too.
     optimizer: Optimizer = "adamw"
+    #: Whether the next rollout is played during each update.
+    overlap: bool = False
+    #: The share of a rollout that an epoch learns from.
+    update_share: float = Field(default=1.0, gt=0, le=1)
     #: The chance that a lost game is played again, from shortly before its end.
     retry: Fraction
     #: If above 0, rewards are scaled to returns of unit variance and clipped to this.

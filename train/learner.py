@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,6 +11,7 @@ import torch
 from quintaquark.baselines.checkpoints import ModelConfig, Tensors
 from quintaquark.baselines.layers_torch import Network
 from quintaquark.baselines.network_player import as_arrays, as_tensors
+from quintaquark.common.threads import share_out
 from quintaquark.games import UsageError
 from quintaquark.train.config import Config
 
@@ -59,6 +60,25 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def at_once(jobs: Sequence[Callable[[], None]], networks: Iterable[Network], most: int = 0) -> None:
+    """Run jobs side by side, on torch's number of threads or on `most`.
+
+    If there are several, each network gets half of the threads.
+    """
+    threads = torch.get_num_threads()
+    each = max(1, threads // min(len(jobs), 2))
+
+    def serve(numbers: Iterator[int]) -> None:
+        for number in numbers:
+            jobs[number]()
+
+    for network in networks:
+        network.threads = each
+    # torch's threads spin between operations, which would slow those of a network's kernels.
+    with torch_threads(1 if network.has_threads else each):
+        share_out(list(range(len(jobs))), serve, most or threads)
 
 
 def prefixed(prefix: str, tensors: Tensors) -> Tensors:

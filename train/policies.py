@@ -35,9 +35,11 @@ _MASKED = -1e9
 class FactoredDistribution(MaskableDistribution):
     """Independent choices, held as one (batch, factors, choices) tensor."""
 
-    def __init__(self, logits: Tensor, action_masks: Any = None) -> None:
+    def __init__(
+        self, logits: Tensor, action_masks: Any = None, generator: torch.Generator | None = None
+    ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._unmasked = logits
+        self._unmasked, self._generator = logits, generator
         self.apply_masking(action_masks)
 
     def apply_masking(self, masks: Any) -> None:
@@ -72,7 +74,8 @@ class FactoredDistribution(MaskableDistribution):
 
     def sample(self) -> Tensor:
         cumulative = self.logits.exp().cumsum(2)
-        samples = torch.rand_like(cumulative[..., :1]) * cumulative[..., -1:]
+        totals = cumulative[..., -1:]
+        samples = torch.empty_like(cumulative[..., :1]).uniform_(generator=self._generator) * totals
         return (cumulative <= samples).sum(2).clamp(max=cumulative.shape[2] - 1)
 
     def mode(self) -> Tensor:
@@ -141,6 +144,8 @@ class NetworkPolicy(MaskableActorCriticPolicy):
     _env_id: ClassVar[str]
     #: Set beside a network that gives logits alone.
     critic: nn.Module | None
+    #: What actions are sampled with, if not torch's own generator.
+    generator: torch.Generator | None = None
 
     def __init__(
         self,
@@ -185,7 +190,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         self, obs: Any, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         logits, values = self._logits_and_values(obs)
-        distribution = FactoredDistribution(logits, action_masks)
+        distribution = FactoredDistribution(logits, action_masks, self.generator)
         actions = distribution.get_actions(deterministic)
         shaped = actions.reshape(-1, *self.action_space.shape or ())
         return shaped, values, distribution.log_prob(actions)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule, update_learning_rate
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
@@ -26,13 +25,14 @@ from quintaquark.train.learner import (
     Learner,
     Metrics,
     TrainingBudget,
+    at_once,
     choose_device,
     prefixed,
-    torch_threads,
     under,
 )
-from quintaquark.train.policies import NetworkPolicy, OwnNetworkPolicy
+from quintaquark.train.policies import OwnNetworkPolicy
 from quintaquark.train.ppo import imitation
+from quintaquark.train.ppo.algorithm import RecipePpo
 from quintaquark.train.ppo.curriculum import LadderCurriculum
 from quintaquark.train.ppo.envs import RetryingEnv, Scoring
 from quintaquark.train.ppo.league import League
@@ -70,11 +70,12 @@ class PpoLearner(Learner):
         else:
             _require_trainable(self.model_config)
             policy, policy_options = OwnNetworkPolicy, {"model_config": self.model_config}
-        env: VecEnv = self._scaler
+        env: VecEnv = self._scaler if clip_reward else self._scoring
         if config.team:
             policy, env = PiecePolicy, PieceRewards(env, config.team)
+            settings["update_share"] = 1  # a step has many advantages, one for each piece
         optimizer = Soap if settings.pop("optimizer") == "soap" else torch.optim.AdamW
-        self._model = MaskablePPO(
+        self._model = RecipePpo(
             policy,
             env,
             rollout_buffer_class=PieceBuffer if config.team else None,
@@ -88,7 +89,6 @@ class PpoLearner(Learner):
             **settings,
         )
         self._model.set_logger(Logger(None, []))
-        assert isinstance(self._model.policy, NetworkPolicy)
         self._policy = self._model.policy
         self.network, self.optimizer = self._policy.network, self._policy.optimizer
         self._league = config.league and League(
@@ -124,11 +124,10 @@ class PpoLearner(Learner):
         return "imitation" if unspent and math.isnan(self._ppo_began) else "ppo"
 
     def advance(self, budget: TrainingBudget) -> None:
-        learn = self._imitate if self.phase(budget) == "imitation" else self._reinforce
-        # torch's threads spin between operations, which would slow those of a network's kernels.
-        self.network.threads = threads = torch.get_num_threads()
-        with torch_threads(1 if self.network.has_threads else threads):
-            learn(budget)
+        if self.phase(budget) == "imitation":
+            at_once([lambda: self._imitate(budget)], [self.network])
+        else:
+            self._reinforce(budget)
 
     def _imitate(self, budget: TrainingBudget) -> None:
         settings = self._config.imitation
@@ -146,12 +145,11 @@ class PpoLearner(Learner):
         self._model.ent_coef = settings.ent_coef * remaining
         if self._league:
             self._league.prepare(self._games, self._scoring, budget.steps)
-        steps = self._config.env.n_envs * settings.n_steps
-        self._model.learn(steps, self._curriculum, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        self._model.learn_once(self._curriculum)
         logged = self._model.logger.name_to_value.items()
         self._metrics = {name.removeprefix("train/"): value for name, value in logged}
         self._metrics["phase"] = "ppo"
-        budget.steps += steps
+        budget.steps += self._config.env.n_envs * settings.n_steps
 
     def metrics(self) -> Metrics:
         metrics = self._metrics | self._scoring.metrics()

@@ -6,7 +6,6 @@ The three classes here let Stable-Baselines3's own MaskablePPO treat each living
 from typing import Any
 
 import numpy as np
-import torch
 from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from torch import Tensor, nn
@@ -40,8 +39,7 @@ class PieceRewards(VecEnvWrapper):
         own = np.where(own > 0, self._settings.capture_weight * own, own)
         rewards = _SCALE * (own + self._settings.shared_weight * shared[:, None]) * self._alive
         self._alive = observation["alive"]
-        # A tensor, since MaskablePPO adds one to the row of a game that was cut off.
-        return observation, torch.as_tensor(rewards), dones, infos
+        return observation, rewards, dones, infos
 
 
 class PiecePolicy(OwnNetworkPolicy):
@@ -58,7 +56,7 @@ class PiecePolicy(OwnNetworkPolicy):
 
     def _by_piece(self, obs: Any, masks: Any = None) -> tuple[FactoredDistribution, Tensor]:
         logits, values = self.network.by_factor(obs)  # type: ignore[operator]
-        return FactoredDistribution(logits, masks), values * obs["alive"]
+        return FactoredDistribution(logits, masks, self.generator), values * obs["alive"]
 
     def forward(
         self, obs: Any, deterministic: bool = False, action_masks: Any = None
@@ -78,7 +76,7 @@ class PiecePolicy(OwnNetworkPolicy):
         )
 
     def predict_values(self, obs: Any) -> Tensor:
-        return self._by_piece(obs)[1].cpu()
+        return self._by_piece(obs)[1]
 
 
 class PieceBuffer(MaskableDictRolloutBuffer):
@@ -95,13 +93,13 @@ class PieceBuffer(MaskableDictRolloutBuffer):
         self,
         obs: Any,
         action: Any,
-        reward: Tensor,
+        reward: Any,
         episode_start: Any,
         value: Tensor,
         log_prob: Tensor,
         action_masks: Any = None,
     ) -> None:
-        flat = reward.numpy().ravel(), np.repeat(episode_start, SLOTS), value, log_prob.flatten()
+        flat = reward.ravel(), np.repeat(episode_start, SLOTS), value, log_prob.flatten()
         super().add(obs, action, *flat, action_masks=action_masks)
 
     def compute_returns_and_advantage(self, last_values: Tensor, dones: Any) -> None:

@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from quintaquark.baselines.checkpoints import Checkpoint, ModelConfig, Tensors
 from quintaquark.baselines.network_player import as_tensors, build_network
 from quintaquark.baselines.registry import Spec, checkpoint_of
 from quintaquark.common.errors import UsageError
-from quintaquark.common.threads import share_out
 from quintaquark.distributed import Cluster
 from quintaquark.games import Game
 from quintaquark.train.config import Config, Rounds
@@ -26,9 +25,9 @@ from quintaquark.train.learner import (
     Learner,
     Metrics,
     TrainingBudget,
+    at_once,
     choose_device,
     prefixed,
-    torch_threads,
     under,
 )
 from quintaquark.train.soap import Soap
@@ -161,7 +160,7 @@ class SelfPlayLearner(Learner):
         return "self-play"
 
     def advance(self, budget: TrainingBudget) -> None:
-        rounds, spent, threads = self._rounds, budget.spent, torch.get_num_threads()
+        rounds, spent = self._rounds, budget.spent
         shape = min(0.2 + spent / _WARM_UP, (1 + math.cos(math.pi * spent)) / 2)
         self.optimizer.param_groups[0]["lr"] = rate = rounds.learning_rate * shape
         seeds = self._rng.integers(SEED_LIMIT, size=rounds.parts).tolist()
@@ -174,17 +173,11 @@ class SelfPlayLearner(Learner):
 
         jobs = [fit, *self._playing_jobs(seeds, spent, parts)]
 
-        def serve(numbers: Iterator[int]) -> None:
-            for number in numbers:
-                jobs[number]()
-
         # Neither job sees the other's results until both are done, so the run repeats.
-        self.network.threads = max(1, threads // 2)
-        with torch_threads(1 if self.network.has_threads else self.network.threads):
-            share_out(list(range(len(jobs))), serve, len(jobs) if self.cluster else threads)
-            self._latest = sum(self._replay.add(parts[k].examples) for k in range(len(seeds)))
-            if not fits:  # the first round had nothing to fit while it played
-                fit()
+        at_once(jobs, [self.network], len(jobs) if self.cluster else 0)
+        self._latest = sum(self._replay.add(parts[k].examples) for k in range(len(seeds)))
+        if not fits:  # the first round had nothing to fit while it played
+            at_once([fit], [self.network])
         games = sum(part.games for part in parts.values())
         self._games += games
         self._metrics = {

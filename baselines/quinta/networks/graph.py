@@ -36,12 +36,13 @@ from quintaquark.baselines.quinta.networks.patterns import (
     TABLE_ROWS,
     LineBoard,
     cell_at,
+    embed_patterns,
     empty_board,
     frozen_linear,
     line_row,
     list_points,
     number_towards,
-    pattern_table,
+    pattern_inputs,
     point_at,
     score_row,
     value_of,
@@ -242,7 +243,9 @@ def matrices(tensors: Tensors, width: int, depth: int, linear: Any) -> tuple[Ten
     def stacked(name: str) -> np.ndarray:
         return np.vstack([tensors[name.format(layer)].T for layer in range(depth)])
 
-    points, *stones = np.split(pattern_table(tensors, len(CENTRES), linear), len(CENTRES))
+    points, *stones = np.split(
+        embed_patterns(tensors, pattern_inputs(len(CENTRES)), linear), len(CENTRES)
+    )
     parts = {
         "table": np.concatenate([points, tensors["score"], *stones]),
         "gates": tensors["gates"].reshape(-1, width),

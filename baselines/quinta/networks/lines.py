@@ -20,11 +20,13 @@ from quintaquark.baselines.quinta.networks.patterns import (
     TABLE_ROWS,
     LineBoard,
     cell_at,
+    embed_patterns,
     empty_board,
+    frozen_linear,
     list_links,
     list_points,
+    pattern_inputs,
     pattern_row,
-    pattern_table,
     point_at,
     score_row,
     toggle,
@@ -147,7 +149,9 @@ def bake(tensors: Tensors, width: int) -> Structs[Weights]:
         raise UsageError(f"tree search needs a lines network of width {WIDTH} or less, not {width}")
     receive_own, receive_foe = np.split(tensors["receive.weight"].T * MESSAGE_SCALE, LINK_KINDS)
     parts = {
-        "table": np.concatenate([pattern_table(tensors), tensors["score"]]),
+        "table": np.concatenate(
+            [embed_patterns(tensors, pattern_inputs(0), frozen_linear), tensors["score"]]
+        ),
         "mix": tensors["mix.weight"].T,
         "mix_bias": tensors["mix.bias"],
         "send": tensors["send.weight"].T,

@@ -200,9 +200,9 @@ def frozen_linear(inputs: Any, weight: Any, bias: Any) -> Any:
     return outputs
 
 
-def pattern_table(tensors: Tensors, centres: int = 0, linear: Any = frozen_linear) -> Any:
-    """The pattern MLP's vector for every pattern, and for each of so many kinds of centre."""
-    inputs, parts = pattern_inputs(centres), []
+def embed_patterns(tensors: Tensors, inputs: Any, linear: Any) -> Any:
+    """The pattern MLP's vector for each pattern of some `pattern_inputs`."""
+    parts = []
     for first in range(0, inputs.shape[1], _PATTERNS_AT_ONCE):
         part = inputs[:, first : first + _PATTERNS_AT_ONCE]
         for layer in (0, 2, 4):

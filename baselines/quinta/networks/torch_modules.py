@@ -3,6 +3,7 @@
 Both play any board size. Points far from every stone share one logit, which saves most of the work.
 """
 
+import threading
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -10,7 +11,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from quintaquark.baselines.layers import Int32s, aligned_empty, aligned_record, compact, transposed
+from quintaquark.baselines.checkpoints import Tensors
+from quintaquark.baselines.layers import (
+    Int32s,
+    aligned_empty,
+    aligned_record,
+    compact,
+    linear,
+    mark_rows,
+    transposed,
+)
 from quintaquark.baselines.layers_torch import (
     Network,
     Output,
@@ -41,6 +51,7 @@ from quintaquark.baselines.quinta.networks.patterns import (
     MESSAGE_SCALE,
     SCORES,
     TABLE_ROWS,
+    embed_patterns,
     pattern_inputs,
 )
 from quintaquark.common.jit.vectors import as_rows
@@ -52,6 +63,7 @@ from quintaquark.games.rules import Int8s, Int64s
 Result = TypeVar("Result")
 #: Fewer positions than this are not worth a thread.
 _LEAST_SHARD = 16
+_BAKING = threading.Lock()
 _EVERY_ROW = np.arange(GRAPH_ROWS, dtype=np.int32)
 
 
@@ -73,7 +85,9 @@ class PatternNetwork(Network):
         self.register_buffer("inputs", torch.tensor(pattern_inputs(centres)), persistent=False)
         self.pattern = mlp(self.inputs.shape[-1], 2 * width, 2 * width, width)
         self.score = nn.Parameter(torch.zeros(SCORES, width))
-        self._baked: tuple[Tensor, Tensor] | None = None
+        self._centres = centres
+        #: The weights, their table, which of its rows are filled in, and the weights as arrays.
+        self._baked: tuple[Tensor, Tensor, Any, Tensors] | None = None
 
     def add_heads(self) -> None:
         """Last, since a saved optimiser knows the parameters by their order."""
@@ -96,17 +110,37 @@ class PatternNetwork(Network):
         return torch.cat([both_ways[:first], scores, both_ways[first:]])
 
     @torch.no_grad()
-    def _baked_table(self) -> Tensor:
-        """The whole table, kept for as long as the weights stay the same."""
+    def _baked_table(self, used: Any) -> Tensor:
+        """The whole table, with at least the `used` rows. They are kept while the weights stay."""
         weights = nn.utils.parameters_to_vector([self.score, *self.pattern.parameters()])
-        baked = self._baked
-        if baked is None or baked[0].device != weights.device or not torch.equal(baked[0], weights):
-            baked = self._baked = weights, self._table(np.arange(self.inputs.shape[1] + SCORES))
-        return baked[1]
+        with _BAKING:
+            baked = self._baked
+            if not (baked and baked[0].device == weights.device and torch.equal(baked[0], weights)):
+                table = weights.new_zeros(len(used), self.width)
+                table[FIRST_SCORE:TABLE_ROWS] = self.score
+                known = np.zeros(len(used), np.bool_)
+                known[FIRST_SCORE:TABLE_ROWS] = True
+                tensors = {
+                    name: one.float().numpy(force=True) for name, one in self.named_parameters()
+                }
+                baked = self._baked = weights, table, known, tensors
+            _, table, known, tensors = baked
+            if len(rows := np.flatnonzero(used & ~known)):
+                inputs = pattern_inputs(self._centres)[:, rows - SCORES * (rows >= TABLE_ROWS)]
+                table[rows] = self.tensor(embed_patterns(tensors, inputs, linear)).to(table.dtype)
+                known[rows] = True
+        return table
+
+    def used_rows(self, bags: Any) -> Any:
+        """For each row of the table, whether a bag has it."""
+        used = np.zeros(self.inputs.shape[1] + SCORES, np.bool_)
+        mark_rows(bags.ravel(), used)
+        return used
 
     def summed_patterns(self, bags: Any) -> Tensor:
         if not torch.is_grad_enabled():
-            return nn.functional.embedding_bag(self.tensor(bags), self._baked_table(), mode="sum")
+            table = self._baked_table(self.used_rows(bags))
+            return nn.functional.embedding_bag(self.tensor(bags), table, mode="sum")
         rows, bags = compact(bags)
         users, starts = transposed(bags.ravel(), np.arange(0, bags.size, BAG), len(rows))
         forward, backward = (self.tensor(bags), None), (self.tensor(users), self.tensor(starts))
@@ -141,8 +175,6 @@ class _Shard:
 
     def __init__(self, planes: Int8s) -> None:
         self.graph = graph_of(planes)
-        self.used = np.zeros(GRAPH_ROWS, np.bool_)
-        self.used[self.graph.bags] = True
 
     def forward(self, weights: Layers, numbers: Int32s, keep: bool) -> None:
         positions, nodes = len(self.graph.offsets) - 1, len(self.graph.bags)
@@ -236,11 +268,11 @@ class GraphNetwork(PatternNetwork):
         count = max(1, min(self.threads, len(planes) // _LEAST_SHARD))
         bounds = [len(planes) * k // count for k in range(count + 1)]
         shards = _at_once(lambda k: _Shard(planes[bounds[k] : bounds[k + 1]]), count)
+        used = np.logical_or.reduce([self.used_rows(one.graph.bags) for one in shards])
         if keep := torch.is_grad_enabled():
-            used = np.logical_or.reduce([one.used for one in shards])
             table, numbers = self._table(np.flatnonzero(used)), used.cumsum(dtype=np.int32) - 1
         else:
-            table, numbers = self._baked_table(), _EVERY_ROW
+            table, numbers = self._baked_table(used), _EVERY_ROW
         mix, context = (
             torch.stack([layer.weight for layer in layers]).mT
             for layers in (self.mix, self.context)
