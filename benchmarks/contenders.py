@@ -1,5 +1,7 @@
 """What `speed.py` times. Each builder prepares its moves and returns the timed function."""
 
+import contextlib
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -48,7 +50,7 @@ def open_spiel(steps: int) -> Run:
     return run
 
 
-def vector(id: str, count: int, threads: int, steps: int, agent: str = "random") -> Run:
+def vector(id: str, count: int, threads: int, steps: int, agent: str = "advanced") -> Run:
     env: Any = gymnasium.make_vec(id, count, threads=threads)
     chance, player = np.random.default_rng(SEED), load_player(agent, env.games[0])
     env.reset(seed=SEED)
@@ -163,5 +165,24 @@ def envpool_hex(count: int, plies: int) -> Run:
         for action in actions:
             env.step(action)
         return count * plies // 2
+
+    return run
+
+
+def pufferlib_connect_four(count: int, steps: int) -> Run:
+    # Importing it leaves a link in the current folder.
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        from pufferlib.ocean.connect4.connect4 import Connect4
+
+    env = Connect4(count, seed=SEED)
+    actions = np.random.default_rng(SEED).integers(env.single_action_space.n, size=(steps, count))
+
+    def run() -> int:
+        env.reset(SEED)
+        restarts = 0
+        for action in actions:
+            restarts += np.count_nonzero(env.terminals)
+            env.step(action)
+        return count * steps - restarts
 
     return run

@@ -3,6 +3,7 @@
 import argparse
 import csv
 import importlib.util
+import os
 import platform
 import statistics
 import subprocess
@@ -22,8 +23,10 @@ from quintaquark.train import train
 
 QUINTA, QUARK = "Quinta-v0", "Quark-v0"
 OPEN_SPIEL = "OpenSpiel"
+IMPORTS = "import numba, gymnasium"
 FIRST_STEP = (
-    "import gymnasium; env = gymnasium.make('quintaquark:Quinta-v0'); env.reset(); env.step(0)"
+    "import gymnasium; env = gymnasium.make('quintaquark:{}'); env.reset(); "
+    "env.step(env.action_space.sample())"
 )
 
 
@@ -35,23 +38,33 @@ def process(code: str) -> contenders.Run:
     return run
 
 
+def seconds_to_compile(id: str) -> float:
+    """To the first step of a process that finds no kernels in the cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        command, began = [sys.executable, "-c", FIRST_STEP.format(id)], time.perf_counter()
+        empty_cache = os.environ | {"NUMBA_CACHE_DIR": cache}
+        subprocess.run(command, check=True, env=empty_cache, capture_output=True)
+        return time.perf_counter() - began
+
+
 def lineup() -> Iterable[tuple[str, contenders.Run, str | None]]:
     """Each row's name, what it times, and the row that it is measured against."""
     vector = contenders.vector
     yield OPEN_SPIEL, contenders.open_spiel(30_000), None
-    for id, threads, steps in ((QUINTA, 1, 600), (QUINTA, 2, 600), (QUARK, 2, 200)):
-        small, large = (f"{id} × {count:,}, threads={threads}" for count in (1024, 16_384))
-        yield small, vector(id, 1024, threads, steps), OPEN_SPIEL
-        yield large, vector(id, 16_384, threads, steps // 6), small
+    for id, steps in ((QUINTA, 600), (QUARK, 200)):
+        headline = f"{id} × 1,024, threads=2"
+        yield headline, vector(id, 1024, 2, steps), OPEN_SPIEL
+        yield f"{id} × 1,024, threads=1", vector(id, 1024, 1, steps), OPEN_SPIEL
+        yield f"{id} × 16,384, threads=2", vector(id, 16_384, 2, steps // 6), headline
+        yield f"{headline}, a random agent", vector(id, 1024, 2, steps, "random"), OPEN_SPIEL
     team = vector("QuarkTeam-v0", 1024, 2, 200)
     yield "QuarkTeam-v0 × 1,024, threads=2", team, f"{QUARK} × 1,024, threads=2"
-    name = f"{QUINTA} × 1,024, threads=2, Advanced as the agent too"
-    yield name, vector(QUINTA, 1024, 2, 600, "advanced"), OPEN_SPIEL
     for id in (QUINTA, QUARK):
         yield f"the limit: filling {id}'s arrays", contenders.fill_only(id, 1024, 1000), OPEN_SPIEL
     for library, name, build in (
         ("pgx", "Pgx Hex 11×11, 1,024 games", contenders.pgx_hex),
         ("envpool", "EnvPool Hex 11×11, 1,024 games", contenders.envpool_hex),
+        ("pufferlib", "PufferLib Connect Four, 1,024 games", contenders.pufferlib_connect_four),
     ):
         if importlib.util.find_spec(library):
             yield name, build(1024, 40), OPEN_SPIEL
@@ -112,7 +125,7 @@ def main() -> None:
     repeats = parser.parse_args().repeats
     rows = list(lineup())
     runs = {name: run for name, run, _ in rows}
-    runs |= {"imports": process("import numba, gymnasium"), "first step": process(FIRST_STEP)}
+    runs |= {"imports": process(IMPORTS), "first step": process(FIRST_STEP.format(QUINTA))}
     measured = rates(runs, repeats)
     median = {name: statistics.median(values) for name, values in measured.items()}
 
@@ -121,9 +134,13 @@ def main() -> None:
     for name, _, peer in rows:
         ratio = f"{median[name] / median[peer]:.2f}× {peer}" if peer else ""
         print_row(name, measured[name], lambda rate: f"{rate / 1000:,.0f}k/s", ratio)
-    start_up = f"{median['imports'] / median['first step']:.2f}× `import numba, gymnasium`"
+    start_up = f"{median['imports'] / median['first step']:.2f}× `{IMPORTS}`"
     seconds = [1 / rate for rate in measured["first step"]]
     print_row("a new process to its first step", seconds, "{:.2f} s".format, start_up)
+    for id in (QUINTA, QUARK):
+        seconds = [seconds_to_compile(id) for _ in range(min(repeats, 3))]
+        ratio = f"{statistics.median(seconds) * median['imports']:.2f}× `{IMPORTS}`"
+        print_row(f"a new install to its first step of {id}", seconds, "{:.1f} s".format, ratio)
     for id in (QUINTA, QUARK):
         print_row(f"memory per {id}", [kilobytes_per_environment(id)], "{:.1f} KB".format)
     for recipe in ("quinta", "quark"):
@@ -131,7 +148,7 @@ def main() -> None:
         print_row(name, environment_shares(recipe), "{:.1%}".format)
     print(
         "\nOpenSpiel is its 19×19 gomoku, from Python on one thread. It has no captures, and no"
-        "\nopponent to think. Ours play against Advanced."
+        "\nopponent to think. Ours play against Advanced, with Advanced as the agent too."
     )
 
 
