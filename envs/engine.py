@@ -1,6 +1,6 @@
 """A batch of episodes. The single, vector and SB3 environments are all adapters around this."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -9,6 +9,7 @@ import numpy as np
 from quintaquark.baselines import spaces
 from quintaquark.baselines.builtin import tactic_names
 from quintaquark.common.errors import one_of, whole_number
+from quintaquark.common.jit import compiled_for
 from quintaquark.common.jit.pool import run_on_threads
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.jit.sync import Job
@@ -47,7 +48,8 @@ class Engine:
     """The games, the agent's seat at each, and the opponents.
 
     The kernel releases the GIL and checks no bounds, so an adapter holds `lock` from the
-    start of a step or a reset until it has read the results.
+    start of a step or a reset until it has read the results. Its actions and arrays must come from
+    the encoding's `rows` and `allocate`, or be just like those.
     """
 
     def __init__(
@@ -89,8 +91,13 @@ class Engine:
             threads = max(1, min(usable_cores(), count // spec.envs_per_thread))
         self.threads = min(whole_number("threads", threads, 1), count)
         self._jobs = Job.zeros(int(self.threads > 1))
+        #: By whether they deal a random start.
+        self._kernels: dict[bool, Callable[..., Summary]] = {}
         self.opponents = Opponents(self.start, self.seats)
         self.set_opponent(opponent)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kernels": {}}
 
     @property
     def lock(self) -> Any:
@@ -140,12 +147,11 @@ class Engine:
     def _run(
         self, command: int, setup: Structs[Setup], start: Game, actions: Int64s, arrays: Arrays
     ) -> Summary:
-        deals = self._deals if start is self.start else start.random_start
-        run, games = episode_kernel(start.name, self.encoding.is_team, deals), self.games
+        games, deals = self.games, self._deals if start is self.start else start.random_start
         # If an opponent raises, its games are left half stepped.
         self.needs_reset = True
         while True:
-            summary = run(
+            arguments = (
                 games.states,
                 games.logs,
                 self.seats,
@@ -158,6 +164,10 @@ class Engine:
                 command,
                 self._jobs,
             )
+            if deals not in self._kernels:
+                kernel = episode_kernel(start.name, self.encoding.is_team, deals)
+                self._kernels[deals] = compiled_for(kernel, arguments)
+            summary = self._kernels[deals](*arguments)
             if self.threads > 1 and command != CHECK and not summary[0]:
                 summary = run_on_threads(self._jobs, len(self.seats), self.threads), *summary[1:]
             if summary[0] <= 0:

@@ -43,7 +43,7 @@ class Encoding:
         return math.prod(self.action_shape)
 
     @cached_property
-    def _layout(self) -> list[tuple[tuple[int, ...], Any]]:
+    def _shapes(self) -> list[tuple[tuple[int, ...], Any]]:
         """The shape and type of each array, for one game."""
         mask = ((1, self.width * self.choices), np.dtype(np.int8))
         rewards = [((1, self.width), np.dtype(np.float64))] * self.is_team
@@ -52,8 +52,8 @@ class Encoding:
     def allocate(self, count: int) -> Arrays:
         """Uninitialised arrays for the observations and masks of `count` games."""
         if count == 1:
-            return tuple(starmap(np.empty, self._layout))
-        return tuple([np.empty((count, *shape[1:]), dtype) for shape, dtype in self._layout])
+            return tuple(starmap(np.empty, self._shapes))
+        return tuple([np.empty((count, *shape[1:]), dtype) for shape, dtype in self._shapes])
 
     def observation(self, arrays: Arrays, rows: Any = slice(None)) -> Observation:
         """The observation in `arrays`, without the mask: one array, or a dict of several."""
@@ -74,8 +74,9 @@ class Encoding:
             found = repr(actions) if array.ndim == 0 else array.dtype
             raise UsageError(f"the {noun} must be made of integers, not {found}")
         rows = array.astype(np.int64, order="C").reshape(-1, self.width)
-        # Seen as unsigned, negative numbers are too large as well.
-        if rows.size and rows.view(np.uint64).max() >= self.choices:
+        # Seen as unsigned, negative numbers are too large as well. `max` has more overhead.
+        unsigned = rows.view(np.uint64)
+        if rows.size and unsigned.item(unsigned.argmax()) >= self.choices:
             stray = rows[(rows < 0) | (rows >= self.choices)][0]
             raise UsageError(f"{noun} value {stray} is out of range: use 0 to {self.choices - 1}")
         return rows

@@ -36,6 +36,15 @@ def entry(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def compiled_for(function: Function, arguments: tuple[Any, ...]) -> Function:
+    """An entry kernel for arguments of exactly these types, which it then does not look at.
+
+    That saves a tenth of a microsecond for each array.
+    """
+    dispatcher: Any = function
+    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))
+
+
 def named_for(game: str) -> Callable[[Function], Function]:
     """Mark a closure that is compiled once per game. Equal names would share one linker symbol."""
 

@@ -98,7 +98,7 @@ class _EntryCompiler(_Compiler):
         machine = self.state.targetctx.codegen()
         self.state.library = _EntryLibrary(machine, function.__qualname__)
         self.state.library.enable_object_caching()
-        # Compiling makes a million objects that last, which the collector would scan many times.
+        # Compiling makes many objects that last, which the collector would scan again and again.
         collecting = gc.isenabled()
         gc.disable()
         try:

@@ -17,8 +17,9 @@ from quintaquark.common.jit.sync import FOREVER, Job
 
 MAX_THREADS = 256
 _CHUNKS_PER_SPAN = 32
-#: How often a thread looks for a change before it sleeps: for some tens of microseconds.
-_LOOKS = 300_000
+#: How often a thread looks for a change before it sleeps: for about 70 microseconds, to bridge
+#: the Python between two steps.
+_LOOKS = 500_000
 _NAP_MICROSECONDS = 50
 IDLE, ASLEEP, INVITED, WORKING = range(4)
 
