@@ -9,7 +9,7 @@ TYPED := build/typed/quintaquark
 .SECONDARY:
 
 demo: $(STAMP)train
-	$(BIN)/quintaquark demo
+	$(BIN)/quintaquark demo --minutes 1
 
 test: $(STAMP)dev
 	$(BIN)/pytest -q -n 2
@@ -35,6 +35,7 @@ docs: $(STAMP)docs linked-tree
 
 bench: $(STAMP)bench
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/time_to_score.py
 
 # Tools that read the source cannot see the folder mapping of pyproject.toml, so they get links.
 linked-tree:

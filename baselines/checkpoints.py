@@ -66,7 +66,6 @@ KINDS = {
         "quinta.networks.torch_modules:GraphNetwork",
         "quinta.mcts:TreePlayer",
         "QuintaGraphPolicy",
-        widths=range(1, MAX_KERNEL_WIDTH + 1),
         searches=True,
     ),
     "pieces": NetworkKind(

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from quintaquark.baselines.checkpoints import Tensors
+from quintaquark.baselines.checkpoints import MAX_KERNEL_WIDTH, Tensors
 from quintaquark.common.jit import entry, inlined
 from quintaquark.common.jit.intrinsics import CACHE_LINE
 from quintaquark.common.jit.structs import Structs
@@ -88,6 +88,8 @@ def _add_product(sums: Matrix, left: Matrix, right: Matrix) -> None:
 
 def linear(inputs: Float32s, weight: Float32s, bias: Float32s) -> Float32s:
     """torch's `linear`. Unlike with BLAS, its rounding does not depend on the threads."""
+    if len(weight) > 2 * MAX_KERNEL_WIDTH:  # such rows would not fit the registers
+        return np.einsum("...i,oi->...o", inputs, weight) + bias  # type: ignore[no-any-return]
     if inputs.shape[-1] != weight.shape[1]:
         raise ValueError(f"a layer for {weight.shape[1]} inputs was given {inputs.shape[-1]}")
     outputs = np.empty((*inputs.shape[:-1], len(weight)), np.float32)

@@ -4,7 +4,8 @@
 
 Each rung meets the rungs just below it. Matches between distant rungs are clean sweeps, which say
 nothing. The file is written after every match, and matches that it already holds are not replayed.
-The published ratings are frozen, so write to a new file to check them.
+Ratings that it already holds stay as they are, and new rungs are rated relative to the top one of
+those. So write to a new file to check the published ratings.
 """
 
 import argparse
@@ -31,7 +32,7 @@ def schedule(game: str, most_games: int) -> list[tuple[int, int, int]]:
     for gap in (1, 2):
         for level in range(gap, top + 1):
             games = 4000 if level <= advanced else 1000 if level <= advanced + 3 else 400
-            if game == "quinta" and level == top and gap > 1:
+            if game == "quinta" and gap > 1 and level >= RUNGS[game].index("champion-v1"):
                 continue  # it would take as long as all the other matches together
             matches.append((level, level - gap, min(games, most_games) // gap))
     return matches
@@ -50,6 +51,14 @@ def fitted(game: str, matches: list[dict[str, Any]]) -> dict[str, Any]:
         "elo": [round(rating.elo) for rating in ratings],
         "intervals": [[round(end) for end in rating.interval] for rating in ratings],
     }
+
+
+def extended(published: dict[str, Any], fit: dict[str, Any]) -> dict[str, Any]:
+    """The published ratings, and after them those of the fit's further rungs."""
+    if not (count := len(published.get("elo", ()))):
+        return fit
+    shift = published["elo"][-1] - fit["elo"][count - 1]
+    return {name: published[name] + (np.array(fit[name]) + shift)[count:].tolist() for name in fit}
 
 
 def save(path: Path, scale: str, entry: dict[str, Any]) -> None:
@@ -76,7 +85,8 @@ def main() -> None:
             print(f"{level} against {other}: {result.score:.1%} of {games}", flush=True)
             entry["matches"].append({"levels": [level, other], "seed": seed, "pairs": result.pairs})
             save(path, scale, entry)
-    save(path, scale, fitted(start.name, entry["matches"]) | {"matches": entry["matches"]})
+    ratings = extended(entry, fitted(start.name, entry["matches"]))
+    save(path, scale, ratings | {"matches": entry["matches"]})
 
 
 if __name__ == "__main__":

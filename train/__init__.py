@@ -9,11 +9,13 @@ from quintaquark.train.policies import (  # noqa: E402
     QuarkGridPolicy,
     QuarkPolicy,
     QuintaFeatures,
+    QuintaGraphPolicy,
     QuintaPolicy,
 )
 from quintaquark.train.ppo.curriculum import LadderCurriculum  # noqa: E402
 from quintaquark.train.ppo.imitation import imitate  # noqa: E402
 from quintaquark.train.run import train  # noqa: E402
+from quintaquark.train.soap import Soap  # noqa: E402
 from quintaquark.train.sweeps.results import SweepResult  # noqa: E402
 from quintaquark.train.sweeps.sweep import sweep  # noqa: E402
 
@@ -23,7 +25,9 @@ __all__ = [
     "QuarkGridPolicy",
     "QuarkPolicy",
     "QuintaFeatures",
+    "QuintaGraphPolicy",
     "QuintaPolicy",
+    "Soap",
     "SweepResult",
     "imitate",
     "sweep",

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from quintaquark.baselines.checkpoints import KINDS, MAX_WIDTH
+from quintaquark.baselines.checkpoints import KINDS, MAX_KERNEL_WIDTH, MAX_WIDTH
 from quintaquark.baselines.quinta.networks.lines import WIDTH
 from quintaquark.common.files import PathLike, expanded, read_text
 from quintaquark.common.validation import parse_toml, validated
@@ -98,8 +98,6 @@ class Ppo(_Section):
     optimizer: Optimizer = "adamw"
     #: Whether the next rollout is played during each update.
     overlap: bool = False
-    #: The share of a rollout that an epoch learns from.
-    update_share: float = Field(default=1.0, gt=0, le=1)
     #: The chance that a lost game is played again, from shortly before its end.
     retry: Fraction
     #: If above 0, rewards are scaled to returns of unit variance and clipped to this.
@@ -171,8 +169,8 @@ class Zero(Rounds):
 
     @model_validator(mode="after")
     def _searchable(self) -> Self:
-        if self.network == "lines" and self.width > WIDTH:
-            raise ValueError(f"the width of a lines network must be {WIDTH} or less")
+        if self.width > (most := WIDTH if self.network == "lines" else MAX_KERNEL_WIDTH):
+            raise ValueError(f"the width of a {self.network} network must be {most} or less")
         return self
 
 

@@ -1,10 +1,16 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 
+from quintaquark.baselines.checkpoints import Checkpoint, ModelConfig
+from quintaquark.baselines.network_player import as_arrays, build_network
+from quintaquark.baselines.quinta.mcts import TreePlayer
+from quintaquark.baselines.quinta.networks import bake
 from quintaquark.baselines.quinta.networks.graph import KIND_BITS, graph_of
 from quintaquark.baselines.quinta.networks.torch_modules import GraphNetwork
-from quintaquark.games import Batch, Quinta
+from quintaquark.games import Batch, Quinta, UsageError
 
 
 def planes(size, plies, count=5):
@@ -64,3 +70,36 @@ def test_the_kernels_and_their_gradients_equal_plain_torch(width, threads):
         with torch.no_grad():
             results.append([logits, places, summary, function(seen)[0], *gradients])
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-3)
+
+
+def test_a_network_too_wide_for_the_kernels_still_rates_but_does_not_search():
+    config = ModelConfig(
+        game="quinta", size=9, encoding="point", network="graph", width=130, depth=1
+    )
+    network, seen = build_network(config), torch.from_numpy(planes(9, 6, 2))
+    with torch.no_grad():
+        baked = network(seen).logits
+    torch.testing.assert_close(baked, network(seen).logits, atol=1e-4, rtol=1e-4)
+    with pytest.raises(UsageError, match="width 128 or less"):
+        bake(config, as_arrays(network.state_dict()))
+
+
+@pytest.mark.parametrize(("width", "depth"), [(6, 1), (32, 5)])
+def test_integers_give_nearly_what_floats_do(width, depth):
+    torch.manual_seed(0)
+    shape = {"network": "graph", "width": width, "depth": depth, "precision": "int16"}
+    config = ModelConfig(game="quinta", size=19, encoding="point", **shape)
+    network, games = build_network(config), Batch(Quinta(), 6)
+    games.reset(opening_plies=17, seed=0)
+    with torch.no_grad():
+        network.logit.weight *= 4
+        output = network(torch.from_numpy(games.observe()[0]))
+    player = TreePlayer(
+        "int16", Checkpoint(Path(), config, as_arrays(network.state_dict()), ""), 0, 0
+    )
+    for game, logits, value in zip(games, output.logits[:, 0], output.values, strict=True):
+        ours = player.assess(game)
+        rated = ours.probabilities > 0
+        errors = np.log(ours.probabilities[rated]) - logits[rated].log_softmax(0).numpy()
+        assert abs(errors).max() < 0.1 * logits[rated].std().item() + 0.02
+        assert ours.value == pytest.approx(value.tanh().item(), abs=0.02)

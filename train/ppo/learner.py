@@ -11,6 +11,7 @@ from stable_baselines3.common.utils import ConstantSchedule, update_learning_rat
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from quintaquark.baselines.checkpoints import FORMAT, KINDS, ModelConfig, Tensors
+from quintaquark.baselines.layers_torch import Network
 from quintaquark.baselines.network_player import OwnNetwork, as_arrays, as_tensors, evaluating
 from quintaquark.baselines.player import FAULTS, describe
 from quintaquark.baselines.spaces import observe
@@ -73,7 +74,6 @@ class PpoLearner(Learner):
         env: VecEnv = self._scaler if clip_reward else self._scoring
         if config.team:
             policy, env = PiecePolicy, PieceRewards(env, config.team)
-            settings["update_share"] = 1  # a step has many advantages, one for each piece
         optimizer = Soap if settings.pop("optimizer") == "soap" else torch.optim.AdamW
         self._model = RecipePpo(
             policy,
@@ -91,6 +91,8 @@ class PpoLearner(Learner):
         self._model.set_logger(Logger(None, []))
         self._policy = self._model.policy
         self.network, self.optimizer = self._policy.network, self._policy.optimizer
+        if kind:
+            _compile(self.network, self._games.games)
         self._league = config.league and League(
             config.league, self.model_config, self.network, opponent
         )
@@ -205,6 +207,15 @@ def _model_config(config: PpoConfig, games: Batch) -> ModelConfig:
     elif "depth" not in KINDS[config.network.kind].options:
         del network["depth"]  # the recipe's, which was for another kind
     return validated(ModelConfig, fields | network, "network.kind", FORMAT)
+
+
+def _compile(network: Network, games: Batch) -> None:
+    """Run one of our networks both ways, so that no kernel is compiled on the budget's clock."""
+    observations = as_tensors(games.select([0]).observe()[0], network.device)
+    network(observations).logits.sum().backward()
+    network.zero_grad()
+    with evaluating(network):
+        network(observations)
 
 
 def _require_trainable(model_config: ModelConfig) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from quintaquark.baselines.checkpoints import Tensors
+from quintaquark.baselines.checkpoints import MAX_DEPTH, MAX_KERNEL_WIDTH, Tensors
 from quintaquark.baselines.layers import (
     Int32s,
     aligned_empty,
@@ -54,6 +54,7 @@ from quintaquark.baselines.quinta.networks.patterns import (
     embed_patterns,
     pattern_inputs,
 )
+from quintaquark.common.errors import whole_number
 from quintaquark.common.jit.vectors import as_rows
 from quintaquark.common.threads import spread
 from quintaquark.games.quinta.encoding import encoding
@@ -246,10 +247,10 @@ def _owners(offsets: Any) -> Any:
 
 
 class GraphNetwork(PatternNetwork):
-    has_threads = True
-
     def __init__(self, width: int = 32, depth: int = 3) -> None:
+        whole_number("depth", depth, 1, MAX_DEPTH)
         super().__init__(width, len(CENTRES))
+        self.has_threads = width <= MAX_KERNEL_WIDTH
         gates = torch.randn(depth, KINDS, width) / 10
         gates[:, ITSELF] = 1
         self.gates = nn.Parameter(gates)
@@ -259,7 +260,7 @@ class GraphNetwork(PatternNetwork):
 
     def forward(self, observation: Tensor) -> Output:
         planes = checked_planes(observation)
-        in_kernels = self.gates.is_cpu and self.gates.dtype == torch.float32
+        in_kernels = self.has_threads and self.gates.is_cpu and self.gates.dtype == torch.float32
         logits, places, summary = (self._by_kernels if in_kernels else self._by_torch)(planes)
         return self.output(observation, logits, places, summary)
 
