@@ -40,7 +40,9 @@ CAPTURE, FLEE, HUNT, ADVANCE, HOLD = range(len(NAMES))
 UNASSIGNED = len(NAMES)
 
 _rows, _cols = np.divmod(np.arange(SQUARES, dtype=np.int16), SIZE)
-DISTANCE = (abs(_rows[:, None] - _rows) + abs(_cols[:, None] - _cols)).astype(np.int8)
+#: Each square's distance to a row and to a column. Unlike `DISTANCE`, they fit the nearest cache.
+_TO_ROW, _TO_COL = (abs(np.arange(SIZE)[:, None] - at).astype(np.int8) for at in (_rows, _cols))
+DISTANCE = _TO_ROW[_rows] + _TO_COL[_cols]
 FAR = 63
 _CLASSES = len(STRENGTHS)
 #: Distance field k gives each square's distance to the nearest enemy of the k weakest strengths.
@@ -129,8 +131,10 @@ def _attack(
             for way in range(FACINGS):
                 threat[FACED[square, way]] += strength
             field = (lowest_bit(strength) + 1) * SQUARES
+            row, col = divmod(square, SIZE)
             for other in range(SQUARES):
-                fields[field + other] = min(fields[field + other], DISTANCE[square, other])
+                distance = np.int8(_TO_ROW[row, other] + _TO_COL[col, other])
+                fields[field + other] = min(fields[field + other], distance)
     for index in range(2 * SQUARES, _FIELDS):
         fields[index] = min(fields[index], fields[index - SQUARES])
 
@@ -178,7 +182,7 @@ def _plan(
         target = FACED[start, best & 3]
         flees = careful & (threat[start] > strength) & (best >> 24 == 0)
         tactic = select(flees, FLEE, select(hunts, HUNT, ADVANCE))
-        tactics[slot] = select(is_open[target], tactic, HOLD)
+        tactics[slot] = tactic + (HOLD - tactic) * (1 - is_open[target])
         is_open[target] = 0
 
 

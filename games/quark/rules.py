@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.common.jit import inlined, kernel
-from quintaquark.common.jit.intrinsics import bits_above, fill_bytes, pop_bit, scratch, select
+from quintaquark.common.jit.intrinsics import bits_above, fill_bytes, int64, pop_bit, scratch
 from quintaquark.common.rng import counter_hash
 from quintaquark.games.rules import (
     DEADLOCK,
@@ -30,7 +30,6 @@ STRENGTHS = (1, 2, 4, 8)
 UP, RIGHT, DOWN, LEFT = range(4)
 FACINGS = 4
 VACANT = -1
-_SLOTS_AND_VACANT = SLOTS + 1
 
 _rows, _cols = np.divmod(np.arange(SQUARES), SIZE)
 #: The square that a piece faces. At the wall it is the piece's own: a friend, so it stays.
@@ -145,29 +144,33 @@ def play(state: QuarkState, move: int) -> None:
     side = state.mover
     strength, square, slot_at = state.strength[side], state.square[side], state.slot_at[side]
     best_claim, claim = scratch(SQUARES, np.int16), scratch(SLOTS, np.int16)
-    targets, damage = scratch(SLOTS, np.uint8), scratch(_SLOTS_AND_VACANT, np.int8)
+    targets, damage = scratch(SLOTS, np.uint8), scratch(SLOTS, np.int8)
     fill_bytes(best_claim, 0, 2 * SQUARES)
-    fill_bytes(damage, 0, _SLOTS_AND_VACANT)
+    fill_bytes(damage, 0, SLOTS)
 
     # Everything is judged on the board as it stood, so nothing moves until all have been seen.
-    slots = living_slots(state, side)
+    slots, attackers, walkers = living_slots(state, side), 0, 0
     while slots:
         slot, slots = pop_bit(slots)
         state.facing[side, slot] = facing_in(move, slot)
         targets[slot] = target = FACED[square[slot], facing_in(move, slot)]
-        damage[foe_slot_at(state, side, target)] += strength[slot]
-        claim[slot] = precedence(strength[slot], square[slot]) * is_empty(state, side, target)
-        best_claim[target] = max(best_claim[target], claim[slot])
-
-    slots = living_slots(state, side)
+        attackers |= int64(foe_slot_at(state, side, target) != VACANT) << slot
+        walkers |= int64(is_empty(state, side, target)) << slot
+    while attackers:
+        slot, attackers = pop_bit(attackers)
+        damage[foe_slot_at(state, side, targets[slot])] += strength[slot]
+    slots = walkers
     while slots:
         slot, slots = pop_bit(slots)
-        start, target = square[slot], targets[slot]
-        slot_at[start] = VACANT
-        moves = (claim[slot] != 0) & (claim[slot] == best_claim[target])
-        square[slot] = select(moves, target, start)
-        slot_at[square[slot]] = slot
+        claim[slot] = precedence(strength[slot], square[slot])
+        best_claim[targets[slot]] = max(best_claim[targets[slot]], claim[slot])
 
+    while walkers:
+        slot, walkers = pop_bit(walkers)
+        if claim[slot] == best_claim[targets[slot]]:
+            slot_at[square[slot]] = VACANT
+            slot_at[targets[slot]] = slot
+            square[slot] = targets[slot]
     victims = bits_above(damage, SLOTS, 0)
     while victims:
         slot, victims = pop_bit(victims)
