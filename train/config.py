@@ -98,6 +98,8 @@ class Ppo(_Section):
     optimizer: Optimizer = "adamw"
     #: Whether the next rollout is played during each update.
     overlap: bool = False
+    #: Whether the first games start at random stages, if they have a turn limit.
+    stagger: bool = False
     #: The chance that a lost game is played again, from shortly before its end.
     retry: Fraction
     #: If above 0, rewards are scaled to returns of unit variance and clipped to this.

@@ -9,6 +9,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
+from quintaquark.baselines import load_player
 from quintaquark.common.errors import UsageError
 from quintaquark.envs.options import GameEnvSpec
 from quintaquark.envs.sb3 import Sb3Env
@@ -18,6 +19,8 @@ from quintaquark.games.rules import Int64s
 
 #: A retry starts at most this many of the agent's moves before the end.
 MAX_TAKEN_BACK = 10
+#: A staggered game starts at most this many turns in.
+MAX_STAGGER = 200
 #: The metrics are means over so many of the latest games.
 WINDOW = 1000
 
@@ -39,19 +42,39 @@ class RetryingEnv(Sb3Env):
     """Takes the agent back into the games that it loses.
 
     An agent that wins nine games in ten learns little from most of them. Shortly before a loss,
-    its choices matter, and a second try tells them apart. The last `info` of a retried game has
-    `retry` set, so that scores can leave it out.
+    its choices matter, and a second try tells them apart. The last `info` of a retried or staggered
+    game has `retry` set, so that scores can leave it out.
+
+    With `stagger`, Advanced plays each first game for a random share of its turn limit. Games that
+    mostly reach that limit would otherwise stay in step, and a rollout would show one stage only.
     """
 
-    def __init__(self, spec: GameEnvSpec, n_envs: int, retry: float, /, **options: Any) -> None:
+    def __init__(
+        self, spec: GameEnvSpec, n_envs: int, retry: float, stagger: bool = False, /, **options: Any
+    ) -> None:
         super().__init__(spec, n_envs, **options)
-        self._retry = retry
+        self._retry, self._stagger = retry, stagger
         self._retrying = np.zeros(n_envs, np.bool_)
         self._rng = np.random.default_rng()
 
     def seed(self, seed: int | None = None) -> Any:
         self._rng = np.random.default_rng(seed)
         return super().seed(seed)
+
+    def reset(self) -> Observation:
+        observation, limit = super().reset(), self.games[0].options.get("max_turns")
+        self._retrying[:] = False
+        if not (self._stagger and limit):
+            return observation
+        games, starts = self.games.select(np.arange(self.num_envs)), [{} for _ in self._retrying]
+        advanced = load_player("advanced", games[0])
+        plies = 2 * self._rng.integers(min(limit, MAX_STAGGER), size=self.num_envs)
+        for ply in range(plies.max() + 1):
+            for slot in np.flatnonzero((plies == ply) & ~games.over):
+                starts[slot], self._retrying[slot] = {"game": games[slot].copy()}, True
+            games.play(advanced.act_batch(games, self._rng.integers(2**62, size=self.num_envs)))
+        self.set_options(starts)
+        return super().reset()
 
     def choose_starts(self, ended: Int64s, infos: list[dict[str, Any]]) -> dict[int, Game]:
         sides = self.sides[ended]

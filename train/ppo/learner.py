@@ -48,7 +48,9 @@ class PpoLearner(Learner):
         spec, retry = ENV_SPECS[config.env.id], settings.pop("retry")
         # Only we read `info`, and the league needs the opponents' names in it.
         options = {"threads": 1} | {key: options[key] for key in options if key != "info"}
-        self._games = RetryingEnv(spec, config.env.n_envs, retry, **options)
+        self._games = RetryingEnv(
+            spec, config.env.n_envs, retry, settings.pop("stagger"), **options
+        )
         self.model_config = _model_config(config, self._games.games)
         opponent = options.get("opponent", "advanced")
         named = opponent if isinstance(opponent, str) else "a pool"
