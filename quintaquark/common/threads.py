@@ -1,6 +1,7 @@
 """Threads for kernels that release the GIL.
 
-A step takes about as long as `concurrent.futures` needs to hand it over, hence bare queues.
+`concurrent.futures` is slow to hand over short work, hence bare queues. An environment's step is
+shorter still, and has the threads of `jit/pool.py`.
 """
 
 import contextlib
@@ -8,7 +9,9 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 _jobs: SimpleQueue[Any] = SimpleQueue()
 _threads: list[threading.Thread] = []
@@ -44,19 +47,16 @@ def _attempt(
         results.put(error)
 
 
-def spread(
-    function: Callable[..., Any], arguments: tuple[Any, ...], bounds: list[int]
-) -> list[Any]:
-    """Call `function(*arguments, first, stop)` for each span of `bounds`, the first one here."""
-    spans = len(bounds) - 1
-    while len(_threads) < spans - 1:
+def spread(function: Callable[[int], Result], count: int) -> list[Result]:
+    """`function` of each number below `count`, all at once. This thread takes the first."""
+    while len(_threads) < count - 1:
         _threads.append(threading.Thread(target=_serve, args=(_jobs,), daemon=True))
         _threads[-1].start()
-    results: SimpleQueue[Any] = SimpleQueue()
-    for span in range(1, spans):
-        _jobs.put((function, (*arguments, bounds[span], bounds[span + 1]), results))
-    _attempt(function, (*arguments, bounds[0], bounds[1]), results)
-    gathered = [results.get() for _ in range(spans)]
+    results: list[SimpleQueue[Any]] = [SimpleQueue() for _ in range(count)]
+    for number in range(1, count):
+        _jobs.put((function, (number,), results[number]))
+    _attempt(function, (0,), results[0])
+    gathered = [result.get() for result in results]
     for result in gathered:
         if isinstance(result, BaseException):
             raise result

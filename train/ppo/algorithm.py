@@ -31,8 +31,8 @@ class RecipePpo(MaskablePPO):
             with torch.random.fork_rng(devices=[]):
                 self._actor = type(self.policy)(*spaces, self.lr_schedule, **self.policy_kwargs)
             # Its own, since the update may draw from torch's meanwhile.
-            self._actor.to(self.device).generator = torch.Generator(self.device)
-            self._actor.generator.manual_seed(self.seed or 0)
+            generator = torch.Generator(self.device).manual_seed(self.seed or 0)
+            self._actor.to(self.device).generator = generator
             # `reset` gives a buffer new arrays, so a shallow copy will do.
             self._next_buffer = copy.copy(self.rollout_buffer)
 
@@ -61,7 +61,8 @@ class RecipePpo(MaskablePPO):
             masks = np.array(env.env_method("action_masks"))
             chosen, values, log_probs = actor(self._tensors(observations), action_masks=masks)
             actions = chosen.numpy(force=True)
-            following, rewards, dones, infos = env.step(actions)
+            step: Any = env.step(actions)
+            following, rewards, dones, infos = step
             self.num_timesteps += self.n_envs
             callback.update_locals({"dones": dones, "infos": infos})
             callback.on_step()

@@ -66,11 +66,12 @@ class RetryingEnv(Sb3Env):
         self._retrying[:] = False
         if not (self._stagger and limit):
             return observation
-        games, starts = self.games.select(np.arange(self.num_envs)), [{} for _ in self._retrying]
+        games = self.games.select(np.arange(self.num_envs))
+        starts: list[dict[str, Game]] = [{} for _ in self._retrying]
         advanced = load_player("advanced", games[0])
         plies = 2 * self._rng.integers(min(limit, MAX_STAGGER), size=self.num_envs)
         for ply in range(plies.max() + 1):
-            for slot in np.flatnonzero((plies == ply) & ~games.over):
+            for slot in np.flatnonzero((plies == ply) & ~games.over).tolist():
                 starts[slot], self._retrying[slot] = {"game": games[slot].copy()}, True
             games.play(advanced.act_batch(games, self._rng.integers(2**62, size=self.num_envs)))
         self.set_options(starts)

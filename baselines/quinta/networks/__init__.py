@@ -48,6 +48,6 @@ def _by_kind(network: Any, state: Any, board: Any, points: Any, work: Any) -> An
     of_its_kind = _kernels_for(network).evaluate
 
     def call(network: Any, state: Any, board: Any, points: Any, work: Any) -> float:
-        return of_its_kind(network, state, board, points, work)
+        return of_its_kind(network, state, board, points, work)  # type: ignore[no-any-return]
 
     return call

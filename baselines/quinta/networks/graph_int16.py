@@ -19,7 +19,7 @@ from quintaquark.baselines.quinta.networks.graph import (
 )
 from quintaquark.baselines.quinta.networks.patterns import LineBoard, score_row, value_of
 from quintaquark.common.jit import inlined, kernel
-from quintaquark.common.jit.intrinsics import scratch
+from quintaquark.common.jit.intrinsics import int32, scratch
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.jit.vectors import (
     as_floats,
@@ -120,7 +120,7 @@ def _add_to_features(work: Activations, node: int, sums: Vector, bits: int) -> N
 
 @inlined
 def _mix(network: Weights, work: Activations, nodes: int, layer: int, context: Vector) -> None:
-    pairs, bits = row_length(work.message_pairs), np.int32(network.bits[0, layer])
+    pairs, bits = row_length(work.message_pairs), int32(network.bits[0, layer])
     for node in range(0, nodes, 4):
         a = b = c = d = context
         for pair in range(pairs):

@@ -4,8 +4,8 @@ Both play any board size. Points far from every stone share one logit, which sav
 """
 
 import threading
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import torch
@@ -61,7 +61,6 @@ from quintaquark.games.quinta.encoding import encoding
 from quintaquark.games.quinta.lines import CELLS, MAX_SIZE, MIN_SIZE
 from quintaquark.games.rules import Int8s, Int64s
 
-Result = TypeVar("Result")
 #: Fewer positions than this are not worth a thread.
 _LEAST_SHARD = 16
 _BAKING = threading.Lock()
@@ -198,12 +197,6 @@ class _Shard:
         )
 
 
-def _at_once(function: Callable[[int], Result], count: int) -> list[Result]:
-    """`function` of each number below `count`, each on a thread of its own."""
-    results = dict(spread(lambda k, _: (k, function(k)), (), list(range(count + 1))))
-    return [results[k] for k in range(count)]
-
-
 def _as_layers(tensors: Iterable[Tensor]) -> Layers:
     return Layers(*(as_rows(one.detach().flatten(0, -2).contiguous().numpy()) for one in tensors))
 
@@ -217,13 +210,13 @@ class _GraphLayers(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor]:
         ctx.save_for_backward(*tensors)
         ctx.shards, ctx.numbers, weights = shards, numbers, _as_layers(tensors)
-        _at_once(lambda k: shards[k].forward(weights, numbers, keep), len(shards))
+        spread(lambda k: shards[k].forward(weights, numbers, keep), len(shards))
         logits, summary = map(np.concatenate, zip(*(one.outputs for one in shards), strict=True))
         width = tensors[0].shape[1]
         return torch.from_numpy(logits), torch.from_numpy(summary["row"]).view(-1, 2 * width)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
+    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad_logits: Tensor, grad_summary: Tensor) -> tuple[Tensor | None, ...]:
         shards, tensors = ctx.shards, Layers(*ctx.saved_tensors)
         weights = _as_layers(tensors._replace(mix=tensors.mix.mT, context=tensors.context.mT))
@@ -233,7 +226,7 @@ class _GraphLayers(torch.autograd.Function):
         grads = [
             Outputs(a.numpy(), as_rows(b.numpy())) for a, b in zip(logits, summaries, strict=True)
         ]
-        _at_once(lambda k: shards[k].backward(weights, ctx.numbers, grads[k]), len(shards))
+        spread(lambda k: shards[k].backward(weights, ctx.numbers, grads[k]), len(shards))
         sums = (sum(one.grads[k]["row"] for one in shards) for k in range(len(tensors)))
         shaped = (
             torch.from_numpy(one).view(like.shape) for one, like in zip(sums, tensors, strict=True)
@@ -268,18 +261,18 @@ class GraphNetwork(PatternNetwork):
         """The nodes' logits, their places among all logits, and each position's summary."""
         count = max(1, min(self.threads, len(planes) // _LEAST_SHARD))
         bounds = [len(planes) * k // count for k in range(count + 1)]
-        shards = _at_once(lambda k: _Shard(planes[bounds[k] : bounds[k + 1]]), count)
+        shards = spread(lambda k: _Shard(planes[bounds[k] : bounds[k + 1]]), count)
         used = np.logical_or.reduce([self.used_rows(one.graph.bags) for one in shards])
         if keep := torch.is_grad_enabled():
             table, numbers = self._table(np.flatnonzero(used)), used.cumsum(dtype=np.int32) - 1
         else:
             table, numbers = self._baked_table(used), _EVERY_ROW
         mix, context = (
-            torch.stack([layer.weight for layer in layers]).mT
+            torch.stack([layer.get_parameter("weight") for layer in layers]).mT
             for layers in (self.mix, self.context)
         )
-        bias = torch.stack([layer.bias for layer in self.context])
-        logits, summary = _GraphLayers.apply(
+        bias = torch.stack([layer.get_parameter("bias") for layer in self.context])
+        logits, summary = _GraphLayers.apply(  # type: ignore[no-untyped-call]
             shards, numbers, keep, table, self.gates, mix, context, bias, self.logit.weight
         )
         area = planes.shape[-1] ** 2
