@@ -81,7 +81,7 @@ def test_each_living_piece_is_a_sample_with_its_own_return():
     learner = PpoLearner(load_config("quark-team", BRIEF | settings))
     learner.begin(0)
     model = learner._model
-    model.learn(1)
+    model.learn_once(None)
     buffer = model.rollout_buffer
     # After an update these are by environment, step and slot.
     alive, returns = (
