@@ -53,7 +53,10 @@ def test_a_class_gets_the_options_that_the_user_gave_and_none_of_a_recipes(tmp_p
     assert load_config(file) == config
     file.write_text('extends = "quinta"\n[network]\nwidth = 5\n')
     assert options_of(load_config(file, mine)) == {"width": 5}
-    assert options_of(load_config("quark", {"network.kind": "grid"})) == {"width": 32}
+    assert options_of(load_config("quark", {"network.kind": "grid"})) == {
+        "width": 16,
+        "depth": None,
+    }
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3 import DQN
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.quinta.networks.torch_modules import LineNetwork
+from quintaquark.baselines.quinta.networks.torch_modules import GraphNetwork
 from quintaquark.games import Batch, Quark, UsageError
 
 
@@ -55,9 +55,9 @@ def test_a_network_opponent_is_asked_once_a_step_and_plays_as_in_single_envs(run
     options = {"opponent": f"{run},temperature=1", "opening_plies": 2}
     native = gymnasium.make_vec("Quinta-v0", 6, **options)
     plain = gymnasium.make_vec("Quinta-v0", 6, vectorization_mode="sync", **options)
-    forward, asked = LineNetwork.forward, []
+    forward, asked = GraphNetwork.forward, []
     monkeypatch.setattr(
-        LineNetwork, "forward", lambda self, obs: asked.append(len(obs)) or forward(self, obs)
+        GraphNetwork, "forward", lambda self, obs: asked.append(len(obs)) or forward(self, obs)
     )
     result = native.reset(seed=4)
     assert data_equivalence(result, plain.reset(seed=4), exact=True)
