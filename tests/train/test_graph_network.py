@@ -1,3 +1,4 @@
+import copy
 from pathlib import Path
 
 import numpy as np
@@ -103,3 +104,13 @@ def test_integers_give_nearly_what_floats_do(width, depth):
         errors = np.log(ours.probabilities[rated]) - logits[rated].log_softmax(0).numpy()
         assert abs(errors).max() < 0.1 * logits[rated].std().item() + 0.02
         assert ours.value == pytest.approx(value.tanh().item(), abs=0.02)
+
+
+def test_what_it_has_rated_before_changes_no_output():
+    torch.manual_seed(0)
+    network, first, second = GraphNetwork(32, 1), planes(9, 4), torch.from_numpy(planes(9, 16))
+    fresh = copy.deepcopy(network)
+    with torch.inference_mode():
+        network(torch.from_numpy(first))
+    with torch.no_grad():
+        assert torch.equal(network(second).logits, fresh(second).logits)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from quintaquark.baselines.checkpoints import MAX_DEPTH, MAX_KERNEL_WIDTH, Tensors
+from quintaquark.baselines.checkpoints import MAX_DEPTH, MAX_KERNEL_WIDTH
 from quintaquark.baselines.layers import (
     Int32s,
     aligned_empty,
@@ -86,8 +86,8 @@ class PatternNetwork(Network):
         self.pattern = mlp(self.inputs.shape[-1], 2 * width, 2 * width, width)
         self.score = nn.Parameter(torch.zeros(SCORES, width))
         self._centres = centres
-        #: The weights, their table, which of its rows are filled in, and the weights as arrays.
-        self._baked: tuple[Tensor, Tensor, Any, Tensors] | None = None
+        #: The weights, their table, and which of its rows are filled in.
+        self._baked: tuple[bytes, Any, Any] | None = None
 
     def add_heads(self) -> None:
         """Last, since a saved optimiser knows the parameters by their order."""
@@ -112,24 +112,23 @@ class PatternNetwork(Network):
     @torch.no_grad()
     def _baked_table(self, used: Any) -> Tensor:
         """The whole table, with at least the `used` rows. They are kept while the weights stay."""
-        weights = nn.utils.parameters_to_vector([self.score, *self.pattern.parameters()])
+        parameters = {"score": self.score, **dict(self.pattern.named_parameters("pattern"))}
+        tensors = {name: one.float().numpy(force=True) for name, one in parameters.items()}
+        weights = b"".join(one.tobytes() for one in tensors.values())
         with _BAKING:
-            baked = self._baked
-            if not (baked and baked[0].device == weights.device and torch.equal(baked[0], weights)):
-                table = weights.new_zeros(len(used), self.width)
-                table[FIRST_SCORE:TABLE_ROWS] = self.score
+            if self._baked is None or self._baked[0] != weights:
+                table = np.zeros((len(used), self.width), np.float32)
                 known = np.zeros(len(used), np.bool_)
-                known[FIRST_SCORE:TABLE_ROWS] = True
-                tensors = {
-                    name: one.float().numpy(force=True) for name, one in self.named_parameters()
-                }
-                baked = self._baked = weights, table, known, tensors
-            _, table, known, tensors = baked
+                table[FIRST_SCORE:TABLE_ROWS], known[FIRST_SCORE:TABLE_ROWS] = (
+                    tensors["score"],
+                    True,
+                )
+                self._baked = weights, table, known
+            _, table, known = self._baked
             if len(rows := np.flatnonzero(used & ~known)):
                 inputs = pattern_inputs(self._centres)[:, rows - SCORES * (rows >= TABLE_ROWS)]
-                table[rows] = self.tensor(embed_patterns(tensors, inputs, linear)).to(table.dtype)
-                known[rows] = True
-        return table
+                table[rows], known[rows] = embed_patterns(tensors, inputs, linear), True
+        return self.tensor(table).to(self.score.dtype)
 
     def used_rows(self, bags: Any) -> Any:
         """For each row of the table, whether a bag has it."""
