@@ -24,6 +24,7 @@ FORMAT = 1
 MAX_WIDTH = 1024
 #: Kernels are compiled for the width of the kinds that they run, and hold a row in registers.
 MAX_KERNEL_WIDTH, MAX_DEPTH = 128, 16
+MOST_PLIES = 4
 _CURE = "use one of the run's checkpoints/ or a fresh copy"
 
 PolicyKind = Literal["lines", "pieces", "grid"]
@@ -88,7 +89,7 @@ KINDS = {
         ("face",),
         ("width",),
         "quark.networks.torch_modules:RiskNetwork",
-        "quark.risk_search:RiskPlayer",
+        "quark.risk_player:RiskPlayer",
         widths=range(2, MAX_KERNEL_WIDTH + 1),
         has_policy=False,
     ),
@@ -117,6 +118,8 @@ class ModelConfig(BaseModel):
     depth: int | None = Field(default=None, ge=1, le=MAX_DEPTH)
     #: How the tree search runs a graph network, if not in floats.
     precision: Literal["int16"] | None = None
+    #: The plies of each line that a risk network's player weighs. Without it, it weighs no lines.
+    plies: int | None = Field(default=None, ge=1, le=MOST_PLIES)
     #: For a user's class: its keyword arguments, and the environment's that shape its spaces.
     options: dict[str, JsonValue] | None = None
     max_turns: int | None = None
@@ -127,6 +130,8 @@ class ModelConfig(BaseModel):
         name, kind = self.network, self.kind
         if self.precision and (name != "graph" or (self.width or 0) % 2):
             raise ValueError("only a graph network of even width can run in int16")
+        if self.plies and name != "risks":
+            raise ValueError("only a risks network takes plies")
         if kind is None:
             if not IMPORT_PATH.fullmatch(name):
                 raise ValueError(

@@ -476,7 +476,7 @@ class _QuarkReview(_Review[Quark]):
     _CLEAR_GAIN, _SEEDS = 0.03, 4
 
     def __init__(self, judge: Judge, game: Quark, progress: Progress) -> None:
-        from quintaquark.baselines.quark.risk_search import RiskPlayer  # slow to import
+        from quintaquark.baselines.quark.risk_player import RiskPlayer  # slow to import
 
         super().__init__(judge, game, progress)
         self._risks = judge.player if isinstance(judge.player, RiskPlayer) else None

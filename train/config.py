@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from quintaquark.baselines.checkpoints import KINDS, MAX_KERNEL_WIDTH, MAX_WIDTH
+from quintaquark.baselines.checkpoints import KINDS, MAX_KERNEL_WIDTH, MAX_WIDTH, MOST_PLIES
 from quintaquark.baselines.quinta.networks.lines import WIDTH
 from quintaquark.common.files import PathLike, expanded, read_text
 from quintaquark.common.validation import parse_toml, validated
@@ -185,6 +185,10 @@ class Risk(Rounds):
     td_lambda: Fraction
     noise: Weight
     greed: float = Field(ge=1, le=100)
+    random_share: Fraction = 0.0
+    plies: int | None = Field(default=None, ge=1, le=MOST_PLIES)
+    #: If given, self-play looks only so far ahead. With 0 it weighs no lines.
+    self_play_plies: int | None = Field(default=None, ge=0, le=MOST_PLIES)
 
 
 class Config(_Section):
