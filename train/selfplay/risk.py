@@ -9,27 +9,33 @@ from torch import Tensor
 from torch.nn import functional
 
 from quintaquark.baselines.checkpoints import FORMAT, Checkpoint, ModelConfig, Tensors
+from quintaquark.baselines.quark.lookahead import memory_for
 from quintaquark.baselines.quark.networks.risks import (
     CLASSES,
     GONE,
     PIECES,
     SYMMETRIES,
     bake,
-    new_accumulator,
 )
-from quintaquark.baselines.quark.risk_search import RiskPlayer
+from quintaquark.baselines.quark.risk_player import RiskPlayer
 from quintaquark.common.rng import counter_hashes
 from quintaquark.common.validation import validated
 from quintaquark.games import Quark
 from quintaquark.games.quark.rules import SIZE
 from quintaquark.train.config import RiskConfig
 from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner, score_against
-from quintaquark.train.selfplay.risk_games import RiskExamples, RiskSettings, play_games
+from quintaquark.train.selfplay.risk_games import (
+    NO_OPPONENT,
+    RiskExamples,
+    RiskSettings,
+    Seat,
+    play_games,
+)
 
 #: The games in a part.
 PART = 8
-#: The curve's opponent. Advanced is beaten too soon to tell runs apart.
-_OPPONENT = "search-v0,nodes=500"
+#: The curve's opponents, from nothing and from given weights. Weaker ones tell no runs apart.
+_OPPONENT, _STRONG_OPPONENT = "search-v0,nodes=500", "champion-v1"
 _TEST_GAMES, _TEST_OPENING, _TEST_TURNS = 20, 4, 60
 
 
@@ -45,37 +51,44 @@ def _packed(examples: RiskExamples, count: int) -> Tensors:
 
 
 def part_maker(
-    model_config: ModelConfig, weights: Tensors, kernel_settings: RiskSettings, max_turns: int
+    model_config: ModelConfig,
+    weights: Tensors,
+    kernel_settings: RiskSettings,
+    max_turns: int,
+    opponent: Checkpoint | None = None,
 ) -> Callable[[int], Part]:
-    network, start = (
-        bake(weights, **model_config.network_options),
-        Quark(max_turns=max_turns).states,
-    )
+    network = frozen = bake(weights, **model_config.network_options)
+    start, opponent_plies = Quark(max_turns=max_turns).states, NO_OPPONENT
+    if opponent:
+        frozen = bake(opponent.tensors, **opponent.model_config.network_options)
+        opponent_plies = opponent.model_config.plies or 0
 
     def make(seed: int) -> Part:
         examples, seeds = _room_for(PART * 2 * max_turns), counter_hashes(seed, np.arange(PART))
-        accumulator, states = new_accumulator(network), start.repeat(2)
-        count = play_games(network, accumulator, start, states, kernel_settings, seeds, examples)
+        _, accumulators, states = memory_for(network, start)
+        seats = Seat(network, accumulators), Seat(*memory_for(frozen, start)[:2])
+        count = play_games(*seats, opponent_plies, start, states, kernel_settings, seeds, examples)
         return Part(_packed(examples, count), PART, count)
 
     return make
 
 
 class RiskLearner(SelfPlayLearner):
-    scored_by = f"against {_OPPONENT}, over {_TEST_TURNS} turns"
-
     def __init__(self, config: RiskConfig) -> None:
         self._settings = config.risk
+        self._rival = _STRONG_OPPONENT if config.risk.initial_weights else _OPPONENT
+        self.scored_by = f"against {self._rival}, over {_TEST_TURNS} turns"
         model_config = {"game": "quark", "size": SIZE, "encoding": "face", "network": "risks"}
-        shape = validated(ModelConfig, {**model_config, "width": config.risk.width}, "risk", FORMAT)
+        model_config |= config.risk.model_dump(include={"width", "plies"})
+        shape = validated(ModelConfig, model_config, "risk", FORMAT)
         super().__init__(config, config.risk, shape, _packed(_room_for(1), 1))
 
     def _maker(self, spent: float) -> tuple[Maker, tuple[Any, ...]]:
-        kernel_settings = RiskSettings(
-            *(getattr(self._settings, name) for name in RiskSettings._fields)
-        )
-        noise = kernel_settings.noise * (1 - spent)
-        return part_maker, (kernel_settings._replace(noise=noise), self._settings.max_turns)
+        given = self._settings
+        plies = (given.plies or 0) if given.self_play_plies is None else given.self_play_plies
+        kernel_settings = RiskSettings(**given.model_dump(include={*RiskSettings._fields}))
+        kernel_settings = kernel_settings._replace(noise=given.noise * (1 - spent), plies=plies)
+        return part_maker, (kernel_settings, given.max_turns, self._opponent)
 
     def _losses(self, examples: Tensors) -> tuple[Tensor, dict[str, Tensor]]:
         squares, kinds = examples["squares"], examples["kinds"]
@@ -90,6 +103,8 @@ class RiskLearner(SelfPlayLearner):
         return loss, {"value_loss": loss}
 
     def _score(self, seed: list[int]) -> float:
-        player = RiskPlayer("learner", Checkpoint(Path(), self.model_config, self.weights(), ""), 0)
+        # Without lookahead, which would take much of the budget and hide the network's progress.
+        shape = self.model_config.model_copy(update={"plies": None})
+        player = RiskPlayer("learner", Checkpoint(Path(), shape, self.weights(), ""), 0)
         start = Quark(max_turns=_TEST_TURNS, at_limit="adjudicate")
-        return score_against(_OPPONENT, player, start, _TEST_GAMES, _TEST_OPENING, seed)
+        return score_against(self._rival, player, start, _TEST_GAMES, _TEST_OPENING, seed)

@@ -4,16 +4,23 @@ from typing import NamedTuple
 
 from quintaquark.baselines.layers import Float32s, Weights
 from quintaquark.baselines.quark import classic
+from quintaquark.baselines.quark.aims import PLAIN, PULL, Aims, aims_in
+from quintaquark.baselines.quark.lookahead import best_line
 from quintaquark.baselines.quark.networks.risks import GONE, PIECES, Accumulator, Int16s
 from quintaquark.baselines.quark.risk_search import ALL_SLOTS, best_turn, load_turn
 from quintaquark.common.jit import entry, kernel
+from quintaquark.common.jit.intrinsics import int64
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash, randint, uniform
+from quintaquark.games.quark.layouts import deal
 from quintaquark.games.quark.rules import SLOTS, QuarkState, play, random_move, restart
 from quintaquark.games.rules import NOBODY, PLAYING, Int8s, Int64s
 
 #: The counters of a game's random numbers. Its plies use those from 0 up.
-_OPENING, _THINNING, _CLASSIC, _SIDE, _NOISE, _GREED = range(-1, -7, -1)
+_OPENING, _THINNING, _CLASSIC, _SIDE, _NOISE, _GREED, _RANDOM, _PIECES = range(-1, -9, -1)
+#: The fewest pieces a side of a random start.
+_FEWEST_PIECES = 4
+NO_OPPONENT = -1
 
 
 class RiskSettings(NamedTuple):
@@ -25,6 +32,16 @@ class RiskSettings(NamedTuple):
     td_lambda: float
     noise: float
     greed: float
+    random_share: float = 0.0
+    #: The plies of the lines that the learner weighs, or 0 for none.
+    plies: int = 0
+
+
+class Seat(NamedTuple):
+    """A network, and the accumulators that it searches with."""
+
+    network: Structs[Weights]
+    accumulators: Structs[Accumulator]
 
 
 class RiskExamples(NamedTuple):
@@ -36,8 +53,7 @@ class RiskExamples(NamedTuple):
 
 
 @kernel
-def _open(state: QuarkState, settings: RiskSettings, seed: int) -> None:
-    """Half of the games start with some pieces gone, or endgames would be rare."""
+def _thin(state: QuarkState, seed: int) -> None:
     thinning = counter_hash(seed, _THINNING)
     gone = max(0.0, 2 * uniform(thinning) - 1)
     for slot in range(1, SLOTS):
@@ -45,6 +61,18 @@ def _open(state: QuarkState, settings: RiskSettings, seed: int) -> None:
             if uniform(counter_hash(thinning, 2 * slot + side)) < gone:
                 state.start_strength[side, slot] = 0
     restart(state)
+
+
+@kernel
+def _open(state: QuarkState, settings: RiskSettings, seed: int) -> None:
+    """Half of the games start with fewer than all pieces, or endgames would be rare."""
+    if uniform(counter_hash(seed, _RANDOM)) < settings.random_share:
+        pieces_seed = counter_hash(seed, _PIECES)
+        extra = randint(pieces_seed, 2 * (SLOTS - _FEWEST_PIECES))
+        state.pieces_to_deal = min(_FEWEST_PIECES + extra, SLOTS)
+        deal(state, counter_hash(pieces_seed, 0), False)
+    else:
+        _thin(state, seed)
     for _ in range(randint(counter_hash(seed, _OPENING), settings.opening_plies + 1)):
         if state.ending == PLAYING:
             play(state, random_move(state, counter_hash(seed, state.plies)))
@@ -62,29 +90,47 @@ def _lambda_returns(examples: RiskExamples, first: int, stop: int, settings: Ris
 
 
 @kernel
+def _turn_of(
+    seat: Seat, states: Structs[QuarkState], plies: int, aims: Aims, noise: float, seed: int
+) -> int:
+    network, accumulators = seat.network[0], seat.accumulators
+    if plies:
+        return best_line(network, accumulators, states, plies, aims, noise, seed)
+    return best_turn(network, accumulators[0], states, aims.greed, noise, seed, int64(ALL_SLOTS))
+
+
+@kernel
 def _play_game(
-    network: Weights,
-    accumulator: Accumulator,
+    learner: Seat,
+    opponent: Seat,
+    opponent_plies: int,
     states: Structs[QuarkState],
     settings: RiskSettings,
     seed: int,
     examples: RiskExamples,
     count: int,
 ) -> int:
-    state, first, classic_side = states[0], count, NOBODY
+    state, first, accumulator = states[0], count, learner.accumulators[0]
     _open(state, settings, seed)
-    if uniform(counter_hash(seed, _CLASSIC)) < settings.classic_share:
-        classic_side = counter_hash(seed, _SIDE) & 1
+    is_classic = uniform(counter_hash(seed, _CLASSIC)) < settings.classic_share
+    has_guest = is_classic or opponent_plies != NO_OPPONENT
+    guest = counter_hash(seed, _SIDE) & 1 if has_guest else NOBODY
     noise = settings.noise * uniform(counter_hash(seed, _NOISE))
     while state.ending == PLAYING:
         ply_seed = counter_hash(seed, state.plies)
-        if state.mover == classic_side:
-            move = classic.choose(state, True, True, ply_seed)[0]
-            load_turn(network, accumulator, states, move, 1.0)
+        if state.mover == guest:
+            if is_classic:
+                move = classic.choose(state, True, True, ply_seed)[0]
+            else:
+                aims = aims_in(state) if opponent_plies else PLAIN
+                move = _turn_of(opponent, states, opponent_plies, aims, 0.0, ply_seed)
+            load_turn(learner.network[0], accumulator, states, move, 1.0)
         else:
-            # Two careful players would seldom meet, so each side samples its own greed.
+            # Two careful players would seldom meet, so each side samples its own greed. The
+            # network does not see the clock, so self-play ignores it.
             greed = settings.greed ** uniform(counter_hash(counter_hash(seed, _GREED), state.mover))
-            move = best_turn(network, accumulator, states, greed, noise, ply_seed, ALL_SLOTS)
+            aims = Aims(greed, PULL, 0.0)
+            move = _turn_of(learner, states, settings.plies, aims, noise, ply_seed)
         play(state, move)
         for piece in range(PIECES):
             examples.squares[count, piece] = accumulator.squares[piece]
@@ -98,17 +144,23 @@ def _play_game(
 
 @entry
 def play_games(
-    network: Structs[Weights],
-    accumulators: Structs[Accumulator],
+    learner: Seat,
+    opponent: Seat,
+    opponent_plies: int,
     start: Structs[QuarkState],
     states: Structs[QuarkState],
     settings: RiskSettings,
     seeds: Int64s,
     examples: RiskExamples,
 ) -> int:
-    """A game from `start[0]` for each seed. Returns the examples made, one for each ply."""
+    """A game from `start[0]` for each seed. Returns the examples made, one for each ply.
+
+    The opponent plays one side as it would in a match, unless its plies are `NO_OPPONENT`.
+    """
     count = 0
     for seed in seeds:
         states[0] = start[0]
-        count = _play_game(network[0], accumulators[0], states, settings, seed, examples, count)
+        count = _play_game(
+            learner, opponent, opponent_plies, states, settings, seed, examples, count
+        )
     return count

@@ -25,7 +25,7 @@ from quintaquark.baselines.layers import (
     record_of,
 )
 from quintaquark.common.jit import entry, inlined, kernel
-from quintaquark.common.jit.intrinsics import int64, lowest_bit, scratch
+from quintaquark.common.jit.intrinsics import CACHE_LINE, int64, lowest_bit, scratch
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.jit.vectors import minus, plus, row, scaled, set_row, times, total
 from quintaquark.games.quark.rules import SIZE, SLOTS, SQUARES, STRENGTHS, QuarkState, opposite
@@ -137,8 +137,8 @@ def bake(tensors: Tensors, width: int) -> Structs[Weights]:
     return record_of(parts, dict(zip(parts, shapes, strict=True)))
 
 
-def new_accumulator(network: Structs[Weights]) -> Structs[Accumulator]:
-    """An array of one record. The fields named `trial_` hold the change that was last evaluated."""
+def new_accumulators(network: Structs[Weights], count: int) -> Structs[Accumulator]:
+    """An array of records. The fields named `trial_` hold the change that was last evaluated."""
     sums = np.float32, (PIECES, network["table"].shape[-1])
     fields = [
         ("sums", *sums),
@@ -147,13 +147,19 @@ def new_accumulator(network: Structs[Weights]) -> Structs[Accumulator]:
         ("trial_risks", np.float32, PIECES),
         # What a piece's capture is worth to the side that moved.
         ("stakes", np.float32, PIECES),
+        # By side and square, `GONE` included: what a search adds to the risk of a piece there.
+        ("biases", np.float32, (2, GONE + 1)),
         ("squares", np.int16, PIECES),
         ("trial_squares", np.int16, PIECES),
         ("kinds", np.int8, PIECES),
         ("touched", np.uint8, PIECES + 1),
         ("touched_count", np.int64),
+        # The pieces touched since it was cleared, which measures time.
+        ("work", np.int64),
     ]
-    return aligned_record(np.dtype(fields, align=True))
+    padding = "padding", np.uint8, -np.dtype(fields, align=True).itemsize % CACHE_LINE
+    record = np.dtype([*fields, padding], align=True)
+    return aligned_record(np.dtype([("all", record, (count,))]))["all"][0]  # type: ignore[no-any-return]
 
 
 @inlined
@@ -187,6 +193,22 @@ def clear(accumulator: Accumulator) -> None:
     """An empty board: every piece is dead, which is a risk of 1."""
     accumulator.squares[:] = GONE
     accumulator.risks[:] = 1
+    accumulator.work = 0
+
+
+@inlined
+def _bias(accumulator: Accumulator, piece: int, squares: Int16s) -> np.float32:
+    return accumulator.biases[np.uint64(piece // SLOTS), np.uint64(squares[piece])]  # type: ignore[no-any-return]
+
+
+@kernel
+def worth(accumulator: Accumulator) -> float:
+    """The position's value to the side that moved. `evaluate_delta` gives its changes."""
+    summed = 0.0
+    for piece in range(PIECES):
+        bias = _bias(accumulator, piece, accumulator.squares)
+        summed += accumulator.stakes[piece] * (accumulator.risks[piece] + bias)
+    return summed
 
 
 @kernel
@@ -207,6 +229,7 @@ def evaluate_delta(network: Weights, accumulator: Accumulator) -> float:
         accumulator.touched[np.uint64(touched)] = piece
         touched += near[piece]
     accumulator.touched_count = touched
+    accumulator.work += touched
 
     gain = np.float32(0)
     for piece in accumulator.touched[:touched]:
@@ -227,7 +250,9 @@ def evaluate_delta(network: Weights, accumulator: Accumulator) -> float:
             set_row(accumulator.trial_sums, piece, summed)
             risk = _risk(network, summed)
         accumulator.trial_risks[piece] = risk
-        gain += accumulator.stakes[piece] * (risk - accumulator.risks[piece])
+        bias = _bias(accumulator, piece, accumulator.trial_squares)
+        bias -= _bias(accumulator, piece, accumulator.squares)
+        gain += accumulator.stakes[piece] * (risk - accumulator.risks[piece] + bias)
     return gain  # type: ignore[return-value]
 
 

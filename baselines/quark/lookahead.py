@@ -1,0 +1,246 @@
+"""Choosing a Quark turn by the line that it leads to: the turn, the foe's reply, and so on.
+
+Each turn of a line is one that `risk_search.py` found, and the line is worth the mean of its
+positions. Then the first turn is changed one piece at a time. A change matters only nearby, so
+only the pieces near it choose their later turns again, and the rest of the line stands.
+
+For each ply of a line, `states[ply]` is the position before it and `accumulators[ply]` holds the
+one after it. `accumulators[MOST_PLIES + ply]` is room for a copy.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from quintaquark.baselines.checkpoints import MOST_PLIES
+from quintaquark.baselines.layers import Weights
+from quintaquark.baselines.quark.aims import Aims, add_source, set_aims
+from quintaquark.baselines.quark.classic import FAR
+from quintaquark.baselines.quark.networks.risks import (
+    GONE,
+    PIECES,
+    Accumulator,
+    Int16s,
+    commit_delta,
+    new_accumulators,
+    worth,
+)
+from quintaquark.baselines.quark.risk_search import (
+    ALL_SLOTS,
+    CONTACT,
+    LEAST_GAIN,
+    ascend,
+    evaluate_turn,
+    make_turn,
+    noise_gain,
+    turn_piece,
+)
+from quintaquark.baselines.quark.search import list_engaged, list_other_facings, with_facing
+from quintaquark.common.jit import inlined, kernel
+from quintaquark.common.jit.intrinsics import int64, scratch
+from quintaquark.common.jit.structs import Structs
+from quintaquark.games.quark.rules import (
+    FACED,
+    FACINGS,
+    SIZE,
+    SLOTS,
+    SQUARES,
+    VACANT,
+    QuarkState,
+    opposite,
+    play,
+)
+from quintaquark.games.rules import PLAYING, Int8s, Int64s
+
+_WHOLE_BOARD = 2 * SIZE
+#: The pieces so near an enemy have their facings tried by the line.
+_FRONT = 4
+#: The pieces so near a change choose again.
+_REACH = 2
+#: A change is dropped once it loses so much strength, and with each ply this share of that.
+_MARGIN, _NARROWING = 2.0, 0.2
+#: No further facing is tried after so much of the accumulators' `work`. It bounds a turn's time.
+_MOST_WORK = 33_000
+
+
+def memory_for(
+    network: Structs[Weights], start: Structs[QuarkState]
+) -> tuple[Structs[Weights], Structs[Accumulator], Any]:
+    """The network, accumulators and states for one thread's searches from `start[0]`."""
+    return network, new_accumulators(network, 2 * MOST_PLIES), start.repeat(MOST_PLIES + 1)
+
+
+@kernel
+def _turn_near(
+    network: Weights, accumulator: Accumulator, states: Structs[QuarkState], move: int, gaps: Int8s
+) -> int:
+    """`move` with the best facing for each piece within reach by `gaps`, nearest first."""
+    state = states[0]
+    for gap in range(_REACH + 1):
+        for slot in range(SLOTS):
+            if state.strength[state.mover, slot] and gaps[state.square[state.mover, slot]] == gap:
+                move = turn_piece(network, accumulator, states, move, slot, 0.0, int64(0))
+    return move
+
+
+@inlined
+def _with_attack(state: QuarkState, move: int, victim: int) -> int:
+    """`move` with all of an enemy's neighbours facing it, if together they capture it."""
+    side, attack, damage = state.mover, move, 0
+    square = opposite(state.square[1 - side, victim])
+    for way in range(FACINGS):
+        slot = state.slot_at[side, FACED[square, way]]
+        if slot != VACANT:
+            damage += state.strength[side, slot]
+            attack = with_facing(attack, slot, (way + 2) % FACINGS)
+    return attack if damage > state.strength[1 - side, victim] else move
+
+
+@kernel
+def _answer(
+    network: Weights,
+    accumulator: Accumulator,
+    states: Structs[QuarkState],
+    move: int,
+    before: Int16s,
+    after: Int16s,
+) -> int:
+    """`move`, which followed the foe's turn to the squares `before`, mended for those `after`."""
+    state, gaps = states[0], scratch(SQUARES, np.int8)
+    gaps[:] = FAR
+    for piece in range(PIECES):
+        if before[piece] != after[piece]:
+            for square in before[piece], after[piece]:
+                if square != GONE:
+                    add_source(gaps, opposite(square))
+    make_turn(network, accumulator, states, move)
+    # One piece at a time would never find a joint attack, since its first attacker gains nothing.
+    foe = 1 - state.mover
+    for victim in range(SLOTS):
+        living = accumulator.squares[foe * SLOTS + victim] != GONE
+        if living and gaps[opposite(state.square[foe, victim])] <= 1:
+            attack = _with_attack(state, move, victim)
+            if attack != move and evaluate_turn(network, accumulator, states, attack) > 0:
+                commit_delta(accumulator)
+                move = attack
+    return _turn_near(network, accumulator, states, move, gaps)
+
+
+@inlined
+def _advance(states: Structs[QuarkState], ply: int, line: Int64s) -> None:
+    """Make the position before `ply`."""
+    states[ply] = states[ply - 1]
+    play(states[ply], line[ply - 1])
+
+
+@kernel
+def _try_facing(
+    network: Weights,
+    accumulators: Structs[Accumulator],
+    states: Structs[QuarkState],
+    line: Int64s,
+    slot: int,
+    facing: int,
+    bonus: float,
+) -> int:
+    """Turn a piece in the line's first turn, if the line gains by it. Returns the work done."""
+    state, first, kept = states[0], accumulators[0], accumulators[MOST_PLIES:]
+    trial = scratch(MOST_PLIES, np.int64)
+    trial[0] = with_facing(line[0], slot, facing)
+    gain = evaluate_turn(network, first, states, trial[0]) + bonus
+    if gain < -_MARGIN:
+        return first.touched_count  # type: ignore[no-any-return]
+    kept[0] = accumulators[0]
+    commit_delta(first)
+    if gain < 0:
+        # It may still be the first step of a joint move, so the pieces around may follow.
+        square, gaps = state.square[state.mover, slot], scratch(SQUARES, np.int8)
+        gaps[:] = FAR
+        add_source(gaps, FACED[square, facing])
+        gaps[square] = FAR
+        trial[0] = _turn_near(network, first, states, trial[0], gaps)
+    gain, margin, plies = worth(first) - worth(kept[0]), _MARGIN, 1
+    while plies < len(line) and gain / plies + bonus > -margin:
+        kept[plies] = accumulators[plies]
+        before, after = kept[plies - 1].squares, accumulators[plies - 1].squares
+        _advance(states, plies, trial)
+        later = states[plies:]
+        trial[plies] = _answer(network, accumulators[plies], later, line[plies], before, after)
+        gain += (worth(accumulators[plies]) - worth(kept[plies])) * (-1 if plies % 2 else 1)
+        margin *= _NARROWING
+        plies += 1
+    work = kept[0].touched_count
+    for ply in range(plies):
+        work += accumulators[ply].work - kept[ply].work
+        if gain / plies + bonus > LEAST_GAIN:
+            line[ply] = trial[ply]
+        else:
+            accumulators[ply] = kept[ply]
+    return work  # type: ignore[no-any-return]
+
+
+@kernel
+def _extend_line(
+    network: Weights,
+    accumulators: Structs[Accumulator],
+    states: Structs[QuarkState],
+    line: Int64s,
+    aims: Aims,
+    seed: int,
+) -> int:
+    """Find the turns after `line[0]`. Returns the line's plies, which a game's end cuts short."""
+    for ply in range(1, len(line)):
+        _advance(states, ply, line)
+        later, accumulator = states[ply:], accumulators[ply]
+        if later[0].ending != PLAYING:
+            return ply
+        set_aims(accumulator, states[0], int64(later[0].mover), aims)
+        line[ply] = ascend(network, accumulator, later, int64(CONTACT), 0.0, seed, int64(ALL_SLOTS))
+    return len(line)
+
+
+@kernel
+def improve_turn(
+    network: Weights,
+    accumulators: Structs[Accumulator],
+    states: Structs[QuarkState],
+    move: int,
+    plies: int,
+    aims: Aims,
+    toll: float,
+    noise: float,
+    seed: int,
+) -> int:
+    """`move`, which `accumulators[0]` holds, after one pass by lines of so many plies.
+
+    Each change must gain more strength than `toll`.
+    """
+    room, slots = scratch(MOST_PLIES, np.int64), scratch(SLOTS, np.int8)
+    room[0] = move
+    line = room[: _extend_line(network, accumulators, states, room[:plies], aims, seed)]
+    facings, work = scratch(FACINGS, np.int64), 0
+    for ply in range(len(line)):
+        work += accumulators[ply].work
+    for slot in slots[: list_engaged(states[0], slots, _FRONT)]:
+        for facing in facings[: list_other_facings(states[0], line[0], slot, facings)]:
+            if work < _MOST_WORK:
+                bonus = noise_gain(noise, seed, line[0], slot, facing) - toll
+                work += _try_facing(network, accumulators, states, line, int64(slot), facing, bonus)
+    return line[0]  # type: ignore[no-any-return]
+
+
+@kernel
+def best_line(
+    network: Weights,
+    accumulators: Structs[Accumulator],
+    states: Structs[QuarkState],
+    plies: int,
+    aims: Aims,
+    noise: float,
+    seed: int,
+) -> int:
+    """The first turn of the best line found, whose position stays in `accumulators[0]`."""
+    first = accumulators[0]
+    set_aims(first, states[0], int64(states[0].mover), aims)
+    move = ascend(network, first, states, int64(_WHOLE_BOARD), noise, seed, int64(ALL_SLOTS))
+    return improve_turn(network, accumulators, states, move, plies, aims, 0.0, noise, seed)
