@@ -4,7 +4,9 @@ import torch
 
 from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
+from quintaquark.baselines.checkpoints import load_checkpoint
 from quintaquark.baselines.quark.networks.risks import GONE
+from quintaquark.baselines.registry import WEIGHTS_FOLDER
 from quintaquark.games import Quark, UsageError
 from quintaquark.train import train
 from quintaquark.train.config import load_config
@@ -59,3 +61,26 @@ def test_it_learns_resumes_and_plays(tmp_path, monkeypatch):
     assert benchmark(Quark(max_turns=TURNS), run, "novice", games=10).score > 0.8
     with pytest.raises(UsageError, match="no policy"):
         load_player(f"{run},temperature=1", "quark")
+
+
+def test_random_starts_are_mirrored_armies_of_many_sizes(learner):
+    style = RiskSettings(0, 0.0, 0.9, 0.7, 0.0, 1.0, random_share=1.0)
+    make = part_maker(learner.model_config, learner.weights(), style, 1)
+    squares = np.concatenate([make(seed).examples["squares"][::2] for seed in range(4)])
+    red, blue = (squares != GONE).reshape(-1, 2, 32).sum(2).T
+    assert (red == blue).all()
+    assert len(set(red)) > 5
+    assert len(np.unique(squares, axis=0)) == len(squares)
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_frozen_opponent_plays_one_side(learner, version):
+    def lost(opponent):
+        style = RiskSettings(0, 0.0, 0.9, 0.7, 0.0, 1.0, plies=2)
+        make = part_maker(learner.model_config, learner.weights(), style, 16, opponent)
+        gone = make(seed=3).examples["squares"][31::32] == GONE
+        red, blue = gone.reshape(-1, 2, 32).sum(2).T
+        return abs(red - blue).sum()
+
+    champion = load_checkpoint(WEIGHTS_FOLDER / f"champion-{version}" / "quark", "quark")
+    assert lost(champion) > lost(None)
