@@ -44,7 +44,7 @@ Factory = Callable[..., Any]
 MODEL_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
 WEIGHTS_FOLDER = Path(__file__).parent / "weights"
 #: For Quinta's champions. About 50 ms for a move that uses them all.
-_CHAMPION_NODES = {"v0": 6000, "v1": 5000}
+_CHAMPION_NODES = {"v0": 6000, "v1": 5000, "v2": 6500}
 _OPTION = re.compile(r"\s*(\w+)\s*=\s*(.*?)\s*")
 
 
@@ -276,12 +276,29 @@ def _near(model: Path, file: Any) -> Any:
     return file
 
 
-def _trained(
-    folder: Path, /, game: str, seed: int | None, temperature: float = 0, nodes: int = 0
-) -> BatchPlayer:
-    from quintaquark.baselines.checkpoints import load_checkpoint
+def _load(folder: Path, game: str, plies: int | None) -> "Checkpoint":
+    """A checkpoint, whose player looks so many plies ahead if they are given."""
+    from quintaquark.baselines.checkpoints import MOST_PLIES, load_checkpoint
 
     checkpoint = load_checkpoint(folder, game)
+    if plies is None:
+        return checkpoint
+    if checkpoint.model_config.network != "risks":
+        raise UsageError("plies is for Quark's risks networks: leave it out")
+    update = {"plies": whole_number("plies", plies, 0, MOST_PLIES) or None}
+    return checkpoint._replace(model_config=checkpoint.model_config.model_copy(update=update))
+
+
+def _trained(
+    folder: Path,
+    /,
+    game: str,
+    seed: int | None,
+    temperature: float = 0,
+    nodes: int = 0,
+    plies: int | None = None,
+) -> BatchPlayer:
+    checkpoint = _load(folder, game, plies)
     kind = checkpoint.model_config.kind
     if nodes and (not kind or not kind.searches or temperature):
         raise UsageError("nodes is for our own Quinta networks, and does not go with temperature")
@@ -299,19 +316,17 @@ def _trained(
 
 
 def _champion(
-    version: str, /, game: str, seed: int | None, nodes: int | None = None
+    version: str, /, game: str, seed: int | None, nodes: int | None = None, plies: int | None = None
 ) -> BatchPlayer:
-    from quintaquark.baselines.checkpoints import KINDS, load_checkpoint
+    from quintaquark.baselines.checkpoints import KINDS
 
     name = f"champion-{version}"
-    checkpoint = load_checkpoint(WEIGHTS_FOLDER / name / game, game)
+    checkpoint = _load(WEIGHTS_FOLDER / name / game, game, plies)
     searches = KINDS[checkpoint.model_config.network].searches
     if nodes is None:
         nodes = _CHAMPION_NODES[version] if searches else 0
     elif not searches and whole_number("nodes", nodes, 0):
-        raise UsageError(
-            f"{game.title()}'s champion is a bare policy: leave nodes out, or set it to 0"
-        )
+        raise UsageError(f"{game.title()}'s champion has no tree: leave nodes out, or set it to 0")
     return _without_torch(name, checkpoint, seed, nodes)
 
 
@@ -357,8 +372,7 @@ SHIPPED: dict[str, Factory] = {
     "novice": functools.partial(_classic, "novice"),
     "advanced": functools.partial(_classic, "advanced"),
     "search-v0": search_player,
-    "champion-v0": functools.partial(_champion, "v0"),
-    "champion-v1": functools.partial(_champion, "v1"),
+    **{f"champion-{version}": functools.partial(_champion, version) for version in _CHAMPION_NODES},
     ladder.NAME: ladder.rung,
 }
 #: Names that mean the newest version of a player.

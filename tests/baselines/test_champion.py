@@ -110,7 +110,7 @@ def test_a_move_depends_on_neither_the_batch_nor_a_pickle():
 def test_bad_options_are_refused():
     with pytest.raises(UsageError, match="nodes must be a whole number"):
         load_player("champion,nodes=-1")
-    with pytest.raises(UsageError, match="bare policy"):
+    with pytest.raises(UsageError, match="has no tree"):
         load_player("champion,nodes=5", "quark")
 
 

@@ -6,22 +6,20 @@ import torch
 
 from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
-from quintaquark.baselines.checkpoints import ModelConfig, load_checkpoint
+from quintaquark.baselines.checkpoints import ModelConfig
 from quintaquark.baselines.judge import Judge
 from quintaquark.baselines.network_player import build_network
 from quintaquark.baselines.quark.lookahead import memory_for
 from quintaquark.baselines.quark.networks.risks import GONE, bake
 from quintaquark.baselines.quark.risk_player import _choose_lines
-from quintaquark.baselines.registry import WEIGHTS_FOLDER
-from quintaquark.games import Batch, Quark
+from quintaquark.baselines.registry import checkpoint_of
+from quintaquark.games import Batch, Quark, UsageError
 from quintaquark.games.quark.rules import DOWN, LEFT, RIGHT, SLOTS, SQUARES
-
-V1, V2 = (WEIGHTS_FOLDER / f"champion-{version}" / "quark" for version in ("v1", "v2"))
 
 
 @pytest.fixture(scope="module")
 def champion():
-    return load_player(V2, "quark", 0)
+    return load_player("champion-v2", "quark", 0)
 
 
 def battles(pieces=32, count=6, **options):
@@ -46,20 +44,20 @@ def placed(pieces, **options):
 
 
 @pytest.mark.parametrize(
-    ("folder", "moves"),
+    ("spec", "moves"),
     [
-        (V1, [13183707, 3433129, 3719203, 2795464, 2450006, 3324647]),
-        (V2, [3516983, 796647, 2894381, 13603532, 3990231, 3322598]),
+        ("champion-v1", [13183707, 3433129, 3719203, 2795464, 2450006, 3324647]),
+        ("champion-v2", [3516983, 796647, 2894381, 13603532, 3990231, 3322598]),
     ],
 )
-def test_a_version_keeps_its_moves(folder, moves):
-    played = codes(load_player(folder, "quark"), battles(12, at_limit="adjudicate"))
+def test_a_version_keeps_its_moves(spec, moves):
+    played = codes(load_player(spec, "quark"), battles(12, at_limit="adjudicate"))
     # Another processor rounds otherwise, which can tip a close choice.
     assert np.count_nonzero(np.not_equal(played, moves)) <= 1
 
 
 def test_a_line_follows_from_its_turn_and_is_rated_as_torch_would():
-    checkpoint = load_checkpoint(V2, "quark")
+    checkpoint = checkpoint_of("champion-v2", "quark")
     network = build_network(checkpoint.model_config)
     network.load_state_dict({name: torch.tensor(one) for name, one in checkpoint.tensors.items()})
     for game in battles():
@@ -118,7 +116,7 @@ def test_it_hunts_down_advanced(champion):
 
 def test_it_beats_the_first_version():
     start = Quark(layout="random", pieces=16, max_turns=80)
-    assert benchmark(start, V2, "champion-v1", games=8, seed=5).score >= 0.75
+    assert benchmark(start, "champion-v2", "champion-v1", games=8, seed=5).score >= 0.75
 
 
 def test_as_the_judge_it_finds_a_random_turn(champion):
@@ -136,3 +134,25 @@ def test_as_the_judge_it_finds_a_random_turn(champion):
 def test_bad_plies_are_refused(network, plies):
     with pytest.raises(ValueError, match="plies"):
         ModelConfig(game="quark", size=16, encoding="face", network=network, width=8, plies=plies)
+
+
+def test_plies_sets_how_far_it_looks(champion):
+    games = battles()
+    players = [load_player(f"champion-v2,plies={plies}", "quark") for plies in range(4)]
+    turns = [tuple(codes(player, games)) for player in players]
+    assert len(set(turns)) == 4
+    assert list(turns[3]) == codes(champion, games)
+
+
+@pytest.mark.parametrize(
+    ("spec", "game", "message"),
+    [
+        ("champion,plies=5", "quark", "plies must be a whole number from 0 to 4"),
+        ("champion,plies=true", "quark", "plies must be a whole number"),
+        ("champion-v0,plies=1", "quark", "plies is for Quark's risks networks"),
+        ("champion-v1,plies=1", "quinta", "plies is for Quark's risks networks"),
+    ],
+)
+def test_bad_plies_in_a_spec_are_refused(spec, game, message):
+    with pytest.raises(UsageError, match=message):
+        load_player(spec, game)

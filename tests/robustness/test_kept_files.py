@@ -101,7 +101,7 @@ def test_a_tournament_goes_on(tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", [*RUNS, "graph-run", "risk-run"])
+@pytest.mark.parametrize("name", [*RUNS, "graph-run", "risk-run", "soap-run"])
 def test_a_run_is_restored_whole(name):
     restored = learner_for(load_config(KEPT / name / "config.toml"))
     kept = load_tensors(KEPT / name / "resume.safetensors")[0]

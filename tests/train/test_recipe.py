@@ -184,3 +184,18 @@ def test_lost_games_are_retried_from_the_agents_own_turns_and_left_out_of_the_sc
             retried += infos[slot]["retry"]
             losses[slot] += 1
     assert retried > 8 == len(env.recent)
+
+
+def test_staggered_games_start_at_many_stages_and_are_not_scored():
+    games = RetryingEnv(ENV_SPECS["Quark-v0"], 32, 0.0, True, max_turns=10)
+    env = Scoring(games)
+    env.seed(0)
+    env.reset()
+    assert len({game.plies // 2 for game in games.games}) > 5
+    ended, unturned = np.zeros(32, int), np.zeros((32, 32), int)
+    for _ in range(20):
+        dones = env.step(unturned)[2]
+        assert dones.sum() < 16
+        ended += dones
+    assert ended.min() > 0
+    assert len(env.recent) == (ended - 1).sum()
