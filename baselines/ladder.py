@@ -72,6 +72,8 @@ _LADDERS: dict[str, tuple[str | _Handicapped | _PartChampion, ...]] = {
         "advanced",
         *map(_PartChampion, (4, 8, 12, 16, 20, 25)),
         "champion-v1",
+        *(f"champion-v2,plies={plies}" for plies in (0, 1)),
+        "champion-v2",
     ),
 }
 

@@ -52,8 +52,7 @@ def test_a_weak_quark_rung_has_its_skill_in_some_slots_only(level, skilled, most
 
 @pytest.mark.parametrize("game", RUNGS)
 def test_every_rung_keeps_its_moves(game):
-    # The top rung is pinned with the first release.
-    levels = range(len(RUNGS[game]) - 1)
+    levels = range(len(RUNGS[game]))
     assert [moves_digest(game, f"ladder,level={level}") for level in levels] == PINS[game]
 
 
@@ -68,7 +67,11 @@ def test_quarks_champion_plays_a_batch_as_it_plays_one_game():
 @pytest.mark.parametrize("scale", SCALES)
 def test_the_ratings_are_the_fit_of_the_published_matches(scale):
     game, entry = SCALES[scale][0], PUBLISHED[scale]
-    fit = runpy.run_path(str(ROOT / "scripts" / "rate_ladder.py"))["fitted"](game, entry["matches"])
+    script, fit = runpy.run_path(str(ROOT / "scripts" / "rate_ladder.py")), {}
+    # Rungs that were added on top moved no rating below them.
+    for top in RUNGS[game].index("champion-v1"), len(RUNGS[game]) - 1:
+        matches = [match for match in entry["matches"] if max(match["levels"]) <= top]
+        fit = script["extended"](fit, script["fitted"](game, matches))
     assert list(ratings(scale)) == pytest.approx(fit["elo"], abs=1)
     for below, above in itertools.pairwise(ratings(scale)):
         assert 0.53 < expected_score(above - below) < 0.92
