@@ -43,8 +43,12 @@ Factory = Callable[..., Any]
 
 MODEL_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
 WEIGHTS_FOLDER = Path(__file__).parent / "weights"
-#: For Quinta's champions. About 50 ms for a move that uses them all.
-_CHAMPION_NODES = {"v0": 6000, "v1": 5000, "v2": 6500}
+#: How Quinta's champions search unless `nodes` is given. All take about as long for a game.
+_CHAMPION_SEARCH: dict[str, dict[str, Any]] = {
+    "v0": {"nodes": 6000},
+    "v1": {"nodes": 5000},
+    "v2": {"nodes": 16_000, "decided_share": 0.08},
+}
 _OPTION = re.compile(r"\s*(\w+)\s*=\s*(.*?)\s*")
 
 
@@ -324,8 +328,10 @@ def _champion(
     checkpoint = _load(WEIGHTS_FOLDER / name / game, game, plies)
     searches = KINDS[checkpoint.model_config.network].searches
     if nodes is None:
-        nodes = _CHAMPION_NODES[version] if searches else 0
-    elif not searches and whole_number("nodes", nodes, 0):
+        return _without_torch(
+            name, checkpoint, seed, **_CHAMPION_SEARCH[version] if searches else {}
+        )
+    if not searches and whole_number("nodes", nodes, 0):
         raise UsageError(f"{game.title()}'s champion has no tree: leave nodes out, or set it to 0")
     return _without_torch(name, checkpoint, seed, nodes)
 
@@ -342,13 +348,13 @@ def checkpoint_of(name: str, game: str) -> "Checkpoint":
 
 
 def _without_torch(
-    name: str, checkpoint: "Checkpoint", seed: int | None, nodes: int
+    name: str, checkpoint: "Checkpoint", seed: int | None, nodes: int = 0, **search: float
 ) -> BatchPlayer:
     from quintaquark.baselines.checkpoints import KINDS, resolve
 
     factory = resolve(str(KINDS[checkpoint.model_config.network].player))
     try:
-        player: BatchPlayer = factory(name, checkpoint, seed, nodes)
+        player: BatchPlayer = factory(name, checkpoint, seed, nodes, **search)
     except UsageError:
         raise
     except (KeyError, ValueError):
@@ -372,11 +378,13 @@ SHIPPED: dict[str, Factory] = {
     "novice": functools.partial(_classic, "novice"),
     "advanced": functools.partial(_classic, "advanced"),
     "search-v0": search_player,
-    **{f"champion-{version}": functools.partial(_champion, version) for version in _CHAMPION_NODES},
+    **{
+        f"champion-{version}": functools.partial(_champion, version) for version in _CHAMPION_SEARCH
+    },
     ladder.NAME: ladder.rung,
 }
 #: Names that mean the newest version of a player.
-_ALIASES = {"search": "search-v0", "champion": "champion-v1", "ladder": ladder.NAME}
+_ALIASES = {"search": "search-v0", "champion": "champion-v2", "ladder": ladder.NAME}
 
 
 def player_payload(spec: str | os.PathLike[str]) -> "Payload":

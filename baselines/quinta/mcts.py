@@ -65,6 +65,8 @@ MAX_NODES = 2_000_000
 LOST, WINS_NOW, LOSES_NEXT = -1, 2, -3
 #: What a proof is worth when moves are ranked, before its length is taken off.
 PROVEN = 1e9
+#: From this value on, for either side, a position counts as decided.
+_DECIDED = 0.65
 #: Room is made for this many, on average, for each simulation. Untouched memory costs nothing.
 _NODES_EACH, _EDGES_EACH = 3, 160
 #: A player caches the evaluations of so many searches for each game, up to a limit.
@@ -137,6 +139,8 @@ class SearchConfig(NamedTuple):
     q_weight: float = 0.0
     #: The search stops once this share of the simulations that are left could not change its move.
     patience: float = 1.0
+    #: Time management: the share of the simulations that a decided position gets.
+    decided_share: float = 1.0
 
 
 #: By the kind of network. The graph's were tuned by self-play.
@@ -463,6 +467,12 @@ def _visit_weight(tree: Tree, edge: Edge) -> float:
 
 
 @inlined
+def _share_to_spend(tree: Tree, root: Node) -> float:
+    """Of the simulations. An even position gets them all, as a better move counts most there."""
+    return max(1 - (root.value / _DECIDED) ** 2, tree.config.decided_share)
+
+
+@inlined
 def _can_stop_early(tree: Tree, root: Node, remaining: float) -> bool:
     """Whether the leading move can no longer be caught, as long as the values stay."""
     leader, lead = 0, -1.0
@@ -518,10 +528,10 @@ def search(
         stopped = meters[0].limit < simulations  # by another thread
         if stopped or node.proof or not has_room(tree) or (done and node.edges == 1):
             break
-        if done % 64 == 63 and _can_stop_early(
-            tree, node, tree.config.patience * (simulations - done)
-        ):
-            break
+        if done % 64 == 63:
+            remaining = simulations * _share_to_spend(tree, node) - done
+            if remaining <= 0 or _can_stop_early(tree, node, tree.config.patience * remaining):
+                break
         simulate(tree, network[0], root, ANY_EDGE)
         meters[0].nodes += 1
     if node.proof > 0:
@@ -545,14 +555,22 @@ class TreePlayer(SearchingPlayer):
 
     nodes_a_second = 30_000
 
-    def __init__(self, name: str, checkpoint: Checkpoint, seed: int | None, nodes: int) -> None:
+    def __init__(
+        self,
+        name: str,
+        checkpoint: Checkpoint,
+        seed: int | None,
+        nodes: int,
+        decided_share: float = 1.0,
+    ) -> None:
         nodes, model_config = whole_number("nodes", nodes, 0, MAX_NODES), checkpoint.model_config
         super().__init__(name, "quinta", seed, SearchBudget(nodes))
         if nodes <= 500:
             self.games_at_once = 256
         self._network = bake(model_config, checkpoint.tensors)
         # The bare policy is shown as it is.
-        self._config = _CONFIGS[model_config.network] if nodes else SearchConfig()
+        config = _CONFIGS[model_config.network] if nodes else SearchConfig()
+        self._config = config._replace(decided_share=decided_share)
         #: By the board's size and the searches that they cache. The cache changes no move.
         self._idle_trees: dict[tuple[int, int], list[Tree]] = {}
 

@@ -8,6 +8,7 @@ import pytest
 from quintaquark.arena import benchmark, puzzles
 from quintaquark.baselines import load_player
 from quintaquark.baselines.registry import WEIGHTS_FOLDER
+from quintaquark.baselines.search import Meter
 from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game
 
 
@@ -43,6 +44,8 @@ def test_it_computes_what_torch_does(name, version, plies):
         ("champion-v0,nodes=300", [121, 197, 240, 197, 239, 201, 238, 161, 218, 161, 183, 234]),
         ("champion-v1,nodes=0", [197, 197, 240, 197, 159, 141, 238, 161, 216, 145, 183, 182]),
         ("champion-v1,nodes=300", [121, 197, 240, 197, 239, 201, 238, 161, 216, 161, 183, 182]),
+        ("champion-v2,nodes=0", [197, 197, 240, 197, 159, 201, 238, 161, 216, 161, 183, 182]),
+        ("champion-v2,nodes=300", [121, 197, 199, 197, 239, 201, 238, 161, 218, 161, 183, 214]),
     ],
 )
 def test_a_version_keeps_its_moves(spec, moves):
@@ -50,6 +53,27 @@ def test_a_version_keeps_its_moves(spec, moves):
     played = load_player(spec).act_batch(games, np.arange(len(games)))
     # Another processor rounds otherwise, which can tip a close search.
     assert np.count_nonzero(played != moves) <= (not spec.endswith("=0"))
+
+
+def test_by_default_it_hurries_in_decided_positions_and_not_in_even_ones():
+    managed, plain = load_player("champion-v2"), load_player("champion-v2,nodes=16000")
+
+    def simulations(player, games, row):
+        meter = Meter.zeros()
+        meter["limit"] = player.budget.nodes
+        value = player._search(games, row, meter, 0).value
+        return meter["nodes"][0], abs(value)
+
+    games, hurried, even = positions("quinta", 2), 0, 0
+    for row in range(len(games)):
+        (spent, value), (usual, _) = (simulations(each, games, row) for each in (managed, plain))
+        assert spent <= usual
+        if value > 0.65:
+            hurried += 1
+            assert spent < usual / 2 or spent <= 1300
+        even += value < 0.3 and spent > 5000
+    assert hurried
+    assert even
 
 
 def test_what_it_remembers_changes_no_move():
@@ -74,7 +98,7 @@ def test_it_solves_every_puzzle():
 def test_the_bare_policy_beats_advanced_and_results_name_its_version(name):
     result = benchmark(name, "champion,nodes=0", games=40, seed=5)
     assert result.score > 0.8
-    assert result.player == "champion-v1,nodes=0"
+    assert result.player == "champion-v2,nodes=0"
     assert len(result.weights_hash) == 64
 
 
