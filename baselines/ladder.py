@@ -63,6 +63,7 @@ _LADDERS: dict[str, tuple[str | _Handicapped | _PartChampion, ...]] = {
         *(f"search-v0,nodes={nodes}" for nodes in (10, 100, 500, 2500)),
         *(f"champion-v1,nodes={nodes}" for nodes in (50, 250, 1200)),
         "champion-v1",
+        "champion-v2",
     ),
     "quark": (
         "random",

@@ -86,7 +86,7 @@ def test_a_published_match_can_be_played_again(scale):
     assert result.pairs == match["pairs"]
 
 
-@pytest.mark.parametrize("spec", ["ladder", "ladder,level=-1", "ladder,level=20", "ladder,level=x"])
+@pytest.mark.parametrize("spec", ["ladder", "ladder,level=-1", "ladder,level=21", "ladder,level=x"])
 def test_a_level_off_the_ladder_is_refused(spec):
-    with pytest.raises(UsageError, match="0 to 19"):
+    with pytest.raises(UsageError, match="0 to 20"):
         load_player(spec, "quinta")
