@@ -106,6 +106,8 @@ def _init(purpose: str, **options: Any) -> None:
     import ray
 
     handler = signal.getsignal(signal.SIGTERM)
+    # At a worker's first output Ray would replace `print` for good, with one that Numba refuses.
+    os.environ.setdefault("RAY_TQDM_PATCH_PRINT", "0")
     # Under `uv run`, Ray would upload the whole current folder and install the project again.
     uv_hook = "ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV"
     try:

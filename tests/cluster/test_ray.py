@@ -179,6 +179,14 @@ def on_a_worker(cluster, function):
     return result
 
 
+def test_ray_leaves_print_as_it_is(cluster):
+    from ray._private.worker import hide_tqdm
+
+    with connected(None, cluster.address):
+        hide_tqdm()  # as Ray does before it shows a worker's output
+    assert print.__module__ == "builtins"
+
+
 def test_killed_workers_and_a_killed_node_change_nothing(cluster, desk, ray_home, caplog):
     shutil.copytree(DATA / "checkpoints/quinta", "agent")
     field = ["remote_bot:Bot,mortal=true", "agent,nodes=4", "advanced"]
