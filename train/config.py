@@ -100,6 +100,8 @@ class Ppo(_Section):
     overlap: bool = False
     #: Whether the first games start at random stages, if they have a turn limit.
     stagger: bool = False
+    #: If above 0, the learning rate warms up, and is cut after an update whose KL exceeds this.
+    max_kl: Weight = 0.0
     #: The chance that a lost game is played again, from shortly before its end.
     retry: Fraction
     #: If above 0, rewards are scaled to returns of unit variance and clipped to this.

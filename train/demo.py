@@ -14,8 +14,7 @@ from quintaquark.train import run_folder
 from quintaquark.train.run import train
 from quintaquark.viewer import save_render
 
-#: Each game's part of the training time.
-_SHARES = {"quinta": 0.75, "quark": 0.25}
+_GAMES = ("quinta", "quark")
 _OPPONENTS = ("random", "novice", "advanced")
 
 
@@ -25,10 +24,11 @@ def demo(out: PathLike | None, minutes: float, games: int, seed: int) -> None:
     games = even_games(games)
     console = Console(highlight=False, markup=False)
     made: list[tuple[str, Path]] = []
-    for game, share in _SHARES.items():
+    each = minutes / len(_GAMES)
+    for game in _GAMES:
         title = game.capitalize()
-        console.print(f"{title}: training for {minutes * share:g} min", style="bold")
-        run = train(game, folder / game, settings={"minutes": minutes * share, "seed": seed})
+        console.print(f"{title}: training for {each:g} min", style="bold")
+        run = train(game, folder / game, settings={"minutes": each, "seed": seed})
         record = run / "games.jsonl"
         results = [
             benchmark(game, run, against, games, seed, record if against == "advanced" else None)

@@ -68,7 +68,7 @@ def train(
 
 def demo(
     out: Annotated[Path | None, Option(help="The folder; by default a new one in runs/.")] = None,
-    minutes: Annotated[float, Option(help="Training time, three quarters for Quinta.")] = 4,
+    minutes: Annotated[float, Option(help="Training time, half for each game.")] = 4,
     games: Annotated[int, Option(help="Games against each opponent.")] = 1000,
     seed: Annotated[int, Option(help="The seed of training and of the benchmarks.")] = 0,
 ) -> None:

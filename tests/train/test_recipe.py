@@ -12,13 +12,15 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
+from quintaquark.baselines.network_player import as_tensors
 from quintaquark.common.files import lock_folder
 from quintaquark.envs.options import ENV_SPECS
-from quintaquark.games import UsageError
+from quintaquark.games import Batch, UsageError, make_game
 from quintaquark.games.records import read_records
 from quintaquark.train import run_folder, train
 from quintaquark.train.config import load_config
 from quintaquark.train.demo import demo
+from quintaquark.train.learner import TrainingBudget
 from quintaquark.train.ppo.envs import RetryingEnv, Scoring
 from quintaquark.train.ppo.learner import PpoLearner
 
@@ -67,6 +69,33 @@ def test_a_few_seconds_of_training_beat_novice(game, steps, tmp_path):
     }
     run = train(game, tmp_path / "run", settings=settings, quiet=True)
     assert benchmark(game, run, "novice", games=100).score > 0.6
+
+
+@pytest.mark.parametrize("recipe", ["quinta", "quark"])
+def test_imitation_leaves_the_values_at_zero_for_ppo(recipe, tiny):
+    learner = PpoLearner(config := load_config(recipe, tiny))
+    learner.begin(0)
+    budget = TrainingBudget(config)
+    while learner.phase(budget) == "imitation":
+        learner.advance(budget)
+    assert budget.steps > 0
+    games = Batch(make_game(recipe), 4)
+    games.reset(opening_plies=6, seed=0)
+    assert not learner.network(as_tensors(games.observe()[0])).values.any()
+
+
+@pytest.mark.parametrize(
+    ("max_kl", "first", "growth"), [(0, 1, 1), (1e9, 0.3, 1.1), (1e-30, 0.3, 1)]
+)
+def test_max_kl_lets_the_rate_grow_only_after_small_updates(max_kl, first, growth, tiny):
+    settings = tiny | {"steps": 10**9, "imitation.steps": 0, "ppo.max_kl": max_kl}
+    learner = PpoLearner(config := load_config("quinta", settings))
+    learner.begin(0)
+    budget, shares = TrainingBudget(config), []
+    for _ in range(15):
+        learner.advance(budget)
+        shares.append(learner.metrics()["learning_rate"] / config.ppo.learning_rate)
+    assert shares == pytest.approx([min(1, first * growth**k) for k in range(15)], rel=1e-3)
 
 
 def test_recorded_games_can_be_imitated(tiny, tmp_path):

@@ -40,6 +40,11 @@ from quintaquark.train.ppo.league import League
 from quintaquark.train.ppo.team import PieceBuffer, PiecePolicy, PieceRewards
 from quintaquark.train.soap import Soap
 
+#: With `max_kl`, the rate starts at this share of its schedule, and never falls below that.
+_LEAST_RATE_SHARE = 0.3
+#: The share's factor after an update within `max_kl`, and after one beyond it.
+_GROWTH, _CUT = 1.1, 0.8
+
 
 class PpoLearner(Learner):
     def __init__(self, config: PpoConfig) -> None:
@@ -56,6 +61,8 @@ class PpoLearner(Learner):
         named = opponent if isinstance(opponent, str) else "a pool"
         self.scored_by = f"training games against {'the rung' if config.curriculum else named}"
         self._scoring = Scoring(self._games)
+        #: The share of the scheduled learning rate that `max_kl` allows.
+        self._rate_share = _LEAST_RATE_SHARE if settings.pop("max_kl") else 1.0
         clip_reward, weight_decay = settings.pop("clip_reward"), settings.pop("weight_decay")
         self._scaler = VecNormalize(
             self._scoring,
@@ -94,6 +101,7 @@ class PpoLearner(Learner):
         self._policy = self._model.policy
         self.network, self.optimizer = self._policy.network, self._policy.optimizer
         if kind:
+            _zero_values(self.network)
             _compile(self.network, self._games.games)
         self._league = config.league and League(
             config.league, self.model_config, self.network, opponent
@@ -145,7 +153,8 @@ class PpoLearner(Learner):
         spent, settings = budget.spent, self._config.ppo
         self._ppo_began = float(np.fmin(self._ppo_began, spent))
         remaining = (1 - spent) / max(1 - self._ppo_began, 1e-9)
-        self._model.lr_schedule = ConstantSchedule(settings.learning_rate * remaining)
+        rate = settings.learning_rate * remaining * self._rate_share
+        self._model.lr_schedule = ConstantSchedule(rate)
         self._model.ent_coef = settings.ent_coef * remaining
         if self._league:
             self._league.prepare(self._games, self._scoring, budget.steps)
@@ -153,6 +162,9 @@ class PpoLearner(Learner):
         logged = self._model.logger.name_to_value.items()
         self._metrics = {name.removeprefix("train/"): value for name, value in logged}
         self._metrics["phase"] = "ppo"
+        if settings.max_kl:
+            factor = _CUT if self._metrics["approx_kl"] > settings.max_kl else _GROWTH
+            self._rate_share = min(1.0, max(_LEAST_RATE_SHARE, self._rate_share * factor))
         budget.steps += self._config.env.n_envs * settings.n_steps
 
     def metrics(self) -> Metrics:
@@ -209,6 +221,16 @@ def _model_config(config: PpoConfig, games: Batch) -> ModelConfig:
     elif "depth" not in KINDS[config.network.kind].options:
         del network["depth"]  # the recipe's, which was for another kind
     return validated(ModelConfig, fields | network, "network.kind", FORMAT)
+
+
+def _zero_values(network: Network) -> None:
+    """Make one of our networks start with a value of 0 for every position.
+
+    Imitation grows the features and does not train the value head. Random weights would then give
+    values far beyond any return, and PPO's first advantages would undo what imitation taught.
+    """
+    for parameter in list(network.get_submodule("value").children())[-1].parameters():
+        torch.nn.init.zeros_(parameter)
 
 
 def _compile(network: Network, games: Batch) -> None:
