@@ -9,7 +9,7 @@ TYPED := build/typed/quintaquark
 .SECONDARY:
 
 demo: $(STAMP)train
-	$(BIN)/quintaquark demo --minutes 1
+	$(BIN)/quintaquark demo --minutes 1.3
 
 test: $(STAMP)dev
 	$(BIN)/pytest -q -n 2
