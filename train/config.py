@@ -138,6 +138,8 @@ class Rounds(_Section):
     #: Each round of self-play makes this many parts.
     parts: int = Field(ge=1, le=1024)
     replay: int = Field(ge=1, le=50_000_000)
+    #: Examples are sampled from this share of all so far, the newest.
+    window: float = Field(default=0.5, gt=0, le=1)
     #: How often an example is fitted, on average.
     reuse: float = Field(gt=0, le=10_000)
     batch_size: BatchSize
@@ -158,6 +160,8 @@ class Zero(Rounds):
     nodes: int = Field(ge=2, le=100_000)
     #: If given, a full search starts with this many and grows to `nodes` over the budget.
     first_nodes: int | None = Field(default=None, ge=2, le=100_000)
+    #: If given, a part starts with this many examples and grows with the run.
+    first_part: int | None = Field(default=None, ge=1, le=512)
     cheap_nodes: int = Field(ge=2, le=100_000)
     full_share: float = Field(ge=0.01, le=1)
     opening_plies: int = Field(ge=0, le=20)

@@ -52,6 +52,10 @@ class ReplayBuffer:
         """All that it holds, to be saved or filled."""
         return {**self._fields, "added": self._added}
 
+    @property
+    def added(self) -> int:
+        return int(self._added)
+
     def add(self, examples: Tensors) -> int:
         """Add the examples, and return their number."""
         count = len(next(iter(examples.values())))
@@ -61,11 +65,10 @@ class ReplayBuffer:
         self._added += count
         return count
 
-    def sample(self, count: int, rng: np.random.Generator) -> Tensors:
-        """From the newer half of all that was played, as far as the capacity goes."""
-        added = int(self._added)
-        ages = rng.integers(min(self._capacity, (added + 1) // 2), size=count)
-        rows = (added - 1 - ages) % self._capacity
+    def sample(self, count: int, rng: np.random.Generator, window: float = 0.5) -> Tensors:
+        """From the newest share `window` of all that was played, as far as the capacity goes."""
+        ages = rng.integers(min(self._capacity, math.ceil(self.added * window)), size=count)
+        rows = (self.added - 1 - ages) % self._capacity
         return {name: array[rows] for name, array in self._fields.items()}
 
 
@@ -206,7 +209,8 @@ class SelfPlayLearner(Learner):
         return [functools.partial(play, number) for number in range(len(seeds))]
 
     def _fit(self) -> dict[str, float]:
-        loss, terms = self._losses(self._replay.sample(self._rounds.batch_size, self._rng))
+        rounds = self._rounds
+        loss, terms = self._losses(self._replay.sample(rounds.batch_size, self._rng, rounds.window))
         self.optimizer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRAD_NORM)

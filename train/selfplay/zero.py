@@ -23,6 +23,9 @@ from quintaquark.train.selfplay.zero_games import Searcher, Targets, packed, pla
 
 #: The examples in a part.
 PART = 512
+#: From `first_part`, a part grows as this share of the examples so far. A round's targets improve
+#: on its policy by a bounded step, so an early run advances by its rounds more than by their size.
+_PART_GROWTH = 1 / 400
 _TEST_GAMES, _TEST_OPENING = 400, 3
 
 
@@ -31,6 +34,7 @@ def part_maker(
     weights: Tensors,
     search: ZeroSettings,
     opponent: Checkpoint | None = None,
+    examples: int = PART,
 ) -> Callable[[int], Part]:
     network = bake(model_config, weights)
     frozen = opponent and bake(opponent.model_config, opponent.tensors)
@@ -43,7 +47,7 @@ def part_maker(
     def make(seed: int) -> Part:
         game = Quinta(model_config.size)
         sides = searcher(network), None if frozen is None else searcher(frozen)
-        targets = Targets.room_for(PART, game)
+        targets = Targets.room_for(examples, game)
         games, plies = play_games(*sides, game.states, search, seed, targets)
         return Part(packed(targets), games, plies)
 
@@ -84,7 +88,8 @@ class ZeroLearner(SelfPlayLearner):
         first = min(settings.first_nodes or settings.nodes, settings.nodes)
         search = ZeroSettings(*(getattr(settings, name) for name in ZeroSettings._fields))
         nodes = round(first + spent * (search.nodes - first))
-        return part_maker, (search._replace(nodes=nodes), self._opponent)
+        examples = max(settings.first_part or PART, int(self._replay.added * _PART_GROWTH))
+        return part_maker, (search._replace(nodes=nodes), self._opponent, min(examples, PART))
 
     def _losses(self, examples: Tensors) -> tuple[Tensor, dict[str, Tensor]]:
         planes = self.network.tensor(planes_of(examples, self.model_config.size))
