@@ -98,6 +98,26 @@ def test_the_replay_buffer_returns_its_latest_examples_unchanged(targets):
     )
 
 
+@pytest.mark.parametrize(("window", "oldest"), [(0.1, 270), (0.5, 150), (1, 100)])
+def test_the_replay_buffer_samples_all_of_its_window_and_nothing_older(window, oldest):
+    examples = {"values": np.arange(300)}
+    replay = ReplayBuffer(examples, 200)
+    replay.add(examples)
+    sample = replay.sample(5000, np.random.default_rng(0), window)
+    assert set(sample["values"].tolist()) == set(range(oldest, 300))
+
+
+@pytest.mark.parametrize(
+    ("first_part", "so_far", "made"), [(16, 0, 16), (16, 12_000, 30), (16, 300_000, 512)]
+)
+def test_parts_start_small_and_grow_with_the_run(first_part, so_far, made):
+    learner = ZeroLearner(load_config("quinta-zero", ZERO | {"zero.first_part": first_part}))
+    learner._replay.arrays["added"][...] = so_far
+    maker, settings = learner._maker(0)
+    part = maker(learner.model_config, learner.weights(), *settings)(0)
+    assert len(part.examples["values"]) == made
+
+
 def test_self_play_learns_and_resumes_with_its_replay_buffer(tmp_path):
     settings = {**ZERO, "steps": 2048, "zero.parts": 2, "threads": 2}
     run = train("quinta-zero", tmp_path / "run", settings=settings, quiet=True)

@@ -209,8 +209,9 @@ class SelfPlayLearner(Learner):
         return [functools.partial(play, number) for number in range(len(seeds))]
 
     def _fit(self) -> dict[str, float]:
-        rounds = self._rounds
-        loss, terms = self._losses(self._replay.sample(rounds.batch_size, self._rng, rounds.window))
+        # The window holds at least the last round, or some examples would never be fitted.
+        window = max(self._rounds.window, self._latest / self._replay.added)
+        loss, terms = self._losses(self._replay.sample(self._rounds.batch_size, self._rng, window))
         self.optimizer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRAD_NORM)
