@@ -20,6 +20,8 @@ from quintaquark.train.learner import TrainingBudget
 from quintaquark.train.run import learner_for, torch_threads
 
 MANY = 100
+#: Settings that skip a recipe's small first rounds.
+FULL_ROUNDS = {"quinta-zero": {"zero.first_part": 512}}
 
 
 class Span(NamedTuple):
@@ -57,7 +59,7 @@ def cup(game: str, player: str, games: int, _: Cluster, size: int) -> Span:
 
 def self_play(recipe: str, cluster: Cluster, rounds: int) -> Span:
     """Whole rounds, fitting included, with the settings of mid-run and a new network."""
-    config = load_config(recipe, {"steps": 10**9, "device": "cpu"})
+    config = load_config(recipe, {"steps": 10**9, "device": "cpu", **FULL_ROUNDS.get(recipe, {})})
     learner, budget = learner_for(config), TrainingBudget(config, 10**9 // 2)
     learner.cluster, since = cluster, stopwatch()
     for _ in range(rounds):
