@@ -54,7 +54,7 @@ def test_a_class_gets_the_options_that_the_user_gave_and_none_of_a_recipes(tmp_p
     file.write_text('extends = "quinta"\n[network]\nwidth = 5\n')
     assert options_of(load_config(file, mine)) == {"width": 5}
     assert options_of(load_config("quark", {"network.kind": "grid"})) == {
-        "width": 16,
+        "width": 32,
         "depth": None,
     }
 
