@@ -11,8 +11,8 @@ from typing import Any, overload
 from quintaquark.arena.report.formats import Tabular, TextTable, percent
 from quintaquark.arena.results import short_name
 from quintaquark.baselines.judge import FACING_NAMES, PHASES, Analysis, Judge, Mistake
-from quintaquark.baselines.registry import Spec
 from quintaquark.baselines.search import SearchingPlayer
+from quintaquark.baselines.specs import Spec
 from quintaquark.common.errors import UsageError, one_of, whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.common.threads import share_out

@@ -9,7 +9,7 @@ from quintaquark.arena.match import Match, Played, Tally
 from quintaquark.arena.puzzles import solve_puzzles
 from quintaquark.arena.results import BenchmarkResult
 from quintaquark.arena.runner import MatchRunner
-from quintaquark.baselines.registry import Spec
+from quintaquark.baselines.specs import Spec
 from quintaquark.common.files import PathLike, atomic_path, expanded
 from quintaquark.distributed import Cluster, connected
 from quintaquark.games import Game, UsageError

@@ -7,7 +7,7 @@ from quintaquark.arena.conditions import Conditions, even_games
 from quintaquark.arena.match import Match, Tally
 from quintaquark.arena.results import Comparison
 from quintaquark.arena.stats.sprt import Sprt
-from quintaquark.baselines.registry import Spec
+from quintaquark.baselines.specs import Spec
 from quintaquark.common.files import PathLike
 from quintaquark.distributed import connected
 from quintaquark.games import Game

@@ -18,9 +18,10 @@ from gymnasium.envs.registration import EnvSpec
 
 from quintaquark import __version__
 from quintaquark.arena.conditions import ARENA_BIT, Conditions
-from quintaquark.baselines.builtin import NO_TACTIC, tactic_names
+from quintaquark.baselines.builtin import tactic_names
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.registry import Spec, is_text, split_spec
+from quintaquark.baselines.player import NO_TACTIC
+from quintaquark.baselines.specs import Spec, is_text, split_spec
 from quintaquark.common.errors import require_extra, whole_number
 from quintaquark.common.files import PathLike, lock_folder
 from quintaquark.common.rng import counter_hashes

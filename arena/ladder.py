@@ -16,7 +16,7 @@ from quintaquark.arena.stats.elo import expected_score
 from quintaquark.arena.stats.performance import Performance, fit_player
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.ladder import NAME, RUNGS, ratings
-from quintaquark.baselines.registry import Spec, load_player, split_spec
+from quintaquark.baselines.specs import Spec, load_player, split_spec
 from quintaquark.common.errors import one_of, whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.distributed import Cluster, connected

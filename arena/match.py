@@ -21,8 +21,9 @@ from quintaquark.arena.results import Counts, Estimate, Forfeit, MatchResult
 from quintaquark.arena.stats.intervals import Floats, Units, games_interval
 from quintaquark.baselines.builtin import tactic_names
 from quintaquark.baselines.entrant import Entrant, play_replies
-from quintaquark.baselines.player import NO_TACTIC, BatchPlayer, describe
-from quintaquark.baselines.registry import Spec
+from quintaquark.baselines.faults import describe
+from quintaquark.baselines.player import NO_TACTIC, BatchPlayer
+from quintaquark.baselines.specs import Spec
 from quintaquark.common.files import encodable, printable
 from quintaquark.common.rng import counter_hashes
 from quintaquark.games import Batch, Game

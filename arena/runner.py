@@ -17,8 +17,9 @@ import numpy as np
 from quintaquark.arena.conditions import Conditions
 from quintaquark.arena.match import Clock, Match, Played, name_of
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.player import FAULTS, describe, failure
-from quintaquark.baselines.registry import is_text, player_payload
+from quintaquark.baselines.faults import FAULTS, describe, failure
+from quintaquark.baselines.payloads import player_payload
+from quintaquark.baselines.specs import is_text
 from quintaquark.distributed import Call, Cluster, Shared, pack
 from quintaquark.distributed.payload import Payload, own_modules
 from quintaquark.games import Game, UsageError

@@ -16,7 +16,7 @@ from quintaquark.arena.results import EloEstimate, Estimate, LadderRating, Suite
 from quintaquark.arena.stats.intervals import games_interval, student_interval
 from quintaquark.arena.tournament import listed, require_distinct
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.registry import Spec
+from quintaquark.baselines.specs import Spec
 from quintaquark.common.errors import one_of
 from quintaquark.distributed import Cluster, connected
 from quintaquark.games import make_game

@@ -45,7 +45,7 @@ from quintaquark.arena.tournament_folder import (
 from quintaquark.baselines.checkpoints import MODEL_FILE
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.ladder import RUNGS, ratings
-from quintaquark.baselines.registry import Spec, folder_of, split_spec
+from quintaquark.baselines.specs import Spec, folder_of, split_spec
 from quintaquark.common.files import PathLike, printable
 from quintaquark.distributed import connected
 from quintaquark.games import Game, UsageError

@@ -6,8 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from quintaquark.baselines.player import NO_TACTIC as NO_TACTIC
-from quintaquark.baselines.player import BatchPlayer, Decision, Explanation
+from quintaquark.baselines.player import NO_TACTIC, BatchPlayer, Decision, Explanation
 from quintaquark.baselines.quark import classic as quark
 from quintaquark.baselines.quinta import classic as quinta
 from quintaquark.common.errors import one_of

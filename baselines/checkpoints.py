@@ -3,30 +3,33 @@
 Reading the two files runs no code. This module imports no torch, so the champions need none.
 """
 
+import hashlib
 import pkgutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from quintaquark.baselines.imports import IMPORT_PATH
-from quintaquark.baselines.player import Tensors as Tensors
-from quintaquark.baselines.player import hash_tensors
-from quintaquark.baselines.registry import MODEL_FILE as MODEL_FILE
-from quintaquark.baselines.registry import WEIGHTS_FILE as WEIGHTS_FILE
 from quintaquark.common.files import atomic_path, write_text
 from quintaquark.common.validation import read_json
 from quintaquark.games import Game, UsageError, make_game
 
 FORMAT = 1
+MODEL_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
+WEIGHTS_FOLDER = Path(__file__).parent / "weights"
 MAX_WIDTH = 1024
 #: Kernels are compiled for the width of the kinds that they run, and hold a row in registers.
 MAX_KERNEL_WIDTH, MAX_DEPTH = 128, 16
 MOST_PLIES = 4
 _CURE = "use one of the run's checkpoints/ or a fresh copy"
 
+#: A network's weights, by name.
+Tensors = dict[str, NDArray[Any]]
 PolicyKind = Literal["lines", "pieces", "grid"]
 
 
@@ -201,6 +204,14 @@ def load_checkpoint(folder: Path, game: str) -> Checkpoint:
     if any((~np.isfinite(one) if ours else np.isnan(one)).any() for one in tensors.values()):
         raise _damaged(folder / WEIGHTS_FILE, "some weights are not finite")
     return Checkpoint(folder, model_config, tensors, metadata["sha256"])
+
+
+def hash_tensors(tensors: Mapping[str, NDArray[Any]]) -> str:
+    """The `weights_hash` of results: equal for equal weights, wherever they are kept."""
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].tobytes())
+    return digest.hexdigest()
 
 
 def save_tensors(path: Path, tensors: Tensors, **metadata: str) -> None:

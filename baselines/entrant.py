@@ -9,16 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.baselines.builtin import tactic_names
-from quintaquark.baselines.player import (
-    FAULTS,
-    BatchPlayer,
-    Decision,
-    Memory,
-    ObjectPlayer,
-    failure,
-    move_of,
-)
-from quintaquark.baselines.registry import Spec, is_text, load_player, pinned
+from quintaquark.baselines.faults import FAULTS, failure
+from quintaquark.baselines.player import BatchPlayer, Decision, Memory, ObjectPlayer, move_of
+from quintaquark.baselines.specs import Spec, canonical_spec, is_text, load_player
 from quintaquark.games import Batch, Game
 from quintaquark.games.game import Move
 from quintaquark.games.rules import Int64s
@@ -57,7 +50,7 @@ class Entrant:
             if isinstance(self.player, BatchPlayer)
             else ObjectPlayer(self.player, game.name, another)
         )
-        self.name: str = pinned(spec) if is_text(spec) else self._decider.name
+        self.name: str = canonical_spec(spec) if is_text(spec) else self._decider.name
         self.weights_hash = self._decider.weights_hash
         self._memories: defaultdict[int, Memory] = defaultdict(dict)
 

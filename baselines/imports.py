@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from quintaquark.baselines.player import FAULTS, describe
+from quintaquark.baselines.faults import FAULTS, describe
 from quintaquark.games import UsageError
 
 IMPORT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")

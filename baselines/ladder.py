@@ -90,7 +90,7 @@ RUNGS = {
 
 def rung(game: str, seed: int | None, level: int | None = None) -> Any:
     """The factory behind the spec `ladder,level=N`."""
-    from quintaquark.baselines.registry import load_player  # it imports this module
+    from quintaquark.baselines.specs import load_player
 
     ladder = _LADDERS[game]
     if level is None:

@@ -1,35 +1,22 @@
 """What a player is, the one call by which it is asked, and what its failures mean."""
 
-import contextlib
-import errno
-import hashlib
 import multiprocessing
 import os
-import re
 import sys
-import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quintaquark.common.errors import is_out_of_memory
+from quintaquark.baselines.faults import FAULTS, is_machine_fault
 from quintaquark.common.rng import as_seed, counter_hashes
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.game import Move
 from quintaquark.games.rules import Int64s
 
 NO_TACTIC = -1
-#: A player that calls `sys.exit` has failed; it must not end the program that asked it.
-FAULTS = (Exception, SystemExit)
-_EXHAUSTED = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
-_LIBRARY = re.compile(r"(site|dist)-packages|^<")
-
-#: A network's weights, by name.
-Tensors = dict[str, NDArray[Any]]
 #: What a player keeps about one game between its moves. A "seed" in it begins a new game.
 Memory = dict[Any, Any]
 #: The name of a classic tactic, and what `ClassicPlayer.explain` tells about it.
@@ -199,7 +186,7 @@ class AssessingPlayer(BatchPlayer):
         decision = self._decide_next(game, full=True)
         if decision.policy is None:
             return Assessment(
-                certainty(game, move_of(game, decision.codes)), float(decision.values[0])
+                one_hot_policy(game, move_of(game, decision.codes)), float(decision.values[0])
             )
         return Assessment(decision.policy[0], float(decision.values[0]))
 
@@ -286,59 +273,13 @@ def move_of(game: Game, codes: Int64s) -> Move:
     return int(move) if np.ndim(move) == 0 else move.astype(np.int8)
 
 
-def certainty(game: Game, move: Move) -> NDArray[np.float32]:
+def one_hot_policy(game: Game, move: Move) -> NDArray[np.float32]:
     """The probabilities of a player that is sure of its move."""
     game.copy().play(move)  # refuses a move that is none
     mask = game.legal_mask()
     chosen = np.asarray(move)[..., None] == np.arange(mask.shape[-1])
     probabilities: NDArray[np.float32] = (chosen & mask).astype(np.float32)
     return probabilities
-
-
-def hash_tensors(tensors: Mapping[str, NDArray[Any]]) -> str:
-    """The `weights_hash` of results: equal for equal weights, wherever they are kept."""
-    digest = hashlib.sha256()
-    for name in sorted(tensors):
-        digest.update(name.encode() + tensors[name].tobytes())
-    return digest.hexdigest()
-
-
-def is_machine_fault(fault: BaseException | None) -> bool:
-    """Whether the machine ran out of memory, disk or files, which is no player's fault."""
-    return fault is not None and (
-        is_out_of_memory(fault)
-        or (isinstance(fault, OSError) and fault.errno in _EXHAUSTED)
-        or is_machine_fault(fault.__cause__)
-    )
-
-
-def describe(fault: BaseException, with_place: bool = False) -> str:
-    """A fault as one phrase. The command line shows no traceback but its place."""
-    if isinstance(fault, UsageError):
-        return str(fault)
-    phrase = f"{type(fault).__name__}: {fault}".removesuffix(": ")
-    if with_place and (frames := traceback.extract_tb(fault.__traceback__)):
-        # The user's own last line says more than a library's.
-        own = [frame for frame in frames[1:] if not _LIBRARY.search(frame.filename)]
-        frame = (own or frames)[-1]
-        phrase += f" ({Path(frame.filename).name}, line {frame.lineno})"
-    return phrase
-
-
-@contextlib.contextmanager
-def refusing(what: str, with_place: bool = False) -> Iterator[None]:
-    """Turn a fault of a user's code or file into a one-line refusal that begins with `what`."""
-    try:
-        yield
-    except FAULTS as fault:
-        if is_machine_fault(fault):
-            raise
-        raise UsageError(f"{what}: {' '.join(describe(fault, with_place).split())}") from fault
-
-
-def failure(player: str, fault: BaseException) -> UsageError:
-    """The error where a player cannot forfeit."""
-    return UsageError(f"the player {player} failed: {describe(fault, with_place=True)}")
 
 
 def _use_one_torch_thread() -> None:

@@ -69,6 +69,21 @@ def observe(games: Batch, with_mask: bool) -> tuple[Observation, Int8s]:
     return observation, masks
 
 
+def by_key(value: Any) -> dict[str, Any]:
+    """The parts of a dict observation or space. Any other is one part, under the key ""."""
+    return dict(value.items()) if isinstance(value, dict | spaces.Dict) else {"": value}
+
+
+def map_arrays(function: Callable[..., Any], *observations: Observation) -> Observation:
+    """Apply `function` to the matching arrays of observations that may be nested."""
+    first = observations[0]
+    if isinstance(first, dict):
+        return {key: map_arrays(function, *(one[key] for one in observations)) for key in first}
+    if isinstance(first, tuple):
+        return tuple(map_arrays(function, *parts) for parts in zip(*observations, strict=True))
+    return function(*observations)
+
+
 class AgentGame(NamedTuple):
     """What it takes to let an agent of the environments play one game."""
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from quintaquark.arena.stats.intervals import wilson
 from quintaquark.baselines import load_player
-from quintaquark.baselines.registry import pinned
+from quintaquark.baselines.specs import canonical_spec
 from quintaquark.common.errors import whole_number
 from quintaquark.games import Game, UsageError
 from quintaquark.games.game import Move
@@ -47,7 +47,8 @@ def row(spec: str, choices: list[Choice], seed: int) -> str:
     milliseconds = 1000 * (time.process_time() - began) / len(choices)
     share = agreed / len(choices)
     low, high = wilson(share, len(choices))
-    return f"| `{pinned(spec)}` | {share:.1%} | {low:.1%} to {high:.1%} | {milliseconds:.1f} ms |"
+    name = canonical_spec(spec)
+    return f"| `{name}` | {share:.1%} | {low:.1%} to {high:.1%} | {milliseconds:.1f} ms |"
 
 
 def main() -> None:

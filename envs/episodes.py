@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from quintaquark.baselines.builtin import EXTERNAL, NO_TACTIC, STYLE, builtin_kernels
+from quintaquark.baselines.builtin import EXTERNAL, STYLE, builtin_kernels
+from quintaquark.baselines.player import NO_TACTIC
 from quintaquark.common.jit import entry, inlined, kernel, named_for
 from quintaquark.common.jit.intrinsics import prefetch
 from quintaquark.common.jit.structs import Struct, Structs

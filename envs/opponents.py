@@ -9,8 +9,9 @@ import numpy as np
 
 from quintaquark.baselines.builtin import EXTERNAL, BuiltinPlayer
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.player import Decision, failure
-from quintaquark.baselines.registry import Spec
+from quintaquark.baselines.faults import failure
+from quintaquark.baselines.player import Decision
+from quintaquark.baselines.specs import Spec
 from quintaquark.common.jit.structs import Structs
 from quintaquark.envs.episodes import (
     ANSWERED,

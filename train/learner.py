@@ -10,7 +10,7 @@ import torch
 
 from quintaquark.baselines.checkpoints import ModelConfig, Tensors
 from quintaquark.baselines.layers_torch import Network
-from quintaquark.baselines.network_player import as_arrays, as_tensors
+from quintaquark.baselines.networks import as_arrays, as_tensors
 from quintaquark.common.threads import share_out
 from quintaquark.games import UsageError
 from quintaquark.train.config import Config

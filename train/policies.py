@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from quintaquark.baselines import spaces as env_spaces
 from quintaquark.baselines.layers_torch import Network
-from quintaquark.baselines.network_player import OwnNetwork
+from quintaquark.baselines.networks import OwnNetwork
 from quintaquark.baselines.quark.networks.torch_modules import GridNetwork, PieceNetwork
 from quintaquark.baselines.quinta.networks.torch_modules import GraphNetwork, LineNetwork
 from quintaquark.common.errors import UsageError

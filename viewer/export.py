@@ -12,7 +12,7 @@ import numpy as np
 
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.judge import Analysis, Judge, Mistake
-from quintaquark.baselines.registry import Spec
+from quintaquark.baselines.specs import Spec
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike, atomic_path
 from quintaquark.games import Game, UsageError

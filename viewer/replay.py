@@ -8,7 +8,7 @@ import numpy as np
 
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.judge import Analysis, Mistake
-from quintaquark.baselines.player import certainty
+from quintaquark.baselines.player import one_hot_policy
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.games import Game, UsageError
@@ -95,7 +95,7 @@ def opinion_of(player: Entrant, game: Game) -> Opinion | None:
     if game.over:
         return None
     move, tactic, value, policy, details = player.review(game)
-    shown = certainty(game, move) if policy is None else policy
+    shown = one_hot_policy(game, move) if policy is None else policy
     if isinstance(details, dict):
         return Opinion(shown, value, tactic, details)
     if details is not None:

@@ -17,7 +17,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from quintaquark.arena.report.tables import marked_elo
 from quintaquark.arena.results import Diagnosis, Rating, TournamentResult, short_name
-from quintaquark.baselines.registry import folder_of
+from quintaquark.baselines.specs import folder_of
 from quintaquark.common.files import printable, read_lines
 from quintaquark.games import UsageError
 

@@ -14,7 +14,6 @@ import numpy as np
 
 from quintaquark.baselines.checkpoints import MOST_PLIES
 from quintaquark.baselines.layers import Weights
-from quintaquark.baselines.quark.aims import Aims, add_source, set_aims
 from quintaquark.baselines.quark.classic import FAR
 from quintaquark.baselines.quark.networks.risks import (
     GONE,
@@ -25,6 +24,7 @@ from quintaquark.baselines.quark.networks.risks import (
     new_accumulators,
     worth,
 )
+from quintaquark.baselines.quark.objective import Objective, add_source, set_objective
 from quintaquark.baselines.quark.risk_search import (
     ALL_SLOTS,
     CONTACT,
@@ -185,7 +185,7 @@ def _extend_line(
     accumulators: Structs[Accumulator],
     states: Structs[QuarkState],
     line: Int64s,
-    aims: Aims,
+    objective: Objective,
     seed: int,
 ) -> int:
     """Find the turns after `line[0]`. Returns the line's plies, which a game's end cuts short."""
@@ -194,7 +194,7 @@ def _extend_line(
         later, accumulator = states[ply:], accumulators[ply]
         if later[0].ending != PLAYING:
             return ply
-        set_aims(accumulator, states[0], int64(later[0].mover), aims)
+        set_objective(accumulator, states[0], int64(later[0].mover), objective)
         line[ply] = ascend(network, accumulator, later, int64(CONTACT), 0.0, seed, int64(ALL_SLOTS))
     return len(line)
 
@@ -206,7 +206,7 @@ def improve_turn(
     states: Structs[QuarkState],
     move: int,
     plies: int,
-    aims: Aims,
+    objective: Objective,
     toll: float,
     noise: float,
     seed: int,
@@ -217,7 +217,7 @@ def improve_turn(
     """
     room, slots = scratch(MOST_PLIES, np.int64), scratch(SLOTS, np.int8)
     room[0] = move
-    line = room[: _extend_line(network, accumulators, states, room[:plies], aims, seed)]
+    line = room[: _extend_line(network, accumulators, states, room[:plies], objective, seed)]
     facings, work = scratch(FACINGS, np.int64), 0
     for ply in range(len(line)):
         work += accumulators[ply].work
@@ -235,12 +235,12 @@ def best_line(
     accumulators: Structs[Accumulator],
     states: Structs[QuarkState],
     plies: int,
-    aims: Aims,
+    objective: Objective,
     noise: float,
     seed: int,
 ) -> int:
     """The first turn of the best line found, whose position stays in `accumulators[0]`."""
     first = accumulators[0]
-    set_aims(first, states[0], int64(states[0].mover), aims)
+    set_objective(first, states[0], int64(states[0].mover), objective)
     move = ascend(network, first, states, int64(_WHOLE_BOARD), noise, seed, int64(ALL_SLOTS))
-    return improve_turn(network, accumulators, states, move, plies, aims, 0.0, noise, seed)
+    return improve_turn(network, accumulators, states, move, plies, objective, 0.0, noise, seed)

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from quintaquark.baselines.checkpoints import Checkpoint
 from quintaquark.baselines.layers import Weights
 from quintaquark.baselines.player import AssessingPlayer, Decision
-from quintaquark.baselines.quark.aims import PLAIN, aims_in
 from quintaquark.baselines.quark.lookahead import best_line, improve_turn, memory_for
 from quintaquark.baselines.quark.networks.risks import GONE, PIECES, Accumulator, bake
+from quintaquark.baselines.quark.objective import STRENGTH_ONLY, match_objective
 from quintaquark.baselines.quark.risk_search import (
     ALL_SLOTS,
     CONTACT,
@@ -30,7 +30,7 @@ from quintaquark.games.rules import PLAYING, Int64s
 #: A thread takes so many games of a batch at a time.
 _GAMES_A_CALL = 32
 #: The strength that an amendment by lines must gain. Smaller gains add up to false mistakes.
-_TOLL = 0.7
+_CHANGE_COST = 0.7
 
 
 @inlined
@@ -74,8 +74,8 @@ def _choose_lines(
     for i in range(len(games)):
         if games[i].ending == PLAYING:
             states[0] = games[i]
-            aims = aims_in(states[0])
-            moves[i] = best_line(network[0], accumulators, states, plies, aims, 0.0, seeds[i])
+            objective = match_objective(states[0])
+            moves[i] = best_line(network[0], accumulators, states, plies, objective, 0.0, seeds[i])
             load_turn(network[0], accumulators[0], states, moves[i], 1.0)  # without the greed
             leads[i] = _expected_lead(accumulators[0])
 
@@ -105,7 +105,9 @@ def _amend_line(
     plies: int,
 ) -> int:
     load_turn(network[0], accumulators[0], states, move, 1.0)
-    return improve_turn(network[0], accumulators, states, move, plies, PLAIN, _TOLL, 0.0, int64(0))
+    return improve_turn(
+        network[0], accumulators, states, move, plies, STRENGTH_ONLY, _CHANGE_COST, 0.0, int64(0)
+    )
 
 
 class RiskPlayer(AssessingPlayer):

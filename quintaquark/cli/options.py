@@ -65,7 +65,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 def game_with(name: str, settings: list[str] | None, *, adjudicated: bool = True) -> "Game":
     """The game that the arguments GAME and --set describe."""
-    from quintaquark.baselines.registry import split_spec
+    from quintaquark.baselines.specs import split_spec
     from quintaquark.games import make_game
 
     options: dict[str, object] = {}

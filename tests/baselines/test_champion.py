@@ -7,7 +7,7 @@ import pytest
 
 from quintaquark.arena import benchmark, puzzles
 from quintaquark.baselines import load_player
-from quintaquark.baselines.registry import WEIGHTS_FOLDER
+from quintaquark.baselines.checkpoints import WEIGHTS_FOLDER
 from quintaquark.baselines.search import Meter
 from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game
 

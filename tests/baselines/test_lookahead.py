@@ -8,11 +8,11 @@ from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
 from quintaquark.baselines.checkpoints import ModelConfig
 from quintaquark.baselines.judge import Judge
-from quintaquark.baselines.network_player import build_network
+from quintaquark.baselines.networks import build_network
 from quintaquark.baselines.quark.lookahead import memory_for
 from quintaquark.baselines.quark.networks.risks import GONE, bake
 from quintaquark.baselines.quark.risk_player import _choose_lines
-from quintaquark.baselines.registry import checkpoint_of
+from quintaquark.baselines.specs import checkpoint_of
 from quintaquark.games import Batch, Quark, UsageError
 from quintaquark.games.quark.rules import DOWN, LEFT, RIGHT, SLOTS, SQUARES
 

@@ -10,7 +10,7 @@ import torch
 
 from quintaquark.baselines import load_player
 from quintaquark.baselines.checkpoints import ModelConfig, save_checkpoint
-from quintaquark.baselines.network_player import as_arrays, build_network
+from quintaquark.baselines.networks import as_arrays, build_network
 from quintaquark.games import Quinta, UsageError
 
 NETS = """

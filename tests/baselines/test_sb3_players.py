@@ -23,7 +23,7 @@ from stable_baselines3.common.vec_env import VecEnvWrapper, VecFrameStack, VecNo
 
 from quintaquark.baselines import as_player, load_player
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.registry import player_payload
+from quintaquark.baselines.payloads import player_payload
 from quintaquark.envs import RandomSymmetry
 from quintaquark.games import Batch, Quark, Quinta, UsageError
 from quintaquark.train import QuintaPolicy

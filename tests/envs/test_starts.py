@@ -6,7 +6,7 @@ import pytest
 
 from quintaquark.baselines.builtin import BuiltinPlayer
 from quintaquark.baselines.ladder import RUNGS
-from quintaquark.baselines.registry import load_player
+from quintaquark.baselines.specs import load_player
 from quintaquark.envs import RecordGames, make_aec_env, make_sb3_env
 from quintaquark.games import Batch, Quark, Quinta
 from quintaquark.games.openings import load_book

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.registry import WEIGHTS_FOLDER
+from quintaquark.baselines.checkpoints import WEIGHTS_FOLDER
 from quintaquark.cli.options import game_with
 from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.records import read_records, write_records

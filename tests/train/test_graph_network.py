@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from quintaquark.baselines.checkpoints import Checkpoint, ModelConfig
-from quintaquark.baselines.network_player import as_arrays, build_network
+from quintaquark.baselines.networks import as_arrays, build_network
 from quintaquark.baselines.quinta.mcts import TreePlayer
 from quintaquark.baselines.quinta.networks import bake
 from quintaquark.baselines.quinta.networks.graph import KIND_BITS, graph_of

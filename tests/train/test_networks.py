@@ -7,7 +7,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecNormalize
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.network_player import as_tensors
+from quintaquark.baselines.networks import as_tensors
 from quintaquark.baselines.quark.networks.torch_modules import GridNetwork, PieceNetwork
 from quintaquark.baselines.quinta.networks.lines import line_inputs
 from quintaquark.baselines.quinta.networks.patterns import PATTERNS

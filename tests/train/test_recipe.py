@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
-from quintaquark.baselines.network_player import as_tensors
+from quintaquark.baselines.networks import as_tensors
 from quintaquark.common.files import lock_folder
 from quintaquark.envs.options import ENV_SPECS
 from quintaquark.games import Batch, UsageError, make_game

@@ -4,9 +4,8 @@ import torch
 
 from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
-from quintaquark.baselines.checkpoints import load_checkpoint
+from quintaquark.baselines.checkpoints import WEIGHTS_FOLDER, load_checkpoint
 from quintaquark.baselines.quark.networks.risks import GONE
-from quintaquark.baselines.registry import WEIGHTS_FOLDER
 from quintaquark.games import Quark, UsageError
 from quintaquark.train import train
 from quintaquark.train.config import load_config

@@ -5,7 +5,7 @@ from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
 from quintaquark.baselines.quinta.mcts import SearchConfig, new_tree
 from quintaquark.baselines.quinta.networks import bake
-from quintaquark.baselines.registry import checkpoint_of
+from quintaquark.baselines.specs import checkpoint_of
 from quintaquark.games import Quinta, UsageError
 from quintaquark.train import run_folder, train
 from quintaquark.train.config import load_config

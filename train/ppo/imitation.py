@@ -15,9 +15,9 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.network_player import as_tensors
-from quintaquark.baselines.registry import Spec
+from quintaquark.baselines.networks import as_tensors
 from quintaquark.baselines.spaces import MASK_KEY, observe
+from quintaquark.baselines.specs import Spec
 from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.envs import RandomSymmetry, transform_action, transform_mask
 from quintaquark.envs.sb3 import Sb3Env

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
+from quintaquark.baselines.agents.modules import NetworkPlayer
 from quintaquark.baselines.checkpoints import ModelConfig, Tensors
 from quintaquark.baselines.layers_torch import Network
-from quintaquark.baselines.network_player import NetworkPlayer, as_arrays, as_tensors, build_network
+from quintaquark.baselines.networks import as_arrays, as_tensors, build_network
 from quintaquark.envs.sb3 import Sb3Env
 from quintaquark.games import UsageError
 from quintaquark.train.config import LeagueSettings

@@ -11,9 +11,9 @@ from stable_baselines3.common.utils import ConstantSchedule, update_learning_rat
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from quintaquark.baselines.checkpoints import FORMAT, KINDS, ModelConfig, Tensors
+from quintaquark.baselines.faults import FAULTS, describe
 from quintaquark.baselines.layers_torch import Network
-from quintaquark.baselines.network_player import OwnNetwork, as_arrays, as_tensors, evaluating
-from quintaquark.baselines.player import FAULTS, describe
+from quintaquark.baselines.networks import OwnNetwork, as_arrays, as_tensors, evaluating
 from quintaquark.baselines.spaces import observe
 from quintaquark.common.errors import UsageError, is_out_of_memory
 from quintaquark.common.validation import validated

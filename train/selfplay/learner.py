@@ -14,8 +14,8 @@ from torch import Tensor
 from quintaquark.arena.conditions import Conditions
 from quintaquark.arena.match import Match, Tally
 from quintaquark.baselines.checkpoints import Checkpoint, ModelConfig, Tensors
-from quintaquark.baselines.network_player import as_tensors, build_network
-from quintaquark.baselines.registry import Spec, checkpoint_of
+from quintaquark.baselines.networks import as_tensors, build_network
+from quintaquark.baselines.specs import Spec, checkpoint_of
 from quintaquark.common.errors import UsageError
 from quintaquark.distributed import Cluster
 from quintaquark.games import Game

@@ -4,9 +4,14 @@ from typing import NamedTuple
 
 from quintaquark.baselines.layers import Float32s, Weights
 from quintaquark.baselines.quark import classic
-from quintaquark.baselines.quark.aims import PLAIN, PULL, Aims, aims_in
 from quintaquark.baselines.quark.lookahead import best_line
 from quintaquark.baselines.quark.networks.risks import GONE, PIECES, Accumulator, Int16s
+from quintaquark.baselines.quark.objective import (
+    DISTANCE_COST,
+    STRENGTH_ONLY,
+    Objective,
+    match_objective,
+)
 from quintaquark.baselines.quark.risk_search import ALL_SLOTS, best_turn, load_turn
 from quintaquark.common.jit import entry, kernel
 from quintaquark.common.jit.intrinsics import int64
@@ -91,12 +96,19 @@ def _lambda_returns(examples: RiskExamples, first: int, stop: int, settings: Ris
 
 @kernel
 def _turn_of(
-    seat: Seat, states: Structs[QuarkState], plies: int, aims: Aims, noise: float, seed: int
+    seat: Seat,
+    states: Structs[QuarkState],
+    plies: int,
+    objective: Objective,
+    noise: float,
+    seed: int,
 ) -> int:
     network, accumulators = seat.network[0], seat.accumulators
     if plies:
-        return best_line(network, accumulators, states, plies, aims, noise, seed)
-    return best_turn(network, accumulators[0], states, aims.greed, noise, seed, int64(ALL_SLOTS))
+        return best_line(network, accumulators, states, plies, objective, noise, seed)
+    return best_turn(
+        network, accumulators[0], states, objective.foe_weight, noise, seed, int64(ALL_SLOTS)
+    )
 
 
 @kernel
@@ -122,15 +134,15 @@ def _play_game(
             if is_classic:
                 move = classic.choose(state, True, True, ply_seed)[0]
             else:
-                aims = aims_in(state) if opponent_plies else PLAIN
-                move = _turn_of(opponent, states, opponent_plies, aims, 0.0, ply_seed)
+                objective = match_objective(state) if opponent_plies else STRENGTH_ONLY
+                move = _turn_of(opponent, states, opponent_plies, objective, 0.0, ply_seed)
             load_turn(learner.network[0], accumulator, states, move, 1.0)
         else:
             # Two careful players would seldom meet, so each side samples its own greed. The
             # network does not see the clock, so self-play ignores it.
             greed = settings.greed ** uniform(counter_hash(counter_hash(seed, _GREED), state.mover))
-            aims = Aims(greed, PULL, 0.0)
-            move = _turn_of(learner, states, settings.plies, aims, noise, ply_seed)
+            objective = Objective(greed, DISTANCE_COST, 0.0)
+            move = _turn_of(learner, states, settings.plies, objective, noise, ply_seed)
         play(state, move)
         for piece in range(PIECES):
             examples.squares[count, piece] = accumulator.squares[piece]

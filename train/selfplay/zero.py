@@ -7,9 +7,10 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
+from quintaquark.baselines.agents.modules import NetworkPlayer
 from quintaquark.baselines.checkpoints import FORMAT, Checkpoint, ModelConfig, Tensors
 from quintaquark.baselines.layers import Weights
-from quintaquark.baselines.network_player import NetworkPlayer, as_tensors
+from quintaquark.baselines.networks import as_tensors
 from quintaquark.baselines.quinta.mcts import SearchConfig, new_tree
 from quintaquark.baselines.quinta.networks import bake
 from quintaquark.common.jit.structs import Structs

@@ -19,7 +19,7 @@ from quintaquark.arena.stats.intervals import Floats
 from quintaquark.baselines.builtin import BuiltinPlayer
 from quintaquark.baselines.checkpoints import MODEL_FILE, WEIGHTS_FILE, load_tensors
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.registry import is_text
+from quintaquark.baselines.specs import is_text
 from quintaquark.common.errors import UsageError
 from quintaquark.common.files import PathLike, read_lines, write_text
 from quintaquark.common.validation import validated

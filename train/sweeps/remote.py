@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
-from quintaquark.baselines.player import describe
-from quintaquark.baselines.registry import player_payload
+from quintaquark.baselines.faults import describe
+from quintaquark.baselines.payloads import player_payload
 from quintaquark.common.files import atomic_path, discard_leftovers, write_text
 from quintaquark.configs import LAYOUTS
 from quintaquark.distributed import Call

@@ -11,7 +11,7 @@ from rich.progress import Progress
 
 from quintaquark.arena.report.formats import percent
 from quintaquark.arena.results import Stamped
-from quintaquark.baselines.player import describe
+from quintaquark.baselines.faults import describe
 from quintaquark.common.files import (
     PathLike,
     discard_leftovers,

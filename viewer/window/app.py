@@ -10,7 +10,7 @@ import pygame
 from numpy.typing import NDArray
 
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.registry import Spec
+from quintaquark.baselines.specs import Spec
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.games import Game, UsageError

@@ -15,9 +15,9 @@ from numba.core import event
 
 from quintaquark.baselines import load_player
 from quintaquark.baselines.entrant import Entrant
+from quintaquark.baselines.faults import describe
 from quintaquark.baselines.judge import Analysis, Judge
-from quintaquark.baselines.player import describe
-from quintaquark.baselines.registry import Spec
+from quintaquark.baselines.specs import Spec
 from quintaquark.games import Game
 from quintaquark.viewer.replay import (
     DEFAULT_JUDGE,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quintaquark.baselines.entrant import Answer, Entrant
-from quintaquark.baselines.player import describe
+from quintaquark.baselines.faults import describe
 from quintaquark.common.files import PathLike
 from quintaquark.games import Game, UsageError
 from quintaquark.games.game import Move

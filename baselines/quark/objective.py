@@ -12,10 +12,10 @@ from quintaquark.common.jit.intrinsics import scratch
 from quintaquark.games.quark.rules import SLOTS, SQUARES, QuarkState, opposite, turns_left
 from quintaquark.games.rules import Int8s
 
-#: The aims of an even game that is far from its limit.
-_GREED, PULL = 1.3, 0.014
-#: Greed at the limit for the side that leads, and the most that either side has.
-_LEAST_GREED, _MOST_GREED = 0.5, 2.6
+#: The objective of an even game that is far from its limit.
+_FOE_WEIGHT, DISTANCE_COST = 1.3, 0.014
+#: The foe's weight at the limit for the side that leads, and the most that either side has.
+_LEAST_FOE_WEIGHT, _MOST_FOE_WEIGHT = 0.5, 2.6
 #: The last turns over which the side that leads grows careful, and the side that trails bold.
 _CAREFUL_TURNS, _BOLD_TURNS = 30, 15
 #: A side with so many times its foe's strength need not be careful.
@@ -26,36 +26,36 @@ _PLIES_TO_CAPTURE = 4
 _NEAR = 3
 
 
-class Aims(NamedTuple):
+class Objective(NamedTuple):
     #: The foe's pieces count so many times their strength.
-    greed: float
+    foe_weight: float
     #: Each step between a piece and the nearest enemy costs this share of its strength.
-    pull: float
+    distance_cost: float
     #: A piece that is captured counts this share more than one that is only sure to be.
-    haste: float
+    capture_bonus: float
 
 
 #: Strength and nothing else.
-PLAIN = Aims(1.0, 0.0, 0.0)
+STRENGTH_ONLY = Objective(1.0, 0.0, 0.0)
 
 
 @kernel
-def aims_in(state: QuarkState) -> Aims:
-    """The mover's aims in a match. A limit that only truncates decides nothing, and is ignored."""
+def match_objective(state: QuarkState) -> Objective:
+    """The mover's objective in a match. It ignores a turn limit that only truncates."""
     ratio = state.total[state.mover] / state.total[1 - state.mover]
     # Trading at the ratio of the armies keeps that ratio, and brings elimination nearer.
-    greed, pull = min(max(ratio, _GREED), _MOST_GREED), PULL
+    foe_weight, distance_cost = min(max(ratio, _FOE_WEIGHT), _MOST_FOE_WEIGHT), DISTANCE_COST
     if not state.adjudicate:
-        return Aims(greed, pull, 0.0)
+        return Objective(foe_weight, distance_cost, 0.0)
     turns = turns_left(state, state.mover)
     if ratio < 1 and turns < _BOLD_TURNS:
-        greed = _MOST_GREED + (greed - _MOST_GREED) * turns / _BOLD_TURNS
+        foe_weight = _MOST_FOE_WEIGHT + (foe_weight - _MOST_FOE_WEIGHT) * turns / _BOLD_TURNS
     elif 1 < ratio < _SAFE_RATIO and turns < _CAREFUL_TURNS:
-        greed = _LEAST_GREED + (greed - _LEAST_GREED) * turns / _CAREFUL_TURNS
-        pull *= turns / _CAREFUL_TURNS
-    # A risk needs time to come true, and after the last ply it has none.
+        foe_weight = _LEAST_FOE_WEIGHT + (foe_weight - _LEAST_FOE_WEIGHT) * turns / _CAREFUL_TURNS
+        distance_cost *= turns / _CAREFUL_TURNS
+    # Favour captures now over threats, the more so the fewer plies are left to carry one out.
     later_plies = 2 * state.max_turns - state.plies - 1
-    return Aims(greed, pull, _PLIES_TO_CAPTURE / (later_plies + 0.1))
+    return Objective(foe_weight, distance_cost, _PLIES_TO_CAPTURE / (later_plies + 0.1))
 
 
 @inlined
@@ -66,9 +66,11 @@ def add_source(gaps: Int8s, source: int) -> None:
 
 
 @kernel
-def set_aims(accumulator: Accumulator, state: QuarkState, viewer: int, aims: Aims) -> None:
-    """`set_stakes`, with the biases that the mover's aims call for."""
-    set_stakes(accumulator, state, viewer, aims.greed)
+def set_objective(
+    accumulator: Accumulator, state: QuarkState, viewer: int, objective: Objective
+) -> None:
+    """`set_stakes`, with the biases that the mover's objective calls for."""
+    set_stakes(accumulator, state, viewer, objective.foe_weight)
     side, gaps = state.mover, scratch(SQUARES, np.int8)
     gaps[:] = FAR
     for slot in range(SLOTS):
@@ -76,5 +78,5 @@ def set_aims(accumulator: Accumulator, state: QuarkState, viewer: int, aims: Aim
             there = state.square[1 - side, slot]
             add_source(gaps, opposite(there) if viewer == side else there)
     for square in range(SQUARES):
-        accumulator.biases[side, square] = aims.pull * max(gaps[square] - _NEAR, 0)
-    accumulator.biases[:, GONE] = aims.haste
+        accumulator.biases[side, square] = objective.distance_cost * max(gaps[square] - _NEAR, 0)
+    accumulator.biases[:, GONE] = objective.capture_bonus

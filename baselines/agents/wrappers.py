@@ -13,7 +13,9 @@ import gymnasium
 import numpy as np
 
 from quintaquark.baselines import spaces
-from quintaquark.baselines.player import FAULTS, Tensors
+from quintaquark.baselines.checkpoints import Tensors
+from quintaquark.baselines.faults import FAULTS
+from quintaquark.baselines.spaces import by_key, map_arrays
 from quintaquark.games import Game, UsageError
 from quintaquark.games.encoding import Encoding, Observation
 from quintaquark.games.rules import Bools, Int8s, Int64s
@@ -28,21 +30,6 @@ _BYSTANDERS = {
     *("RecordVideo", "VecVideoRecorder", "HumanRendering", "RenderCollection"),
     *("OrderEnforcing", "PassiveEnvChecker", "VecCheckNan", "TimeLimit", "Autoreset"),
 }
-
-
-def by_key(value: Any) -> dict[str, Any]:
-    """The parts of a dict observation or space. Any other is one part, under the key ""."""
-    return dict(value.items()) if isinstance(value, dict | gymnasium.spaces.Dict) else {"": value}
-
-
-def map_arrays(function: Callable[..., Any], *observations: Observation) -> Observation:
-    """Apply `function` to the matching arrays of observations that may be nested."""
-    first = observations[0]
-    if isinstance(first, dict):
-        return {key: map_arrays(function, *(one[key] for one in observations)) for key in first}
-    if isinstance(first, tuple):
-        return tuple(map_arrays(function, *parts) for parts in zip(*observations, strict=True))
-    return function(*observations)
 
 
 @dataclass

@@ -10,8 +10,8 @@ import torch
 from sb3_contrib.ars.policies import ARSPolicy
 from stable_baselines3.common.save_util import load_from_zip_file
 
+from quintaquark.baselines.faults import refusing
 from quintaquark.baselines.imports import search_current_folder
-from quintaquark.baselines.player import refusing
 from quintaquark.games import UsageError
 
 _Space = gymnasium.Space[Any]

@@ -1,9 +1,9 @@
-"""torch networks as players: our own kinds, and users' modules."""
+"""Building, loading and calling torch networks: our own kinds, and users' modules."""
 
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +11,18 @@ import torch
 from torch import Tensor, nn
 
 from quintaquark.baselines import spaces
-from quintaquark.baselines.agents import Agent, Episode
 from quintaquark.baselines.checkpoints import (
     Checkpoint,
     ModelConfig,
     Tensors,
     resolve,
 )
+from quintaquark.baselines.faults import refusing
 from quintaquark.baselines.imports import import_named
 from quintaquark.baselines.layers_torch import Network, Output
-from quintaquark.baselines.player import refusing
-from quintaquark.baselines.policy_player import PolicyPlayer, Ratings, masked
-from quintaquark.baselines.wrappers import map_arrays
-from quintaquark.games import Batch, Game, UsageError
+from quintaquark.baselines.spaces import map_arrays
+from quintaquark.games import Batch, UsageError
 from quintaquark.games.encoding import Encoding, Observation
-from quintaquark.games.rules import Int8s
 
 
 def as_tensors(arrays: Observation, device: torch.device | str = "cpu") -> Any:
@@ -111,37 +108,6 @@ def whole_values(values: Tensor | None) -> Tensor | None:
     return values.mean(1) if values is not None and values.ndim == 2 else values
 
 
-class ModuleAgent(Agent):
-    def __init__(self, module: nn.Module) -> None:
-        self.module, self.name = module, type(module).__name__
-        self.encoding = getattr(getattr(module, "action_space", None), "encoding", None)
-        if type(module).forward is nn.Module.forward and "forward" not in vars(module):
-            raise UsageError(
-                f"{self.name} has no forward: add one that returns logits or (logits, values), "
-                "or pass the layers that give the logits, as in "
-                "nn.Sequential(agent.network, agent.actor)"
-            )
-
-    def weights(self) -> Tensors:
-        return raw_weights(self.module)
-
-    def rate(
-        self,
-        observation: Observation,
-        masks: Int8s,
-        encoding: Encoding,
-        episodes: Sequence[Episode],
-    ) -> Ratings:
-        with evaluating(self.module):
-            logits, values = call_module(self.module, observation, len(masks), encoding)
-        return ratings(logits, whole_values(values), masks, encoding)
-
-
-def ratings(logits: Tensor, values: Tensor | None, masks: Int8s, encoding: Encoding) -> Ratings:
-    chosen = masked(as_floats(logits), masks, encoding.choices)
-    return chosen, None if values is None else as_floats(values)
-
-
 class OwnNetwork(Network):
     """A user's `module:Class` as one of our networks. Its `values` are None if the class has none.
 
@@ -208,7 +174,7 @@ def load_network(checkpoint: Checkpoint) -> Network:
         if folder.parent.name == "checkpoints" and folder.name.isdigit()
         else folder
     )
-    network = _with_weights(checkpoint.model_config, as_tensors(checkpoint.tensors), run)
+    network = with_weights(checkpoint.model_config, as_tensors(checkpoint.tensors), run)
     if network is None and checkpoint.model_config.kind is None:
         raise UsageError(
             f"the weights in {checkpoint.folder} do not fit {checkpoint.model_config.network}: "
@@ -219,7 +185,7 @@ def load_network(checkpoint: Checkpoint) -> Network:
     return network
 
 
-def _with_weights(
+def with_weights(
     model_config: ModelConfig, weights: Mapping[str, Tensor], not_from: Path | None = None
 ) -> Network | None:
     with torch.random.fork_rng(devices=[]):  # loading an opponent must not disturb a seeded run
@@ -229,48 +195,3 @@ def _with_weights(
     except RuntimeError:
         return None
     return network.eval()
-
-
-class NetworkPlayer(PolicyPlayer):
-    """A network that `model_config` describes. It plays on any board that its weights fit."""
-
-    def __init__(
-        self,
-        name: str,
-        model_config: ModelConfig,
-        network: Network,
-        seed: int | None,
-        temperature: float,
-    ) -> None:
-        super().__init__(name, model_config.game, seed, model_config.encoding, temperature)
-        self.network, self._config = network, model_config
-        self._resized: dict[int, Network] = {}
-        if model_config.kind is None:
-            self.least_temperature = 0.0
-
-    def check(self, game: Game) -> None:
-        super().check(game)
-        config, size = self._config, len(game.board)
-        if config.kind is not None or size == config.size or size in self._resized:
-            return
-        network = None
-        with contextlib.suppress(UsageError):
-            resized = config.model_copy(update={"size": size})
-            network = _with_weights(resized, self.network.state_dict())
-        if network is None:
-            raise other_size(self.name, config.size, size)
-        self._resized[size] = network
-
-    def _rate(self, games: Batch, episodes: Sequence[Any]) -> Ratings:
-        network = self._resized.get(len(games[0].board), self.network)
-        observation, masks = spaces.observe(games, bool(self._config.mask))
-        with evaluating(network):
-            logits, values, _ = network(as_tensors(observation, network.device))
-        return ratings(logits, values, masks, games.encoding)
-
-
-def other_size(name: str, trained: int, size: int) -> UsageError:
-    return UsageError(
-        f"the player {name} was trained on size {trained}, not {size}, "
-        f"and its weights fit no other: play with size={trained}"
-    )

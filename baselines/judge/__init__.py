@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.player import certainty, move_of
-from quintaquark.baselines.registry import Spec, is_text, load_player, pinned, split_spec
+from quintaquark.baselines.player import move_of, one_hot_policy
+from quintaquark.baselines.specs import Spec, canonical_spec, is_text, load_player, split_spec
 from quintaquark.games import Game, Quark, Quinta, UsageError
 from quintaquark.games.game import Move
 from quintaquark.games.quark.layouts import FACING_LETTERS
@@ -135,12 +135,12 @@ class Judge:
     def __init__(self, player: Spec = "champion", game: str | Game = "quinta") -> None:
         review = _REVIEWS.get(game if isinstance(game, str) else game.name)
         if review and isinstance(player, str) and is_text(player):
-            target, options = split_spec(pinned(player))
+            target, options = split_spec(canonical_spec(player))
             if re.fullmatch(r"champion-v\d+", target.lower()) and not options:
                 player = target + review.champion_options
         self.player = load_player(player, game)
         self.name: str = (
-            pinned(player) if is_text(player) else getattr(self.player, "name", "")
+            canonical_spec(player) if is_text(player) else getattr(self.player, "name", "")
         ) or type(player).__name__
         self._entrant: Entrant | None = None
         if not hasattr(self.player, "assess"):
@@ -163,7 +163,7 @@ class Judge:
             opinion.value * (1 - 2 * game.mover),
             move,
             _REVIEWS[game.name].notation(game, opinion.code),
-            certainty(game, move) if opinion.policy is None else opinion.policy,
+            one_hot_policy(game, move) if opinion.policy is None else opinion.policy,
         )
 
     def analyse(

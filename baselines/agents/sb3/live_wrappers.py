@@ -16,7 +16,8 @@ from stable_baselines3.common.vec_env import (
 )
 
 from quintaquark.baselines import spaces
-from quintaquark.baselines.wrappers import Statistics, by_key, inner_env, is_bystander, layers_of
+from quintaquark.baselines.agents.wrappers import Statistics, inner_env, is_bystander, layers_of
+from quintaquark.baselines.spaces import by_key
 
 
 @dataclass

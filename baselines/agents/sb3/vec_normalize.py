@@ -12,10 +12,11 @@ import numpy as np
 from gymnasium.spaces import Box
 from stable_baselines3.common.vec_env import VecNormalize
 
+from quintaquark.baselines.agents.sb3.loading import Model
+from quintaquark.baselines.agents.wrappers import Statistics, layers_of
+from quintaquark.baselines.faults import refusing
 from quintaquark.baselines.imports import search_current_folder
-from quintaquark.baselines.player import refusing
-from quintaquark.baselines.sb3.loading import Model
-from quintaquark.baselines.wrappers import Statistics, by_key, layers_of
+from quintaquark.baselines.spaces import by_key
 from quintaquark.common.files import expanded
 from quintaquark.games import UsageError
 

@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
 from quintaquark.baselines import ladder
-from quintaquark.baselines.agents import as_player, is_model
 from quintaquark.baselines.builtin import RANDOM, SKILLS, BuiltinPlayer, ClassicPlayer
 from quintaquark.baselines.epsilon import EpsilonObject, EpsilonPlayer
+from quintaquark.baselines.faults import FAULTS, failure
 from quintaquark.baselines.imports import IMPORT_PATH, import_named
-from quintaquark.baselines.player import FAULTS, BatchPlayer, Player, failure
+from quintaquark.baselines.player import BatchPlayer, Player
 from quintaquark.baselines.search import search_player
 from quintaquark.common.errors import UsageError, one_of, require_extra, whole_number
 from quintaquark.common.files import expanded
@@ -28,7 +28,6 @@ from quintaquark.games import GAMES, Game
 
 if TYPE_CHECKING:
     from quintaquark.baselines.checkpoints import Checkpoint
-    from quintaquark.distributed.payload import Payload
 
 
 class Predictor(Protocol):
@@ -41,8 +40,6 @@ class Predictor(Protocol):
 Spec: TypeAlias = str | os.PathLike[str] | Player | Callable[..., Any] | Predictor
 Factory = Callable[..., Any]
 
-MODEL_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
-WEIGHTS_FOLDER = Path(__file__).parent / "weights"
 #: How Quinta's champions search unless `nodes` is given. All take about as long for a game.
 _CHAMPION_SEARCH: dict[str, dict[str, Any]] = {
     "v0": {"nodes": 6000},
@@ -79,11 +76,69 @@ def load_player(spec: Spec, game: str | Game = "quinta", seed: int | None = 0) -
     return _checked(spec, game)
 
 
+def as_player(
+    agent: Any,
+    game: str | Game,
+    *,
+    actions: str | None = None,
+    wrap: Callable[[Any], Any] | None = None,
+    normalize: Any = None,
+    temperature: float = 0,
+    radius: int | None = None,
+) -> Any:
+    """Make a player of an agent that was trained in one of the environments.
+
+    The agent sees what its environment would show it, from either seat, and answers in that
+    environment's actions. It is tried on a few moves at once, so one that cannot play is refused
+    before any game is scored. A module or a live model is not copied: it plays with the weights
+    that it has at each move, in evaluation mode, and is left as it was found.
+
+    Args:
+        agent: One of these.
+
+            - A function `agent(observations, masks) -> actions` on NumPy arrays with a leading
+              batch axis. The masks are flat and boolean.
+            - A `torch.nn.Module` that maps float32 observations, a dict of them in Quark, to
+              `logits` or `(logits, values)`. Logits are `(batch, choices)` or
+              `(batch, factors, choices)`. Illegal moves are masked out.
+            - A Stable-Baselines3 or sb3-contrib model, or the path of its `.zip`. Illegal moves
+              are masked out. Loading a `.zip` runs the code in it.
+            - The path of a run folder.
+        game: "quinta", "quark", or a game object.
+        actions: Quark's action encoding: "rotate", "face", "grid", "sequential" or "team". By
+            default it is the one that the model states, or the first of these that the agent
+            fits. "parallel" is for a function from the observations of `make_parallel_env` to
+            its actions, both dicts by agent.
+        wrap: A function that puts a single environment inside the observation wrappers of
+            training: Gymnasium's, Stable-Baselines3's or your own. It is called anew for each
+            game, so they may keep state. By default a live model's own wrappers are used.
+        normalize: A `VecNormalize`, or the file that it saved. By default a live model's own is
+            used, or the file beside a `.zip` that is found to belong to it. False says that
+            observations were not normalised.
+        temperature: 0 takes the best action, and 1 samples from the policy.
+        radius: That of a team's views, unless it is the default or the model states it.
+
+    Returns:
+        A `Player` that also has `act_batch`, `assess` and a `name` that you may change.
+
+    Raises:
+        UsageError: If the agent cannot be shown what it was trained on, or cannot make a move.
+    """
+    from quintaquark.baselines.agents.player import agent_player
+
+    options = {"actions": actions, "wrap": wrap, "normalize": normalize, "radius": radius}
+    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    given |= {"temperature": temperature} if temperature else {}
+    return (
+        load_text(agent, game, 0, given) if is_text(agent) else agent_player(agent, game, **given)
+    )
+
+
 def load_text(
     text: str | os.PathLike[str], game: str | Game, seed: int | None, more: Mapping[str, Any]
 ) -> Any:
     """`load_player` for a name or a path, with `more` options than the text holds."""
-    spec, name = pinned(text), game.name if isinstance(game, Game) else game
+    spec, name = canonical_spec(text), game.name if isinstance(game, Game) else game
     target, options = split_spec(spec)
     for option in options.keys() & more.keys():
         raise UsageError(f"the option {option} is given twice: keep one")
@@ -100,6 +155,8 @@ def load_text(
     except FAULTS as fault:
         raise failure(target, fault) from fault
     if not _is_player(player):
+        from quintaquark.baselines.agents.player import is_model
+
         if not is_model(player) and not inspect.isfunction(player):
             raise UsageError(
                 f"{spec!r} gives no player: one needs the methods act(game) and reset(seed)"
@@ -135,7 +192,7 @@ def is_text(spec: object) -> TypeGuard[str | os.PathLike[str]]:
 def split_spec(spec: str) -> tuple[str, dict[str, Any]]:
     """The player and its options. They are taken from the right, since a path may hold commas."""
     options: dict[str, Any] = {}
-    while "," in spec and not _existing(spec):
+    while "," in spec and not existing_path(spec):
         rest, _, last = spec.rpartition(",")
         if not (option := _OPTION.fullmatch(last)):
             break
@@ -154,24 +211,26 @@ def _value(text: str) -> Any:
         return text
 
 
-def pinned(spec: str | os.PathLike[str]) -> str:
+def canonical_spec(spec: str | os.PathLike[str]) -> str:
     """The spec as results name it: `search,nodes=9` is `search-v0,nodes=9`."""
     text = os.fspath(spec)
     target = split_spec(text)[0]
     # `Path` drops the "./" that tells a file from a name.
-    if not isinstance(spec, str) and (_is_shipped(target) or IMPORT_PATH.fullmatch(target)):
+    if not isinstance(spec, str) and (is_shipped(target) or IMPORT_PATH.fullmatch(target)):
         return f"./{text}"
     return text.replace(target, _ALIASES.get(target.lower(), target), 1)
 
 
-def _is_shipped(target: str) -> bool:
+def is_shipped(target: str) -> bool:
     return target.lower() in SHIPPED or target.lower() in _ALIASES
 
 
-def _existing(target: str) -> Path | None:
+def existing_path(target: str) -> Path | None:
     """The file or folder that a target names. As in Stable-Baselines3, ".zip" may be left out."""
-    if not target or _is_shipped(target):
+    if not target or is_shipped(target):
         return None
+    from quintaquark.baselines.checkpoints import MODEL_FILE, WEIGHTS_FILE
+
     # os.path, since `Path` raises on odd names. A model often has a folder of logs of its name.
     path, zipped = expanded(target), expanded(f"{target}.zip")
     is_run = os.path.isfile(path) or os.path.isfile(path / MODEL_FILE)  # noqa: PTH113
@@ -184,7 +243,9 @@ def _existing(target: str) -> Path | None:
 
 def folder_of(spec: Spec) -> Path | None:
     """The run folder or checkpoint that `spec` names, if it names one."""
-    path = _existing(split_spec(pinned(spec))[0]) if is_text(spec) else None
+    from quintaquark.baselines.checkpoints import MODEL_FILE
+
+    path = existing_path(split_spec(canonical_spec(spec))[0]) if is_text(spec) else None
     return path if path and (path / MODEL_FILE).is_file() else None
 
 
@@ -205,13 +266,15 @@ def _require_options(target: str, factory: Factory, options: dict[str, Any]) -> 
 def _factory(target: str) -> Factory:
     if target.lower() in SHIPPED:
         return SHIPPED[target.lower()]
-    if path := _existing(target):
+    if path := existing_path(target):
         return _stored(path)
     if not IMPORT_PATH.fullmatch(target):
         raise UsageError(
             f"unknown player {target!r}: use {', '.join([*SHIPPED, *_ALIASES])}, "
             "an existing run folder or .zip, or module:attribute; options follow as ,key=value"
         )
+    from quintaquark.baselines.agents.player import is_model
+
     found = import_named(target, "player")
     if is_model(found):
         return functools.partial(_agent, found)
@@ -221,6 +284,8 @@ def _factory(target: str) -> Factory:
 
 
 def _stored(path: Path) -> Factory:
+    from quintaquark.baselines.checkpoints import MODEL_FILE
+
     if path.is_dir():
         if not (path / MODEL_FILE).is_file():
             raise UsageError(f"{path} is not a run folder or a checkpoint: it has no {MODEL_FILE}")
@@ -254,10 +319,10 @@ def _agent(
         wrap = import_named(wrap, "wrapper")
     path = agent if isinstance(agent, Path) else None
     if path:
-        from quintaquark.baselines.sb3.agent import Sb3Agent
-        from quintaquark.baselines.sb3.loading import load_model
+        from quintaquark.baselines.agents.sb3.agent import Sb3Agent
+        from quintaquark.baselines.agents.sb3.loading import load_model
 
-        agent, normalize = Sb3Agent(load_model(path)), _near(path, normalize)
+        agent, normalize = Sb3Agent(load_model(path)), beside_model(path, normalize)
     player: BatchPlayer = as_player(
         agent,
         game,
@@ -273,7 +338,7 @@ def _agent(
     return player
 
 
-def _near(model: Path, file: Any) -> Any:
+def beside_model(model: Path, file: Any) -> Any:
     """The file of `normalize=` is looked for in the current folder, and then beside the model."""
     if is_text(file) and not expanded(file).exists() and (model.parent / file).exists():
         return model.parent / file
@@ -311,7 +376,8 @@ def _trained(
     if nodes or (kind and not kind.has_policy):
         return _without_torch(str(folder), checkpoint, seed, nodes)
     require_extra("train", "a trained player")
-    from quintaquark.baselines.network_player import NetworkPlayer, load_network
+    from quintaquark.baselines.agents.modules import NetworkPlayer
+    from quintaquark.baselines.networks import load_network
 
     network = load_network(checkpoint)
     player = NetworkPlayer(str(folder), checkpoint.model_config, network, seed, temperature)
@@ -322,7 +388,7 @@ def _trained(
 def _champion(
     version: str, /, game: str, seed: int | None, nodes: int | None = None, plies: int | None = None
 ) -> BatchPlayer:
-    from quintaquark.baselines.checkpoints import KINDS
+    from quintaquark.baselines.checkpoints import KINDS, WEIGHTS_FOLDER
 
     name = f"champion-{version}"
     checkpoint = _load(WEIGHTS_FOLDER / name / game, game, plies)
@@ -338,10 +404,10 @@ def _champion(
 
 def checkpoint_of(name: str, game: str) -> "Checkpoint":
     """The network of a champion or of a run folder."""
-    from quintaquark.baselines.checkpoints import load_checkpoint
+    from quintaquark.baselines.checkpoints import MODEL_FILE, WEIGHTS_FOLDER, load_checkpoint
 
     shipped = WEIGHTS_FOLDER / _ALIASES.get(name.lower(), name.lower()) / game
-    folder = shipped if _is_shipped(name) else expanded(name)
+    folder = shipped if is_shipped(name) else expanded(name)
     if not os.path.isfile(folder / MODEL_FILE):  # noqa: PTH113 - Path.is_file raises on odd names
         raise UsageError(f"{name!r} has no network: give a champion or a run folder")
     return load_checkpoint(folder, game)
@@ -385,31 +451,3 @@ SHIPPED: dict[str, Factory] = {
 }
 #: Names that mean the newest version of a player.
 _ALIASES = {"search": "search-v0", "champion": "champion-v2", "ladder": ladder.NAME}
-
-
-def player_payload(spec: str | os.PathLike[str]) -> "Payload":
-    """A player spec with the files and modules that a worker needs to load it."""
-    from quintaquark.distributed.payload import Payload, contents, own_modules
-
-    spec = pinned(spec).strip()
-    target, options = split_spec(spec)
-    path, rest = _existing(target), spec.removeprefix(target)
-    if _is_shipped(target):
-        return Payload(spec, {}, {})
-    if path is None:
-        return Payload(spec, {}, own_modules())
-    if path.is_dir():
-        files = {f"weights/{name}": contents(path / name) for name in (MODEL_FILE, WEIGHTS_FILE)}
-        return Payload(f"weights{rest}", files, own_modules())
-    from quintaquark.baselines.sb3.loading import load_model
-    from quintaquark.baselines.sb3.vec_normalize import statistics_file
-
-    files, statistics = {path.name: contents(path)}, _near(path, options.get("normalize"))
-    if statistics is None:
-        statistics = statistics_file(load_model(path))
-    if is_text(statistics):
-        # It is found beside the model there, under a name that no current folder holds.
-        name = "quintaquark-sent-statistics.pkl"
-        files[name] = contents(expanded(statistics))
-        rest = re.sub(r",\s*normalize\s*=[^,]*", "", rest) + f",normalize={name}"
-    return Payload(path.name + rest, files, own_modules())

@@ -13,12 +13,12 @@ from stable_baselines3.common.preprocessing import is_image_space, is_image_spac
 from stable_baselines3.common.vec_env import VecTransposeImage
 
 from quintaquark.baselines import spaces
-from quintaquark.baselines.agents import View
-from quintaquark.baselines.player import FAULTS
-from quintaquark.baselines.sb3.live_wrappers import CopiedWrappers
-from quintaquark.baselines.sb3.loading import Model
-from quintaquark.baselines.sb3.vec_normalize import was_normalised
-from quintaquark.baselines.wrappers import by_key
+from quintaquark.baselines.agents.player import View
+from quintaquark.baselines.agents.sb3.live_wrappers import CopiedWrappers
+from quintaquark.baselines.agents.sb3.loading import Model
+from quintaquark.baselines.agents.sb3.vec_normalize import was_normalised
+from quintaquark.baselines.faults import FAULTS
+from quintaquark.baselines.spaces import by_key
 from quintaquark.games import Game, Quark, UsageError
 from quintaquark.games.encoding import Encoding, Observation
 

@@ -1,6 +1,5 @@
 """`as_player`: from an agent in its environment's terms to a player."""
 
-import os
 import sys
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -12,17 +11,13 @@ import gymnasium
 import numpy as np
 
 from quintaquark.baselines import spaces
-from quintaquark.baselines.player import (
-    FAULTS,
-    Memory,
-    Tensors,
-    describe,
-    hash_tensors,
-    is_machine_fault,
-)
+from quintaquark.baselines.agents.wrappers import StandInEnv, Statistics, Wrap, WrappedGame
+from quintaquark.baselines.checkpoints import Tensors, hash_tensors
+from quintaquark.baselines.faults import FAULTS, describe, is_machine_fault
+from quintaquark.baselines.player import Memory
 from quintaquark.baselines.policy_player import NanLogitsError, PolicyPlayer, Ratings
 from quintaquark.baselines.quark.parallel import batched
-from quintaquark.baselines.wrappers import StandInEnv, Statistics, Wrap, WrappedGame, map_arrays
+from quintaquark.baselines.spaces import map_arrays
 from quintaquark.common.errors import UsageError, one_of, require_extra
 from quintaquark.games import Batch, Game
 from quintaquark.games.encoding import Encoding, Observation
@@ -291,7 +286,7 @@ def _action_played(position: Game, game: Game, encoding: str) -> tuple[Batch, In
     return batch, batch.encode_actions(batch.encoding.id, code)[0]
 
 
-def as_player(
+def agent_player(
     agent: Any,
     game: str | Game,
     *,
@@ -301,54 +296,9 @@ def as_player(
     temperature: float = 0,
     radius: int | None = None,
 ) -> Any:
-    """Make a player of an agent that was trained in one of the environments.
-
-    The agent sees what its environment would show it, from either seat, and answers in that
-    environment's actions. It is tried on a few moves at once, so one that cannot play is refused
-    before any game is scored. A module or a live model is not copied: it plays with the weights
-    that it has at each move, in evaluation mode, and is left as it was found.
-
-    Args:
-        agent: One of these.
-
-            - A function `agent(observations, masks) -> actions` on NumPy arrays with a leading
-              batch axis. The masks are flat and boolean.
-            - A `torch.nn.Module` that maps float32 observations, a dict of them in Quark, to
-              `logits` or `(logits, values)`. Logits are `(batch, choices)` or
-              `(batch, factors, choices)`. Illegal moves are masked out.
-            - A Stable-Baselines3 or sb3-contrib model, or the path of its `.zip`. Illegal moves
-              are masked out. Loading a `.zip` runs the code in it.
-            - The path of a run folder.
-        game: "quinta", "quark", or a game object.
-        actions: Quark's action encoding: "rotate", "face", "grid", "sequential" or "team". By
-            default it is the one that the model states, or the first of these that the agent
-            fits. "parallel" is for a function from the observations of `make_parallel_env` to
-            its actions, both dicts by agent.
-        wrap: A function that puts a single environment inside the observation wrappers of
-            training: Gymnasium's, Stable-Baselines3's or your own. It is called anew for each
-            game, so they may keep state. By default a live model's own wrappers are used.
-        normalize: A `VecNormalize`, or the file that it saved. By default a live model's own is
-            used, or the file beside a `.zip` that is found to belong to it. False says that
-            observations were not normalised.
-        temperature: 0 takes the best action, and 1 samples from the policy.
-        radius: That of a team's views, unless it is the default or the model states it.
-
-    Returns:
-        A `Player` that also has `act_batch`, `assess` and a `name` that you may change.
-
-    Raises:
-        UsageError: If the agent cannot be shown what it was trained on, or cannot make a move.
-    """
+    """`as_player` for a live agent."""
     name = game.name if isinstance(game, Game) else game
     one_of("the game", name, spaces.AGENT_GAMES)
-    if isinstance(agent, str | os.PathLike):
-        from quintaquark.baselines.registry import load_text  # it imports this module
-
-        options = {"actions": actions, "wrap": wrap, "normalize": normalize, "radius": radius}
-        given = {key: value for key, value in options.items() if value is not None}
-        return load_text(
-            agent, game, 0, given | ({"temperature": temperature} if temperature else {})
-        )
     adapter = agent if isinstance(agent, Agent) else _adapter(agent)
     if actions == "parallel":
         if not isinstance(adapter, FunctionAgent):
@@ -361,7 +311,7 @@ def as_player(
     encodings = _encodings(adapter, name, actions, radius)
     if normalize is not None and normalize is not False:
         require_extra("train", "normalize")
-        from quintaquark.baselines.sb3.vec_normalize import statistics_of
+        from quintaquark.baselines.agents.sb3.vec_normalize import statistics_of
 
         normalize = statistics_of(normalize) or False
     player = AgentPlayer(adapter, game, Given(encodings, wrap, normalize), temperature)
@@ -406,11 +356,11 @@ def _is_a(value: object, class_path: str) -> bool:
 
 def _adapter(agent: Any) -> Agent:
     if _is_a(agent, _ALGORITHM) or _is_a(agent, _POLICY):
-        from quintaquark.baselines.sb3.agent import Sb3Agent
+        from quintaquark.baselines.agents.sb3.agent import Sb3Agent
 
         return Sb3Agent.of(agent)
     if _is_a(agent, _MODULE):
-        from quintaquark.baselines.network_player import ModuleAgent
+        from quintaquark.baselines.agents.modules import ModuleAgent
 
         return ModuleAgent(agent)
     if not callable(agent) or isinstance(agent, type):

@@ -19,15 +19,18 @@ from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 from torch import Tensor
 
 from quintaquark.baselines import spaces
-from quintaquark.baselines.agents import Agent, Episode, Given, View
-from quintaquark.baselines.network_player import evaluating, other_size, ratings, raw_weights
-from quintaquark.baselines.player import FAULTS, Tensors, describe, is_machine_fault, refusing
+from quintaquark.baselines.agents.modules import other_size, ratings
+from quintaquark.baselines.agents.player import Agent, Episode, Given, View
+from quintaquark.baselines.agents.sb3.live_wrappers import CopiedWrappers
+from quintaquark.baselines.agents.sb3.loading import Model
+from quintaquark.baselines.agents.sb3.observations import CLOCK, fitted_view, resized_view
+from quintaquark.baselines.agents.sb3.vec_normalize import statistics_for
+from quintaquark.baselines.agents.wrappers import Statistics
+from quintaquark.baselines.checkpoints import Tensors
+from quintaquark.baselines.faults import FAULTS, describe, is_machine_fault, refusing
+from quintaquark.baselines.networks import evaluating, raw_weights
 from quintaquark.baselines.policy_player import Ratings
-from quintaquark.baselines.sb3.live_wrappers import CopiedWrappers
-from quintaquark.baselines.sb3.loading import Model
-from quintaquark.baselines.sb3.observations import CLOCK, fitted_view, resized_view
-from quintaquark.baselines.sb3.vec_normalize import statistics_for
-from quintaquark.baselines.wrappers import Statistics, by_key
+from quintaquark.baselines.spaces import by_key
 from quintaquark.games import Game, Quark, Quinta, UsageError
 from quintaquark.games.encoding import Encoding, Observation
 from quintaquark.games.quark.encoding import TEAM_RADII
