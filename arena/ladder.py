@@ -13,7 +13,7 @@ from quintaquark.arena.match import Clock, Match, Played, Tally, name_of
 from quintaquark.arena.results import FORFEIT_TOLERANCE, LadderRating, OffLadder, RungResult
 from quintaquark.arena.runner import MatchRunner
 from quintaquark.arena.stats.elo import expected_score
-from quintaquark.arena.stats.performance import Performance, fit_player
+from quintaquark.arena.stats.performance import Performance, fit_player, performance_rating
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.ladder import NAME, RUNGS, ratings
 from quintaquark.baselines.specs import Spec, load_player, split_spec
@@ -41,7 +41,8 @@ _PROBE, _ROUND = 16, 32
 _STRIDE, _NEAR = 400, 320
 _RUNGS_A_ROUND = 3
 #: Rungs get slower as they get stronger, so the near ones are sought this far below the player.
-_THRIFT = 40
+_AIM_BELOW = 40
+_QUICK_ROUNDS = 4
 #: A player beyond an end of the ladder plays so many games against the rung at that end.
 _GAMES_OFF_LADDER = 96
 
@@ -120,7 +121,7 @@ class Schedule(NamedTuple):
             return {nearest: _ROUND} if 2 * sum(pairs[nearest]) < _GAMES_OFF_LADDER else {}
         if fit.interval[1] - fit.interval[0] <= 2 * self.precision:
             return {}
-        by_distance = np.abs(ladder - fit.elo + _THRIFT).argsort(kind="stable").tolist()
+        by_distance = np.abs(ladder - fit.elo + _AIM_BELOW).argsort(kind="stable").tolist()
         near = [k for k in by_distance if k != nearest and abs(ladder[k] - fit.elo) <= _NEAR]
         return dict.fromkeys([nearest, *near][:_RUNGS_A_ROUND], _ROUND)
 
@@ -168,6 +169,39 @@ def climb(
 
     play_out(rounds(), record)
     return _rating(scale, conditions, entrant, dict(sorted(tallies.items())), clock)
+
+
+def estimate_elo(
+    player: Spec, scale: str, seed: int, games: int = 200, near: float | None = None
+) -> float:
+    """A quick Elo for a learning curve, from the openings and seeds of training.
+
+    Args:
+        player: A player spec or object.
+        scale: One of `SCALES`.
+        seed: Decides the openings and the players' random choices.
+        games: About how many games to play. With 200, the standard error is some 30 Elo.
+        near: An earlier estimate, where the search for the player's rungs begins.
+
+    Returns:
+        The performance rating of the games.
+    """
+    conditions, ladder = scale_conditions(scale, seed, training=True), np.array(ratings(scale))
+    rungs, entrant = RUNGS[conditions.start.name], Entrant(player, conditions.start)
+    elo = ladder[rungs.index(CLASSIC[0])] if near is None else near
+    count, ceiling = 2 * max(1, games // (4 * _QUICK_ROUNDS)), elo
+    results: list[tuple[float, float]] = []
+    for _ in range(_QUICK_ROUNDS):
+        for level in np.abs(ladder - min(elo, ceiling) + _AIM_BELOW).argsort()[:2].tolist():
+            match = Match(conditions, (entrant, Entrant(rungs[level], conditions.start)))
+            tally = Tally(conditions, match.names)
+            for chunk in match.chunks(len(results) + count, len(results)):
+                for played in match.play(chunk):
+                    tally.add(played)
+            results += [(ladder[level], tally.score)] * count
+            ceiling = max(ceiling, ladder[level] + _STRIDE)
+        elo = performance_rating(results, prior=np.clip(elo, ladder[0], ladder[-1]))
+    return elo
 
 
 def fit_on(ladder: Sequence[float], pairs: PairsByLevel) -> Performance:
@@ -230,10 +264,25 @@ def _unforfeited(tally: Tally) -> list[int]:
     return [int((half_points == points).sum()) for points in range(len(tally.pairs))]
 
 
-def scale_conditions(scale: str, seed: int = 0) -> Conditions:
+def scale_conditions(scale: str, seed: int = 0, *, training: bool = False) -> Conditions:
     """The conditions under which the ladder's ratings on a scale were measured."""
     game, options = SCALES[scale]
-    return Conditions.of(make_game(game, **options), seed, openings=FORMATS[game].book)
+    start = make_game(game, **options)
+    return Conditions.of(start, seed, openings=FORMATS[game].book, training=training)
+
+
+def scale_like(game: Game) -> str | None:
+    """The scale on which to rate an agent that trains at `game`, if any.
+
+    It has the game's board, number of pieces and rules. Its starts and turn limit may differ.
+    """
+
+    def measures(one: Game) -> tuple[object, ...]:
+        board = one.at(0).board
+        return one.name, board.shape, np.count_nonzero(board), one.options.get("tournament_rule")
+
+    rated = {measures(make_game(name, **options)): key for key, (name, options) in SCALES.items()}
+    return rated.get(measures(game))
 
 
 def scale_for(game: Game) -> str | None:

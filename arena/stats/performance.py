@@ -24,6 +24,8 @@ _LOG_WIN = -np.logaddexp(0, -_LEADS / ELO_PER_LOGIT)
 _STEP, _BEYOND = 5.0, 1200.0
 #: The variance of pairs is pooled with this much of that of independent games.
 _PRIOR_SQUARES = 1.0
+#: In Elo. A clean sweep of a million games implies less.
+_WIDEST_LEAD = 3000
 
 
 class Performance(NamedTuple):
@@ -79,6 +81,26 @@ def fit_player(
         return Performance(elo, (low, high), None, 1.0)
     stretch = float(np.sqrt(deviances.sum() / freedom))
     return Performance(elo, (low, high), int(deviances.argmax()), stretch)
+
+
+def performance_rating(games: Sequence[tuple[float, float]], prior: float) -> float:
+    """The likeliest Elo, given each game's (opponent's rating, score).
+
+    One imagined draw against a player rated `prior` keeps it finite after a clean sweep.
+    """
+    opponents, scores = np.array([(prior, 0.5), *games]).T
+    return _rating_that_scores(scores.sum(), opponents)
+
+
+def _rating_that_scores(points: float, opponents: Floats) -> float:
+    """The Elo that is expected to take so many points from one game against each opponent."""
+    from scipy.optimize import brentq
+    from scipy.special import expit
+
+    def surplus(elo: float) -> float:
+        return float(expit((elo - opponents) / ELO_PER_LOGIT).sum() - points)
+
+    return float(brentq(surplus, opponents.min() - _WIDEST_LEAD, opponents.max() + _WIDEST_LEAD))
 
 
 def _effective_games(pairs: Floats) -> tuple[Floats, Floats]:

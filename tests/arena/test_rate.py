@@ -105,3 +105,24 @@ def test_a_kept_rating_opens_whole():
     assert LadderRating.model_validate_json(KEPT.read_text()).model_dump(
         mode="json", exclude={"warnings"}
     ) == {key: value for key, value in json.loads(KEPT.read_text()).items() if key != "warnings"}
+
+
+@pytest.mark.parametrize(("level", "near"), [(1, None), (12, None), (6, 200)])
+def test_a_quick_estimate_finds_a_rungs_published_rating(level, near):
+    elo = ladder.estimate_elo(f"ladder,level={level}", "quinta-small", 0, near=near)
+    assert elo == pytest.approx(ratings("quinta-small")[level], abs=100)
+
+
+@pytest.mark.parametrize(
+    ("game", "scale"),
+    [
+        (Quinta(9), "quinta-small"),
+        (Quinta(11), None),
+        (Quinta(tournament_rule=True), None),
+        (Quark(max_turns=80), "quark"),
+        (Quark(layout="random", pieces=8).deal(1), "quark-small"),
+        (Quark(layout="random", pieces=9), None),
+    ],
+)
+def test_a_training_game_is_rated_on_the_scale_of_its_board_and_pieces(game, scale):
+    assert ladder.scale_like(game) == scale
