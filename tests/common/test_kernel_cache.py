@@ -4,6 +4,8 @@ import importlib
 import os
 import subprocess
 import sys
+import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numba
@@ -11,7 +13,7 @@ import pytest
 
 from quintaquark.common.jit import cache
 
-# The cache follows imports whose name starts like the project's.
+# The cache follows modules whose name starts like the project's.
 PACKAGE = "quintaquark_scratch"
 CALLER = """
 from quintaquark.common.jit import entry
@@ -50,6 +52,7 @@ def package(tmp_path, monkeypatch):
     (folder / "caller.py").write_text(CALLER.format(IMPORTS["plain"]))
     (folder / "called.py").write_text(CALLED.format(2))
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(cache, "_STARTED", cache._STARTED)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
     return folder
@@ -60,7 +63,7 @@ def run_afresh():
     for name in [name for name in sys.modules if name.startswith(PACKAGE)]:
         del sys.modules[name]
     cache._source.cache_clear()
-    cache._spec.cache_clear()
+    cache._STARTED = datetime.now(UTC)
     scale = importlib.import_module(f"{PACKAGE}.caller").scale
     return scale(10), bool(scale.stats.cache_hits)
 
@@ -75,6 +78,24 @@ def test_an_edit_of_a_called_kernel_is_noticed(package, form):
     assert [run_afresh(), run_afresh()] == [(20, False), (20, True)]
     (package / "called.py").write_text(CALLED.format(3))
     assert [run_afresh(), run_afresh()] == [(30, False), (30, True)]
+
+
+def test_a_module_without_kernels_counts_by_its_constants_alone(package):
+    (package / "called.py").write_text("from .plain import FACTOR, Plain" + CALLED.format("FACTOR"))
+    for factor, body, expected in [(2, 0, (20, False)), (2, 1, (20, True)), (3, 1, (30, False))]:
+        (package / "plain.py").write_text(f"FACTOR = {factor}\nclass Plain: size = {body}")
+        assert run_afresh() == expected
+
+
+def test_code_that_was_edited_after_its_import_is_not_taken_for_the_new(package):
+    run_afresh()
+    cached(package)[0].unlink()
+    scale = importlib.reload(sys.modules[f"{PACKAGE}.caller"]).scale
+    cache._source.cache_clear()
+    time.sleep(0.02)  # a file's time is coarser than the clock's
+    (package / "called.py").write_text(CALLED.format(3))
+    assert scale(10) == 20
+    assert run_afresh() == (30, False)
 
 
 def test_kernels_of_other_source_are_removed_once_they_are_old(package):

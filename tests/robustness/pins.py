@@ -13,7 +13,6 @@ from quintaquark.games import Batch, Quark, Quinta
 PACKAGES = (
     "quintaquark",
     "quintaquark.arena",
-    "quintaquark.arena.tables",
     "quintaquark.baselines",
     "quintaquark.cli",
     "quintaquark.envs",

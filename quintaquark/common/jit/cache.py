@@ -1,25 +1,24 @@
 """A disk cache for kernels that is never stale.
 
 Numba's own cache misses a change in a kernel that is called from another file, and fails where no
-folder is writable. This one keys on every project file that the kernel's module imports. All
+folder is writable. This one keys on the source and the constants that a kernel can reach. All
 installations share the user's cache folder, since a file's name says what it was compiled from.
 """
 
 import contextlib
-import dis
 import functools
 import hashlib
 import itertools
-import modulefinder
 import os
 import pickle
+import re
 import secrets
 import sys
 import time
 from collections.abc import Callable, Iterator
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from datetime import UTC, datetime
 from pathlib import Path
-from types import CodeType
+from types import ModuleType
 from typing import Any
 
 import numba
@@ -32,6 +31,8 @@ from quintaquark.common.files import atomic_path
 
 #: A kernel of other source is kept this long, since another installation may be using it.
 _OUTDATED_SECONDS = 7 * 24 * 3600
+#: Not a number, which would count as a constant of every kernel.
+_STARTED = datetime.now(UTC)
 
 
 def _randomise_symbol_names() -> None:
@@ -54,62 +55,42 @@ def _digest(*parts: object) -> str:
 
 
 @functools.cache
-def _spec(module: str) -> ModuleSpec | None:
-    """Find a module without importing it, so that a key does not depend on the order of imports."""
-    if module in sys.modules:
-        return sys.modules[module].__spec__
-    parent = _spec(module.rpartition(".")[0]) if "." in module else None
-    if not (parent and (folders := parent.submodule_search_locations)):
-        return None
-    return next(filter(None, (finder.find_spec(module, folders) for finder in sys.meta_path)), None)
+def _source(path: str) -> str:
+    """A file's text. If it was edited after its import, a text that no other process has."""
+    edited = _STARTED.timestamp() < Path(path).stat().st_mtime <= time.time()
+    return Path(path).read_text("utf-8") + (secrets.token_hex() if edited else "")
 
 
-def _imports(code: CodeType, package: str, nested: bool) -> Iterator[str]:
-    """What the imports of `code`, and if `nested` those of its functions, may name as modules."""
-    # Scanning takes start-up time, so it stops at the last import.
-    end = 2 * (code.co_code[::2].rfind(dis.opmap["IMPORT_NAME"]) + 1)
-    head = code.replace(co_code=code.co_code[:end])
-    for kind, operands in modulefinder.ModuleFinder().scan_opcodes(head):
-        if kind != "store":
-            *level, members, module = operands
-            if level:
-                module = f"{package.rsplit('.', level[0] - 1)[0]}.{module}".rstrip(".")
-            yield from [module, *(f"{module}.{member}" for member in members or ())]
-    for constant in code.co_consts if nested else ():
-        if isinstance(constant, CodeType):
-            yield from _imports(constant, package, nested)
+def _inputs(value: Any, seen: set[int]) -> Iterator[object]:
+    """All that code compiled from `value` can depend on.
 
-
-@functools.cache
-def _source(module: str, path: str, package: str, nested: bool) -> tuple[str, list[ModuleSpec]]:
-    """A file's digest, and the project's modules that it imports."""
-    code = SourceFileLoader(module, path).get_code(module)
-    assert code is not None
-    ours = (name for name in _imports(code, package, nested) if name.startswith("quintaquark"))
-    digest = hashlib.sha256(Path(path).read_bytes()).hexdigest()
-    return digest, [spec for spec in map(_spec, ours) if spec and spec.origin]
-
-
-def _sources_digest(function: Callable[..., Any]) -> str:
-    """Of the files that define a kernel, of all that they import, and of this file."""
-    digests, queue = {}, []
-    for name in _enclosed_modules(function):
-        module = sys.modules[name]
-        digests[name], imported = _source(name, module.__file__, module.__package__, True)
-        queue += imported
-    digests[__name__] = _source(__name__, __file__, __package__, False)[0]
-    for spec in queue:
-        if spec.name not in digests:
-            digests[spec.name], imported = _source(spec.name, spec.origin, spec.parent, False)
-            queue += imported
-    return _digest(sorted(digests.items()))
-
-
-def _enclosed_modules(function: Callable[..., Any]) -> Iterator[str]:
-    yield function.__module__
-    for cell in function.__closure__ or ():
-        if hasattr(cell.cell_contents, "py_func"):
-            yield from _enclosed_modules(cell.cell_contents.py_func)
+    A constant counts by its value. A function brings its closure and its module, and a module its
+    source and its globals. Kernels use no class but for the fields of a named tuple.
+    """
+    if isinstance(value, int | float | str | np.generic | np.dtype):
+        yield value
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _inputs(item, seen)
+    elif id(value) in seen:
+        return
+    elif isinstance(value, np.ndarray):
+        seen.add(id(value))
+        yield value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()
+    elif isinstance(value, type):
+        yield value.__name__, getattr(value, "_fields", ()), getattr(value, "_field_defaults", ())
+    elif isinstance(value, ModuleType) and value.__name__.startswith("quintaquark"):
+        seen.add(id(value))
+        source = _source(value.__file__) if value.__file__ else ""
+        yield source
+        # A package's globals also hold whichever of its modules happen to have been imported.
+        for name in sorted(vars(value).keys() & set(re.findall(r"\b(?!__)\w+", source))):
+            yield from _inputs(vars(value)[name], seen)
+    elif callable(value):
+        seen.add(id(value))
+        function = getattr(value, "py_func", value)
+        cells = tuple(cell.cell_contents for cell in getattr(function, "__closure__", None) or ())
+        yield from _inputs((sys.modules.get(getattr(value, "__module__", "")), cells), seen)
 
 
 @functools.cache
@@ -124,8 +105,11 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         self._function = function
         cache = numba.config.CACHE_DIR or platformdirs.user_cache_dir("quintaquark", False)
         self._folder = Path(cache, "kernels")
-        # Read the sources now: they may be edited between this import and the first call.
-        self._sources = _sources_digest(function)
+
+    @functools.cached_property
+    def _sources(self) -> str:
+        """Worked out at the first call, when every module that the kernel reaches is whole."""
+        return _digest(*_inputs(self._function, set()))
 
     def _stem(self, signature: Any, codegen: Any) -> str:
         versions = sys.version, numba.__version__, np.__version__
