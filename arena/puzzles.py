@@ -15,7 +15,7 @@ from quintaquark.arena.stats.intervals import wilson
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.common.rng import counter_hashes
 from quintaquark.games import Batch, Game, Quinta
-from quintaquark.games.quinta.analysis import LOST, OPEN, WINNING, outlooks
+from quintaquark.games.quinta.events import LOST, OPEN, WINNING, outlooks
 from quintaquark.games.rules import PAIRS, Bools
 
 KINDS = WIN, BLOCK, CAPTURE, FORK = "win in one", "forced block", "win by capture", "double threat"

@@ -6,11 +6,14 @@ import numpy as np
 
 from quintaquark.common.jit.structs import Structs
 from quintaquark.games.game import Game
-from quintaquark.games.quinta import analysis as quinta
+from quintaquark.games.quark import events as quark
+from quintaquark.games.quinta import events as quinta
 from quintaquark.games.rules import Int64s
 
 __all__ = ["Blunder", "blunders"]
 
+#: What each kind of event means, by game.
+EVENTS = {"quinta": quinta.DEFINITIONS, "quark": quark.DEFINITIONS}
 #: The one kind of event that is to the mover's credit.
 DOUBLE_THREAT = quinta.DOUBLE_THREAT
 

@@ -14,6 +14,7 @@ from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import as_seed
 from quintaquark.games.encoding import Encoding, Observation
+from quintaquark.games.html import GameView
 from quintaquark.games.kernels import Kernels, kernels_for
 from quintaquark.games.rules import (
     AS_PLAYED,
@@ -98,12 +99,14 @@ class Game(GameArrays, ABC):
         name: "quinta" or "quark", as `make_game` takes it.
         side_names: What sides 0 and 1 are called.
         capture_unit: What `captures` counts.
+        square_legend: How to read a square's name, if the board's edge does not show it.
     """
 
     # All that describes a kind of game, beside the abstract methods.
     name: ClassVar[str]
     side_names: ClassVar[tuple[str, str]]
     capture_unit: ClassVar[str]
+    square_legend: ClassVar[str] = ""
     ruleset: ClassVar[Rules[Any]]
     #: The field of the state that holds each side's material.
     material_field: ClassVar[str]
@@ -239,7 +242,9 @@ class Game(GameArrays, ABC):
             An independent game with the same position and history.
         """
         with self.lock:
-            return object.__new__(type(self))._own(self.states.copy(), self.logs.copy())
+            game = object.__new__(type(self))
+            vars(game).update(vars(self))
+            return game._own(self.states.copy(), self.logs.copy())
 
     __copy__ = copy
 
@@ -349,6 +354,18 @@ class Game(GameArrays, ABC):
             Such as "K10" in Quinta, and "(12, 3)", row and column, in Quark.
         """
 
+    @staticmethod
+    @abstractmethod
+    def move_label(ply: int) -> str:
+        """Number a move, and the position before it, as people do.
+
+        Args:
+            ply: The number of moves before it.
+
+        Returns:
+            Such as "Move 4" in Quinta, and "Turn 2" in Quark, where a turn holds both sides' moves.
+        """
+
     def status(self) -> str:
         """Say whose move it is, or how the game ended.
 
@@ -364,8 +381,6 @@ class Game(GameArrays, ABC):
         return f"<{type(self).__name__} after {self.plies} plies: {self.status()}>"
 
     def _repr_html_(self) -> str:
-        from quintaquark.games.html import GameView  # it imports this module
-
         return GameView(self)._repr_html_()
 
     # The low-level interface.

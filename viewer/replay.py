@@ -29,8 +29,7 @@ class RecordedGame:
         self.record, self.game = record, record.replay()
         self.plies = self.game.plies
         self.tactics = record.tactics or [None] * self.plies
-        first, second = ("" if player == "?" else player for player in record.players)
-        self.players = (first, second)
+        self.players = record.known_players
         self._cursor: tuple[Game | None, Game] = None, self.game.at(0)
 
     def captures(self) -> list[int]:

@@ -19,7 +19,7 @@ from quintaquark.games import Game, Quark, Quinta, UsageError
 from quintaquark.games.game import Move
 from quintaquark.games.quark.layouts import FACING_LETTERS
 from quintaquark.games.quark.rules import SLOTS
-from quintaquark.games.quinta.analysis import WINNING, outlooks
+from quintaquark.games.quinta.events import WINNING, outlooks
 from quintaquark.games.quinta.rules import PAIRS_TO_WIN
 
 if TYPE_CHECKING:

@@ -2,6 +2,9 @@
 
 The script defines a custom element that draws in its own shadow tree, so boards clash neither with
 each other nor with the page. It loads nothing from the network.
+
+Games and records import this module to display themselves, and a higher layer makes the analyses,
+so it imports none of their classes.
 """
 
 import functools
@@ -11,33 +14,17 @@ import json
 import re
 from collections.abc import Sequence
 from importlib.resources import files
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.common.files import printable
-from quintaquark.games import Game
-from quintaquark.games.records import Record
-from quintaquark.games.records.record import UNKNOWN_PLAYERS
 
 __all__ = ["GameView"]
 
 #: A piece's letter is at 16 × side + 4 × log2(strength) + facing. The last is an empty square's.
 _LETTERS = np.frombuffer(b"abcdefghijklmnopABCDEFGHIJKLMNOP.", np.uint8)
-
-
-class Judged(Protocol):
-    """What the board shows of a judge's analysis, which a higher layer makes."""
-
-    @property
-    def judge(self) -> str: ...
-    @property
-    def values(self) -> Sequence[float]: ...
-    @property
-    def mistakes(self) -> Sequence[Any]: ...
-    @property
-    def deciding(self) -> Any: ...
 
 
 class GameView:
@@ -56,14 +43,14 @@ class GameView:
 
     def __init__(
         self,
-        game: Game | Record,
-        analysis: Judged | None = None,
+        game: Any,
+        analysis: Any = None,
         *,
         ply: int | None = None,
         title: str = "",
     ) -> None:
-        self._record = Record.of(game) if isinstance(game, Game) else game
-        self._game = game.copy() if isinstance(game, Game) else game.replay()
+        self._record = game if hasattr(game, "replay") else None
+        self._game = game.replay() if self._record else game.copy()
         self._analysis, self._title = analysis, title
         plies = self._game.plies
         if analysis and len(analysis.values) != plies + 1:
@@ -90,13 +77,11 @@ class GameView:
             "game": game.name,
             "coordinates": game.coordinates,
             "sides": game.side_names,
-            "players": [
-                "" if name in UNKNOWN_PLAYERS else printable(name) for name in record.players
-            ],
+            "players": [printable(name) for name in record.known_players] if record else [],
             "unit": game.capture_unit,
             "firstMover": cursor.mover,
-            "opening": record.opening_plies,
-            "tactics": [printable(tactic or "") for tactic in record.tactics],
+            "opening": record.opening_plies if record else 0,
+            "tactics": [printable(tactic or "") for tactic in record.tactics] if record else [],
             "outcome": printable(_outcome(game, record)),
             "start": self._ply,
             "boards": [_squares(cursor)],
@@ -151,7 +136,7 @@ def _element() -> tuple[str, str]:
     return tag, f"{{const [TAG, LAYOUT] = {constants};\n{script}}}"
 
 
-def _squares(game: Game) -> str:
+def _squares(game: Any) -> str:
     """The board in reading order: a letter for each piece, and a count for each empty stretch."""
     board = game.board
     rank = np.log2(np.maximum(abs(board), 1)).astype(np.int64)
@@ -159,11 +144,13 @@ def _squares(game: Game) -> str:
     return re.sub(r"\.+", lambda run: str(len(run[0])), _LETTERS[codes].tobytes().decode())
 
 
-def _outcome(game: Game, record: Record) -> str:
+def _outcome(game: Any, record: Any) -> str:
     """How the game ended, or nothing if it has not."""
     if game.ending == "illegal":
-        reason = record.tags.get("Forfeit")
+        reason = record and record.tags.get("Forfeit")
         return f"{game.side_names[game.mover]} forfeits" + (f": {reason}" if reason else "")
     if game.over:
         return game.status()
-    return "" if record.winner is None else f"{game.side_names[record.winner]} wins (resignation)"
+    if record is None or record.winner is None:
+        return ""
+    return f"{game.side_names[record.winner]} wins (resignation)"

@@ -12,7 +12,7 @@ from quintaquark.common.files import PathLike
 from quintaquark.common.jit.structs import Structs
 from quintaquark.games.encoding import Encoding
 from quintaquark.games.game import Game
-from quintaquark.games.quark import analysis, encoding, rules
+from quintaquark.games.quark import encoding, events, rules
 from quintaquark.games.quark.layouts import (
     FACING_LETTERS,
     LABELS,
@@ -31,6 +31,7 @@ MAX_TURNS = 10_000
 MAX_LAYOUTS = 10**9
 
 Square = tuple[int, int]
+FACING_NAMES = ("up", "right", "down", "left")
 
 
 class Turn(NamedTuple):
@@ -66,12 +67,13 @@ class Quark(Game):
             Matches use held-out starts either way.
         max_turns: The limit, in turns a side.
         at_limit: "truncate" stops the game there with no winner, and "adjudicate" gives it to the
-            greater total strength.
+            greater total strength. By default a game truncates, and a match adjudicates.
     """
 
     name = "quark"
     side_names = SIDE_NAMES
     capture_unit = "strength"
+    square_legend = "A square is (row, column), from (0, 0) at the top left."
     ruleset = Rules(
         name,
         restart=rules.restart,
@@ -87,10 +89,12 @@ class Quark(Game):
         encode=encoding.encode,
         observe=encoding.observe,
     )
-    count_events = staticmethod(analysis.count_events)
+    count_events = staticmethod(events.count_events)
     material_field = "total"
     start_fields = ("first_mover", "start_strength", "start_square", "start_facing")
     states: Structs[rules.QuarkState]
+    #: Whether `at_limit="truncate"` was asked for, and is not just the default.
+    keeps_truncating = False
 
     def __init__(
         self,
@@ -102,10 +106,12 @@ class Quark(Game):
         pieces: int | None = None,
         layouts: int | None = None,
         max_turns: int = 200,
-        at_limit: str = "truncate",
+        at_limit: str | None = None,
     ) -> None:
         max_turns = whole_number("max_turns", max_turns, 1, MAX_TURNS)
-        one_of("at_limit", at_limit, ("truncate", "adjudicate"))
+        if at_limit is not None:
+            one_of("at_limit", at_limit, ("truncate", "adjudicate"))
+        self.keeps_truncating = at_limit == "truncate"
         random = isinstance(layout, str) and layout == RANDOM
         if random and facings is not None:
             raise UsageError("random starts have their own facings: leave facings out")
@@ -276,6 +282,10 @@ class Quark(Game):
     def square_name(self, row: int, col: int) -> str:
         return f"({LABELS[row]}, {LABELS[col]})"
 
+    @staticmethod
+    def move_label(ply: int) -> str:
+        return f"Turn {ply // 2 + 1}"
+
     def legal_mask(self) -> Bools:
         """(16, 16, 4): every facing on the mover's squares, and 0 alone where it has no piece."""
         mask = np.zeros((SQUARES, FACINGS), np.bool_)
@@ -304,7 +314,8 @@ class Quark(Game):
 
     def __str__(self) -> str:
         strengths = "Strength: Red {}, Blue {}".format(*self.strengths)
-        progress = f"{strengths}; turn {self.plies // 2} of {self.max_turns}"
+        turn = self.move_label(max(self.plies - self.over, 0)).lower()
+        progress = f"{strengths}; {turn} of {self.max_turns}"
         header = "   " + "".join(label.ljust(4) for label in LABELS).rstrip()
         rows = [f"{n:2} {row}" for n, row in enumerate(layout_rows(self.board, self.facings))]
         return "\n".join([header, *rows, progress, self.status()])

@@ -9,7 +9,7 @@ from quintaquark.common.errors import UsageError, one_of, whole_number
 from quintaquark.common.jit.structs import Structs
 from quintaquark.games.encoding import Encoding
 from quintaquark.games.game import Game
-from quintaquark.games.quinta import analysis, encoding, rules
+from quintaquark.games.quinta import encoding, events, rules
 from quintaquark.games.quinta.lines import MAX_SIZE, MIN_SIZE
 from quintaquark.games.rules import Bools, Int8s, Int64s, Rules
 
@@ -46,7 +46,7 @@ class Quinta(Game):
         encode=encoding.encode,
         observe=encoding.observe,
     )
-    count_events = staticmethod(analysis.count_events)
+    count_events = staticmethod(events.count_events)
     material_field = "pairs"
     start_fields = ("size",)
     states: Structs[rules.QuintaState]
@@ -128,6 +128,10 @@ class Quinta(Game):
     def square_name(self, row: int, col: int) -> str:
         ranks, letters = self.coordinates
         return letters[col] + ranks[row]
+
+    @staticmethod
+    def move_label(ply: int) -> str:
+        return f"Move {ply + 1}"
 
     def legal_mask(self) -> Bools:
         return self.observe()[1].view(np.bool_)

@@ -10,6 +10,7 @@ from quintaquark.common.errors import one_of
 from quintaquark.common.files import encodable
 from quintaquark.configs import LAYOUTS
 from quintaquark.games import Game, UsageError, make_game
+from quintaquark.games.html import GameView
 from quintaquark.games.rules import ENDINGS
 
 FORMAT = 1
@@ -106,6 +107,12 @@ class Record(BaseModel):
         )
 
     @property
+    def known_players(self) -> tuple[str, str]:
+        """The players' names, with "" for one that is not known."""
+        first, second = ("" if name in UNKNOWN_PLAYERS else name for name in self.players)
+        return first, second
+
+    @property
     def loser(self) -> str | None:
         """The name of the player who lost, or None if nobody won."""
         return None if self.winner is None else self.players[1 - self.winner]
@@ -144,8 +151,6 @@ class Record(BaseModel):
         return game
 
     def _repr_html_(self) -> str:
-        from quintaquark.games.html import GameView  # it imports this module
-
         return GameView(self)._repr_html_()
 
     def _start(self) -> Game:

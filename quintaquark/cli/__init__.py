@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from quintaquark import __version__
-from quintaquark.cli.analysis import analyse
+from quintaquark.cli.analyse import analyse
 from quintaquark.cli.arena import benchmark, compare, rate, suite, tournament
 from quintaquark.cli.records import collect, records
 from quintaquark.cli.train import demo, sweep, train

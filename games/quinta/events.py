@@ -25,7 +25,12 @@ from quintaquark.games.quinta.rules import (
 )
 from quintaquark.games.rules import PLAYING, Int8s, Int64s
 
-DOUBLE_THREAT = "double threat"
+MISSED_WIN, ALLOWED_LOSS, DOUBLE_THREAT = "missed win", "allowed loss", "double threat"
+DEFINITIONS = {
+    MISSED_WIN: "A move would have won at once, and another was played.",
+    ALLOWED_LOSS: "The foe can now win at once, and some move would have prevented that.",
+    DOUBLE_THREAT: "A move that leaves a win at once against every reply, captures included.",
+}
 #: The mover's outlook: it can win at once, or every move lets the foe win at once, or neither.
 OPEN, WINNING, LOST = range(3)
 
@@ -103,8 +108,8 @@ def count_events(states: Structs[QuintaState]) -> dict[str, Int64s]:
     before, after = found[:-1], found[1:]
     won = states["winner"][1:] == states["mover"][:-1]
     happened = {
-        "missed win": (before == WINNING) & ~won,
-        "allowed loss": (before != LOST) & (after == WINNING),
+        MISSED_WIN: (before == WINNING) & ~won,
+        ALLOWED_LOSS: (before != LOST) & (after == WINNING),
         DOUBLE_THREAT: (before != WINNING) & (after == LOST),
     }
     return {kind: plies.astype(np.int64) for kind, plies in happened.items()}
