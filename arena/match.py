@@ -156,10 +156,7 @@ class Match:
         A player with no batched form gains nothing from company and may remember its game, so it
         plays one at a time. A slow batched one can ask for fewer with `games_at_once`.
         """
-        largest = min(
-            getattr(entrant.player, "games_at_once", LARGEST_CHUNK) if entrant.batched else 1
-            for entrant in self.entrants
-        )
+        largest = min(LARGEST_CHUNK, *(entrant.games_at_once for entrant in self.entrants))
         while start < games:
             size = min(max(start, FIRST_CHUNK), largest)
             yield range(start, min(start + size, games))

@@ -6,7 +6,14 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from quintaquark.baselines.player import NO_TACTIC, BatchPlayer, Decision, Explanation
+from quintaquark.baselines.player import (
+    BLUNDER_DRAW,
+    CHOICE_DRAW,
+    NO_TACTIC,
+    BatchPlayer,
+    Decision,
+    Explanation,
+)
 from quintaquark.baselines.quark import classic as quark
 from quintaquark.baselines.quinta import classic as quinta
 from quintaquark.common.errors import one_of
@@ -20,8 +27,6 @@ SKILLS = ("random", "novice", "advanced")
 RANDOM, NOVICE, ADVANCED = range(len(SKILLS))
 #: The skill of any other player, whom the kernels must wait for.
 EXTERNAL = len(SKILLS)
-#: A move's seed is hashed with these counters: for whether to blunder, and for the choice of move.
-BLUNDER_DRAW, CHOICE_DRAW = range(2)
 
 _CLASSIC: dict[str, Any] = {"quinta": quinta, "quark": quark}
 

@@ -5,6 +5,7 @@ Reading the two files runs no code. This module imports no torch, so the champio
 
 import hashlib
 import pkgutil
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -123,6 +124,9 @@ class ModelConfig(BaseModel):
     precision: Literal["int16"] | None = None
     #: The plies of each line that a risk network's player weighs. Without it, it weighs no lines.
     plies: int | None = Field(default=None, ge=1, le=MOST_PLIES)
+    #: What its value head gives: the expected result from -1 to 1, or a number whose tanh is that.
+    #: Otherwise it is a return, in the units of the training reward.
+    values: Literal["outcome", "before_tanh"] | None = None
     #: For a user's class: its keyword arguments, and the environment's that shape its spaces.
     options: dict[str, JsonValue] | None = None
     max_turns: int | None = None
@@ -184,6 +188,21 @@ class Checkpoint(NamedTuple):
         return _damaged(self.folder / WEIGHTS_FILE, f"its tensors do not fit {MODEL_FILE}")
 
 
+def run_folder_of(folder: Path) -> Path:
+    """The run that a checkpoint lies in. Any other folder is its own."""
+    folder = folder.resolve()
+    in_run = folder.parent.name == "checkpoints" and folder.name.isdigit()
+    return folder.parents[1] if in_run else folder
+
+
+def _is_from_alphazero(folder: Path) -> bool:
+    """For a `model.json` without `values`: the config of such a run has a `zero` table."""
+    try:
+        return "zero" in tomllib.loads((run_folder_of(folder) / "config.toml").read_text("utf-8"))
+    except (OSError, ValueError):
+        return False
+
+
 def save_checkpoint(folder: Path, model_config: ModelConfig, tensors: Tensors) -> None:
     # A run's model.json never changes, so the pair is whole whichever write is interrupted.
     save_tensors(folder / WEIGHTS_FILE, tensors)
@@ -196,6 +215,8 @@ def load_checkpoint(folder: Path, game: str) -> Checkpoint:
     model_config = read_json(folder / MODEL_FILE, ModelConfig, FORMAT, _CURE)
     if model_config.game != game:
         raise UsageError(f"{folder} was trained for {model_config.game}, not for {game}")
+    if model_config.values is None and _is_from_alphazero(folder):
+        model_config = model_config.model_copy(update={"values": "before_tanh"})
     tensors, metadata = load_tensors(folder / WEIGHTS_FILE)
     # A user's class may keep counters in its buffers, and infinities in a mask.
     ours = model_config.kind is not None

@@ -41,17 +41,20 @@ class Entrant:
 
     def __init__(self, spec: Spec, game: Game, seed: int = 0) -> None:
         self.player = load_player(spec, game, seed)
-        self.batched = hasattr(self.player, "act_batch")
-        self.shared = not self.batched and not is_text(spec)
-        self._spec = spec
         another = functools.partial(load_player, spec, game.name) if is_text(spec) else None
-        self._decider: BatchPlayer = (
+        self._decider = decider = (
             self.player
             if isinstance(self.player, BatchPlayer)
             else ObjectPlayer(self.player, game.name, another)
         )
-        self.name: str = canonical_spec(spec) if is_text(spec) else self._decider.name
-        self.weights_hash = self._decider.weights_hash
+        self.name: str = canonical_spec(spec) if is_text(spec) else decider.name
+        # What the player states, as `BatchPlayer` describes it.
+        self.weights_hash, self.size = decider.weights_hash, decider.size
+        self.encoding, self.value_scale = decider.encoding, decider.value_scale
+        self.batched, self.games_at_once = decider.batched, decider.games_at_once
+        self.caveats = decider.caveats_in(game)
+        self.shared = not self.batched and not is_text(spec)
+        self._spec = spec
         self._memories: defaultdict[int, Memory] = defaultdict(dict)
 
     def has_weights(self, stored_hash: str | None) -> bool:

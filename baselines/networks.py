@@ -16,6 +16,7 @@ from quintaquark.baselines.checkpoints import (
     ModelConfig,
     Tensors,
     resolve,
+    run_folder_of,
 )
 from quintaquark.baselines.faults import refusing
 from quintaquark.baselines.imports import import_named
@@ -168,12 +169,7 @@ def build_network(model_config: ModelConfig, not_from: Path | None = None) -> Ne
 
 def load_network(checkpoint: Checkpoint) -> Network:
     """The stored network, in evaluation mode."""
-    folder = checkpoint.folder.resolve()
-    run = (
-        folder.parents[1]
-        if folder.parent.name == "checkpoints" and folder.name.isdigit()
-        else folder
-    )
+    run = run_folder_of(checkpoint.folder)
     network = with_weights(checkpoint.model_config, as_tensors(checkpoint.tensors), run)
     if network is None and checkpoint.model_config.kind is None:
         raise UsageError(

@@ -1,22 +1,30 @@
-"""What a player is, the one call by which it is asked, and what its failures mean."""
+"""The contract: what any player states about itself, and the one call by which it is asked."""
 
+import inspect
 import multiprocessing
 import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, Self, get_args, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.baselines.faults import FAULTS, is_machine_fault
-from quintaquark.common.rng import as_seed, counter_hashes
+from quintaquark.common.errors import one_of
+from quintaquark.common.rng import as_seed, counter_hashes, uniforms
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.game import Move
 from quintaquark.games.rules import Int64s
 
 NO_TACTIC = -1
+#: A move's seed is hashed with these counters: for whether to blunder, and for the choice of move.
+BLUNDER_DRAW, CHOICE_DRAW = range(2)
+
+#: "outcome" is the mover's expected result, from -1 to 1. "return" is in the units of the player's
+#: own training reward, which we do not know, so only the order of its values can be relied on.
+ValueScale = Literal["outcome", "return"]
 #: What a player keeps about one game between its moves. A "seed" in it begins a new game.
 Memory = dict[Any, Any]
 #: The name of a classic tactic, and what `ClassicPlayer.explain` tells about it.
@@ -29,7 +37,8 @@ class Player(Protocol):
 
     It may also have `act_batch(games, seeds)`, which returns a move for each game of a `Batch` and
     takes all its randomness from that game's seed, and `assess(game)`, which returns an
-    `Assessment` for the overlay.
+    `Assessment` for the overlay. If its values are expected results from -1 to 1, it says so with
+    `value_scale = "outcome"`. The sentences in its `caveats` are copied into every result.
     """
 
     def act(self, game: Any) -> Move:
@@ -56,8 +65,8 @@ class Assessment(NamedTuple):
     Attributes:
         probabilities: Shaped like `game.legal_mask()`. A player without a policy puts all the
             weight on its move.
-        value: The mover's prospects, in the units of the player's own training; higher is better.
-            NaN if the player has no value.
+        value: The mover's prospects, on the player's `value_scale`; higher is better. NaN if
+            the player has no value.
     """
 
     probabilities: NDArray[np.float32]
@@ -72,7 +81,7 @@ class Decision:
     codes: Int64s
     #: The classic AI's tactic numbers, or `NO_TACTIC`.
     tactics: Int64s
-    #: The movers' prospects, or NaN where the player has no value.
+    #: The movers' prospects, or NaN. A player may leave them out unless asked in full.
     values: NDArray[np.float64]
     #: Shaped like `legal_mask()`. None unless asked for, and if the player has no real policy.
     policy: NDArray[np.float32] | None = None
@@ -96,6 +105,7 @@ class Decision:
 class BatchPlayer:
     """A player that serves many games at once. A subclass implements `_decide` or `decide`.
 
+    The attributes, `check` and `caveats_in` are what it states about itself.
     Whatever it raises stops a match. Only the faults in its `Decision` are forfeits.
     """
 
@@ -103,10 +113,18 @@ class BatchPlayer:
     weights_hash: str | None = None
     #: For a `.zip`, the SHA-256 of the file.
     file_hash: str | None = None
-    #: The side of the board that it was trained on, if it is bound to one.
+    #: The side of its board, if it does not fit the game's usual one. `check` decides on any board.
     size: int | None = None
+    #: The action encoding that it answers in, if it is an agent of an environment.
+    encoding: str | None = None
+    #: None if it gives no values.
+    value_scale: ValueScale | None = None
+    #: The most games that a match should hand it at a time.
+    games_at_once: int = 256
+    #: False if it follows one game at a time, and gains nothing from company.
+    batched: bool = True
     #: Whether its moves depend on the earlier positions of a game, which it keeps in a `Memory`.
-    remembers = False
+    remembers: bool = False
 
     def __init__(self, name: str, game: str, seed: int | None = 0) -> None:
         self.name = name
@@ -129,7 +147,7 @@ class BatchPlayer:
         Args:
             games: The positions. The rows of finished games mean nothing.
             seeds: One for each game. All randomness comes from these.
-            full: Whether to work out the policy and the explanations too. It changes no move.
+            full: Whether to work out the values, policy and explanations too. It changes no move.
             memories: One for each game, for a player that `remembers`.
         """
         seeds = self._checked(games, seeds)
@@ -155,40 +173,31 @@ class BatchPlayer:
         """A move for each game, none of which is over."""
         return games.moves_from_codes(self.decide(games, seeds).checked().codes)
 
-    def check(self, game: Game) -> None:
-        """Refuse a game that this player cannot play."""
-        if game.name != self.game:
-            raise UsageError(f"the player {self.name} plays {self.game}, not {game.name}")
-        if self.size is not None and self.size != (size := len(game.board)):
-            raise UsageError(f"the player {self.name} was trained on size {self.size}, not {size}")
-
-    def _decide_next(self, game: Game, full: bool) -> Decision:
-        """The decision that the next `act` would make."""
-        self._require_move(game)
-        return self.decide(Batch(game, 1), self._next_seeds(), full).checked()
-
-    def _require_move(self, game: Game) -> None:
-        self.check(game)
-        game.require_playing()
-
-    def _next_seeds(self) -> Int64s:
-        return counter_hashes([self._seed], self._decisions)
-
-    def __repr__(self) -> str:
-        return f"<player {self.name} of {self.game}>"
-
-
-class AssessingPlayer(BatchPlayer):
-    """A player that has a policy, a value or both."""
-
     def assess(self, game: Game) -> Assessment:
         """The probabilities and the value behind the move that `act` would make next."""
         decision = self._decide_next(game, full=True)
         if decision.policy is None:
-            return Assessment(
-                one_hot_policy(game, move_of(game, decision.codes)), float(decision.values[0])
-            )
+            decision.policy = one_hot_policy(game, move_of(game, decision.codes))[None]
         return Assessment(decision.policy[0], float(decision.values[0]))
+
+    def check(self, game: Game) -> None:
+        """Refuse a game that this player cannot play."""
+        if game.name != self.game:
+            raise UsageError(f"the player {self.name} plays {self.game}, not {game.name}")
+
+    def caveats_in(self, game: Game) -> tuple[str, ...]:
+        """What a reader of its results in this game must know, as whole sentences."""
+        return ()
+
+    def _decide_next(self, game: Game, full: bool) -> Decision:
+        """The decision that the next `act` would make."""
+        self.check(game)
+        game.require_playing()
+        seeds = counter_hashes([self._seed], self._decisions)
+        return self.decide(Batch(game, 1), seeds, full).checked()
+
+    def __repr__(self) -> str:
+        return f"<player {self.name} of {self.game}>"
 
 
 class ObjectPlayer(BatchPlayer):
@@ -202,8 +211,20 @@ class ObjectPlayer(BatchPlayer):
         name = getattr(player, "name", None)
         super().__init__(name if isinstance(name, str) else type(player).__name__, game)
         self.player, self._another, self._unused = player, another, [player]
-        self.remembers = not hasattr(player, "act_batch")
+        self.batched = hasattr(player, "act_batch")
+        self.remembers = not self.batched
+        self.games_at_once = (
+            getattr(player, "games_at_once", self.games_at_once) if self.batched else 1
+        )
         self.weights_hash = getattr(player, "weights_hash", None)
+        self.size = getattr(player, "size", None)
+        if hasattr(player, "assess"):
+            self.value_scale = getattr(player, "value_scale", "return")
+            one_of("value_scale", self.value_scale, (*get_args(ValueScale), None))
+
+    def caveats_in(self, game: Game) -> tuple[str, ...]:
+        caveats = getattr(self.player, "caveats", ())
+        return (caveats,) if isinstance(caveats, str) else tuple(map(str, caveats))
 
     def decide(
         self,
@@ -220,21 +241,23 @@ class ObjectPlayer(BatchPlayer):
                 return decision
             except FAULTS as fault:
                 # Asked one by one below, so that it loses only the games that it fails at.
-                self._require_own(fault)
+                if is_machine_fault(fault):
+                    raise
         for row in np.flatnonzero(~games.over).tolist():
             player = self._player_of(memories[row]) if memories else self.player
             try:
                 if memories and "seed" in memories[row]:
                     player.reset(memories[row].pop("seed") % 2**32)
                 if full:
-                    _add_opinion(decision, row, player, games[row])
+                    _add_assessment(decision, row, player, games[row])
                 if self.remembers:
                     move = player.act(games[row].copy())
                 else:
                     move = player.act_batch(games.select([row]), seeds[[row]])[0]
                 decision.codes[row] = games[row].move_code(move)
             except FAULTS as fault:
-                self._require_own(fault)
+                if is_machine_fault(fault):
+                    raise
                 decision.faults[row] = fault
         return decision
 
@@ -245,12 +268,8 @@ class ObjectPlayer(BatchPlayer):
             memory["player"] = self._unused.pop() if self._unused else self._another()
         return memory["player"]
 
-    def _require_own(self, fault: BaseException) -> None:
-        if is_machine_fault(fault):
-            raise fault
 
-
-def _add_opinion(decision: Decision, row: int, player: Any, game: Game) -> None:
+def _add_assessment(decision: Decision, row: int, player: Any, game: Game) -> None:
     """Fill in a row from an object's `assess` or `explain`, if it has one."""
     count, shape = len(decision.codes), game.legal_mask().shape
     if hasattr(player, "assess"):
@@ -265,6 +284,53 @@ def _add_opinion(decision: Decision, row: int, player: Any, game: Game) -> None:
     elif hasattr(player, "explain"):
         decision.explanations = decision.explanations or [("", None)] * count
         decision.explanations[row] = player.explain(game.copy())
+
+
+class EpsilonPlayer(BatchPlayer):
+    """The option `epsilon`: a player that makes the move of `random` with that probability.
+
+    Its policy and its values are those of the player inside, as if it never moved at random.
+    """
+
+    def __init__(self, inner: BatchPlayer, random: BatchPlayer, epsilon: float, seed: int | None):
+        self.inner, self.epsilon, self._random = inner, epsilon, random
+        for stated in inspect.get_annotations(BatchPlayer):
+            setattr(self, stated, getattr(inner, stated))
+        super().__init__(random.name, random.game, seed)
+
+    def reset(self, seed: int | None = None) -> None:
+        super().reset(seed)
+        (self.inner.player if isinstance(self.inner, ObjectPlayer) else self.inner).reset(seed)
+
+    def check(self, game: Game) -> None:
+        self.inner.check(game)
+
+    def caveats_in(self, game: Game) -> tuple[str, ...]:
+        return self.inner.caveats_in(game)
+
+    def decide(
+        self,
+        games: Batch,
+        seeds: Int64s,
+        full: bool = False,
+        memories: Sequence[Memory] | None = None,
+    ) -> Decision:
+        seeds = self._checked(games, seeds)
+        choices = counter_hashes(seeds, CHOICE_DRAW)
+        at_random = uniforms(seeds, BLUNDER_DRAW) < self.epsilon
+        decision = self._random.decide(games, choices)
+        # An agent with a memory must see every position, as it would in its environment.
+        if full or (self.remembers and self.batched):
+            own = self.inner.decide(games, choices, full, memories)
+            own.codes[at_random] = decision.codes[at_random]
+            own.faults = {row: fault for row, fault in own.faults.items() if not at_random[row]}
+            return own
+        if len(rows := np.flatnonzero(~at_random)):
+            kept = memories and [memories[row] for row in rows]
+            own = self.inner.decide(games.select(rows), choices[rows], memories=kept)
+            decision.codes[rows], decision.values[rows] = own.codes, own.values
+            decision.faults = {int(rows[row]): fault for row, fault in own.faults.items()}
+        return decision
 
 
 def move_of(game: Game, codes: Int64s) -> Move:

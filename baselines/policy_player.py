@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from quintaquark.baselines.player import AssessingPlayer, Decision, Memory
+from quintaquark.baselines.player import BatchPlayer, Decision, Memory
 from quintaquark.baselines.spaces import AGENT_GAMES
 from quintaquark.common.rng import counter_hashes, uniforms
 from quintaquark.games import Batch, Game, UsageError
@@ -21,7 +21,7 @@ Floats = NDArray[np.floating[Any]]
 Ratings = tuple[Floats, Floats | None]
 
 
-class PolicyPlayer(AssessingPlayer):
+class PolicyPlayer(BatchPlayer):
     """A subclass implements `_evaluate`, or `_rate` if it needs more than the observation."""
 
     #: Our own networks rate symmetric moves alike but for rounding. So that the seed breaks such
@@ -29,6 +29,8 @@ class PolicyPlayer(AssessingPlayer):
     least_temperature = 1e-3
     #: False if the logits only rank the moves, as Q-values do.
     has_policy = True
+    encoding: str
+    value_scale = "return"
 
     def __init__(
         self, name: str, game: str, seed: int | None, encoding: str, temperature: Any

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from quintaquark.baselines.player import AssessingPlayer, Decision
+from quintaquark.baselines.player import BatchPlayer, Decision
 from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.common.jit import inlined
 from quintaquark.common.jit.structs import Struct, Structs
@@ -62,20 +62,17 @@ class SearchBudget(NamedTuple):
         return cls(whole_number("nodes", nodes, 1, _MAX_NODES), seconds)
 
 
-class SearchResult(NamedTuple):
-    code: int
-    #: For the mover, from -1 to 1.
-    value: float
-    #: A weight for each move, if the search has any. They need not sum to 1.
-    weights: NDArray[np.float32] | None = None
+#: A move's code, its value for the mover, and a weight for each move if the search has any.
+Found = tuple[int, float, NDArray[np.float32] | None]
 
 
-class SearchingPlayer(AssessingPlayer):
+class SearchingPlayer(BatchPlayer):
     """Searches one game at a time in kernels, and spreads a batch over the cores.
 
     Under a budget of nodes, a move depends on the position, the budget and the seed alone.
     """
 
+    value_scale = "outcome"
     #: A match hands it few games at a time, so that they are soon finished and saved.
     games_at_once = 16
     #: A rough speed, from which it is planned how to use threads.
@@ -88,7 +85,7 @@ class SearchingPlayer(AssessingPlayer):
         self.budget = budget
 
     @abstractmethod
-    def _search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> SearchResult:
+    def _search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> Found:
         """Search `games[row]` until `works[0]`, a `work_type`, is spent."""
 
     def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
@@ -112,7 +109,7 @@ class SearchingPlayer(AssessingPlayer):
             decision.policy[list(policies)] = list(policies.values())
         return decision
 
-    def _timed_search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> SearchResult:
+    def _timed_search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> Found:
         """Kernels have no clock, so a timer lowers their limit while they run."""
         self._search(games, row, self.work_type.zeros(), seed)  # loads the kernels, off the clock
         timer = threading.Timer(self.budget.seconds or 0, works["limit"].fill, [0])

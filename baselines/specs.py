@@ -17,10 +17,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
 from quintaquark.baselines import ladder
 from quintaquark.baselines.builtin import RANDOM, SKILLS, BuiltinPlayer, ClassicPlayer
-from quintaquark.baselines.epsilon import EpsilonObject, EpsilonPlayer
 from quintaquark.baselines.faults import FAULTS, failure
 from quintaquark.baselines.imports import IMPORT_PATH, import_named
-from quintaquark.baselines.player import BatchPlayer, Player
+from quintaquark.baselines.player import BatchPlayer, EpsilonPlayer, ObjectPlayer, Player
 from quintaquark.baselines.search import search_player
 from quintaquark.common.errors import UsageError, one_of, require_extra, whole_number
 from quintaquark.common.files import expanded
@@ -167,8 +166,11 @@ def load_text(
     if isinstance(player, BuiltinPlayer) and epsilon:
         player.style["epsilon"] = epsilon
     elif epsilon:
-        wrapper = EpsilonPlayer if hasattr(player, "act_batch") else EpsilonObject
-        player = wrapper(player, BuiltinPlayer(spec, name, seed, RANDOM, 0.0), epsilon, seed)
+        if not isinstance(player, BatchPlayer):
+            player = ObjectPlayer(
+                player, name, functools.partial(factory, game=name, seed=0, **options)
+            )
+        player = EpsilonPlayer(player, BuiltinPlayer(spec, name, seed, RANDOM, 0.0), epsilon, seed)
     return _checked(player, game)
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from quintaquark.baselines.checkpoints import Checkpoint
 from quintaquark.baselines.layers import Weights
-from quintaquark.baselines.player import AssessingPlayer, Decision
+from quintaquark.baselines.player import BatchPlayer, Decision
 from quintaquark.baselines.quark.lookahead import best_line, improve_turn, memory_for
 from quintaquark.baselines.quark.networks.risks import GONE, PIECES, Accumulator, bake
 from quintaquark.baselines.quark.objective import STRENGTH_ONLY, match_objective
@@ -34,7 +34,7 @@ _CHANGE_COST = 0.7
 
 
 @inlined
-def _expected_lead(accumulator: Accumulator) -> float:
+def expected_lead(accumulator: Accumulator) -> float:
     lead = 0.0
     for piece in range(PIECES):
         if accumulator.squares[piece] != GONE:
@@ -57,7 +57,7 @@ def _choose_turns(
         if games[i].ending == PLAYING:
             states[0] = games[i]
             moves[i] = best_turn(network[0], accumulators[0], states, 1.0, 0.0, seeds[i], movable)
-            leads[i] = _expected_lead(accumulators[0])
+            leads[i] = expected_lead(accumulators[0])
 
 
 @entry
@@ -76,8 +76,10 @@ def _choose_lines(
             states[0] = games[i]
             objective = match_objective(states[0])
             moves[i] = best_line(network[0], accumulators, states, plies, objective, 0.0, seeds[i])
-            load_turn(network[0], accumulators[0], states, moves[i], 1.0)  # without the greed
-            leads[i] = _expected_lead(accumulators[0])
+            load_turn(
+                network[0], accumulators[0], states, moves[i], 1.0
+            )  # both sides' pieces count alike
+            leads[i] = expected_lead(accumulators[0])
 
 
 @entry
@@ -93,7 +95,7 @@ def _amend_turn(
         slots = scratch(SLOTS, np.int8)
         for slot in slots[: list_engaged(states[0], slots, CONTACT)]:
             move = turn_piece(network[0], accumulators[0], states, move, int64(slot), 0.0, int64(0))
-    return move, _expected_lead(accumulators[0])
+    return move, expected_lead(accumulators[0])
 
 
 @entry
@@ -110,28 +112,29 @@ def _amend_line(
     )
 
 
-class RiskPlayer(AssessingPlayer):
+class RiskPlayer(BatchPlayer):
     """Plays a `risks` network. It looks ahead if its `model.json` gives `plies`."""
 
+    value_scale = "outcome"
     #: A bit for each slot that it chooses for, unless it looks ahead. With fewer it is weaker.
     movable = ALL_SLOTS
 
     def __init__(self, name: str, checkpoint: Checkpoint, seed: int | None, nodes: int = 0) -> None:
         super().__init__(name, "quark", seed)
-        self._network = bake(checkpoint.tensors, **checkpoint.model_config.network_options)
-        self._plies = checkpoint.model_config.plies
+        self.network = bake(checkpoint.tensors, **checkpoint.model_config.network_options)
+        self.plies = checkpoint.model_config.plies
 
     def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
         decision = Decision.blank(len(games))
         moves, leads = decision.codes, decision.values
-        choose = _choose_lines if self._plies else _choose_turns
+        choose = _choose_lines if self.plies else _choose_turns
 
         def serve(firsts: Iterator[int]) -> None:
-            memory = memory_for(self._network, games.states[:1])
+            memory = memory_for(self.network, games.states[:1])
             for first in firsts:
                 rows = slice(first, first + _GAMES_A_CALL)
                 positions = games.states[rows], seeds[rows]
-                choose(*memory, *positions, self._plies or self.movable, moves[rows], leads[rows])
+                choose(*memory, *positions, self.plies or self.movable, moves[rows], leads[rows])
 
         share_out(list(range(0, len(games), _GAMES_A_CALL)), serve, len(games))
         decision.values[:] = list(map(value_of_lead, leads))
@@ -139,11 +142,11 @@ class RiskPlayer(AssessingPlayer):
 
     def rate(self, game: Game, code: int) -> float:
         """The mover's value after a turn, from -1 to 1."""
-        return value_of_lead(_amend_turn(*memory_for(self._network, game.states), code, False)[1])
+        return value_of_lead(_amend_turn(*memory_for(self.network, game.states), code, False)[1])
 
     def amend(self, game: Game, code: int) -> int:
         """A turn with each piece near the enemy given its best facing, one after another."""
-        memory = memory_for(self._network, game.states)
-        if self._plies:
-            return _amend_line(*memory, code, self._plies)
+        memory = memory_for(self.network, game.states)
+        if self.plies:
+            return _amend_line(*memory, code, self.plies)
         return _amend_turn(*memory, code, True)[0]

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from quintaquark.baselines.quark import classic
-from quintaquark.baselines.search import Meter, SearchingPlayer, SearchResult, is_spent
+from quintaquark.baselines.search import Found, Meter, SearchingPlayer, is_spent
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import int64, scratch
 from quintaquark.common.jit.structs import Structs
@@ -163,6 +163,9 @@ class RolloutPlayer(SearchingPlayer):
     nodes_a_second = 600_000
     work_type = RolloutWork
 
-    def _search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> SearchResult:
+    def _search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> Found:
+        # The value of a search that is too short for its first rollouts.
+        totals, mover = games.states["total"][row], games.states["mover"][row]
+        works["lead"] = int(totals[mover]) - int(totals[1 - mover])
         move = _improve(games.states[row : row + 1].repeat(2), works, seed)
-        return SearchResult(move, value_of_lead(works["lead"][0]))
+        return move, value_of_lead(works["lead"][0]), None

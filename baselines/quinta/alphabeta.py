@@ -33,7 +33,7 @@ from quintaquark.baselines.quinta.evaluation import (
     shape_table,
     wins,
 )
-from quintaquark.baselines.search import Meter, SearchingPlayer, SearchResult, is_spent
+from quintaquark.baselines.search import Found, Meter, SearchingPlayer, is_spent
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import int32, int64, lowest_bit, scratch, uint32, uint64
 from quintaquark.common.jit.structs import Struct, Structs
@@ -441,7 +441,7 @@ class AlphaBetaPlayer(SearchingPlayer):
     nodes_a_second = 2_000_000
     work_type = AlphaBetaWork
 
-    def _search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> SearchResult:
+    def _search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> Found:
         # The table is no larger than the search can fill, as fresh memory is slow.
         nodes = int(works["limit"][0])
         if self.budget.seconds:
@@ -449,4 +449,4 @@ class AlphaBetaPlayer(SearchingPlayer):
         bits = min(max(nodes.bit_length() - 1, _TABLE_BITS[0]), _TABLE_BITS[-1])
         stack = new_stack(games.states[row : row + 1], MAX_PLY)
         point = _deepen(stack, TableEntry.zeros(1 << bits), shape_table(), works, seed)
-        return SearchResult(point, float(np.tanh(works["score"][0] / _CLEAR_LEAD)))
+        return point, float(np.tanh(works["score"][0] / _CLEAR_LEAD)), None

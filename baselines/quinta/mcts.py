@@ -24,10 +24,10 @@ from quintaquark.baselines.quinta.networks.patterns import (
     toggle,
 )
 from quintaquark.baselines.search import (
+    Found,
     Meter,
     SearchBudget,
     SearchingPlayer,
-    SearchResult,
 )
 from quintaquark.common.errors import whole_number
 from quintaquark.common.jit import entry, inlined, kernel
@@ -577,13 +577,13 @@ class TreePlayer(SearchingPlayer):
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_idle_trees": {}}
 
-    def _search(self, games: Batch, row: int, works: Structs[Meter], seed: int) -> SearchResult:
+    def _search(self, games: Batch, row: int, works: Structs[Meter], seed: int) -> Found:
         root = games.states[row : row + 1]
         size = int(root["size"][0])
         shares = np.zeros(size * size, np.float32)
         if root["plies"][0] == 0:  # the first stone is forced, and has no neighbours to be rated by
             shares[size * size // 2] = 1
-            return SearchResult(size * size // 2, 0.0, shares)
+            return size * size // 2, 0.0, shares
         searches = _SEARCHES_CACHED * (self.games_at_once if len(games) > 1 else 1)
         idle = self._idle_trees.setdefault((size, searches), [])
         try:
@@ -592,4 +592,4 @@ class TreePlayer(SearchingPlayer):
             tree = new_tree(size, self.budget.nodes, self._network, searches, self._config)
         move, value = search(tree, self._network, root, works, seed, shares)
         idle.append(tree)
-        return SearchResult(move, value, shares)
+        return move, value, shares
