@@ -17,7 +17,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from quintaquark import __version__
-from quintaquark.arena.conditions import ARENA_BIT, Conditions
+from quintaquark.arena.conditions import ARENA_BIT
 from quintaquark.baselines.builtin import tactic_names
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.player import NO_TACTIC
@@ -26,7 +26,7 @@ from quintaquark.common.errors import require_extra, whole_number
 from quintaquark.common.files import PathLike, lock_folder
 from quintaquark.common.rng import counter_hashes
 from quintaquark.envs.opponents import require_no_fault
-from quintaquark.envs.options import ENV_SPECS, resolve_id
+from quintaquark.envs.options import ENV_SPECS, MAIN_IDS, resolve_id
 from quintaquark.envs.vector import GameVectorEnv
 from quintaquark.games import Game, UsageError, make_game
 from quintaquark.games.rules import Bools, Int64s
@@ -145,9 +145,10 @@ def collect(
         dataset: A Minari id that is not yet in use, such as "quinta/advanced-v0".
         against: The opponent, as a spec, since the dataset stores it by name.
         seed: The same seed gives the same episodes.
-        env: One of the game's environment ids. By default its main one.
+        env: One of the game's ids. By default "Quinta-v1" or "Quark-v1". The `-v1` ids
+            always adjudicate at Quark's turn limit, and `-v0` does as the game says.
         reward: The environment's `reward`, "outcome" or "material".
-        opening_plies: The random moves that open an episode. By default as in a benchmark.
+        opening_plies: The random moves that open an episode. By default the environment's.
         progress: Called with the episodes done and their total.
 
     Returns:
@@ -178,22 +179,21 @@ def collect(
 def _env_spec(
     start: Game, env: str | None, against: PathLike, reward: str, opening_plies: int | None
 ) -> EnvSpec:
-    id = resolve_id(env or start.name)
-    if ENV_SPECS[id].game != start.name:
-        raise UsageError(f"{id} is not an environment of {start.name}")
+    row = resolve_id(env or MAIN_IDS[start.name], ())
+    if row.game != start.name:
+        raise UsageError(f"{row.id} is not an environment of {start.name}")
     if start.plies:
         raise UsageError("episodes begin at a game's start: give a new game, or its name")
     if not is_text(against):
         raise UsageError("a dataset stores its opponent by name: give a player spec, not an object")
-    if opening_plies is None:
-        opening_plies = Conditions.of(start).opening_plies
     entrant = Entrant(against, start)
     opponent, target = entrant.name, split_spec(entrant.name)[0]
     if entrant.weights_hash and Path(target).exists():
         # The environment may be recovered from another folder.
         opponent = opponent.replace(target, str(Path(target).absolute()), 1)
     arguments = {"opponent": opponent, "reward": reward, "opening_plies": opening_plies}
-    return dataclasses.replace(gymnasium.spec(id), kwargs=arguments | start.options)
+    kwargs = start.options | row.defaults | arguments
+    return dataclasses.replace(gymnasium.spec(row.id), kwargs=kwargs)
 
 
 def _write(

@@ -9,7 +9,7 @@ from pettingzoo import AECEnv
 from quintaquark.baselines import spaces
 from quintaquark.common.rng import as_seed
 from quintaquark.envs.engine import out_of_turn
-from quintaquark.envs.options import ENV_SPECS, EnvOptions, given_position
+from quintaquark.envs.options import EnvOptions, FixedOptions, GameEnvSpec, given_position
 from quintaquark.envs.rendering import METADATA, Renderer
 from quintaquark.games import Batch, Game
 from quintaquark.games.rules import ENDINGS
@@ -18,17 +18,21 @@ from quintaquark.games.rules import ENDINGS
 AGENTS = ("player_0", "player_1")
 
 
-class GameAecEnv(AECEnv):  # type: ignore[misc]
+class GameAecEnv(FixedOptions, AECEnv):  # type: ignore[misc]
     """One step is one ply, or one piece in the sequential form. See `make_aec_env`."""
 
-    def __init__(self, id: str, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(self, spec: GameEnvSpec, render_mode: str | None = None, **options: Any) -> None:
         super().__init__()
-        self.metadata = {**METADATA, "name": id, "is_parallelizable": False, "endings": ENDINGS}
+        self.metadata = {
+            **METADATA,
+            "name": spec.id,
+            "is_parallelizable": False,
+            "endings": ENDINGS,
+        }
         self._renderer = Renderer(render_mode, self.metadata)
-        self.render_mode = render_mode
-        self._options = EnvOptions(ENV_SPECS[id], **options)
+        self._options = EnvOptions(spec, **spec.defaults | options)
         self._batch = Batch(self._options.start, 1, encoding=self._options.encoding.name)
-        self._rng = np.random.default_rng()
+        self._rng: np.random.Generator | None = None
         self.possible_agents = list(AGENTS)
         encoding = self._batch.encoding
         self._mask_shape = (
@@ -50,6 +54,15 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
         """A live view of the game. `copy()` it to keep a position or to try moves out."""
         return self._batch[0]
 
+    @property
+    def render_mode(self) -> str | None:
+        return self._renderer.mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        before, self._renderer = self._renderer, Renderer(mode, self.metadata)
+        before.close()
+
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[agent]
 
@@ -60,7 +73,7 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
         batch = self._batch
         with batch.lock:
             position = given_position(batch, options)
-            if seed is not None:
+            if seed is not None or self._rng is None:
                 self._rng = np.random.default_rng(as_seed(seed))
             if position is None:
                 plies, book = self._options.opening_plies, self._options.book

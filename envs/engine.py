@@ -30,13 +30,15 @@ from quintaquark.envs.episodes import (
     episode_kernel,
 )
 from quintaquark.envs.opponents import Opponent, Opponents
-from quintaquark.envs.options import EnvOptions, GameEnvSpec
+from quintaquark.envs.options import EnvOptions, FixedOptions, GameEnvSpec, fixed_argument
 from quintaquark.envs.rendering import Renderer
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.encoding import Arrays
 from quintaquark.games.rules import ENDINGS, Bools, Int64s
 
 SIDES = {"random": ANY_SIDE, "first": 0, "second": 1}
+#: As the opponent of a recipe, it means that the learner plays both sides.
+SELF = "self"
 _NO_ACTIONS = np.zeros((1, 1), np.int64)
 
 
@@ -78,7 +80,8 @@ class Engine:
         count = whole_number("num_envs", count, 1)
         self.games = Batch(self.start, count, encoding=self.encoding.name)
         self.seats = Seat.zeros(count)
-        self.seats["seed"] = as_seed(None) // 2 + np.arange(count)
+        #: Seats get fresh seeds only when they need them, so that earlier copies get others.
+        self._unseeded = np.ones(count, np.bool_)
         self.needs_reset, self._deals = True, self.start.random_start
         self._setup = Setup.zeros()
         self._setup["material_weight"] = self.options.rewards_material
@@ -105,6 +108,11 @@ class Engine:
         return self.games.lock
 
     def set_opponent(self, opponent: Opponent, slots: Any = None) -> None:
+        if isinstance(opponent, str) and opponent == SELF:
+            raise UsageError(
+                'an environment cannot be its own opponent: train with env.opponent = "self" in a '
+                "recipe, or with quintaquark.train.SelfPlayPPO, or play both sides of a Batch"
+            )
         with self.lock:
             self.opponents.assign(opponent, self.games.indices(slots))
 
@@ -112,20 +120,35 @@ class Engine:
         with self.lock:
             self.opponents.set_weights(weights, np.unique(self.games.indices(slots)))
 
+    def set_self_play(self, share: float) -> None:
+        """Let the agent play both sides in this share of the seats, from its next move on."""
+        with self.lock:
+            self.seats["both_sides"] = np.arange(len(self.seats)) < share * len(self.seats)
+
     def opponent_weights(self, slot: int) -> list[tuple[str, float]]:
         with self.lock:
             return self.opponents.weights(slot)
 
-    def seed(self, slots: Sequence[int] | Int64s, seeds: Sequence[int | None]) -> None:
+    def seed(self, slots: Sequence[int] | Int64s, seeds: Sequence[int | None] | Int64s) -> None:
         pairs = zip(slots, seeds, strict=True)
         given = {slot: as_seed(seed) for slot, seed in pairs if seed is not None}
         self.seats["seed"][list(given)] = list(given.values())
         self.seats["draws"][list(given)] = 0
+        self._unseeded[list(given)] = False
+
+    def seeds(self) -> Int64s:
+        """Each seat's seed. Those that have none yet draw it now."""
+        if len(slots := np.flatnonzero(self._unseeded)):
+            self.seed(slots, as_seed(None) // 2 + slots)
+        seeds: Int64s = self.seats["seed"]
+        return seeds
 
     def reset(
         self, slots: Any, position: Game | None, arrays: Arrays, command: int = RESET
     ) -> Summary:
         """Begin new episodes in `slots`, any NumPy index, and write the observations."""
+        if self.needs_reset:
+            self.seeds()
         self.seats["phase"][slots] = DEALING
         setup, start = self._setup, self.start
         if position is not None:
@@ -198,6 +221,10 @@ class Engine:
         masks: Bools = arrays[-1].view(np.bool_)
         return masks
 
+    def set_render_mode(self, mode: str | None) -> None:
+        before, self.renderer = self.renderer, Renderer(mode, self.metadata)
+        before.close()
+
     def render(self, slot: int) -> Any:
         with self.lock:
             game, tactic = self.games[slot].copy(), self.tactic(slot)
@@ -230,6 +257,26 @@ class Engine:
             "opponent": (seats["opponent"] - seats["pool"]).astype(np.int64),
             "score": seats["score"].copy(),
         }
+
+
+class EngineOptions(FixedOptions):
+    """For the adapters of an engine: `render_mode` and `opponent` may be set at any time."""
+
+    _engine: Engine
+
+    @property
+    def render_mode(self) -> str | None:
+        """How `render` shows a position: "ansi", "rgb_array", "human" or None."""
+        return self._engine.renderer.mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self._engine.set_render_mode(mode)
+
+    def _set_argument(self, name: str, value: Any) -> None:
+        if name != "opponent":
+            raise fixed_argument(name)
+        self._engine.set_opponent(value)
 
 
 def out_of_turn(game: Game, side: int, slot: int | None = None) -> UsageError:

@@ -62,6 +62,10 @@ class Seat(Struct):
     truncated: Annotated[bool, np.bool_]
     #: Whether an opponent outside the kernels has yet to be told that its game has begun.
     new_opponent: Annotated[bool, np.bool_]
+    #: Whether the agent plays both sides. `side` is then always the mover's.
+    both_sides: Annotated[bool, np.bool_]
+    #: The side that took the last action, and that `reward` and `score` are for.
+    actor: Annotated[int, np.int8]
 
 
 class Setup(Struct):
@@ -134,7 +138,7 @@ def _begin_piece_rewards(state: Any, seat: Seat, action: Int64s, rewards: Any) -
 @inlined
 def _end_piece_rewards(state: Any, seat: Seat, rewards: Any) -> None:
     if seat.steps:
-        add_strengths(state, seat.side, 1, rewards)
+        add_strengths(state, seat.actor, 1, rewards)
     else:
         rewards[:] = 0
 
@@ -176,6 +180,8 @@ def episode_kernel(game: str, is_team: bool, random_start: bool) -> Callable[...
     def play_on(state: GameState, log: Log, seat: Seat, opponents: Structs[PoolMember]) -> int:
         """Play until it is the agent's turn. Returns the phase that follows."""
         while state.ending == PLAYING:
+            if seat.both_sides:
+                seat.side = state.mover
             if state.mover == seat.side:
                 forced, move = forced_move(state)
                 if not forced:
@@ -194,13 +200,13 @@ def episode_kernel(game: str, is_team: bool, random_start: bool) -> Callable[...
     @inlined
     @per_game
     def lead(state: GameState, seat: Seat, setup: Setup) -> float:
-        return material(state) * (1 - 2 * seat.side) * setup.material_weight
+        return material(state) * (1 - 2 * seat.actor) * setup.material_weight
 
     @inlined
     @per_game
     def write_result(state: GameState, seat: Seat, setup: Setup) -> None:
         gain = lead(state, seat, setup) - seat.lead
-        seat.reward = outcome(state, seat.side) + gain if seat.steps else 0.0
+        seat.reward = outcome(state, seat.actor) + gain if seat.steps else 0.0
         seat.ending = state.ending
         seat.terminated = state.ending != PLAYING and not state.truncated
         seat.truncated = state.truncated or 0 < setup.max_steps <= seat.steps
@@ -209,9 +215,9 @@ def episode_kernel(game: str, is_team: bool, random_start: bool) -> Callable[...
             seat.phase = ENDED
         if state.truncated:
             held = state[material_field]  # type: ignore[index]
-            seat.score = (1 + np.sign(held[seat.side] - held[1 - seat.side])) / 2
+            seat.score = (1 + np.sign(held[seat.actor] - held[1 - seat.actor])) / 2
         elif state.ending != PLAYING:
-            seat.score = (1 + outcome(state, seat.side)) / 2
+            seat.score = (1 + outcome(state, seat.actor)) / 2
 
     @kernel
     @per_game
@@ -229,6 +235,7 @@ def episode_kernel(game: str, is_team: bool, random_start: bool) -> Callable[...
             if command == STEP and seat.phase == ENDED:
                 seat.phase = DEALING
             elif command == STEP:
+                seat.actor = seat.side
                 seat.lead = lead(state, seat, setup)
                 seat.steps += 1
                 if is_team:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from quintaquark.common.errors import require_extra
-from quintaquark.envs.options import ENV_SPECS, resolve_id, spell_out_options
+from quintaquark.envs.options import resolve_id, spell_out_options
 from quintaquark.envs.single import GameEnv, QuarkTeamEnv
 from quintaquark.envs.vector import GameVectorEnv
 
@@ -16,7 +16,7 @@ def make_sb3_env(id: str, n_envs: int = 1, seed: int | None = None, **options: A
     """Make a Stable-Baselines3 `VecEnv` that steps a native batch.
 
     Args:
-        id: An environment's id, or a game's name for its usual id.
+        id: An environment's id, such as "Quinta-v1".
         n_envs: The number of environments.
         seed: At the first reset, environment `i` gets the seed `seed + i`.
         **options: The arguments of `gymnasium.make_vec` but for `autoreset_mode`, and the game's.
@@ -28,7 +28,7 @@ def make_sb3_env(id: str, n_envs: int = 1, seed: int | None = None, **options: A
     require_extra("train", "make_sb3_env")
     from quintaquark.envs.sb3 import Sb3Env
 
-    env = Sb3Env(ENV_SPECS[resolve_id(id)], n_envs, **options)
+    env = Sb3Env(resolve_id(id, options), n_envs, **options)
     if seed is not None:
         env.seed(seed)
     return env
@@ -42,7 +42,7 @@ def make_aec_env(game: str, **options: Any) -> "AECEnv":
     An info has at most `ending`.
 
     Args:
-        game: An environment's id, or a game's name for its usual id.
+        game: An environment's id, such as "Quinta-v1".
         **options: The arguments of `gymnasium.make` but for `opponent` and `seat`, and the game's.
 
     Returns:
@@ -53,11 +53,13 @@ def make_aec_env(game: str, **options: Any) -> "AECEnv":
 
     from quintaquark.envs.aec import GameAecEnv
 
-    return OrderEnforcingWrapper(GameAecEnv(resolve_id(game), **options))
+    return OrderEnforcingWrapper(GameAecEnv(resolve_id(game, options), **options))
 
 
-def make_parallel_env(*, reward: str = "outcome", **options: Any) -> "ParallelEnv":
-    """Make `QuarkTeam-v0` as a PettingZoo environment, with an agent for each of the team's pieces.
+def make_parallel_env(
+    game: str = "QuarkTeam-v1", *, reward: str = "outcome", **options: Any
+) -> "ParallelEnv":
+    """Make Quark's team as a PettingZoo environment, with an agent for each of the team's pieces.
 
     An agent observes a dict of its own `view` and `piece` and of `turns_left`, and chooses one of
     four facings. It terminates when its piece falls. Its info has its own `action_mask` and
@@ -65,9 +67,10 @@ def make_parallel_env(*, reward: str = "outcome", **options: Any) -> "ParallelEn
     the opponent's, and the turns left.
 
     Args:
+        game: "QuarkTeam-v1" or "QuarkTeam-v0".
         reward: With "outcome" or "material" each living agent gets the team's reward. With "piece"
             it gets its share of the step's captures, less its own loss.
-        **options: The arguments of `QuarkTeam-v0`.
+        **options: The arguments of that id.
 
     Returns:
         A `ParallelEnv` with the agents "piece_0", "piece_1" and so on, by slot.
@@ -75,7 +78,7 @@ def make_parallel_env(*, reward: str = "outcome", **options: Any) -> "ParallelEn
     require_extra("pettingzoo", "make_parallel_env")
     from quintaquark.envs.parallel import QuarkParallelEnv
 
-    return QuarkParallelEnv(reward, **options)
+    return QuarkParallelEnv(game, reward, **options)
 
 
 spell_out_options(make_parallel_env, QuarkTeamEnv)

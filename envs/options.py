@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from inspect import Parameter
 from typing import Any, NamedTuple
 
+import gymnasium
 import numpy as np
 
 from quintaquark.common.errors import one_of, whole_number
@@ -20,8 +21,9 @@ from quintaquark.games.quark.team import DEFAULT_RADIUS
 class GameEnvSpec(NamedTuple):
     """All that tells one id from another."""
 
+    id: str
     game: str
-    #: The values of `actions=`, the default first.
+    #: The values of `actions=`, the class's default first.
     encodings: tuple[str, ...]
     #: With fewer environments each, waking a thread costs more than it saves.
     envs_per_thread: int
@@ -30,14 +32,29 @@ class GameEnvSpec(NamedTuple):
     def is_team(self) -> bool:
         return self.encodings == ("team",)
 
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """The arguments that the id gives its class."""
+        return gymnasium.spec(self.id).kwargs
 
-ENV_SPECS = {
-    "Quinta-v0": GameEnvSpec("quinta", ("point",), 384),
-    "Quark-v0": GameEnvSpec("quark", ("rotate", "face"), 48),
-    "QuarkGrid-v0": GameEnvSpec("quark", ("grid",), 48),
-    "QuarkSequential-v0": GameEnvSpec("quark", ("sequential",), 256),
-    "QuarkTeam-v0": GameEnvSpec("quark", ("team",), 48),
+
+_CLASSES = {
+    "Quinta": ("quinta", ("point",), 384),
+    "Quark": ("quark", ("rotate", "face"), 48),
+    "QuarkGrid": ("quark", ("grid",), 48),
+    "QuarkSequential": ("quark", ("sequential",), 256),
+    "QuarkTeam": ("quark", ("team",), 48),
 }
+ENV_SPECS = {
+    f"{name}-v{version}": GameEnvSpec(f"{name}-v{version}", *row)
+    for version in (0, 1)
+    for name, row in _CLASSES.items()
+}
+#: The id that a game's name stands for.
+MAIN_IDS = {"quinta": "Quinta-v1", "quark": "Quark-v1"}
+#: The plies of `openings="random"`. Quinta has 30 million such openings up to symmetry, and they
+#: are longer than those of any match. Quark's take their turns from seeds that no match uses.
+_RANDOM_PLIES = {"quinta": 6, "quark": 4}
 _ARGS_SECTION = re.compile(r"^Args:(?:\n {4}.*)+", re.MULTILINE)
 _ARGUMENT = re.compile(r"^( {4}\**(\w+): .*(?:\n {8}.*)*)", re.MULTILINE)
 
@@ -46,12 +63,16 @@ class UnknownArgumentError(UsageError, TypeError):
     """Worded as Python's own error, which TorchRL looks for when it tries out an argument."""
 
 
-def resolve_id(name: str) -> str:
-    """An id as it is registered. A game's name stands for its first id."""
-    first_ids = {spec.game: id for id, spec in reversed(ENV_SPECS.items())}
+def resolve_id(name: str, options: Collection[str]) -> GameEnvSpec:
+    """The environment that an id or a game's name stands for, given the names of its arguments."""
     bare = name.removeprefix("quintaquark:") if isinstance(name, str) else name
-    one_of("the environment", bare, [*ENV_SPECS, *first_ids])
-    return first_ids.get(bare, bare)
+    one_of("the environment", bare, [*ENV_SPECS, *MAIN_IDS])
+    if bare == "quark" and "actions" not in options:
+        raise UsageError(
+            '"quark" does not say what an action means: write "Quark-v1", whose actions are '
+            'facings, or "Quark-v0", whose actions are quarter turns'
+        )
+    return ENV_SPECS[MAIN_IDS.get(bare, bare)]
 
 
 class EnvOptions:
@@ -62,7 +83,7 @@ class EnvOptions:
         spec: GameEnvSpec,
         /,
         *,
-        opening_plies: int = 0,
+        opening_plies: int | None = None,
         openings: str | None = None,
         reward: str = "outcome",
         illegal: str = "lose",
@@ -92,11 +113,13 @@ class EnvOptions:
             actions = team_encoding(game_options.pop("radius"))
         self.start = make_game(spec.game, **game_options)
         self.encoding = self.start.get_encoding(actions)
-        most = self.start.max_plies - 1
-        self.opening_plies = whole_number("opening_plies", opening_plies, 0, most)
+        if opening_plies is None and openings == "random":
+            opening_plies = min(_RANDOM_PLIES[spec.game], self.start.max_plies // 2 - 1)
+        plies, most = 0 if opening_plies is None else opening_plies, self.start.max_plies - 1
+        self.opening_plies = whole_number("opening_plies", plies, 0, most)
         #: A row of move codes for each opening. Without a book there is one, of no moves.
         self.book = np.zeros((1, 0), np.int64)
-        if openings is not None:
+        if openings not in (None, "random"):
             name, self.book = load_book(openings, self.start, "training")
             own_length = self.book.shape[1] - 1  # the centre stone is forced
             if self.opening_plies not in (0, own_length):
@@ -112,6 +135,24 @@ class EnvOptions:
         return with_mask(self.encoding, self.encoding.observation(arrays, rows), arrays[-1][rows])
 
 
+class FixedOptions:
+    """For environments: an argument that is set as an attribute takes effect, or is refused."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A user's subclass may have attributes of its own by these names.
+        if name in ARGUMENTS and type(self).__module__.startswith("quintaquark."):
+            self._set_argument(name, value)
+        else:
+            super().__setattr__(name, value)
+
+    def _set_argument(self, name: str, value: Any) -> None:
+        raise fixed_argument(name)
+
+
+def fixed_argument(name: str) -> AttributeError:
+    return AttributeError(f"{name} is fixed once an environment is made: make one with {name}=...")
+
+
 def team_options(radius: int = DEFAULT_RADIUS) -> None:
     """The argument that only the team's environments take, declared for `spell_out_options`.
 
@@ -123,6 +164,23 @@ def team_options(radius: int = DEFAULT_RADIUS) -> None:
 def own_options(spec: GameEnvSpec) -> list[Callable[..., Any]]:
     """What declares the arguments of an id beside the shared ones."""
     return [*[team_options] * spec.is_team, GAMES[spec.game]]
+
+
+#: The arguments of all environments, but for `render_mode`, which is also an attribute.
+ARGUMENTS = frozenset(
+    {
+        "opponent",
+        "seat",
+        "threads",
+        "max_episode_steps",
+        *inspect.getfullargspec(EnvOptions).kwonlyargs,
+    }
+    | {
+        name
+        for one in (team_options, *GAMES.values())
+        for name in inspect.signature(one).parameters
+    }
+)
 
 
 def given_position(batch: Batch, options: dict[str, Any] | None) -> Game | None:

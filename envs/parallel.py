@@ -1,4 +1,4 @@
-"""`QuarkTeam-v0` as a PettingZoo parallel environment, with an agent for each piece."""
+"""Quark's team as a PettingZoo parallel environment, with an agent for each piece."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,8 @@ from quintaquark.baselines.quark.parallel import (
     team_action,
 )
 from quintaquark.common.errors import UsageError, one_of
-from quintaquark.envs.engine import ResetNeededError
+from quintaquark.envs.engine import EngineOptions, ResetNeededError
+from quintaquark.envs.options import ENV_SPECS
 from quintaquark.envs.single import QuarkTeamEnv
 from quintaquark.games import Game, Quark
 from quintaquark.games.encoding import Observation
@@ -26,18 +27,19 @@ from quintaquark.games.quark.rules import FACINGS, SLOTS
 ByAgent = dict[str, Any]
 
 
-class QuarkParallelEnv(ParallelEnv):  # type: ignore[misc]
+class QuarkParallelEnv(EngineOptions, ParallelEnv):  # type: ignore[misc]
     """One step is a turn of all the pieces and the opponent's reply. See `make_parallel_env`."""
 
-    def __init__(self, reward: str = "outcome", **options: Any) -> None:
+    def __init__(self, id: str, reward: str, **options: Any) -> None:
+        one_of("the environment", id, [name for name, spec in ENV_SPECS.items() if spec.is_team])
         one_of("reward", reward, ("outcome", "material", "piece"))
         self._pays_pieces = reward == "piece"
-        #: The `QuarkTeam-v0` underneath, which has `game`, `side` and `set_opponent`.
+        #: The `QuarkTeamEnv` underneath, which has `game`, `side` and `set_opponent`.
         self.team = team = QuarkTeamEnv(
-            reward="material" if self._pays_pieces else reward, **options
+            reward="material" if self._pays_pieces else reward, **ENV_SPECS[id].defaults | options
         )
-        team.metadata.update(name="QuarkTeam-v0", is_parallelizable=True)
-        self.metadata, self.render_mode = team.metadata, team.render_mode
+        team.metadata.update(name=id, is_parallelizable=True)
+        self.metadata, self._engine = team.metadata, team._engine
         self._seat = options.get("seat", "random")
         self.possible_agents = list(AGENTS[: self._slots_used(team.game, (0, 1))])
         self.agents: list[str] = []
@@ -108,7 +110,7 @@ def _box(high: Any) -> Box:
 
 
 def _state(observation: Observation) -> NDArray[np.int16]:
-    """From an observation of `Quark-v0`."""
+    """From an observation of `Quark-v1`."""
     own, foe = observation["planes"][[OWN_STRENGTH, FOE_STRENGTH]]
     return np.array([own, foe, np.full(own.shape, observation["turns_left"])], np.int16)
 

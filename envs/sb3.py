@@ -10,19 +10,19 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from quintaquark.envs.engine import Engine
+from quintaquark.envs.engine import Engine, EngineOptions
 from quintaquark.envs.episodes import RESUME
-from quintaquark.envs.options import ENV_SPECS, GameEnvSpec, given_position
+from quintaquark.envs.options import GameEnvSpec, given_position
 from quintaquark.envs.rendering import METADATA
 from quintaquark.envs.vector import SubEnvironments
 from quintaquark.games import Game
 from quintaquark.games.encoding import Arrays, Observation
-from quintaquark.games.rules import ENDINGS, Int64s
+from quintaquark.games.rules import ENDINGS, Bools, Int64s
 
 Infos = list[dict[str, Any]]
 
 
-class Sb3Env(VecEnv):
+class Sb3Env(EngineOptions, VecEnv):
     """Behaves as `DummyVecEnv` over monitored single environments does. See `make_sb3_env`."""
 
     def __init__(
@@ -33,6 +33,7 @@ class Sb3Env(VecEnv):
         max_episode_steps: int | None = None,
         **options: Any,
     ) -> None:
+        options = spec.defaults | options
         self._engine = engine = Engine(
             spec, METADATA, n_envs, threads, max_episode_steps, **options
         )
@@ -40,9 +41,8 @@ class Sb3Env(VecEnv):
         self.games = engine.games
         self.num_envs = len(self.games)
         self._sub_envs = SubEnvironments(engine)
-        id = next(id for id in ENV_SPECS if ENV_SPECS[id] == spec)
         self._sub_envs.set_spec(
-            gymnasium.spec(id), {**options, "max_episode_steps": max_episode_steps}
+            gymnasium.spec(spec.id), {**options, "max_episode_steps": max_episode_steps}
         )
         super().__init__(n_envs, engine.observation_space, engine.action_space)
         self.metadata = engine.metadata
@@ -54,6 +54,19 @@ class Sb3Env(VecEnv):
         """The agent's side in each environment."""
         sides: Int64s = self._engine.seats["side"].astype(np.int64)
         return sides
+
+    @property
+    def plays_both_sides(self) -> Bools:
+        """For each environment, whether the agent is its own opponent."""
+        flags: Bools = self._engine.seats["both_sides"].copy()
+        return flags
+
+    def set_self_play(self, share: float) -> None:
+        """Let the agent play both sides in this share of the environments, from now on.
+
+        A step is then one ply. Its reward is the mover's, and its observation the next mover's.
+        """
+        self._engine.set_self_play(share)
 
     def set_opponent_weights(self, weights: Sequence[float], indices: VecEnvIndices = None) -> None:
         """Change the pool's weights, given in its order, from each next episode on."""
@@ -140,7 +153,7 @@ class Sb3Env(VecEnv):
             engine.opponents.names.take(seats["opponent"]),
             seats["score"],
             ~seats["terminated"],
-            self.games.winners[slots] == seats["side"],
+            self.games.winners[slots] == seats["actor"],
             self._returns[slots].round(6),
             seats["steps"],
         )

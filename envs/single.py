@@ -7,10 +7,11 @@ import gymnasium
 import numpy as np
 
 from quintaquark.common.rng import as_seed
-from quintaquark.envs.engine import Engine
+from quintaquark.envs.engine import Engine, EngineOptions
 from quintaquark.envs.episodes import Summary
 from quintaquark.envs.opponents import Opponent
 from quintaquark.envs.options import (
+    ARGUMENTS,
     ENV_SPECS,
     GameEnvSpec,
     given_position,
@@ -26,7 +27,7 @@ from quintaquark.games.rules import ENDINGS, Bools
 UNKNOWN_SEED = -1
 
 
-class GameEnv(gymnasium.Env[Any, Any]):
+class GameEnv(EngineOptions, gymnasium.Env[Any, Any]):
     """A game against an opponent. One step is the agent's move and the opponent's reply.
 
     Args:
@@ -35,9 +36,11 @@ class GameEnv(gymnasium.Env[Any, Any]):
             object. Or a pool, from which each episode draws one: `{player: weight}`, a list of
             `(player, weight)`, or a list of players of equal weight.
         seat: "first" is side 0 and "second" is side 1. "random" draws one for each episode.
-        opening_plies: The random plies that `reset` plays, for both sides in turn.
-        openings: "even" starts each episode of Quinta, at size 19 or 9, from the training part of
-            the book of even openings. Matches use its other part.
+        opening_plies: The random plies that `reset` plays, for both sides in turn. With 0 a game
+            starts as in the original program. By default `openings` decides.
+        openings: "random", the default of the `-v1` ids, plays six random plies in Quinta and four
+            in Quark. "even" starts each episode of Quinta, at size 19 or 9, from the training part
+            of the book of even openings. Matches use its other part.
         reward: "outcome" gives +1, 0 or -1 at the end. "material" adds each step's net captures.
         illegal: With "lose" an illegal action loses the game. With "raise" it raises `ValueError`
             and changes nothing.
@@ -67,7 +70,7 @@ class GameEnv(gymnasium.Env[Any, Any]):
         *,
         opponent: Opponent = "advanced",
         seat: str = "random",
-        opening_plies: int = 0,
+        opening_plies: int | None = None,
         openings: str | None = None,
         reward: str = "outcome",
         illegal: str = "lose",
@@ -91,11 +94,11 @@ class GameEnv(gymnasium.Env[Any, Any]):
             info=info,
             **game_options,
         )
-        self.metadata, self.render_mode = engine.metadata, render_mode
+        self.metadata = engine.metadata
         self.observation_space, self.action_space = engine.observation_space, engine.action_space
         self._action = np.zeros((1, engine.encoding.width), np.int64)
         self._discrete_choices = 0 if engine.encoding.action_shape else engine.encoding.choices
-        super().reset(seed=int(engine.seats["seed"][0]))
+        self._seeded = False
 
     @property
     def game(self) -> Game:
@@ -111,6 +114,19 @@ class GameEnv(gymnasium.Env[Any, Any]):
     def encoding(self) -> str:
         """The name of the action encoding, such as "point" or "rotate"."""
         return self._engine.encoding.name
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        """As in Gymnasium. An argument of the environment is never left on a wrapper, unused.
+
+        Args:
+            name: The attribute.
+            value: Its new value.
+            force: Whether to make an attribute that is not there yet.
+
+        Returns:
+            Whether it was set.
+        """
+        return super().set_wrapper_attr(name, value, force=force or name in ARGUMENTS)
 
     def action_masks(self) -> Bools:
         """The legal actions, as MaskablePPO takes them.
@@ -160,11 +176,13 @@ class GameEnv(gymnasium.Env[Any, Any]):
         engine = self._engine
         with engine.lock:
             position = given_position(engine.games, options)
-            if seed is not None:
-                super().reset(seed=as_seed(seed))
-                engine.seed([0], [seed])
-            elif self._np_random_seed == UNKNOWN_SEED:
+            if seed is None and self._np_random_seed == UNKNOWN_SEED:
                 engine.seed([0], [int(self.np_random.integers(2**62))])
+            elif seed is not None or not self._seeded:
+                seed = as_seed(self._np_random_seed if seed is None else seed)
+                super().reset(seed=seed)
+                engine.seed([0], [seed])
+            self._seeded = True
             arrays = engine.encoding.allocate(1)
             info = self._info(arrays, engine.reset(0, position, arrays))
         if self.render_mode == "human":
@@ -224,7 +242,7 @@ class GameEnv(gymnasium.Env[Any, Any]):
 
 
 class QuintaEnv(GameEnv, id="Quinta-v0"):
-    """`Quinta-v0`: Pente against an opponent. One step is a stone and the reply.
+    """`Quinta-v1`: Pente against an opponent. One step is a stone and the reply.
 
     Observation: int8 planes, `(4, size, size)`. They are the agent's stones, the opponent's stones,
     and two that are filled with the number of pairs that each of them has captured.
@@ -241,28 +259,28 @@ class QuintaEnv(GameEnv, id="Quinta-v0"):
 
 
 class QuarkEnv(GameEnv, id="Quark-v0"):
-    """`Quark-v0`: turn all your pieces, which then move or attack. One step includes the reply.
+    """`Quark-v1`: turn all your pieces, which then move or attack. One step includes the reply.
 
     Observation: a dict, with the board turned so that the agent plays upwards. `planes`, int8
     `(4, 16, 16)`, holds the agent's and the opponent's strengths, then their facings plus 1.
     `pieces`, int8 `(32, 4)`, holds the strength, row, column and facing of the piece in each slot,
     and zeros for a dead one. `turns_left` is int16 `(1,)`.
 
-    Action: `MultiDiscrete([4] * 32)`, a number for each slot. With `actions="rotate"`, the default,
-    it is the quarter turns clockwise, and with "face" the new facing, clockwise from up. A dead
-    slot's number is ignored, so no action is illegal.
+    Action: `MultiDiscrete([4] * 32)`, a number for each slot. With `actions="face"`, the default of
+    `Quark-v1`, it is the new facing, clockwise from up. With "rotate", the default of `Quark-v0`
+    and of this class, it is the quarter turns clockwise. A dead slot's number is ignored.
 
     Reward: +1 for a win, -1 for a loss and otherwise 0. With `reward="material"` a piece is worth
     its share of its side's strength at the start.
 
     Ending: the episode terminates when a side has no piece left ("elimination") or each has one
-    of equal strength ("deadlock"). After `max_turns` it is truncated ("limit"), unless `at_limit`
-    is "adjudicate".
+    of equal strength ("deadlock"). After `max_turns` ("limit") the stronger side wins in the `-v1`
+    ids. With `at_limit="truncate"`, the default of `-v0`, the episode is truncated there.
     """
 
 
 class QuarkGridEnv(GameEnv, id="QuarkGrid-v0"):
-    """`QuarkGrid-v0`: Quark with an action for each square, for convolutional policies.
+    """`QuarkGrid-v1`: Quark with an action for each square, for convolutional policies.
 
     Observation, reward and ending are those of `QuarkEnv`.
 
@@ -272,7 +290,7 @@ class QuarkGridEnv(GameEnv, id="QuarkGrid-v0"):
 
 
 class QuarkSequentialEnv(GameEnv, id="QuarkSequential-v0"):
-    """`QuarkSequential-v0`: Quark with one piece a step, for algorithms that need `Discrete`.
+    """`QuarkSequential-v1`: Quark with one piece a step, for algorithms that need `Discrete`.
 
     Observation: that of `QuarkEnv`, with a fifth plane and a fifth column of `pieces`. They hold 2
     for the piece that the next action turns, and 1 for those already turned.
@@ -285,7 +303,7 @@ class QuarkSequentialEnv(GameEnv, id="QuarkSequential-v0"):
 
 
 class QuarkTeamEnv(GameEnv, id="QuarkTeam-v0"):
-    """`QuarkTeam-v0`: Quark as a team of up to 32 agents, each of which sees only what is near it.
+    """`QuarkTeam-v1`: Quark as a team of up to 32 agents, each of which sees only what is near it.
 
     Observation: a dict, with the board turned so that the team plays upwards. `views`, int8
     `(32, 3, 2 * radius + 1, 2 * radius + 1)`, holds a window centred on each piece: the team's

@@ -18,6 +18,7 @@ from quintaquark.baselines.spaces import MASK_KEY
 from quintaquark.common.errors import whole_number
 from quintaquark.games import Quinta, UsageError
 from quintaquark.games.encoding import Observation
+from quintaquark.games.quinta.lines import MAX_SIZE
 from quintaquark.games.rules import Bools, Int64s
 
 SYMMETRIES = 8
@@ -52,17 +53,18 @@ def inverse_symmetry(symmetry: ArrayLike) -> Any:
     return _INVERSES[_below("a symmetry", symmetry, SYMMETRIES)]
 
 
-def transform_action(action: ArrayLike, symmetry: ArrayLike, size: int = 19) -> Any:
+def transform_action(action: ArrayLike, symmetry: ArrayLike, size: int) -> Any:
     """Map an action by a symmetry.
 
     Args:
         action: A point, `row * size + col`, or an array of them.
         symmetry: A number from 0 to 7, or one for each action.
-        size: The side of the board.
+        size: The side of the board, which a point alone does not tell.
 
     Returns:
         The point on which a stone at each action lands.
     """
+    size = whole_number("size", size, 1, MAX_SIZE)
     return _sources(size)[inverse_symmetry(symmetry), _below("an action", action, size * size)]
 
 

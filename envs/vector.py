@@ -16,12 +16,14 @@ from numpy.typing import NDArray
 
 from quintaquark.common.errors import one_of
 from quintaquark.common.rng import as_seed
-from quintaquark.envs.engine import Engine, ResetNeededError
+from quintaquark.envs.engine import Engine, EngineOptions, ResetNeededError
 from quintaquark.envs.episodes import ENDED, RESUME
 from quintaquark.envs.opponents import Opponent
 from quintaquark.envs.options import (
+    ARGUMENTS,
     ENV_SPECS,
     GameEnvSpec,
+    fixed_argument,
     given_position,
     own_options,
     spell_out_options,
@@ -50,7 +52,6 @@ class SubEnvironments:
         self._engine = engine
         #: The attributes that all have in common.
         self.shared: dict[str, Any] = {
-            "render_mode": engine.renderer.mode,
             "metadata": engine.metadata,
             "observation_space": engine.observation_space,
             "action_space": engine.action_space,
@@ -99,10 +100,12 @@ class SubEnvironments:
             return self._engine.games[slot]
         if name == "side":
             return self._engine.side(slot)
+        if name == "render_mode":
+            return self._engine.renderer.mode
         if (name, slot) in self._stored:
             return self._stored[name, slot]
         if name == "np_random_seed":
-            return int(self._engine.seats["seed"][slot])
+            return int(self._engine.seeds()[slot])
         if name in self.METHODS:
             return functools.partial(self._call_one, name, slot)
         if name not in self.shared:
@@ -114,10 +117,16 @@ class SubEnvironments:
             raise AttributeError(f'{name} cannot be set: use reset(options={{"game": position}})')
         if name == "opponent":
             self.set_opponent(slots, value)
+        elif name == "render_mode" and len(set(slots)) == len(self._engine.seats):
+            self._engine.set_render_mode(value)
+        elif name == "render_mode":
+            raise AttributeError("a batch has one render_mode: set it for all its environments")
+        elif name in ARGUMENTS or name == "encoding":
+            raise fixed_argument(name)
         self._stored.update({(name, slot): value for slot in slots})
 
 
-class GameVectorEnv(VectorEnv[Any, Any, Any]):
+class GameVectorEnv(EngineOptions, VectorEnv[Any, Any, Any]):
     """A batch that steps in compiled code, and equals `SyncVectorEnv` step for step.
 
     Args:
@@ -164,13 +173,12 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
             render_mode=render_mode,
             **options,
         )
-        self.metadata, self.render_mode = engine.metadata, render_mode
+        self.metadata = engine.metadata
         self.num_envs = len(engine.games)
         self.single_observation_space = engine.observation_space
         self.single_action_space = engine.action_space
         self._sub_envs = SubEnvironments(engine)
         self._everyone = np.ones(self.num_envs, np.bool_)
-        super().reset(seed=int(engine.seats["seed"][0]))
 
     # The batched spaces are built on demand, since their bounds take more memory than the games.
     @cached_property
@@ -197,7 +205,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
     @property
     def np_random_seed(self) -> Any:
         """The `seed` with which `reset` repeats this run: one number, or one an environment."""
-        seeds = self._engine.seats["seed"]
+        seeds = self._engine.seeds()
         return int(seeds[0]) if (np.diff(seeds) == 1).all() else tuple(seeds.tolist())
 
     @property
@@ -259,7 +267,10 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Set each single environment's attribute. Setting "opponent" calls `set_opponent`.
+        """Set each single environment's attribute.
+
+        Of the constructor's arguments, "opponent" and "render_mode" take effect, and the others are
+        refused.
 
         Args:
             name: The attribute.
@@ -305,6 +316,8 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
             super().reset(seed=as_seed(int(seed)))
             seed = range(int(seed), int(seed) + self.num_envs)
         elif seed is None:
+            if self._np_random is None:
+                super().reset(seed=int(self._engine.seeds()[0]))
             if self._np_random_seed != UNKNOWN_SEED:
                 return
             seed = self.np_random.integers(2**62, size=self.num_envs)

@@ -12,7 +12,7 @@ from quintaquark.games import Quinta
 
 
 def main(steps: int = 100_000, games: int = 400) -> None:
-    envs = make_vec_env("Quinta-v0", n_envs=8, env_kwargs={"size": 9, "opponent": "random"})
+    envs = make_vec_env("Quinta-v1", n_envs=8, env_kwargs={"size": 9, "opponent": "random"})
     model = MaskablePPO("MlpPolicy", envs, n_steps=64, batch_size=256, n_epochs=4, seed=0)
     model.learn(steps)
     model.save("maskable_ppo.zip")

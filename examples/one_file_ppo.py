@@ -29,7 +29,7 @@ def main(updates: int = 60, games: int = 400) -> None:
     torch.manual_seed(0)
     # With same-step autoreset every step is a real transition, and every mask has a legal move.
     envs = gymnasium.make_vec(
-        "quintaquark:Quinta-v0", ENVS, size=9, opponent="random", autoreset_mode="SameStep"
+        "quintaquark:Quinta-v1", ENVS, size=9, opponent="random", autoreset_mode="SameStep"
     )
     agent = Agent()
     optimizer = torch.optim.Adam(agent.parameters(), 3e-3)

@@ -38,7 +38,7 @@ def play(env, weights):
 
 
 def main(games: int = 2000, test_games: int = 100) -> None:
-    env, shared = make_aec_env("quinta", size=SIZE), np.zeros(18)
+    env, shared = make_aec_env("Quinta-v1", size=SIZE), np.zeros(18)
     for _ in range(games):
         rewards, gradients = play(env, dict.fromkeys(env.possible_agents, shared))
         shared += RATE * sum(rewards[agent] * gradients[agent] for agent in rewards)

@@ -4,7 +4,7 @@ import gymnasium
 
 
 def main(episodes: int = 3) -> None:
-    for id in ("Quinta-v0", "Quark-v0", "QuarkGrid-v0", "QuarkSequential-v0", "QuarkTeam-v0"):
+    for id in ("Quinta-v1", "Quark-v1", "QuarkGrid-v1", "QuarkSequential-v1", "QuarkTeam-v1"):
         env = gymnasium.make(f"quintaquark:{id}", opponent="random", reward="material")
         env.action_space.seed(0)
         for episode in range(episodes):

@@ -49,7 +49,7 @@ class QNetwork(nn.Sequential):
 def main(steps: int = 40_000, games: int = 400) -> None:
     torch.manual_seed(0)
     options = {"autoreset_mode": "Disabled", "mask": "observation"}
-    envs = gymnasium.make_vec("quintaquark:Quinta-v0", ENVS, size=9, opponent="random", **options)
+    envs = gymnasium.make_vec("quintaquark:Quinta-v1", ENVS, size=9, opponent="random", **options)
     envs.reset(seed=0)
 
     network = QNetwork(nn.Conv2d(4, 16, 5, padding=2), nn.ReLU(), nn.Conv2d(16, 1, 5, padding=2))

@@ -31,7 +31,7 @@ def main(updates: int = 60, games: int = 400) -> None:
     torch.manual_seed(0)
     # TorchRL resets the environments itself, and reads the mask from the observation.
     options = {"autoreset_mode": "Disabled", "mask": "observation"}
-    envs = gymnasium.make_vec("quintaquark:Quinta-v0", ENVS, size=9, opponent="random", **options)
+    envs = gymnasium.make_vec("quintaquark:Quinta-v1", ENVS, size=9, opponent="random", **options)
     env = GymWrapper(envs, categorical_action_encoding=True)
     env.set_seed(0)
 

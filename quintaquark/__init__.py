@@ -1,22 +1,32 @@
 """Two DOS-era board games as reinforcement-learning environments. Importing registers them."""
 
 import contextlib
+import itertools
 import os
 
 import gymnasium
 
 __all__ = ["__version__"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
-_NAMES = ("Quinta", "Quark", "QuarkGrid", "QuarkSequential", "QuarkTeam")
+_QUARK_V1 = {"openings": "random", "at_limit": "adjudicate"}
+#: By environment, the arguments in which `-v1` differs from `-v0`, which has the class's defaults.
+_V1 = {
+    "Quinta": {"openings": "random"},
+    "Quark": _QUARK_V1 | {"actions": "face"},
+    "QuarkGrid": _QUARK_V1,
+    "QuarkSequential": _QUARK_V1,
+    "QuarkTeam": _QUARK_V1,
+}
 
 
 def _register_with_gymnasium() -> None:
-    for name in _NAMES:
+    for version, name in itertools.product((0, 1), _V1):
         gymnasium.register(
-            f"{name}-v0",
+            f"{name}-v{version}",
             entry_point=f"quintaquark.envs:{name}Env",
             vector_entry_point=f"quintaquark.envs:{name}VectorEnv",
+            kwargs=dict(_V1[name]) if version else {},
         )
 
 
@@ -29,11 +39,11 @@ def _register_with_pettingzoo() -> None:
         os.environ.pop("SDL_AUDIODRIVER", None)
         if audio_driver is not None:
             os.environ["SDL_AUDIODRIVER"] = audio_driver
-    for name in _NAMES:
-        register(
-            "aec", f"{name}-v0", "quintaquark.envs:make_aec_env", kwargs={"game": f"{name}-v0"}
-        )
-    register("parallel", "QuarkTeam-v0", "quintaquark.envs:make_parallel_env")
+    for version, name in itertools.product((0, 1), _V1):
+        id = f"{name}-v{version}"
+        register("aec", id, "quintaquark.envs:make_aec_env", kwargs={"game": id})
+        if name == "QuarkTeam":
+            register("parallel", id, "quintaquark.envs:make_parallel_env", kwargs={"game": id})
 
 
 _register_with_gymnasium()

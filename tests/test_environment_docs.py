@@ -23,7 +23,8 @@ from quintaquark.games import GAMES
 from quintaquark.games.rules import ENDINGS
 
 DOCS = Path(__file__).parents[1] / "docs"
-SHAPE = ["Usage", "Rules", "Observation", "Action", "Rewards", "Ending", "Arguments", "Version"]
+SHAPE = ["Usage", "Rules", "Observation", "Action", "Rewards", "Ending", "Arguments"]
+NEWEST = [id for id in ENV_SPECS if id.endswith("-v1")]
 every_game = pytest.mark.parametrize("game", GAMES)
 
 
@@ -48,7 +49,7 @@ def defaults(*functions):
 
 
 def environments(game):
-    return {id: gymnasium.make(id) for id, kind in ENV_SPECS.items() if kind.game == game}
+    return {id: gymnasium.make(id) for id in NEWEST if ENV_SPECS[id].game == game}
 
 
 PAGES = "environments integrations ../README records training your-agent team rating analysis"
@@ -118,7 +119,9 @@ def test_a_games_arguments_and_tactics_are_as_documented(game):
 
 def test_the_common_arguments_are_as_documented():
     shared = defaults(GameEnv)
-    assert documented_defaults("environments", "Arguments") == shared
+    assert (
+        documented_defaults("environments", "Arguments") == shared | ENV_SPECS["Quinta-v1"].defaults
+    )
     assert shared.items() <= defaults(Engine, EnvOptions).items()
     vector = defaults(GameVectorEnv)
     del vector["num_envs"], vector["render_mode"]
@@ -126,10 +129,10 @@ def test_the_common_arguments_are_as_documented():
     assert documented_defaults("environments", "Vector environments") == vector
 
 
-@pytest.mark.parametrize("id", ENV_SPECS)
+@pytest.mark.parametrize("id", NEWEST)
 @pytest.mark.parametrize("kind", ["Env", "VectorEnv"])
 def test_help_lists_and_describes_every_argument(id, kind):
-    env_class = getattr(envs, id.replace("-v0", kind))
+    env_class = getattr(envs, id.replace("-v1", kind))
     arguments = defaults(env_class)
     assert defaults(GameEnv, GAMES[ENV_SPECS[id].game]).items() <= arguments.items()
     assert re.findall(r"^    (\w+): ", env_class.__doc__, re.MULTILINE) == list(arguments)

@@ -13,7 +13,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 SCORE = r"score against random: [\d.]+%\n"
 #: Arguments that make each example brief, and what it then prints.
 RUNS = {
-    "random_agent": ({"episodes": 1}, r"(\S+-v0: return \S+, ending (?!illegal)\w+\n){5}"),
+    "random_agent": ({"episodes": 1}, r"(\S+-v1: return \S+, ending (?!illegal)\w+\n){5}"),
     "maskable_ppo": ({"steps": 512, "games": 4}, SCORE),
     "one_file_ppo": ({"updates": 10}, r"update 10: won \d+%\n" + SCORE),
     "torchrl_ppo": ({"updates": 2, "games": 4}, SCORE),

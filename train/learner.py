@@ -11,7 +11,7 @@ import torch
 from quintaquark.baselines.checkpoints import ModelConfig, Tensors
 from quintaquark.baselines.layers_torch import Network
 from quintaquark.baselines.networks import as_arrays, as_tensors
-from quintaquark.common.threads import share_out
+from quintaquark.common.threads import share_out, torch_thread_limit
 from quintaquark.games import UsageError
 from quintaquark.train.config import Config
 
@@ -55,7 +55,7 @@ def choose_device(name: str) -> torch.device:
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()
-    torch.set_num_threads(count)
+    torch.set_num_threads(min(count, torch_thread_limit()))
     try:
         yield
     finally:

@@ -38,12 +38,17 @@ class Soap(torch.optim.Optimizer):
             loss = closure and closure()
         for group in self.param_groups:
             if weights := [one for one in group["params"] if one.grad is not None]:
-                gradients = [_as_matrix(one.grad) for one in weights]
+                gradients = [_widened(_as_matrix(one.grad)) for one in weights]
                 directions = _directions([self.state[one] for one in weights], gradients)
                 shaped = [step.view_as(one) for step, one in zip(directions, weights, strict=True)]
                 torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
                 torch._foreach_sub_(weights, shaped, alpha=group["lr"])
         return loss
+
+
+def _widened(tensor: Tensor) -> Tensor:
+    """At least float32: half precision has no QR, and its squares underflow."""
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
 def _as_matrix(gradient: Tensor) -> Tensor:
@@ -58,6 +63,8 @@ def _directions(states: list[dict[str, Tensor]], gradients: list[Tensor]) -> lis
     for state, gradient in zip(states, gradients, strict=True):
         if not state:
             state |= {"step": torch.zeros(()), "mean": 0 * gradient, "square": 0 * gradient}
+        elif state["mean"].dtype != gradient.dtype:  # loading casts it to the weights' type
+            state |= {name: _widened(tensor) for name, tensor in state.items()}
     torch._foreach_add_([state["step"] for state in states], 1)
     steps = [int(state["step"]) for state in states]
     for state, gradient, step in zip(states, gradients, steps, strict=True):

@@ -1,14 +1,17 @@
 """Threads for kernels that release the GIL.
 
-`concurrent.futures` is slow to hand over short work, hence bare queues. An environment's step is
-shorter still, and has the threads of `jit/pool.py`.
+`concurrent.futures` is slow to hand over short work, so `spread` has bare queues. An
+environment's step is shorter still, and has the threads of `jit/pool.py`.
 """
 
 import contextlib
+import multiprocessing
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from queue import Empty, SimpleQueue
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -16,6 +19,7 @@ Result = TypeVar("Result")
 _jobs: SimpleQueue[Any] = SimpleQueue()
 _threads: list[threading.Thread] = []
 _core_limits: list[int] = []
+_forked_from_torch = False
 
 
 def usable_cores() -> int:
@@ -71,40 +75,45 @@ def share_out(
 ) -> None:
     """Share work of uneven length: each thread calls `serve`, whose iterator gives the next item.
 
-    After Ctrl-C or an error no further item is begun. Python notices Ctrl-C only between kernels,
-    so work with long items should give a `halt` that makes the running ones return: this thread
-    then only waits. The threads are new ones, so `serve` may itself share out work.
+    After Ctrl-C or an error no further item is begun, and those under way are awaited: a thread
+    that is still inside torch at exit would abort the process. So work with long items should give
+    a `halt` that makes them return. The threads are new ones, so `serve` may itself share out work.
     """
     queue, count = iter(items), max(1, min(usable_cores(), len(items), most_threads))
     if count == 1 and halt is None:
         serve(queue)
         return
-    results: SimpleQueue[Any] = SimpleQueue()
-    try:
-        for _ in range(count):
-            threading.Thread(target=_attempt, args=(serve, (queue,), results), daemon=True).start()
-        for _ in range(count):
-            if isinstance(error := _next_of(results), BaseException):
-                raise error
-    finally:
-        items.clear()
-        if halt:
-            halt()
+    with ThreadPoolExecutor(count) as executor:
+        try:
+            running = {executor.submit(serve, queue) for _ in range(count)}
+            while running:
+                # On Windows, Ctrl-C does not end a wait that has no time limit.
+                done, running = wait(running, 0.1, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+        finally:
+            items.clear()
+            if halt:
+                halt()
 
 
-def _next_of(results: SimpleQueue[Any]) -> Any:
-    """On Windows, Ctrl-C does not end a wait that has no time limit."""
-    while True:
-        with contextlib.suppress(Empty):
-            return results.get(timeout=0.1)
+def torch_thread_limit() -> int:
+    """The most threads that torch may use. Its pool does not survive a fork, and would hang."""
+    return 1 if _forked_from_torch else sys.maxsize
 
 
-def _forget_threads() -> None:
-    """A forked child inherits the list of threads, but not the threads."""
-    global _jobs
+def _after_fork() -> None:
+    """A forked child inherits the lists of threads, but not the threads."""
+    global _jobs, _forked_from_torch
     _jobs = SimpleQueue()
     _threads.clear()
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+        _forked_from_torch = True
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_threads)
+    os.register_at_fork(after_in_child=_after_fork)
+# A forked worker may be the first to import this module.
+if multiprocessing.parent_process() and multiprocessing.get_start_method(True) == "fork":
+    _after_fork()

@@ -40,7 +40,7 @@ def test_pettingzoos_own_tests_pass(id, varied):
     conformance.seed_test(lambda: pettingzoo.make("aec", id, **options), num_cycles=30)
 
 
-@pytest.mark.parametrize("game", ["quinta", "quark"])
+@pytest.mark.parametrize("game", ["Quinta-v1", "Quark-v1"])
 def test_pettingzoos_render_test_passes(game, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
 
@@ -55,7 +55,7 @@ def test_pettingzoos_render_test_passes(game, monkeypatch):
 @pytest.mark.parametrize("winner", [0, 1])
 @pytest.mark.parametrize(("game", "whole"), [("quinta", 5), ("quark", 120)])
 def test_each_side_sees_its_own_view_and_gets_its_own_return(game, whole, winner):
-    env = make_aec_env(game, reward="material")
+    env = make_aec_env(f"{game.title()}-v0", reward="material")
     env.reset(seed=0)
     players = [load_player("advanced" if side == winner else "random", game) for side in (0, 1)]
     returns = [0, 0]
@@ -79,13 +79,13 @@ def test_each_side_sees_its_own_view_and_gets_its_own_return(game, whole, winner
     [("truncate", [(0, False, True)] * 2), ("adjudicate", [(1, True, False), (-1, True, False)])],
 )
 def test_the_turn_limit_ends_both_agents(at_limit, ends):
-    env = make_aec_env("quark", layout="hunt", max_turns=2, at_limit=at_limit)
+    env = make_aec_env("Quark-v0", layout="hunt", max_turns=2, at_limit=at_limit)
     env.reset()
     assert [step[2:5] for step in play(env)[-2:]] == ends
 
 
 def test_an_illegal_action_loses_or_raises():
-    loses, raises = make_aec_env("quinta"), make_aec_env("quinta", illegal="raise")
+    loses, raises = make_aec_env("Quinta-v0"), make_aec_env("Quinta-v0", illegal="raise")
     for env in (loses, raises):
         env.reset(options={"game": quinta_after([(9, 9)])})
     loses.step(180)
@@ -97,7 +97,7 @@ def test_an_illegal_action_loses_or_raises():
 
 
 def test_blue_may_move_first():
-    env = make_aec_env("quark")
+    env = make_aec_env("Quark-v0")
     env.reset(options={"game": Quark(layout="hunt", mover=1)})
     assert env.agent_selection == "player_1"
 
@@ -122,4 +122,4 @@ def test_registering_leaves_the_audio_driver_as_it_was():
 
 def test_there_is_no_opponent_to_name():
     with pytest.raises(UsageError, match="single-agent ones opponent"):
-        make_aec_env("quinta", opponent="novice")
+        make_aec_env("Quinta-v0", opponent="novice")

@@ -125,7 +125,7 @@ def test_games_that_are_reset_to_the_opponents_turn_are_refused():
 
 @every_change
 def test_pettingzoo_refuses_a_step_out_of_turn(change):
-    env = make_aec_env("quinta", size=9, opening_plies=2)
+    env = make_aec_env("Quinta-v0", size=9, opening_plies=2)
     env.reset(seed=0)
     change(env.game)
     with pytest.raises(UsageError, match=CHANGED):
@@ -133,7 +133,7 @@ def test_pettingzoo_refuses_a_step_out_of_turn(change):
 
 
 def test_a_pettingzoo_agent_may_resign():
-    env = make_aec_env("quinta")
+    env = make_aec_env("Quinta-v0")
     env.reset(options={"game": quinta_after([(9, 9)])})
     env.game.forfeit()
     env.step(0)

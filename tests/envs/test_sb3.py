@@ -38,6 +38,7 @@ def policy(id):
 
 @pytest.mark.filterwarnings(
     "error",
+    "ignore:.*-v0 is out of date",
     # It takes any three axes for a picture, and advises on the CnnPolicy that we don't use.
     "ignore:It seems that your observation .* is an image",
     "ignore:The minimal resolution for an image",

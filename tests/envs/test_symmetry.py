@@ -53,8 +53,9 @@ def test_a_batch_takes_a_symmetry_for_each_item():
 @pytest.mark.parametrize(
     ("mistake", "reason"),
     [
-        (lambda: transform_action(-1, 0), "0 to 360"),
-        (lambda: transform_action(0, 8), "0 to 7"),
+        (lambda: transform_action(-1, 0, 19), "0 to 360"),
+        (lambda: transform_action(0, 8, 19), "0 to 7"),
+        (lambda: transform_action(81, 0, 9), "0 to 80"),
         (lambda: transform_mask(np.ones(50), 0), "shape"),
         (lambda: transform_observation(np.ones((19, 19, 4)), 0), "square board"),
         (lambda: transform_observation(PLANES, [0, 1]), "one an item"),

@@ -136,7 +136,7 @@ def test_pettingzoos_tests_pass_without_a_warning(options):
 @pytest.mark.parametrize(("max_turns", "ending"), [(12, "limit"), (200, "elimination")])
 def test_each_agent_gets_its_part_of_the_teams_step(reward, max_turns, ending):
     options = SMALL | {"max_turns": max_turns, "seat": "second"}
-    env, rng = make_parallel_env(reward=reward, **options), np.random.default_rng(0)
+    env, rng = make_parallel_env("QuarkTeam-v0", reward=reward, **options), np.random.default_rng(0)
     team = gymnasium.make("QuarkTeam-v0", reward=reward.replace("piece", "outcome"), **options)
     env.reset(seed=3)
     team.reset(seed=3)

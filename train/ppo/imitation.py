@@ -79,12 +79,15 @@ def imitate(
     updates = math.ceil(whole_number("steps", steps, 1) / whole_number("batch_size", batch_size, 1))
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     optimizer = torch.optim.Adam(model.policy.parameters(), learning_rate)
-    model._last_obs = None  # as `set_env` does, so that `learn` begins new games
     batches = itertools.islice(
         minibatches(from_teacher(env, teacher, rng), batch_size, rng), updates
     )
     masked = isinstance(model, MaskablePPO)
     last = deque((fit(model.policy, optimizer, one, masked) for one in batches), _REPORTED_BATCHES)
+    # As `learn` leaves them: a player reads from these which wrappers a zip was trained behind.
+    model._last_obs, model._last_episode_starts = env.reset(), np.ones(env.num_envs, bool)  # type: ignore[assignment]
+    if normalizer := model.get_vec_normalize_env():
+        model._last_original_obs = normalizer.get_original_obs()
     model.policy.set_training_mode(False)
     return {name: fmean(metrics[name] for metrics in last) for name in last[0]}
 

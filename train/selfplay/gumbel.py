@@ -143,13 +143,19 @@ def sequential_halving(
     value = _completed_q(tree, chosen, root.value, settings)
     if root.proof:
         value = root.value * settings.discount ** (abs(root.proof) - 1)
-    policy[:] = 0
-    for edge in tree.edges[: root.edges]:
+    logits, highest = scratch(CELLS, np.float64), -math.inf
+    for index in range(root.edges):
+        edge = tree.edges[index]
         # Untried moves are taken to be as good as the network thought the position was.
         q = _completed_q(
             tree, edge, min(root.network_value, value) if root.network_weight else value, settings
         )
-        policy[edge.point] = edge.prior * math.exp(scale * (_stretched(q, settings) - 1))
+        logits[index] = math.log(edge.prior + 1e-30) + scale * _stretched(q, settings)
+        highest = max(highest, logits[index])
+    policy[:] = 0
+    # Measured from the highest logit, since a long search scales the values beyond `exp`'s range.
+    for index in range(root.edges):
+        policy[tree.edges[index].point] = math.exp(logits[index] - highest)
     if proof_rank(tree, chosen) > 0:
         policy[:] = 0
         policy[chosen.point] = 1
