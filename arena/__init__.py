@@ -2,19 +2,14 @@
 
 from quintaquark.arena.analysis import AnalysisResult, GameAnalysis, analyse
 from quintaquark.arena.benchmark import benchmark
-from quintaquark.arena.compare import compare
+from quintaquark.arena.compare import Comparison, compare
 from quintaquark.arena.datasets import collect
-from quintaquark.arena.ladder import rate
+from quintaquark.arena.ladder import LadderRating, rate
 from quintaquark.arena.puzzles import puzzles
-from quintaquark.arena.results import (
-    BenchmarkResult,
-    Comparison,
-    LadderRating,
-    SuiteResult,
-    TournamentResult,
-)
-from quintaquark.arena.suites import run_suite
+from quintaquark.arena.results import BenchmarkResult
+from quintaquark.arena.suites import SuiteResult, run_suite
 from quintaquark.arena.tournament import tournament
+from quintaquark.arena.tournament_results import TournamentResult
 
 __all__ = [
     "AnalysisResult",

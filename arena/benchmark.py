@@ -1,23 +1,16 @@
 """One player against another."""
 
-import contextlib
-from collections.abc import Callable, Iterable, Iterator
-
 from quintaquark.arena.conditions import Conditions, even_games
 from quintaquark.arena.diagnosis import Diagnostics
-from quintaquark.arena.match import Match, Played, Tally
+from quintaquark.arena.match import Match, Played
 from quintaquark.arena.puzzles import solve_puzzles
-from quintaquark.arena.results import BenchmarkResult
-from quintaquark.arena.runner import MatchRunner
+from quintaquark.arena.results import BenchmarkResult, statements_of
+from quintaquark.arena.runner import MatchRunner, Progress
 from quintaquark.baselines.specs import Spec
 from quintaquark.common.files import PathLike, atomic_path, expanded
-from quintaquark.distributed import Cluster, connected
+from quintaquark.distributed import connected
 from quintaquark.games import Game, UsageError
 from quintaquark.games.records import Record
-from quintaquark.games.records.files import write_with_backup
-
-#: Called with the games played so far and the most that there will be.
-Progress = Callable[[int, int], None]
 
 #: How many games a report shows.
 _SHOWN_LOSSES, _SHOWN_WINS = 3, 1
@@ -48,10 +41,10 @@ def benchmark(
         games: How many games to play; an even number.
         seed: Decides the openings and the players' random choices.
         record: A `.jsonl` or `.pgn` file to write the games to.
-        opening_plies: The length of an opening. By default 3 after Quinta's centre stone, 4 in
-            Quark, and none after a random start.
-        openings: "even" for Quinta's book of even openings, or a file of records to take each
-            game's first moves from. By default openings are random. With random Quark starts,
+        opening_plies: Open with so many random plies, after Quinta's centre stone.
+        openings: "even", Quinta's default, for openings that favour neither seat; "random",
+            Quark's default, for 3 random plies in Quinta, 4 in Quark and none after a random start;
+            or a file of records to take each game's first moves from. With random Quark starts,
             "training" deals those that training uses.
         report: A file for an HTML report on the player: its scores, a diagnosis, and some games to
             step through.
@@ -66,8 +59,11 @@ def benchmark(
     games = even_games(games)
     match = Match.of(Conditions.of(game, seed, opening_plies, openings), player, against)
     with connected(workers, ray_address) as cluster:
+        runner = MatchRunner(match.conditions, match.entrants, cluster, progress, games)
+        rounds = [[(match, range(games))]]
         if report is None:
-            return summarise(match, run_match(match, games, record, progress, cluster))
+            runner.play(rounds, record)
+            return summarise(match)
         from quintaquark.arena.report.page import benchmark_page  # matplotlib is slow to import
 
         if expanded(report).is_dir():
@@ -79,9 +75,8 @@ def benchmark(
                 totals.add(played, played.side)
                 shown.add(played)
 
-            result = summarise(
-                match, run_match(match, games, record, progress, cluster, watch=watch)
-            )
+            runner.play(rounds, record, watch)
+            result = summarise(match)
             diagnosis = totals.diagnosis(solve_puzzles(match.entrants[0], match.conditions.start))
             page = benchmark_page(result, diagnosis, shown.records(), record)
             scratch.write_text(page, encoding="utf-8", newline="")
@@ -109,48 +104,11 @@ class _Highlights:
         return {one.number: one.record(self._names) for one in self._losses + self._wins}
 
 
-def run_match(
-    match: Match,
-    games: int,
-    record: PathLike | None = None,
-    progress: Progress | None = None,
-    cluster: Cluster | None = None,
-    *,
-    watch: Callable[[Played], None] = lambda _: None,
-    enough: Callable[[Tally], bool] = lambda _: False,
-) -> Tally:
-    """Play until `games` are done, or until `enough` is true after a pair. `watch` sees each."""
-    tally = Tally(match.conditions, match.names)
-
-    def counted(chunks: Iterable[tuple[Match, list[Played]]]) -> Iterator[tuple[Match, Played]]:
-        for played in (played for _, chunk in chunks for played in chunk):
-            tally.add(played)
-            watch(played)
-            if progress:
-                progress(len(tally), games)
-            yield match, played
-            if played.side and enough(tally):
-                return
-
-    runner = MatchRunner(match.conditions, match.entrants, cluster)
-    with contextlib.closing(runner.play((match, chunk) for chunk in match.chunks(games))) as chunks:
-        play_out(counted(chunks), record)
-    return tally
-
-
-def play_out(games: Iterable[tuple[Match, Played]], record: PathLike | None) -> None:
-    """Exhaust a stream of games, and write them to `record` if there is one."""
-    if record is None:
-        for _ in games:
-            pass
-    else:
-        write_with_backup(record, (played.record(match.names) for match, played in games))
-
-
-def summarise(match: Match, tally: Tally) -> BenchmarkResult:
+def summarise(match: Match) -> BenchmarkResult:
     return BenchmarkResult(
         **match.conditions.setting,
-        **dict(tally.result()),
+        **dict(match.tally.result()),
+        statements=statements_of(match.entrants),
         weights_hash=match.entrants[0].weights_hash,
         against_weights_hash=match.entrants[1].weights_hash,
         seconds_per_move=match.clocks[0].per_move,

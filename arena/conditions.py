@@ -1,19 +1,17 @@
 """What a match is played under: the rules, the start, the openings and the seed."""
 
-import contextlib
-import hashlib
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from quintaquark.arena.openings import PICKED, Book
 from quintaquark.common.errors import one_of, whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.common.rng import counter_hashes
 from quintaquark.games import GAMES, Batch, Game, UsageError, make_game
-from quintaquark.games.openings import is_book, load_book
-from quintaquark.games.records.files import read_games
+from quintaquark.games.openings import EVEN, has_book, is_book, load_book
 from quintaquark.games.rules import Int64s
 
 #: Training keeps its seeds below this bit, so it never meets the arena's.
@@ -21,6 +19,7 @@ ARENA_BIT = 1 << 62
 _OPENINGS, _MOVES = range(2)
 #: As `openings`, it asks for the random starts that training uses.
 TRAINING = "training"
+RANDOM = "random"
 #: How many openings are dealt at once to tell them apart.
 _BLOCK = 64
 
@@ -30,7 +29,7 @@ class MatchFormat(NamedTuple):
 
     #: The default length of a random opening.
     opening_plies: int
-    #: Options that every match has, so that each game gets a result.
+    #: The options of a match, unless the game was given others, so that each game gets a result.
     options: dict[str, Any]
     #: The flag that gives a match many different starts, even for both sides.
     fair_starts: str
@@ -62,48 +61,6 @@ FORMATS = {
 
 
 @dataclass(frozen=True)
-class Book:
-    #: A row of move codes for each distinct opening.
-    lines: Int64s
-    #: A shipped book's name, or a hash of the openings, whichever file they came from.
-    name: str
-
-    @classmethod
-    def read(cls, path: PathLike, start: Game, plies: int) -> Self:
-        """The first `plies` moves of each game that lasts so long and that `start` allows."""
-        if start.plies or start.random_start:
-            raise UsageError("recorded openings need a fixed start in which no move has been made")
-        lines: set[tuple[int, ...]] = set()
-        for number, (record, recorded) in enumerate(read_games(path), 1):
-            if not np.array_equal(recorded.at(0).board, start.board):
-                raise UsageError(
-                    f"{path}, game {number}: it starts from another board than this {start.name} "
-                    "match; set the same game, size or layout"
-                )
-            game = start.copy()
-            with contextlib.suppress(UsageError):  # the match may have stricter options
-                for text in record.moves[:plies]:
-                    game.play(game.parse_move(text))
-            if game.plies == plies and not game.over:
-                lines.add(tuple(game.codes.tolist()))
-        if not lines:
-            raise UsageError(
-                f"no game in {path} has {plies} plies that this match allows: lower opening_plies"
-            )
-        table = np.array(sorted(lines), "<i8")
-        return cls(table, "sha256:" + hashlib.sha256(table.tobytes()).hexdigest())
-
-    def shuffled(self, seed: int) -> Self:
-        order = np.argsort(counter_hashes(seed | ARENA_BIT, np.arange(len(self.lines))))
-        return replace(self, lines=self.lines[order])
-
-    def deal(self, batch: Batch, openings: Int64s) -> None:
-        """Play these openings in a fresh batch. After its last, the book starts again."""
-        for codes in self.lines[openings % len(self.lines)].T:
-            batch.play_codes(np.arange(len(batch)), codes.copy())
-
-
-@dataclass(frozen=True)
 class Conditions:
     """Games `2k` and `2k + 1` of a match are pair `k`: they share an opening, and swap sides."""
 
@@ -121,31 +78,43 @@ class Conditions:
         game: str | Game,
         seed: int = 0,
         opening_plies: int | None = None,
-        openings: PathLike | None = None,
+        openings: PathLike | None = RANDOM,
         *,
         training: bool = False,
     ) -> Self:
+        """The arguments are those of `benchmark`, whose default `openings` is None."""
         start, seed = start_of(game), whole_number("seed", seed, 0, ARENA_BIT - 1)
+        format = FORMATS[start.name]
         if start.random_start and openings == TRAINING:
-            openings, training = None, True
-        if is_book(openings):
-            name, lines = load_book(str(openings), start, TRAINING if training else "match")
-            plies = lines.shape[1] - 1  # the centre stone is forced
+            openings, training = RANDOM, True
+        if openings is None:
+            openings = EVEN if format.book and opening_plies is None and not start.plies else RANDOM
+        if is_book(openings) or openings == PICKED:
+            book = _even_book(str(openings), start, training)
+            plies = book.lines.shape[1] - 1  # the centre stone is forced
             if opening_plies not in (None, plies):
                 raise UsageError(
-                    f"the openings of {name} are even at their own length of {plies} plies: "
+                    f"the openings of {book.name} are even at their own length of {plies} plies: "
                     "leave opening_plies out"
                 )
-            return cls(start, seed, plies, Book(lines, name).shuffled(seed), training)
+            return cls(start, seed, plies, book.shuffled(seed | ARENA_BIT), training)
         if opening_plies is None:
-            opening_plies = 0 if start.random_start else FORMATS[start.name].opening_plies
+            opening_plies = 0 if start.random_start else format.opening_plies
         plies = whole_number("opening_plies", opening_plies, 0)
         conditions = cls(start, seed, plies, None, training)
         # Forced moves come on top of `plies`, so a random opening shows the whole length.
         length = conditions.open(np.arange(1))[0].plies
-        if openings is None:
+        if openings == RANDOM:
             return conditions
-        return replace(conditions, book=Book.read(openings, start, length).shuffled(seed))
+        return replace(
+            conditions, book=Book.read(openings, start, length).shuffled(seed | ARENA_BIT)
+        )
+
+    def endless(self) -> Self:
+        """For play that goes on until it knows enough: more even openings follow the book's."""
+        if self.book and is_book(self.book.name):
+            return replace(self, book=replace(self.book, endless=True))
+        return self
 
     @property
     def setting(self) -> dict[str, Any]:
@@ -156,7 +125,7 @@ class Conditions:
             "start_moves": self.start.notation,
             "seed": self.seed,
             "opening_plies": self.opening_plies,
-            "openings": self.book.name if self.book else TRAINING if self.training else "random",
+            "openings": self.book.name if self.book else TRAINING if self.training else RANDOM,
         }
 
     @property
@@ -188,13 +157,27 @@ class Conditions:
         return counter_hashes(counter_hashes(self.seed | bit, purpose), counters) & ~ARENA_BIT | bit
 
 
+def _even_book(name: str, start: Game, training: bool) -> Book:
+    if name == PICKED or (name.lower() == EVEN and not has_book(start)):
+        if not FORMATS[start.name].book or start.plies:
+            raise UsageError(
+                "even openings are for Quinta from its first move: leave openings out, or in Quark "
+                "use layout=random"
+            )
+        return Book.picked()
+    name, lines = load_book(name, start, TRAINING if training else "match")
+    return Book(lines, name)
+
+
 def start_of(game: str | Game) -> Game:
-    """A copy of the game, under the options that every match has."""
+    """A copy of the game, under the options of a match."""
     if not isinstance(game, Game):
         one_of("the game", game, GAMES)
         game = make_game(game)
     if game.over:
         raise UsageError("a match cannot start from a game that is over: undo a move")
+    if getattr(game, "keeps_truncating", False):  # its games are then drawn at the limit
+        return game.under_rules_of(game)
     return game.under_rules_of(make_game(game.name, **game.options | FORMATS[game.name].options))
 
 

@@ -1,29 +1,36 @@
 """Rating one player on the ladder's scales, which everyone shares."""
 
-import contextlib
-import functools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Iterator, Mapping
+from typing import Literal
 
 import numpy as np
 
-from quintaquark.arena.benchmark import Progress, play_out
 from quintaquark.arena.conditions import FORMATS, Conditions, even_games, start_of
-from quintaquark.arena.match import Clock, Match, Played, Tally, name_of
-from quintaquark.arena.results import FORFEIT_TOLERANCE, LadderRating, OffLadder, RungResult
-from quintaquark.arena.runner import MatchRunner
-from quintaquark.arena.stats.elo import expected_score
-from quintaquark.arena.stats.performance import Performance, fit_player, performance_rating
+from quintaquark.arena.match import Clock, Match, Tally, name_of
+from quintaquark.arena.methods import SeedRating
+from quintaquark.arena.report.formats import TextTable, elo_range, elo_text, percent
+from quintaquark.arena.results import (
+    FORFEIT_TOLERANCE,
+    IN_A_RATING,
+    EloEstimate,
+    MatchResult,
+    Result,
+    Setting,
+    forfeit_lines,
+    statements_of,
+)
+from quintaquark.arena.runner import MatchRunner, Progress, Round
+from quintaquark.arena.stats.elo import ELO_PER_LOGIT, expected_score
+from quintaquark.arena.stats.performance import performance_rating
+from quintaquark.arena.stats.schedule import AIM_BELOW, ROUND, STRIDE, Schedule
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.ladder import NAME, RUNGS, ratings
 from quintaquark.baselines.specs import Spec, load_player, split_spec
 from quintaquark.common.errors import one_of, whole_number
 from quintaquark.common.files import PathLike
-from quintaquark.distributed import Cluster, connected
+from quintaquark.distributed import connected
 from quintaquark.games import Game, UsageError, make_game
-
-#: By level, how many pairs against that rung gave the player 0 to 4 half points.
-PairsByLevel = Mapping[int, Sequence[int]]
 
 #: By the name of a scale, its game and that game's options.
 SCALES = {
@@ -34,17 +41,85 @@ SCALES = {
 #: Every player meets these, since agents that train against them learn their blind spots.
 CLASSIC = "novice", "advanced"
 #: The default for the most games, and for the half-width in Elo of an interval that is enough.
-GAMES, PRECISION = 1000, 50
-#: Games against a rung: in a first probe, and in each later round.
-_PROBE, _ROUND = 16, 32
-#: In Elo: the longest stride beyond the rungs met so far, and the farthest rung that is near.
-_STRIDE, _NEAR = 400, 320
-_RUNGS_A_ROUND = 3
-#: Rungs get slower as they get stronger, so the near ones are sought this far below the player.
-_AIM_BELOW = 40
+GAMES, PRECISION = 2000, 50
+#: The rounds of `estimate_elo`, each against two rungs.
 _QUICK_ROUNDS = 4
-#: A player beyond an end of the ladder plays so many games against the rung at that end.
-_GAMES_OFF_LADDER = 96
+
+
+class RungResult(MatchResult):
+    level: int
+    against_elo: float
+    #: The score that the player's rating predicts against this rung.
+    expected_score: float | None
+
+
+class LadderRating(EloEstimate, Setting, Result):
+    """A player's `elo` on one of the ladder's scales, with a 95% `interval`."""
+
+    ladder: str
+    scale: str
+    player: str
+    weights_hash: str | None
+    #: Set where the whole interval lies beyond an end of the ladder.
+    off_ladder: Literal["above", "below"] | None
+    #: Where the results fit no single rating, the rung that is most out of line.
+    misfit: str | None
+    games: int
+    #: The half-width that was asked of the interval.
+    precision: int | None = None
+    distinct_openings: int
+    seconds_per_move: float
+    #: By level.
+    matches: list[RungResult]
+
+    def _warnings(self) -> Iterator[str]:
+        yield from forfeit_lines(self.matches, IN_A_RATING)
+        if self.off_ladder:
+            yield (
+                f"{self.player} lies {self.off_ladder} the ladder, so its rating is an "
+                "extrapolation from the last rung."
+            )
+        for match in self.matches:
+            if match.against == self.misfit and match.expected_score is not None:
+                yield (
+                    f"The results fit no single rating: {self.player} scored "
+                    f"{percent(match.score)} against {match.against}, where its Elo predicts "
+                    f"{percent(match.expected_score)}. That Elo sums up its scores against "
+                    f"{len(self.matches)} rungs, and may predict one match poorly."
+                )
+
+    def _tables(self) -> list[TextTable]:
+        rows = [
+            [
+                match.against,
+                str(match.level),
+                elo_text(match.against_elo),
+                match.won_drawn_lost,
+                percent(match.score),
+                "·" if match.expected_score is None else percent(match.expected_score),
+            ]
+            for match in self.matches
+        ]
+        rating = f"Elo {elo_text(self.elo)}, 95% interval {elo_range(self.interval)}"
+        title = f"{self.player}: {'no rating' if self.elo is None else rating}"
+        notes = [
+            f"Scale {self.scale} of {self.ladder}, with Advanced at 1000; {self.games} games "
+            f"from {self.distinct_openings} distinct openings."
+        ]
+        if self.interval and self.precision and round(np.ptp(self.interval) / 2) > self.precision:
+            notes.append(f"The games ran out before the interval was within ±{self.precision}.")
+        header = ["Against", "Level", "Elo", "W–D–L", "Score", "Expected"]
+        return [TextTable(title, header, rows, notes)]
+
+
+def as_seed(rating: LadderRating) -> SeedRating | None:
+    """A rating for a comparison of methods, or None if the player forfeited too often for one."""
+    if rating.elo is None or rating.interval is None:
+        return None
+    expected = expected_score(rating.elo - np.array([one.against_elo for one in rating.matches]))
+    information = np.dot([one.games for one in rating.matches], expected * (1 - expected))
+    error = round(ELO_PER_LOGIT / math.sqrt(information), 1)
+    return SeedRating(elo=rating.elo, interval=rating.interval, error=error)
 
 
 def rate(
@@ -80,95 +155,63 @@ def rate(
     Raises:
         UsageError: If the ladder has no ratings for the game's options.
     """
-    games = even_games(whole_number("games", games, len(CLASSIC) * _ROUND))
+    games = even_games(whole_number("games", games, len(CLASSIC) * ROUND))
     precision = whole_number("precision", precision, 25)
     scale = _scale_to_rate_on(game, player)
     conditions = scale_conditions(scale, seed)
     entrant = Entrant(player, conditions.start)
     with connected(workers, ray_address) as cluster:
-        return climb(scale, conditions, entrant, cluster, progress, games, precision, record)
-
-
-class Schedule(NamedTuple):
-    """Which rungs a player meets next, given its results so far."""
-
-    #: The rungs' ratings, by level.
-    ladder: Sequence[float]
-    #: The levels that it meets first.
-    classic: Sequence[int]
-    games: int = GAMES
-    precision: int = PRECISION
-
-    def next_round(self, pairs: PairsByLevel) -> dict[int, int]:
-        """By level, how many games to play. It is empty once the rating is known well enough."""
-        left, due = self.games - 2 * sum(map(sum, pairs.values())), {}
-        for level, count in self._wanted(pairs).items():
-            if left > 0:
-                due[level] = min(count, left)
-                left -= count
-        return due
-
-    def _wanted(self, pairs: PairsByLevel) -> dict[int, int]:
-        if not pairs:
-            return dict.fromkeys(self.classic, _ROUND)
-        ladder = np.array(self.ladder)
-        fit, met = fit_on(self.ladder, pairs), ladder[list(pairs)]
-        aim = np.clip(fit.elo, met.min() - _STRIDE, met.max() + _STRIDE)
-        nearest = int(np.abs(ladder - aim).argmin())
-        if nearest not in pairs:
-            return {nearest: _PROBE}
-        if off_ladder(self.ladder, fit):
-            return {nearest: _ROUND} if 2 * sum(pairs[nearest]) < _GAMES_OFF_LADDER else {}
-        if fit.interval[1] - fit.interval[0] <= 2 * self.precision:
-            return {}
-        by_distance = np.abs(ladder - fit.elo + _AIM_BELOW).argsort(kind="stable").tolist()
-        near = [k for k in by_distance if k != nearest and abs(ladder[k] - fit.elo) <= _NEAR]
-        return dict.fromkeys([nearest, *near][:_RUNGS_A_ROUND], _ROUND)
+        runner = MatchRunner(conditions, [entrant], cluster, progress, games)
+        return climb(scale, runner, entrant, games, precision, record)
 
 
 def climb(
     scale: str,
-    conditions: Conditions,
+    runner: MatchRunner,
     entrant: Entrant,
-    cluster: Cluster | None,
-    progress: Progress | None,
     games: int = GAMES,
     precision: int = PRECISION,
     record: PathLike | None = None,
 ) -> LadderRating:
     """Play the rounds of a rating. No opening is used twice, so the matches are independent."""
+    conditions = runner.conditions
     rungs = RUNGS[conditions.start.name]
-    games = min(games, 2 * len(conditions.book.lines)) if conditions.book else games
     schedule = Schedule(ratings(scale), [rungs.index(name) for name in CLASSIC], games, precision)
-    runner, clock = MatchRunner(conditions, [entrant], cluster), Clock()
-    tallies: dict[int, Tally] = {}
+    matches = _RungMatches(conditions, entrant)
 
-    @functools.cache
-    def match_at(level: int) -> Match:
-        rung = Entrant(rungs[level], conditions.start)
-        return Match(conditions, (entrant, rung), (clock, Clock()))
-
-    def rounds() -> Iterator[tuple[Match, Played]]:
-        dealt = 0
-        while _forfeits(tallies) <= FORFEIT_TOLERANCE * games and (
-            due := schedule.next_round({level: tally.pairs for level, tally in tallies.items()})
+    def rounds() -> Iterator[Round]:
+        while matches.forfeits <= FORFEIT_TOLERANCE * games and (
+            due := schedule.next_round({level: one.tally.pairs for level, one in matches.items()})
         ):
-            chunks = []
-            for level, count in due.items():
-                chunks += [(level, one) for one in match_at(level).chunks(dealt + count, dealt)]
-                dealt += count
-            finished = runner.play((match_at(level), chunk) for level, chunk in chunks)
-            with contextlib.closing(finished):
-                for (level, _), (match, chunk) in zip(chunks, finished, strict=True):
-                    tally = tallies.setdefault(level, Tally(conditions, match.names))
-                    for played in chunk:
-                        tally.add(played)
-                        yield match, played
-                    if progress:
-                        progress(chunk[-1].number + 1, games)
+            yield matches.round(due)
 
-    play_out(rounds(), record)
-    return _rating(scale, conditions, entrant, dict(sorted(tallies.items())), clock)
+    runner.play(rounds(), record)
+    return _rating(scale, schedule, matches)
+
+
+class _RungMatches(dict[int, Match]):
+    """One player's matches, by the level of the rung."""
+
+    def __init__(self, conditions: Conditions, entrant: Entrant) -> None:
+        self.conditions, self.entrant, self.clock, self.games = conditions, entrant, Clock(), 0
+
+    def __missing__(self, level: int) -> Match:
+        start = self.conditions.start
+        entrants = self.entrant, Entrant(RUNGS[start.name][level], start)
+        self[level] = Match(self.conditions, entrants, (self.clock, Clock()))
+        return self[level]
+
+    def round(self, due: Mapping[int, int]) -> Round:
+        """So many games against each level, from openings that none has had."""
+        matches = []
+        for level, count in due.items():
+            matches.append((self[level], range(self.games, self.games + count)))
+            self.games += count
+        return matches
+
+    @property
+    def forfeits(self) -> int:
+        return sum(match.tally.forfeited for match in self.values())
 
 
 def estimate_elo(
@@ -187,60 +230,38 @@ def estimate_elo(
         The performance rating of the games.
     """
     conditions, ladder = scale_conditions(scale, seed, training=True), np.array(ratings(scale))
-    rungs, entrant = RUNGS[conditions.start.name], Entrant(player, conditions.start)
-    elo = ladder[rungs.index(CLASSIC[0])] if near is None else near
-    count, ceiling = 2 * max(1, games // (4 * _QUICK_ROUNDS)), elo
-    results: list[tuple[float, float]] = []
+    matches = _RungMatches(conditions, Entrant(player, conditions.start))
+    elo = ladder[RUNGS[conditions.start.name].index(CLASSIC[0])] if near is None else near
+    runner, aim = MatchRunner(conditions), elo
     for _ in range(_QUICK_ROUNDS):
-        for level in np.abs(ladder - min(elo, ceiling) + _AIM_BELOW).argsort()[:2].tolist():
-            match = Match(conditions, (entrant, Entrant(rungs[level], conditions.start)))
-            tally = Tally(conditions, match.names)
-            for chunk in match.chunks(len(results) + count, len(results)):
-                for played in match.play(chunk):
-                    tally.add(played)
-            results += [(ladder[level], tally.score)] * count
-            ceiling = max(ceiling, ladder[level] + _STRIDE)
+        levels = np.abs(ladder - aim + AIM_BELOW).argsort()[:2].tolist()
+        runner.play(
+            [matches.round(dict.fromkeys(levels, 2 * max(1, games // (4 * _QUICK_ROUNDS))))]
+        )
+        results = [
+            (ladder[k], score) for k, one in matches.items() for score in one.tally.scores.flat
+        ]
         elo = performance_rating(results, prior=np.clip(elo, ladder[0], ladder[-1]))
+        aim = min(elo, ladder[max(matches)] + STRIDE)
     return elo
 
 
-def fit_on(ladder: Sequence[float], pairs: PairsByLevel) -> Performance:
-    opponents = [ladder[level] for level in pairs]
-    return fit_player(opponents, list(pairs.values()), (min(ladder), max(ladder)))
-
-
-def off_ladder(ladder: Sequence[float], fit: Performance) -> OffLadder | None:
-    low, high = fit.stretched
-    return "above" if low > max(ladder) else "below" if high < min(ladder) else None
-
-
-def _forfeits(tallies: Mapping[int, Tally]) -> int:
-    return sum(tally.forfeited for tally in tallies.values())
-
-
-def _rating(
-    scale: str, conditions: Conditions, entrant: Entrant, tallies: Mapping[int, Tally], clock: Clock
-) -> LadderRating:
-    rungs, ladder = RUNGS[conditions.start.name], ratings(scale)
-    games = sum(map(len, tallies.values()))
-    elo = interval = beyond = misfit = None
-    if _forfeits(tallies) <= FORFEIT_TOLERANCE * games:
+def _rating(scale: str, schedule: Schedule, matches: _RungMatches) -> LadderRating:
+    ladder, entrant = schedule.ladder, matches.entrant
+    tallies = {level: matches[level].tally for level in sorted(matches)}
+    elo = interval = misfit = None
+    beyond: Literal["above", "below"] | None = None
+    if matches.forfeits <= FORFEIT_TOLERANCE * matches.games:
         pairs = {level: counts for level in tallies if any(counts := _unforfeited(tallies[level]))}
-        fit = fit_on(ladder, pairs)
-        elo, interval = round(fit.elo, 1), (round(fit.stretched[0], 1), round(fit.stretched[1], 1))
-        beyond = off_ladder(ladder, fit)
-        misfit = None if fit.misfit is None else rungs[list(pairs)[fit.misfit]]
-    matches = [
-        RungResult(
-            **dict(tally.result()),
-            level=level,
-            against_elo=ladder[level],
-            expected_score=None if elo is None else expected_score(elo - ladder[level]),
+        fit = schedule.rating(pairs)
+        elo, interval = round(fit.elo, 1), (round(fit.interval[0], 1), round(fit.interval[1], 1))
+        beyond = (
+            "above" if interval[0] > ladder[-1] else "below" if interval[1] < ladder[0] else None
         )
-        for level, tally in tallies.items()
-    ]
+        misfit = None if fit.misfit is None else tallies[fit.misfit].names[1]
     return LadderRating(
-        **conditions.setting,
+        **matches.conditions.setting,
+        statements=statements_of([entrant]),
         ladder=NAME,
         scale=scale,
         player=name_of(entrant),
@@ -249,12 +270,21 @@ def _rating(
         interval=interval,
         off_ladder=beyond,
         misfit=misfit,
-        games=games,
+        games=matches.games,
+        precision=schedule.precision,
         distinct_openings=len(
             {int(one) for tally in tallies.values() for one in tally.opening_ids}
         ),
-        seconds_per_move=clock.per_move,
-        matches=matches,
+        seconds_per_move=matches.clock.per_move,
+        matches=[
+            RungResult(
+                **dict(tally.result()),
+                level=level,
+                against_elo=ladder[level],
+                expected_score=None if elo is None else expected_score(elo - ladder[level]),
+            )
+            for level, tally in tallies.items()
+        ],
     )
 
 
@@ -268,7 +298,7 @@ def scale_conditions(scale: str, seed: int = 0, *, training: bool = False) -> Co
     """The conditions under which the ladder's ratings on a scale were measured."""
     game, options = SCALES[scale]
     start = make_game(game, **options)
-    return Conditions.of(start, seed, openings=FORMATS[game].book, training=training)
+    return Conditions.of(start, seed, openings=FORMATS[game].book, training=training).endless()
 
 
 def scale_like(game: Game) -> str | None:

@@ -148,6 +148,11 @@ class Match:
     def names(self) -> tuple[str, str]:
         return name_of(self.entrants[0]), name_of(self.entrants[1])
 
+    @cached_property
+    def tally(self) -> "Tally":
+        """The games that have been counted."""
+        return Tally(self.conditions, self.names)
+
     def chunks(self, games: int, start: int = 0) -> Iterator[range]:
         """The numbers from `start` up to `games`, in the groups that are played together.
 

@@ -1,24 +1,35 @@
-"""Results. Their fields are the keys of `--json`, and `warnings` says what to beware of in each.
+"""What results share, and a benchmark's. Each other command keeps its result beside it.
 
-A field with a default is one that older stored results may lack.
+The fields are the keys of `--json`. One with a default is one that older stored results may lack.
 """
 
 import json
 import re
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, Self
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, computed_field, model_validator
+from rich.console import Group, RenderableType
 
 from quintaquark import __version__
-from quintaquark.arena.conditions import FORMATS
-from quintaquark.arena.report.formats import Tabular, TextTable, percent
-from quintaquark.arena.stats.elo import Mark
+from quintaquark.arena.conditions import FORMATS, RANDOM, TRAINING
+from quintaquark.arena.report.formats import (
+    Tabular,
+    TextTable,
+    drawn,
+    duration,
+    percent,
+    percent_range,
+)
 from quintaquark.arena.stats.intervals import Floats, Interval, Units, seeds_interval
-from quintaquark.arena.stats.sprt import Verdict
+from quintaquark.baselines.entrant import Entrant
 from quintaquark.common.errors import require_format
+from quintaquark.common.files import encodable
+from quintaquark.games import GAMES
+from quintaquark.games.openings import EVEN
 
 FORMAT = 1
 #: A player that forfeits a larger share of its games gets no rating.
@@ -28,15 +39,13 @@ _DECIDING_SEAT = 0.75
 #: A warning is given where the distinct openings are a smaller share of the pairs.
 _FEW_OPENINGS = 0.9
 _MAX_FORFEIT_LINES = 20
-_IN_A_SCORE = (
+IN_A_SCORE = (
     "A forfeit counts as a loss in the score, but intervals and verdicts allow for any result."
 )
-_IN_A_RATING = (
+IN_A_RATING = (
     "Ratings leave out the pairs that hold one, and a player that forfeits over "
     f"{FORFEIT_TOLERANCE:.0%} of its games gets none."
 )
-
-OffLadder = Literal["above", "below"]
 
 
 class Frozen(BaseModel):
@@ -67,27 +76,50 @@ class Stamped(Frozen):
         return fields
 
 
+class Statement(Frozen):
+    """What a player states of itself."""
+
+    #: The side of the only board that it fits.
+    size: int | None = None
+    #: Its action form, unless it answers in the game's own moves.
+    encoding: str | None = None
+    value_scale: str | None = None
+    caveats: tuple[str, ...] = ()
+
+
 class Result(Tabular, Stamped):
     """What a command gives. It prints and exports as that command's tables."""
+
+    #: By player.
+    statements: dict[str, Statement] = {}
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def warnings(self) -> list[str]:
-        """What limits the numbers: forfeits, repeated openings, a seat that decided the games."""
-        return list(self._warnings())
+        """What limits the numbers: the players' caveats, forfeits, repeated openings and more."""
+        caveats = [caveat for one in self.statements.values() for caveat in one.caveats]
+        return list(dict.fromkeys([*caveats, *self._warnings()]))
+
+    @property
+    @abstractmethod
+    def conditions(self) -> str:
+        """The board or the pieces, the openings and the turn limit, in words."""
 
     @abstractmethod
     def _warnings(self) -> Iterator[str]: ...
+
+    @abstractmethod
+    def _tables(self) -> list[TextTable]: ...
 
     def tables(self) -> list[TextTable]:
         """The result as text.
 
         Returns:
-            The tables that its command prints.
+            The tables that its command prints. The first names the conditions and the warnings.
         """
-        from quintaquark.arena.report.tables import tables_of  # it imports this module
-
-        return tables_of(self)
+        first, *others = self._tables()
+        notes = [f"Conditions: {self.conditions}.", *first.notes]
+        return [first._replace(notes=notes, warnings=self.warnings), *others]
 
 
 class Setting(Stamped):
@@ -101,6 +133,12 @@ class Setting(Stamped):
     opening_plies: int
     #: "random", the name of a shipped book, or the hash of recorded openings.
     openings: str
+
+    @property
+    def conditions(self) -> str:
+        """The board or the pieces, the openings and the turn limit, in words."""
+        moves = len(self.start_moves or ())
+        return conditions_in_words(self.options, self.openings, self.opening_plies, moves)
 
 
 class Counts(Frozen):
@@ -126,6 +164,11 @@ class Counts(Frozen):
         games = wins + draws + losses
         score = (wins + draws / 2) / max(games, 1)
         return cls(games=games, wins=wins, draws=draws, losses=losses, score=score)
+
+    @property
+    def won_drawn_lost(self) -> str:
+        """As tables show the counts."""
+        return f"{self.wins}–{self.draws}–{self.losses}"
 
 
 class Estimate(Frozen):
@@ -182,22 +225,11 @@ class BenchmarkResult(MatchResult, Setting, Result):
     against_seconds_per_move: float
 
     def _warnings(self) -> Iterator[str]:
-        yield from forfeit_lines([self], _IN_A_SCORE)
-        yield from _opening_lines(self, [self])
+        yield from forfeit_lines([self], IN_A_SCORE)
+        yield from opening_lines(self, [self])
 
-
-class Comparison(BenchmarkResult):
-    """The games of a sequential test, and its `verdict` on whether the player is stronger."""
-
-    verdict: Verdict
-    #: The log-likelihood ratio of `elo1` against `elo0`, and where it decides. Forfeited games
-    #: get whichever result brings it nearest to 0.
-    llr: float
-    llr_bounds: Interval
-    elo0: float
-    elo1: float
-    #: Whether play stopped because further pairs would only have repeated earlier ones.
-    out_of_openings: bool = False
+    def _tables(self) -> list[TextTable]:
+        return [scores_table([self])]
 
 
 class PuzzleScore(Estimate):
@@ -221,128 +253,112 @@ class Diagnosis(Frozen):
     puzzles: dict[str, PuzzleScore]
 
 
-class RungResult(MatchResult):
-    level: int
-    against_elo: float
-    #: The score that the player's rating predicts against this rung.
-    expected_score: float | None
-
-
 class EloEstimate(Frozen):
     #: Advanced has 1000. Both are None for a player that forfeited too many games.
     elo: float | None
     interval: Interval | None
 
 
-class LadderRating(EloEstimate, Setting, Result):
-    """A player's `elo` on one of the ladder's scales, with a 95% `interval`."""
-
-    ladder: str
-    scale: str
-    player: str
-    weights_hash: str | None
-    #: Set where the whole interval lies beyond an end of the ladder.
-    off_ladder: OffLadder | None
-    #: Where the results fit no single rating, the rung that is most out of line.
-    misfit: str | None
-    games: int
-    distinct_openings: int
-    seconds_per_move: float
-    #: By level.
-    matches: list[RungResult]
-
-    def _warnings(self) -> Iterator[str]:
-        yield from forfeit_lines(self.matches, _IN_A_RATING)
-        if self.off_ladder:
-            yield (
-                f"{self.player} lies {self.off_ladder} the ladder, so its rating is an "
-                "extrapolation from the last rung."
-            )
-        for match in self.matches:
-            if match.against == self.misfit and match.expected_score is not None:
-                yield (
-                    f"The results fit no single rating: {self.player} scored "
-                    f"{percent(match.score)} against {match.against}, where "
-                    f"{percent(match.expected_score)} was expected. It may have learned one "
-                    "opponent's blind spots. The interval is widened."
-                )
+def statements_of(entrants: Iterable[Entrant]) -> dict[str, Statement]:
+    return {
+        encodable(one.name): Statement.model_validate(one, from_attributes=True) for one in entrants
+    }
 
 
-class SuiteRun(Frozen):
-    player: str
-    weights_hash: str | None
-    #: An earlier player with the same weights or the same games. The summary counts only that one.
-    same_as: str | None = None
-    benchmarks: list[BenchmarkResult]
-    #: None in the v0 suites.
-    rating: LadderRating | None = None
-    diagnosis: Diagnosis
+def conditions_in_words(
+    options: Mapping[str, Any], openings: str, plies: int, moves: int = 0
+) -> str:
+    """The board or the pieces, the openings and the turn limit. `moves` led to the start."""
+    layout = options.get("layout")
+    if layout is None:
+        rule = " with the tournament rule" if options["tournament_rule"] else ""
+        board, limit = f"{options['size']}×{options['size']} board{rule}", "no turn limit"
+    else:
+        if layout == RANDOM:
+            starts = "the random starts of training" if openings == TRAINING else "random starts"
+            board = f"{options['pieces']} pieces a side, {starts}"
+        elif isinstance(layout, str):
+            board = f"32 pieces a side, {layout} layout"
+        else:
+            sides = Counter(square[0] for square in " ".join(layout).split())
+            board = f"{sides['R']} against {sides['B']} pieces, fixed layout"
+        ending = "adjudicated" if options["at_limit"] == "adjudicate" else "drawn"
+        limit = f"{ending} after {options['max_turns']} turns"
+    if openings in (RANDOM, TRAINING):
+        opened = f"{plies} random opening plies" if plies else "no opening plies"
+    elif openings.startswith(EVEN):
+        opened = f"even openings ({openings})"
+    else:
+        opened = f"recorded openings of {plies} plies ({openings:.15})"
+    position = f", from a position after {moves} plies" if moves else ""
+    return f"{board}{position}; {opened}; {limit}"
 
 
-class SuiteResult(Result):
-    """The `scores` and `rating` of one or more training seeds on a fixed suite."""
+def benchmark_table(results: Sequence[BenchmarkResult]) -> RenderableType:
+    """Show several benchmarks together.
 
-    suite: str
-    game: str
-    #: By opponent: the mean over the runs, with an interval across them if there are several.
-    scores: dict[str, Estimate]
-    #: Likewise. None in the v0 suites.
-    rating: EloEstimate | None = None
-    runs: list[SuiteRun]
+    Args:
+        results: Results of `benchmark`.
 
-    def _warnings(self) -> Iterator[str]:
-        matches = [match for run in self.runs for match in run.benchmarks]
-        yield from forfeit_lines(matches, _IN_A_SCORE)
-        yield from _puzzle_lines({run.player: run.diagnosis for run in self.runs})
-        yield from _opening_lines(matches[0], matches)
-        for run in self.runs:
-            if run.same_as:
-                yield (
-                    f"{run.player} has the weights or the games of {run.same_as}, so it does not "
-                    "count as another training seed."
-                )
-            if run.rating:
-                yield from run.rating.warnings
+    Returns:
+        For a Rich console: a table for each game and player, with a column for each opponent.
+    """
+    groups: dict[tuple[str, str], list[BenchmarkResult]] = {}
+    for result in results:
+        groups.setdefault((result.conditions, result.player), []).append(result)
+    tables = [
+        scores_table(group)._replace(
+            notes=group[0].tables()[0].notes,
+            warnings=list(dict.fromkeys(line for one in group for line in one.warnings)),
+        )
+        for group in groups.values()
+    ]
+    return Group(*map(drawn, tables))
 
 
-class Rating(Counts, EloEstimate):
-    player: str
-    weights_hash: str | None
-    #: Set where the games alone give no finite rating, or where forfeits leave none.
-    mark: Mark | None
-    forfeits: int
-    seconds_per_move: float
+def scores_table(results: Sequence[BenchmarkResult]) -> TextTable:
+    """One player's results, with a column for each opponent."""
+
+    def row(label: str, cell: Callable[[BenchmarkResult], str]) -> list[str]:
+        return [label, *map(cell, results)]
+
+    def ending_row(ending: str) -> list[str]:
+        none = Counts.of(0, 0, 0)
+        label = "forfeit" if ending == "illegal" else ending
+        return row(f"  by {label}", lambda r: r.by_ending.get(ending, none).won_drawn_lost)
+
+    game, player = results[0].game, results[0].player
+    rows = [
+        row("Score", lambda r: percent(r.score)),
+        row("95% interval", lambda r: percent_range(r.interval)),
+        row("  moving first", lambda r: percent(r.by_seat["first"].score)),
+        row("  moving second", lambda r: percent(r.by_seat["second"].score)),
+        row("Won–drawn–lost", lambda r: r.won_drawn_lost),
+        *map(ending_row, sorted({ending for result in results for ending in result.endings})),
+        row(f"Mean margin of {GAMES[game].capture_unit}", lambda r: f"{r.margin:+z.1f}"),
+        row("Distinct games", lambda r: f"{r.distinct_games} of {r.games}"),
+        row("Distinct openings", lambda r: f"{r.distinct_openings or '?'} of {r.games // 2}"),
+        row("Time per move", lambda r: duration(r.seconds_per_move)),
+    ]
+    return TextTable(f"{game.title()}: {player}", row("against", lambda r: r.against), rows)
 
 
-class TournamentResult(Setting, Result):
-    """The `ratings` of a tournament's players, with its `matches` and a `diagnosis` of each."""
+def diagnosis_tables(players: Mapping[str, Diagnosis]) -> list[TextTable]:
+    def solved(kind: PuzzleScore) -> str:
+        return f"{kind.solved} of {kind.puzzles}"
 
-    games: int
-    distinct_games: int
-    distinct_openings: int | None = None
-    #: The ladder's scale, if the published ratings of its rungs served as anchors.
-    scale: str | None = None
-    anchor: str
-    #: Every player whose rating was given and not fitted.
-    anchors: list[str] = []
-    #: Best first, and the unrated last.
-    ratings: list[Rating]
-    #: `cross_table[a][b]` is a's score against b.
-    cross_table: dict[str, dict[str, float]]
-    #: The score of the side that moves first from the start position.
-    first_move: Estimate
-    matches: list[MatchResult]
-    diagnosis: dict[str, Diagnosis]
-
-    @property
-    def rated(self) -> list[Rating]:
-        """The ratings that have an Elo."""
-        return [rating for rating in self.ratings if rating.elo is not None]
-
-    def _warnings(self) -> Iterator[str]:
-        yield from forfeit_lines(self.matches, _IN_A_RATING)
-        yield from _puzzle_lines(self.diagnosis)
-        yield from _opening_lines(self, self.matches)
+    some = next(iter(players.values()))
+    events = [
+        [short_name(name), *(f"{count / one.games:.2f}" for count in one.events.values())]
+        for name, one in players.items()
+    ]
+    puzzles = [
+        [short_name(name), *map(solved, one.puzzles.values())] for name, one in players.items()
+    ]
+    tables = [TextTable("Events per game", ["Player", *some.events], events)]
+    if some.puzzles:
+        tables.append(TextTable("Puzzles solved", ["Player", *some.puzzles], puzzles))
+    return tables
 
 
 def short_name(player: str) -> str:
@@ -366,15 +382,15 @@ def forfeit_lines(matches: Sequence[MatchResult], consequence: str = "") -> list
     return [total, *list(lines.values())[:_MAX_FORFEIT_LINES]] if forfeited else []
 
 
-def _puzzle_lines(players: Mapping[str, Diagnosis]) -> Iterator[str]:
+def puzzle_lines(players: Mapping[str, Diagnosis]) -> Iterator[str]:
     for name, diagnosis in players.items():
         if forfeits := sum(kind.forfeits for kind in diagnosis.puzzles.values()):
             yield f"{short_name(name)} forfeited {forfeits} puzzles, which count as unsolved."
 
 
-def _opening_lines(setting: Setting, matches: Sequence[MatchResult]) -> Iterator[str]:
+def opening_lines(setting: Setting, matches: Sequence[MatchResult]) -> Iterator[str]:
     format = FORMATS[setting.game]
-    fair = setting.openings == format.book or setting.options.get("layout") == "random"
+    fair = setting.openings.startswith(EVEN) or setting.options.get("layout") == "random"
     advice = "" if fair else f" For many starts that are even for both sides: {format.fair_starts}"
     pairs, openings = matches[0].games // 2, matches[0].distinct_openings
     if openings == 1 and pairs > 1:
@@ -391,7 +407,7 @@ def _opening_lines(setting: Setting, matches: Sequence[MatchResult]) -> Iterator
         (match, first) for match in matches if (first := match.first_move) and _decides(first)
     ]
     for match, first in decided[:1]:
-        others = f" So it was in {len(decided) - 1} more of the matches." * (len(decided) > 1)
+        others = f" So it was in {len(decided) - 1} more of the matches." if decided[1:] else ""
         yield (
             f"The seat decided {short_name(match.player)} against {short_name(match.against)}: the "
             f"side that moved first scored {percent(first.score)}, which hides any difference in "

@@ -7,8 +7,8 @@ import math
 import pickle
 import tempfile
 import time
-from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,13 +20,19 @@ from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.faults import FAULTS, describe, failure
 from quintaquark.baselines.payloads import player_payload
 from quintaquark.baselines.specs import is_text
+from quintaquark.common.files import PathLike
 from quintaquark.distributed import Call, Cluster, Shared, pack
 from quintaquark.distributed.payload import Payload, own_modules
 from quintaquark.games import Game, UsageError
+from quintaquark.games.records.files import write_with_backup
 
 Result = TypeVar("Result")
 #: What to make of a chunk's games. It is pickled for workers, and so is its result.
 Digest = Callable[[list[Played]], Result]
+#: Called with the games played so far and the most that there will be.
+Progress = Callable[[int, int], None]
+#: Matches that can be played side by side, each with the numbers of its games.
+Round = Sequence[tuple[Match, range]]
 _Work = list[tuple[range, Digest[Any]]]
 
 #: Ray costs the driver 4 ms for each job, so quick chunks are gathered into jobs of this length.
@@ -53,29 +59,39 @@ class _Moves(NamedTuple):
     tactics: list[str | None]
     fault: str | None
 
-    def replayed(self, number: int, game: Game) -> Played:
-        """`game` is this one as it was dealt, and is played on."""
-        game.play_codes(np.frombuffer(self.log, game.codes.dtype)[game.plies :].astype(np.int64))
-        if self.fault is not None:
-            game.forfeit()
-        return Played(number, game, *self[1:])
-
 
 def _moves_of(games: list[Played]) -> list[_Moves]:
     return [_Moves(played.game.codes.tobytes(), *played[2:]) for played in games]
 
 
+def _replayed(match: Match, chunk: range, games: list[_Moves]) -> Iterator[Played]:
+    start = match.conditions.start
+    starts = match.conditions.open(np.array(chunk)) if start.random_start else [start] * len(chunk)
+    for number, dealt, moves in zip(chunk, starts, games, strict=True):
+        game = dealt.at(start.plies)
+        game.play_codes(np.frombuffer(moves.log, game.codes.dtype)[game.plies :].astype(np.int64))
+        if moves.fault is not None:
+            game.forfeit()
+        yield Played(number, game, *moves[1:])
+
+
 class MatchRunner:
-    """Plays matches under one set of conditions.
+    """Plays matches under one set of conditions, and tells `progress` of the `total` games.
 
     `entrants` are sent to the workers at once, so that one that cannot travel is refused before
     any game. Others are sent when they first play.
     """
 
     def __init__(
-        self, conditions: Conditions, entrants: Iterable[Entrant], cluster: Cluster | None
+        self,
+        conditions: Conditions,
+        entrants: Iterable[Entrant] = (),
+        cluster: Cluster | None = None,
+        progress: Progress | None = None,
+        total: int = 0,
     ) -> None:
-        self._cluster = cluster
+        self.conditions, self._cluster, self._progress = conditions, cluster, progress
+        self.done, self._total = 0, total
         #: The fewest seconds a game that any chunk of each player has taken.
         self._pace: dict[Entrant, float] = defaultdict(lambda: math.inf)
         if cluster:
@@ -84,23 +100,60 @@ class MatchRunner:
             for entrant in entrants:
                 self._shared(entrant)
 
-    def play(self, chunks: Iterable[tuple[Match, range]]) -> Generator[tuple[Match, list[Played]]]:
-        """The thinking time goes onto the matches' clocks."""
-        if self._cluster is None:
-            yield from ((match, match.play(chunk)) for match, chunk in chunks)
-            return
-        with contextlib.closing(self.digest((*one, _moves_of) for one in chunks)) as replies:
-            for match, chunk, games in replies:
-                dealt = match.conditions.open(np.array(chunk))
-                yield match, list(map(_Moves.replayed, games, chunk, dealt))
+    def play(
+        self,
+        rounds: Iterable[Round],
+        record: PathLike | None = None,
+        watch: Callable[[Played], bool | None] = lambda _: False,
+    ) -> None:
+        """Play the games into their matches' tallies, and into the file `record`.
+
+        The next round is asked for once the last is counted. `watch` sees each game after it is
+        counted, and ends the play by returning True.
+        """
+        with contextlib.closing(self._counted(rounds, watch)) as games:
+            if record is None:
+                deque(games, maxlen=0)
+            else:
+                write_with_backup(record, (played.record(match.names) for match, played in games))
+
+    def _counted(
+        self, rounds: Iterable[Round], watch: Callable[[Played], bool | None]
+    ) -> Generator[tuple[Match, Played]]:
+        digest: Digest[Any] = _moves_of if self._cluster else list
+        for matches in rounds:
+            chunks = (
+                (match, chunk, digest)
+                for match, numbers in matches
+                for chunk in match.chunks(numbers.stop, numbers.start)
+            )
+            with contextlib.closing(self.digest(chunks)) as finished:
+                for match, chunk, games in finished:
+                    for played in _replayed(match, chunk, games) if self._cluster else games:
+                        match.tally.add(played)
+                        yield match, played
+                        if watch(played):
+                            return
 
     def digest(
         self, chunks: Iterable[tuple[Match, range, Digest[Result]]]
     ) -> Generator[tuple[Match, range, Result]]:
-        """Like `play`, but each chunk's games stay where they were played, and a digest comes."""
-        if self._cluster is None:
-            yield from ((match, chunk, of(match.play(chunk))) for match, chunk, of in chunks)
-            return
+        """The loop under every match. A chunk's games stay where they were played; a digest comes.
+
+        The thinking time goes onto the matches' clocks.
+        """
+        here = ((match, chunk, of(match.play(chunk))) for match, chunk, of in chunks)
+        with contextlib.closing(self._on_workers(chunks) if self._cluster else here) as finished:
+            for match, chunk, digest in finished:
+                yield match, chunk, digest
+                self.done = min(self.done + len(chunk), self._total)
+                if self._progress:
+                    self._progress(self.done, self._total)
+
+    def _on_workers(
+        self, chunks: Iterable[tuple[Match, range, Digest[Result]]]
+    ) -> Generator[tuple[Match, range, Result]]:
+        assert self._cluster
         asked, answered = itertools.tee(self._jobs(chunks))
         replies = self._cluster.map(_play_all, itertools.starmap(self._arguments, asked))
         with contextlib.closing(replies):

@@ -1,25 +1,48 @@
 """Fixed suites, so that two people's numbers compare. A suite never changes: a new one is added."""
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
-from quintaquark.arena.benchmark import Progress, run_match, summarise
+from quintaquark.arena.benchmark import summarise
 from quintaquark.arena.conditions import Conditions
 from quintaquark.arena.diagnosis import Diagnostics
-from quintaquark.arena.ladder import GAMES, climb, scale_of
+from quintaquark.arena.entries import by_method, listed, require_distinct, settings_of
+from quintaquark.arena.ladder import GAMES, LadderRating, as_seed, climb, scale_of
 from quintaquark.arena.match import Match, Tally, name_of
+from quintaquark.arena.methods import (
+    MethodComparison,
+    SeedRating,
+    compare_methods,
+    comparison_tables,
+    mean_rating,
+    seed_lines,
+)
 from quintaquark.arena.puzzles import solve_puzzles
-from quintaquark.arena.results import EloEstimate, Estimate, LadderRating, SuiteResult, SuiteRun
-from quintaquark.arena.stats.intervals import games_interval, student_interval
-from quintaquark.arena.tournament import listed, require_distinct
+from quintaquark.arena.report.formats import TextTable, elo_range, elo_text, percent, percent_range
+from quintaquark.arena.results import (
+    IN_A_SCORE,
+    BenchmarkResult,
+    Diagnosis,
+    EloEstimate,
+    Estimate,
+    Frozen,
+    Result,
+    diagnosis_tables,
+    forfeit_lines,
+    opening_lines,
+    puzzle_lines,
+    statements_of,
+)
+from quintaquark.arena.runner import MatchRunner, Progress
+from quintaquark.arena.stats.intervals import games_interval
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.specs import Spec
-from quintaquark.common.errors import one_of
-from quintaquark.distributed import Cluster, connected
-from quintaquark.games import make_game
+from quintaquark.baselines.specs import Spec, is_text
+from quintaquark.common.errors import UsageError, one_of
+from quintaquark.distributed import connected
+from quintaquark.games import Game, make_game
 
 
 class Suite(NamedTuple):
@@ -36,7 +59,7 @@ class Suite(NamedTuple):
 
     def conditions(self) -> Conditions:
         start = make_game(self.game, **self.options)
-        return Conditions.of(start, self.seed, self.opening_plies, self.openings)
+        return Conditions.of(start, self.seed, self.opening_plies, self.openings).endless()
 
 
 #: Oldest first.
@@ -50,108 +73,218 @@ SUITES = {
 }
 
 
+class SuiteRun(Frozen):
+    player: str
+    weights_hash: str | None
+    method: str = ""
+    #: An earlier seed with the same weights or the same games. The summary counts only that one.
+    same_as: str | None = None
+    benchmarks: list[BenchmarkResult]
+    #: None in the v0 suites.
+    rating: LadderRating | None = None
+    diagnosis: Diagnosis
+
+
+class MethodSummary(Frozen):
+    """Means over a method's seeds, with intervals across them if there are several."""
+
+    name: str
+    seeds: int
+    #: Whether its players showed no settings, and were taken for its seeds on trust.
+    assumed: bool = False
+    #: By opponent.
+    scores: dict[str, Estimate]
+    #: None in the v0 suites.
+    rating: EloEstimate | None
+
+
+class SuiteResult(Result):
+    """The `methods` that took a fixed suite, with their `comparisons` and each of their `runs`."""
+
+    suite: str
+    game: str
+    #: Those of the only method. Several methods are never averaged, and leave these empty.
+    scores: dict[str, Estimate]
+    rating: EloEstimate | None = None
+    methods: list[MethodSummary] = Field(default_factory=list)
+    comparisons: list[MethodComparison] = Field(default_factory=list)
+    runs: list[SuiteRun]
+
+    @property
+    def conditions(self) -> str:
+        """The board or the pieces, the openings and the turn limit, in words."""
+        return self.runs[0].benchmarks[0].conditions
+
+    def _warnings(self) -> Iterator[str]:
+        matches = [match for run in self.runs for match in run.benchmarks]
+        yield from forfeit_lines(matches, IN_A_SCORE)
+        yield from puzzle_lines({run.player: run.diagnosis for run in self.runs})
+        yield from opening_lines(matches[0], matches)
+        for run in self.runs:
+            if run.same_as:
+                yield (
+                    f"{run.player} has the weights or the games of {run.same_as}, so it does not "
+                    "count as another training seed."
+                )
+            if run.rating:
+                yield from run.rating.warnings
+        yield from seed_lines({one.name: one.seeds for one in self.methods if one.rating})
+
+    def _tables(self) -> list[TextTable]:
+        first, rated = self.runs[0].benchmarks[0], self.runs[0].rating is not None
+        # Results of earlier releases have one method, without a name.
+        seeds = sum(not run.same_as for run in self.runs)
+        only = MethodSummary(name="", seeds=seeds, scores=self.scores, rating=self.rating)
+        rows = [row for method in self.methods or [only] for row in self._rows(method)]
+        notes = [
+            f"Each match has {first.games} games from {first.distinct_openings or '?'} openings.",
+            *(
+                f"{one.name}: these players show no settings, and count as seeds of one method."
+                for one in self.methods
+                if one.assumed and one.seeds > 1
+            ),
+            *(f"{one.player}: weights {one.weights_hash}" for one in self.runs if one.weights_hash),
+        ]
+        opponents = [one.against for one in self.runs[0].benchmarks]
+        header = ["against", *opponents, *(["Elo"] if rated else [])]
+        return [
+            TextTable(f"Suite {self.suite}, quintaquark {self.version}", header, rows, notes),
+            *comparison_tables(self.comparisons),
+            *diagnosis_tables({run.player: run.diagnosis for run in self.runs}),
+        ]
+
+    def _rows(self, method: MethodSummary) -> Iterator[list[str]]:
+        def row(label: str, scores: Iterable[Any], rating: EloEstimate | None) -> list[str]:
+            elo = [elo_text(rating.elo)] if rating else []
+            return [label, *(percent(one.score) for one in scores), *elo]
+
+        runs = (run for run in self.runs if run.method == method.name)
+        yield from (row(run.player, run.benchmarks, run.rating) for run in runs)
+        if method.seeds > 1:
+            label = f"Mean of {method.name}" if len(self.methods) > 1 else "Mean"
+            yield row(label, method.scores.values(), method.rating)
+        yield [
+            f"  95% across {method.seeds} seeds" if method.seeds > 1 else "  95% interval",
+            *(percent_range(one.interval) for one in method.scores.values()),
+            *([elo_range(method.rating.interval)] if method.rating else []),
+        ]
+
+
 def run_suite(
     suite: str,
-    players: Spec | Sequence[Spec],
+    players: Spec | Sequence[Spec] | Mapping[str, Spec | Sequence[Spec]],
     *,
     progress: Progress | None = None,
     workers: int | None = None,
     ray_address: str | None = None,
 ) -> SuiteResult:
-    """Score, rate and diagnose a player under fixed conditions.
+    """Score, rate and diagnose players under fixed conditions, and compare their methods.
 
     Args:
         suite: "quinta-v1", "quinta-small-v1", "quark-v1" or "quark-small-v1", or one of the older
             "quinta-v0" and "quark-v0". A name without its version means the newest.
-        players: One player, or several that are training seeds of one recipe.
+        players: One player; several, of which those with equal settings count as training seeds of
+            one method; or each method's seeds by its name: `{"mine": [...], "theirs": [...]}`.
         progress: As in `benchmark`.
         workers: As in `benchmark`.
         ray_address: As in `benchmark`.
 
     Returns:
-        Each player's results, and their summary across the seeds. Players with the same weights,
-        or with the same games throughout, count as one seed.
+        Each player's results, each method's summary across its seeds, and a comparison of each two.
+        Players with the same weights, or with the same games throughout, count as one seed.
     """
     name = {name.rpartition("-")[0]: name for name in SUITES}.get(suite, suite)
     one_of("the suite", name, SUITES)
     plan = SUITES[name]
     conditions = plan.conditions()
-    entrants = [Entrant(spec, conditions.start) for spec in listed(players)]
-    require_distinct(entrants)
+    groups = players if isinstance(players, Mapping) else by_method(listed(players))
+    teams = {str(key): _entered(str(key), groups[key], conditions.start) for key in groups}
+    if not (entrants := [entrant for team in teams.values() for entrant in team]):
+        raise UsageError("there are no methods: name at least one")
     scale = scale_of(conditions)
     each = len(plan.opponents) * plan.games + (GAMES if scale else 0)
-
-    def progress_after(done: int) -> Progress | None:
-        return progress and (lambda more, _: progress(done + more, each * len(entrants)))
-
     runs: list[SuiteRun] = []
-    seeds: list[list[Tally]] = []
-    firsts: dict[object, str] = {}
+    methods, ratings = [], {}
     with connected(workers, ray_address) as cluster:
-        for done, entrant in zip(itertools.count(0, each), entrants):
-            run, tallies = _run(plan, conditions, scale, entrant, cluster, done, progress_after)
-            contents = {entrant.weights_hash, b"".join(one.fingerprints for one in tallies)} - {
-                None
-            }
-            same_as = next((firsts[one] for one in contents if one in firsts), None)
-            runs.append(run.model_copy(update={"same_as": same_as}))
-            if same_as is None:
-                seeds.append(tallies)
-                firsts |= dict.fromkeys(contents, run.player)
-    rated = [run.rating for run in runs if run.rating and not run.same_as]
+        runner = MatchRunner(conditions, entrants, cluster, progress, each * len(entrants))
+        for method, team in teams.items():
+            seeds: list[tuple[SuiteRun, list[Tally]]] = []
+            firsts: dict[object, str] = {}
+            for entrant in team:
+                runner.done = each * len(runs)
+                run, tallies = _run(plan, scale, runner, entrant)
+                games = b"".join(one.fingerprints for one in tallies)
+                same_as = firsts.get(entrant.weights_hash) or firsts.get(games)
+                runs.append(run.model_copy(update={"method": method, "same_as": same_as}))
+                if same_as is None:
+                    seeds.append((run, tallies))
+                    firsts |= dict.fromkeys(filter(None, (entrant.weights_hash, games)), run.player)
+            assumed = groups is not players and settings_of(listed(groups[method])[0]) is None
+            summary, ratings[method] = _summary(method, assumed, seeds)
+            methods.append(summary)
     return SuiteResult(
         suite=name,
         game=plan.game,
-        scores=dict(zip(plan.opponents, map(_score, zip(*seeds, strict=True)), strict=True)),
-        rating=_rating(rated) if rated else None,
+        statements=statements_of(entrants),
+        scores=methods[0].scores if len(methods) == 1 else {},
+        rating=methods[0].rating if len(methods) == 1 else None,
+        methods=methods,
+        comparisons=compare_methods({key: rated for key, rated in ratings.items() if rated}),
         runs=runs,
     )
 
 
+def _entered(method: str, players: Spec | Sequence[Spec], start: Game) -> list[Entrant]:
+    """A method's seeds. Objects of one class have one name, so those are numbered."""
+    specs = listed(players)
+    entrants = [Entrant(spec, start) for spec in specs]
+    names = [entrant.name for entrant in entrants]
+    for number, (spec, entrant) in enumerate(zip(specs, entrants, strict=True), 1):
+        if not is_text(spec) and names.count(entrant.name) > 1:
+            entrant.name = f"{method} {number}"
+    require_distinct(entrants)
+    return entrants
+
+
 def _run(
-    plan: Suite,
-    conditions: Conditions,
-    scale: str | None,
-    entrant: Entrant,
-    cluster: Cluster | None,
-    done: int,
-    progress_after: Callable[[int], Progress | None],
+    plan: Suite, scale: str | None, runner: MatchRunner, entrant: Entrant
 ) -> tuple[SuiteRun, list[Tally]]:
-    """A player's results, and its totals by opponent. `done` games were played before."""
-    diagnostics, benchmarks, tallies = Diagnostics(), [], []
-    for opponent in plan.opponents:
-        match = Match(conditions, (entrant, Entrant(opponent, conditions.start)))
-        tally = run_match(
-            match,
-            plan.games,
-            progress=progress_after(done),
-            cluster=cluster,
-            watch=lambda played: diagnostics.add(played, played.side),
-        )
-        benchmarks.append(summarise(match, tally))
-        tallies.append(tally)
-        done += plan.games
+    """A player's results, and its totals by opponent."""
+    conditions, diagnostics = runner.conditions, Diagnostics()
+    matches = [
+        Match(conditions, (entrant, Entrant(one, conditions.start))) for one in plan.opponents
+    ]
+    runner.play(
+        [[(match, range(plan.games)) for match in matches]],
+        watch=lambda played: diagnostics.add(played, played.side),
+    )
     run = SuiteRun(
         player=name_of(entrant),
         weights_hash=entrant.weights_hash,
-        benchmarks=benchmarks,
-        rating=climb(scale, conditions, entrant, cluster, progress_after(done)) if scale else None,
+        benchmarks=list(map(summarise, matches)),
+        rating=climb(scale, runner, entrant) if scale else None,
         diagnosis=diagnostics.diagnosis(solve_puzzles(entrant, conditions.start)),
     )
-    return run, tallies
+    return run, [match.tally for match in matches]
 
 
-def _score(seeds: Sequence[Tally]) -> Estimate:
-    interval = games_interval(np.stack([one.earned for one in seeds]), seeds[0].units)
-    return Estimate(score=float(np.mean([one.score for one in seeds])), interval=interval)
-
-
-def _rating(seeds: Sequence[LadderRating]) -> EloEstimate:
-    """The mean, with Student's interval but never a narrower one than the seeds' own."""
-    if any(one.elo is None for one in seeds):
-        return EloEstimate(elo=None, interval=None)
-    elos = np.array([one.elo for one in seeds])
-    low, high = np.array([one.interval for one in seeds]).mean(0).tolist()
-    least, most = student_interval(elos) if len(elos) > 1 else (low, high)
-    interval = round(min(low, least), 1), round(max(high, most), 1)
-    return EloEstimate(elo=round(float(elos.mean()), 1), interval=interval)
+def _summary(
+    name: str, assumed: bool, seeds: Sequence[tuple[SuiteRun, list[Tally]]]
+) -> tuple[MethodSummary, list[SeedRating]]:
+    """With the seeds' ratings, or with none if a seed lacks one: the rest would flatter it."""
+    scores = {}
+    for tallies in zip(*(tallies for _, tallies in seeds), strict=True):
+        scores[tallies[0].names[1]] = Estimate(
+            score=float(np.mean([one.score for one in tallies])),
+            interval=games_interval(np.stack([one.earned for one in tallies]), tallies[0].units),
+        )
+    rated = [seed for run, _ in seeds if run.rating and (seed := as_seed(run.rating))]
+    rating = None
+    if len(rated) == len(seeds):
+        rating = mean_rating(rated)
+    elif seeds[0][0].rating:
+        rating, rated = EloEstimate(elo=None, interval=None), []
+    summary = MethodSummary(
+        name=name, seeds=len(seeds), assumed=assumed, scores=scores, rating=rating
+    )
+    return summary, rated

@@ -7,14 +7,13 @@ import logging
 import math
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from quintaquark.arena.benchmark import Progress
-from quintaquark.arena.conditions import Conditions, even_games
+from quintaquark.arena.conditions import RANDOM, Conditions, even_games
 from quintaquark.arena.diagnosis import Diagnostics
+from quintaquark.arena.entries import as_begun, listed, require_distinct, with_checkpoints
 from quintaquark.arena.ladder import level_of, scale_of
 from quintaquark.arena.match import (
     Clock,
@@ -26,14 +25,9 @@ from quintaquark.arena.match import (
     name_of,
 )
 from quintaquark.arena.puzzles import solve_puzzles
-from quintaquark.arena.results import (
-    FORFEIT_TOLERANCE,
-    Counts,
-    MatchResult,
-    Rating,
-    TournamentResult,
-)
-from quintaquark.arena.runner import Digest, MatchRunner
+from quintaquark.arena.results import FORFEIT_TOLERANCE, Counts, MatchResult, statements_of
+from quintaquark.arena.runner import Digest, MatchRunner, Progress
+from quintaquark.arena.source import source_hash
 from quintaquark.arena.stats.elo import Strength, fit_ratings
 from quintaquark.arena.totals import QuickestWins, Totals, keep_if_quickest, record_and_sum
 from quintaquark.arena.tournament_folder import (
@@ -41,11 +35,12 @@ from quintaquark.arena.tournament_folder import (
     TournamentConfig,
     TournamentFolder,
     open_folder,
+    saved_config,
 )
-from quintaquark.baselines.checkpoints import MODEL_FILE
+from quintaquark.arena.tournament_results import Rating, TournamentResult
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.ladder import RUNGS, ratings
-from quintaquark.baselines.specs import Spec, folder_of, split_spec
+from quintaquark.baselines.specs import Spec
 from quintaquark.common.files import PathLike, printable
 from quintaquark.distributed import connected
 from quintaquark.games import Game, UsageError
@@ -96,12 +91,15 @@ def tournament(
     Returns:
         The Elo ratings with their 95% intervals, every match, and a diagnosis of each player.
     """
-    games = even_games(games)
+    games, specs = even_games(games), listed(players)
+    if begun := saved_config(out):  # it goes on under the defaults that it began with
+        specs = [as_begun(spec, begun.players) for spec in specs]
+        if openings is None and begun.openings == RANDOM:
+            openings = RANDOM
     conditions = Conditions.of(game, seed, opening_plies, openings)
     start = conditions.start
     teams = [
-        with_checkpoints(spec, start) if checkpoints else [Entrant(spec, start)]
-        for spec in listed(players)
+        with_checkpoints(spec, start) if checkpoints else [Entrant(spec, start)] for spec in specs
     ]
     entrants = [entrant for team in teams for entrant in team]
     require_distinct(entrants)
@@ -118,17 +116,17 @@ def tournament(
         **conditions.setting,
         players=standings.names,
         weights_hashes=[entrant.weights_hash for entrant in entrants],
+        source_hashes=[source_hash(entrant.name) for entrant in entrants],
         challengers=challengers,
         games=games,
     )
     with contextlib.ExitStack() as stack:
-        runner = MatchRunner(
-            conditions, entrants, stack.enter_context(connected(workers, ray_address))
-        )
+        cluster = stack.enter_context(connected(workers, ray_address))
+        runner = MatchRunner(conditions, entrants, cluster, progress, games * len(pairings))
         path = stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
-        folder = stack.enter_context(open_folder(path, config))
+        folder = stack.enter_context(open_folder(path, config, entrants))
         _restore(folder, standings, games)
-        clocks = _play(folder, standings, runner, games, progress)
+        clocks = _play(folder, standings, runner, games)
         result = standings.result(clocks, scale_of(conditions) if anchors else None)
         if out is not None:
             folder.publish(result, standings.quickest_wins)
@@ -189,6 +187,7 @@ class Standings:
         ]
         return TournamentResult(
             **self.conditions.setting,
+            statements=statements_of(self.entrants),
             games=self.games,
             distinct_games=distinct_games(tallies),
             distinct_openings=matches[0].distinct_openings,
@@ -272,13 +271,9 @@ def _restore(folder: TournamentFolder, standings: Standings, games: int) -> None
 
 
 def _play(
-    folder: TournamentFolder,
-    standings: Standings,
-    runner: MatchRunner,
-    games: int,
-    progress: Progress | None,
+    folder: TournamentFolder, standings: Standings, runner: MatchRunner, games: int
 ) -> list[Clock]:
-    entrants = standings.entrants
+    entrants, runner.done = standings.entrants, standings.games
     clocks, saved_at = folder.saved_clocks(len(entrants)), time.monotonic()
 
     def unplayed() -> Iterator[tuple[Match, range, Digest[tuple[bytes, Totals]]]]:
@@ -297,33 +292,4 @@ def _play(
             folder.save_games(lines)
             pairing = entrants.index(match.entrants[0]), entrants.index(match.entrants[1])
             standings.add(pairing, totals)
-            if progress:
-                progress(standings.games, games * len(standings.tallies))
     return clocks
-
-
-def listed(players: Spec | Sequence[Spec]) -> list[Spec]:
-    if isinstance(players, str) or not isinstance(players, Sequence):
-        return [players]
-    if not players:
-        raise UsageError("there are no players: name at least one")
-    return list(players)
-
-
-def require_distinct(entrants: Sequence[Entrant]) -> None:
-    name, count = Counter(map(name_of, entrants)).most_common(1)[0]
-    if count > 1:
-        raise UsageError(
-            f"{count} players are called {name!r}: enter each once, and give each object a `name`"
-        )
-
-
-def with_checkpoints(spec: Spec, start: Game) -> list[Entrant]:
-    """A run's checkpoints in order, then the run itself if its weights are not the last of them."""
-    final, folder = Entrant(spec, start), folder_of(spec)
-    if folder is None:
-        return [final]
-    options = final.name.strip().removeprefix(split_spec(final.name)[0])
-    models = sorted(folder.glob(f"checkpoints/[0-9]*/{MODEL_FILE}"))
-    saved = [Entrant(f"{model.parent}{options}", start) for model in models]
-    return saved if saved and saved[-1].weights_hash == final.weights_hash else [*saved, final]

@@ -14,27 +14,39 @@ from pathlib import Path
 from pydantic import RootModel
 
 from quintaquark.arena.match import Clock
-from quintaquark.arena.report import tables
 from quintaquark.arena.report.formats import csv_text
-from quintaquark.arena.results import FORMAT, Setting, TournamentResult
+from quintaquark.arena.results import FORMAT, Setting
+from quintaquark.arena.tournament_results import (
+    TournamentResult,
+    diagnosis_rows,
+    match_rows,
+    rating_rows,
+)
+from quintaquark.baselines.entrant import Entrant
 from quintaquark.common.errors import FileInUseError
 from quintaquark.common.files import PathLike, discard_leftovers, expanded, lock_folder, write_text
 from quintaquark.common.validation import read_json
 from quintaquark.games import UsageError
 from quintaquark.games.records import Record
-from quintaquark.games.records.files import appending, read_games
+from quintaquark.games.records.files import TOURNAMENT_GAMES, appending, read_games
 from quintaquark.games.records.record import ParsedGame
 
-CONFIG, GAMES, CLOCKS = "tournament.json", "games.jsonl", "clocks.json"
+CONFIG, GAMES, CLOCKS = "tournament.json", TOURNAMENT_GAMES, "clocks.json"
 RESULTS, REPORT = "results.json", "report.html"
-RATINGS, MATCHES, DIAGNOSIS = "ratings.csv", "matches.csv", "diagnosis.csv"
-_FILES = CONFIG, GAMES, CLOCKS, RESULTS, REPORT, RATINGS, MATCHES, DIAGNOSIS
+_SPREADSHEETS = {
+    "ratings.csv": rating_rows,
+    "matches.csv": match_rows,
+    "diagnosis.csv": diagnosis_rows,
+}
+_FILES = CONFIG, GAMES, CLOCKS, RESULTS, REPORT, *_SPREADSHEETS
 _log = logging.getLogger("quintaquark")
 
 
 class TournamentConfig(Setting):
     players: list[str]
     weights_hashes: list[str | None]
+    #: Of the modules of the players that are given as `module:attribute`.
+    source_hashes: list[str | None] | None = None
     #: In a gauntlet, so many players at the front meet the others; in a round robin, 0.
     challengers: int
     #: In each match.
@@ -70,11 +82,10 @@ class TournamentFolder:
 
         write_text(self.path / RESULTS, result.to_json())
         derived = {
-            RATINGS: csv_text(tables.rating_rows(result)),
-            MATCHES: csv_text(tables.match_rows(result)),
-            DIAGNOSIS: csv_text(tables.diagnosis_rows(result)),
-            REPORT: page.report_page(result, wins),
+            name: csv_text(row | {"conditions": result.conditions} for row in rows(result))
+            for name, rows in _SPREADSHEETS.items()
         }
+        derived[REPORT] = page.report_page(result, wins, GAMES)
         for name, text in derived.items():
             try:
                 write_text(self.path / name, text)
@@ -83,12 +94,14 @@ class TournamentFolder:
 
 
 @contextlib.contextmanager
-def open_folder(out: PathLike, config: TournamentConfig) -> Iterator[TournamentFolder]:
+def open_folder(
+    out: PathLike, config: TournamentConfig, entrants: Sequence[Entrant]
+) -> Iterator[TournamentFolder]:
     """The folder of `config`, new or begun, closed to other processes."""
     path = expanded(out)
     with lock_folder(path):
-        if (path / CONFIG).exists():
-            _require_same(path, config)
+        if saved := saved_config(path):
+            _require_same(path, saved, config, entrants)
         elif taken := [name for name in _FILES if (path / name).exists()]:
             raise UsageError(f"{out} has a {taken[0]} but no {CONFIG}: choose another folder")
         else:
@@ -97,14 +110,29 @@ def open_folder(out: PathLike, config: TournamentConfig) -> Iterator[TournamentF
         yield TournamentFolder(path)
 
 
-def _require_same(path: Path, config: TournamentConfig) -> None:
-    saved = dict(read_json(path / CONFIG, TournamentConfig, FORMAT, "choose another folder"))
-    # The first release did not store the start. Resuming checks it in the saved games too.
-    if saved["start_moves"] is None:
-        saved["start_moves"] = config.start_moves
-    for key, value in config:
-        if saved[key] != value:
+def saved_config(out: PathLike | None) -> TournamentConfig | None:
+    """The settings of the tournament that was begun in `out`, if one was."""
+    if out is None or not (expanded(out) / CONFIG).exists():
+        return None
+    return read_json(expanded(out) / CONFIG, TournamentConfig, FORMAT, "choose another folder")
+
+
+def _require_same(
+    path: Path, saved: TournamentConfig, asked: TournamentConfig, entrants: Sequence[Entrant]
+) -> None:
+    ignored = {"version"}
+    if all(map(Entrant.has_weights, entrants, saved.weights_hashes)):
+        ignored.add("weights_hashes")
+    for (key, found), (_, value) in zip(saved, asked, strict=True):
+        # None is what an earlier release did not store. The saved games show the start too.
+        if key in ignored or found in (None, value):
+            continue
+        if key == "source_hashes":
             raise UsageError(
-                f"{path} holds another tournament ({key}: {saved[key]!r:.200}, not "
-                f"{value!r:.200}): repeat its settings to resume it, or choose another folder"
+                f"a player's code has changed since the tournament in {path} began: "
+                "choose another folder"
             )
+        raise UsageError(
+            f"{path} holds another tournament ({key}: {found!r:.200}, not {value!r:.200}): "
+            "repeat its settings to resume it, or choose another folder"
+        )

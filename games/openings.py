@@ -18,8 +18,9 @@ from quintaquark.games.rules import Int64s
 
 #: The parts share no opening, even under symmetry, so training never meets one of a match.
 PARTS = ("match", "training")
+EVEN = "even"
 #: Names that mean the newest edition of a book.
-_ALIASES = {"even": "even-v0"}
+_ALIASES = {EVEN: "even-v0"}
 BOOK_NAMES = (*_ALIASES, *BOOKS)
 
 
@@ -33,6 +34,15 @@ class OpeningBook(NamedTuple):
 def is_book(name: object) -> bool:
     """Whether `name` is a shipped book's. A `Path`, or "./even", is a file and not a name."""
     return isinstance(name, str) and name.lower() in BOOK_NAMES
+
+
+def has_book(start: Game) -> bool:
+    """Whether the newest book of even openings covers a game."""
+    try:
+        load_book(EVEN, start, "match")
+    except UsageError:
+        return False
+    return True
 
 
 def load_book(name: str, start: Game, part: str) -> OpeningBook:

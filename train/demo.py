@@ -7,7 +7,7 @@ from rich.console import Console
 
 from quintaquark.arena import benchmark
 from quintaquark.arena.conditions import even_games
-from quintaquark.arena.report.tables import benchmark_table
+from quintaquark.arena.results import benchmark_table
 from quintaquark.common.files import PathLike, expanded, fresh_name
 from quintaquark.games.records import read_records
 from quintaquark.train import run_folder

@@ -109,6 +109,21 @@ def percent_range(interval: Interval) -> str:
     return f"{100 * interval[0]:.1f}–{percent(interval[1])}"
 
 
+def elo_text(elo: float | None) -> str:
+    return "none" if elo is None else f"{elo:z.0f}"
+
+
+def elo_range(interval: Interval | None) -> str:
+    return "{:z.0f} to {:z.0f}".format(*interval) if interval else "·"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1.0), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds * 1e6:.1f} µs"
+
+
 def drawn(table: TextTable) -> Group:
     """The table for a Rich console."""
 
@@ -153,7 +168,8 @@ def _markdown(table: TextTable) -> str:
         return re.sub(r"^([0-9]*)([-+.)] )", r"\1\\\2", escaped)  # it would begin a list
 
     def line(row: Sequence[str]) -> str:
-        return f"| {'&emsp;' * row[0].startswith(' ')}{' | '.join(map(text, row))} |"
+        indent = "&emsp;" if row[0].startswith(" ") else ""
+        return f"| {indent}{' | '.join(map(text, row))} |"
 
     rule = "|---|" + "--:|" * (len(table.header) - 1)
     grid = "\n".join([line(table.header), rule, *map(line, table.rows)])
@@ -168,7 +184,8 @@ def _latex(table: TextTable) -> str:
         return re.sub(r"(?<!\S)-(?=[0-9])", "$-$", escaped.replace("\0", "{}"))
 
     def line(row: Sequence[str]) -> str:
-        return r"\quad " * row[0].startswith(" ") + " & ".join(map(text, row)) + r" \\"
+        indent = r"\quad " if row[0].startswith(" ") else ""
+        return indent + " & ".join(map(text, row)) + r" \\"
 
     lines = [
         r"\begin{table}",
@@ -202,4 +219,5 @@ def _inert(cell: object) -> object:
     """A spreadsheet would run text that begins like a formula; an apostrophe keeps it text."""
     if not isinstance(cell, str):
         return cell
-    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)
+    is_formula = cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{printable(cell)}" if is_formula else printable(cell)

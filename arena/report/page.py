@@ -1,15 +1,27 @@
 """The report of a tournament or a benchmark: one HTML file that needs nothing else."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jinja2
 
 from quintaquark.arena.match import slowness
-from quintaquark.arena.report import plots, tables
-from quintaquark.arena.results import BenchmarkResult, Diagnosis, TournamentResult, short_name
-from quintaquark.arena.tournament_folder import GAMES
+from quintaquark.arena.report import plots
+from quintaquark.arena.report.formats import TextTable, percent
+from quintaquark.arena.results import (
+    BenchmarkResult,
+    Diagnosis,
+    diagnosis_tables,
+    scores_table,
+    short_name,
+)
+from quintaquark.arena.tournament_results import (
+    TournamentResult,
+    cross_table,
+    matches_table,
+    ratings_table,
+)
 from quintaquark.baselines.builtin import SKILLS, tactic_names
 from quintaquark.baselines.judge import Judge
 from quintaquark.common.files import PathLike, printable
@@ -29,8 +41,8 @@ Wins = Mapping[tuple[str, str], Record]
 Shown = dict[int, tuple[str, Record]]
 
 
-def report_page(result: TournamentResult, quickest_wins: Wins) -> str:
-    """A tournament's report."""
+def report_page(result: TournamentResult, quickest_wins: Wins, file: PathLike) -> str:
+    """A tournament's report. `file` holds its games."""
     ranking = [rating.player for rating in result.ratings]
     # A user's own players are what the reader came for.
     featured = sorted(ranking, key=lambda name: name in SKILLS)[:_FEATURED]
@@ -43,13 +55,13 @@ def report_page(result: TournamentResult, quickest_wins: Wins) -> str:
         {name: result.diagnosis[name] for name in ranking},
         featured,
         shown,
-        GAMES,
+        file,
         title=f"{result.game.title()} tournament",
         hashes={rating.player: rating.weights_hash for rating in result.ratings},
-        ratings=tables.ratings_table(result),
+        ratings=ratings_table(result),
         ratings_plot=plots.ratings(result),
-        cross=tables.cross_table(result),
-        matches=tables.matches_table(result),
+        cross=cross_table(result),
+        matches=matches_table(result),
         learning=plots.learning_curves(ranking, result.ratings),
     )
 
@@ -75,7 +87,7 @@ def benchmark_page(
         record,
         title=f"{short_name(result.player)} against {short_name(result.against)}",
         hashes={result.player: result.weights_hash, result.against: result.against_weights_hash},
-        scores=tables.scores_table([result]),
+        scores=scores_table([result]),
         learning=plots.learning_curves([result.player], []),
     )
 
@@ -99,14 +111,27 @@ def _page(
     return templates.get_template("report.html").render(
         result=result,
         players=list(diagnoses),
-        diagnoses=tables.diagnosis_tables(diagnoses),
-        tactics=tables.tactics_table(diagnoses, tactic_names(result.game)),
+        diagnoses=diagnosis_tables(diagnoses),
+        tactics=_tactics_table(diagnoses, tactic_names(result.game)),
         material=plots.material({name: diagnoses[name] for name in featured}, result.game),
         board=shown and board_html(list(_views(shown)), whole_page=True),
         max_judged=MAX_JUDGED_PLIES,
         file=file and shlex.quote(str(file)),
         **parts,
     )
+
+
+def _tactics_table(players: Mapping[str, Diagnosis], order: Iterable[str]) -> TextTable:
+    met = {name: one.opponent_tactics for name, one in players.items() if one.opponent_tactics}
+    used = [tactic for tactic in order if any(tactic in counts for counts in met.values())]
+    rows = [
+        [
+            short_name(name),
+            *(percent(counts.get(tactic, 0) / sum(counts.values())) for tactic in used),
+        ]
+        for name, counts in met.items()
+    ]
+    return TextTable("Tactics of the classic opponents", ["Against", *used], rows)
 
 
 def _picks(player: str, ranking: Sequence[str], wins: Wins) -> Iterator[tuple[str, Record]]:

@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from quintaquark.arena.report.tables import marked_elo
-from quintaquark.arena.results import Diagnosis, Rating, TournamentResult, short_name
+from quintaquark.arena.results import Diagnosis, short_name
+from quintaquark.arena.tournament_results import Rating, TournamentResult, marked_elo
 from quintaquark.baselines.specs import folder_of
 from quintaquark.common.files import printable, read_lines
 from quintaquark.games import UsageError

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -26,9 +26,9 @@ class Strength(NamedTuple):
     mark: Mark | None
 
 
-def expected_score(elo: float) -> float:
-    """The score of a player that leads by so much."""
-    return 1 / (1 + math.pow(10, -elo / 400))
+def expected_score(lead: Any) -> Any:
+    """The score of a player that leads by so much Elo, for a number or an array."""
+    return 1 / (1 + 10 ** (-lead / 400))
 
 
 def fit_ratings(

@@ -1,4 +1,4 @@
-"""95% intervals for scores.
+"""95% intervals for scores, and for differences between methods.
 
 The two games of a pair share an opening, and so may several pairs. Games that share one are not
 independent, so the unit of every interval is the distinct opening. `units` gives each pair the
@@ -6,6 +6,7 @@ number of its unit, from 0; without it, each pair is its own.
 """
 
 import math
+from collections.abc import Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -17,14 +18,14 @@ Units = NDArray[np.int64]
 
 #: The share of cases on either side of an interval.
 TAIL = 0.025
-_Z = NormalDist().inv_cdf(1 - TAIL)
+Z = NormalDist().inv_cdf(1 - TAIL)
 #: The sum of squares of two imagined openings, one won and one lost. It keeps a sample that shows
 #: no variance from claiming certainty.
 _PRIOR_SQUARES = 0.5
 
 
 def wilson(share: float, trials: float) -> Interval:
-    pull = _Z * _Z / trials
+    pull = Z * Z / trials
     centre = (share + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * share * (1 - share) + pull * pull / 4) / (1 + pull)
     return max(0.0, min(share, centre - reach)), min(1.0, max(share, centre + reach))
@@ -55,6 +56,27 @@ def student_interval(values: Floats) -> Interval:
     mean, error = float(values.mean()), float(values.std(ddof=1)) / math.sqrt(len(values))
     reach = float(stdtrit(len(values) - 1, 1 - TAIL)) * error
     return mean - reach, mean + reach
+
+
+def difference_interval(values: Sequence[Floats], errors: Sequence[Floats]) -> Interval:
+    """Welch's interval for the mean of `values[0]` less that of `values[1]`.
+
+    Their spread holds the luck of seeds and of games alike. But a few may agree by chance, so it is
+    never narrower than the 90% interval that their known `errors` give. A floor of 95% would make
+    it cover more than it says.
+    """
+    from scipy.special import stdtrit
+
+    counts = np.array([len(one) for one in values])
+    variances = np.array([one.var(ddof=1) for one in values]) / counts + 1e-12
+    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
+    known = (np.array([np.square(one).mean() for one in errors]) / counts).sum()
+    reach = max(
+        float(stdtrit(freedom, 1 - TAIL)) * math.sqrt(variances.sum()),
+        NormalDist().inv_cdf(1 - 2 * TAIL) * math.sqrt(known),
+    )
+    difference = float(values[0].mean() - values[1].mean())
+    return difference - reach, difference + reach
 
 
 def seeds_interval(scores: Floats, units: Units | None = None) -> Interval:

@@ -5,18 +5,21 @@ from its rating by a normal random effect, which grows with the gap between the 
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from quintaquark.arena.stats.elo import ELO_PER_LOGIT
-from quintaquark.arena.stats.intervals import TAIL, Floats, Interval
+from quintaquark.arena.stats.elo import ELO_PER_LOGIT, expected_score
+from quintaquark.arena.stats.intervals import TAIL, Floats, Interval, Z
+
+#: By level, how many pairs against that rung gave the player 0 to 4 half points.
+PairsByLevel = Mapping[int, Sequence[int]]
 
 #: The random effect's standard deviation in Elo: between equals, and per point of gap.
 EFFECT, PER_GAP = 20.0, 0.1
-#: The test of fit allows for effects this many times as large, and has this significance level.
-_ALLOWANCE, _SIGNIFICANCE = 2.0, 0.01
+#: The level of the test of fit.
+_SIGNIFICANCE = 0.025
 #: The leads in Elo at which likelihoods are computed, and their log-probabilities of a win.
 _LEADS = np.arange(-1800.0, 1801.0, 10.0)
 _LOG_WIN = -np.logaddexp(0, -_LEADS / ELO_PER_LOGIT)
@@ -26,61 +29,75 @@ _STEP, _BEYOND = 5.0, 1200.0
 _PRIOR_SQUARES = 1.0
 #: In Elo. A clean sweep of a million games implies less.
 _WIDEST_LEAD = 3000
+#: Scores are kept so far from 0 and 1, where no finite lead would explain them.
+_LEAST_SCORE = 1e-3
+#: A score's variance counts these too, at half the lead, so that a short clean sweep keeps some.
+_IMAGINED_GAMES = 4
+#: Rungs get their games by the results so far, which adds this much variance in simulation.
+_ADAPTIVE = 1.3
 
 
 class Performance(NamedTuple):
     elo: float
     interval: Interval
-    #: The index of the opponent that fits worst, if the results fit no single rating.
+    #: The level of the rung that fits worst, if the results fit no single rating.
     misfit: int | None
-    #: The factor by which results that do not fit call for a wider interval; otherwise 1.
-    stretch: float
-
-    @property
-    def stretched(self) -> Interval:
-        low, high = (self.elo + self.stretch * (end - self.elo) for end in self.interval)
-        return low, high
 
 
-def fit_player(
-    opponents: Sequence[float], pairs: Sequence[Sequence[int]], scale: Interval
-) -> Performance:
+def fit_player(ladder: Sequence[float], pairs: PairsByLevel) -> Performance:
     """The rating's posterior median and central interval, and a likelihood-ratio test of fit.
 
-    `pairs[j]` counts the pairs against the opponent rated `opponents[j]` that gave 0 to 4 half
-    points. The prior is flat within `scale` and falls off beyond it.
+    `ladder` has the rungs' ratings by level. The prior is flat across it, and falls off beyond.
     """
     from scipy.special import chdtri
 
-    games, scores = _effective_games(np.array(pairs, np.float64))
-    tried = np.arange(scale[0] - _BEYOND, scale[1] + _BEYOND, _STEP)
-    # By opponent and lead, the binomial likelihood without the random effect.
+    games, scores = _effective_games(pairs)
+    tried = np.arange(min(ladder) - _BEYOND, max(ladder) + _BEYOND, _STEP)
+    # By rung and lead, the binomial likelihood: first without the random effect, then with it.
     logs = games[:, None] * (np.outer(scores, _LOG_WIN) + np.outer(1 - scores, _LOG_WIN[::-1]))
-    binomial = np.exp(logs - logs.max(1, keepdims=True))
+    by_lead = np.log(np.exp(logs - logs.max(1, keepdims=True)) @ _effects() + np.finfo(float).tiny)
+    by_rating = np.array(
+        [np.interp(tried - ladder[k], _LEADS, row) for k, row in zip(pairs, by_lead, strict=True)]
+    )
 
-    def log_likelihoods(allowance: float) -> Floats:
-        """By opponent and tried rating."""
-        by_lead = np.log(binomial @ _effects(allowance) + np.finfo(float).tiny)
-        return np.array(
-            [
-                np.interp(tried - elo, _LEADS, row)
-                for elo, row in zip(opponents, by_lead, strict=True)
-            ]
-        )
-
-    # Half a win against the bottom of the scale and half a loss against its top.
-    beyond = np.array([scale[0] - tried, tried - scale[1]]) / ELO_PER_LOGIT
-    log_posterior = log_likelihoods(1.0).sum(0) - np.logaddexp(0, beyond).sum(0) / 2
+    # Half a win against the bottom of the ladder and half a loss against its top.
+    beyond = np.array([min(ladder) - tried, tried - max(ladder)]) / ELO_PER_LOGIT
+    log_posterior = by_rating.sum(0) - np.logaddexp(0, beyond).sum(0) / 2
     mass = np.exp(log_posterior - log_posterior.max())
     below = (mass.cumsum() - mass / 2) / mass.sum()
     low, elo, high = np.interp([TAIL, 0.5, 1 - TAIL], below, tried).tolist()
 
-    lenient, freedom = log_likelihoods(_ALLOWANCE), len(opponents) - 1
-    deviances = 2 * (lenient.max(1) - lenient[:, lenient.sum(0).argmax()])
-    if not freedom or deviances.sum() <= chdtri(freedom, _SIGNIFICANCE):
-        return Performance(elo, (low, high), None, 1.0)
-    stretch = float(np.sqrt(deviances.sum() / freedom))
-    return Performance(elo, (low, high), int(deviances.argmax()), stretch)
+    deviances = 2 * (by_rating.max(1) - by_rating[:, by_rating.sum(0).argmax()])
+    fits = len(pairs) == 1 or deviances.sum() <= chdtri(len(pairs) - 1, _SIGNIFICANCE)
+    return Performance(elo, (low, high), None if fits else list(pairs)[deviances.argmax()])
+
+
+def ladder_performance(
+    ladder: Sequence[float], pairs: PairsByLevel
+) -> tuple[float, Interval, Floats]:
+    """The Elo that would take as many points as the player does, from one game against each rung.
+
+    Every rung weighs the same, however often it was played, so this is defined for a player that
+    fits no rating too. The score against an unplayed rung follows from those of its neighbours.
+
+    Returns:
+        That Elo, its interval, and by level the variance of the score.
+    """
+    levels, rungs = sorted(pairs), np.array(ladder, np.float64)
+    games, played = _effective_games({level: pairs[level] for level in levels})
+    played = played.clip(_LEAST_SCORE, 1 - _LEAST_SCORE)
+    implied = rungs[levels] + ELO_PER_LOGIT * np.log(played / (1 - played))
+    scores = expected_score(np.interp(rungs, rungs[levels], implied) - rungs)
+    elo = _rating_that_scores(scores.sum(), rungs)
+
+    variances = np.square(scores * (1 - scores))  # an unplayed rung may be off by a logit
+    imagined = _IMAGINED_GAMES * expected_score((elo - rungs[levels]) / 2)
+    smoothed = (games * played + imagined) / (games + _IMAGINED_GAMES)
+    variances[levels] = smoothed * (1 - smoothed) / games
+    ends = scores.sum() + Z * np.sqrt(_ADAPTIVE * variances.sum()) * np.array([-1, 1])
+    ends = ends.clip(_LEAST_SCORE**2, len(rungs) - _LEAST_SCORE**2)
+    low, high = (_rating_that_scores(points, rungs) for points in ends)
+    return elo, (low, high), variances
 
 
 def performance_rating(games: Sequence[tuple[float, float]], prior: float) -> float:
@@ -95,16 +112,14 @@ def performance_rating(games: Sequence[tuple[float, float]], prior: float) -> fl
 def _rating_that_scores(points: float, opponents: Floats) -> float:
     """The Elo that is expected to take so many points from one game against each opponent."""
     from scipy.optimize import brentq
-    from scipy.special import expit
 
-    def surplus(elo: float) -> float:
-        return float(expit((elo - opponents) / ELO_PER_LOGIT).sum() - points)
-
-    return float(brentq(surplus, opponents.min() - _WIDEST_LEAD, opponents.max() + _WIDEST_LEAD))
+    bounds = opponents.min() - _WIDEST_LEAD, opponents.max() + _WIDEST_LEAD
+    return float(brentq(lambda elo: expected_score(elo - opponents).sum() - points, *bounds))
 
 
-def _effective_games(pairs: Floats) -> tuple[Floats, Floats]:
-    """By opponent, how many independent games its pairs are worth, and the score."""
+def _effective_games(by_level: PairsByLevel) -> tuple[Floats, Floats]:
+    """By rung, how many independent games its pairs are worth, and the score."""
+    pairs = np.array(list(by_level.values()), np.float64)
     outcomes, counts = np.linspace(0, 1, pairs.shape[1]), pairs.sum(1)
     scores = pairs @ outcomes / counts
     squares = (pairs * np.square(outcomes - scores[:, None])).sum()
@@ -113,9 +128,9 @@ def _effective_games(pairs: Floats) -> tuple[Floats, Floats]:
 
 
 @functools.cache
-def _effects(allowance: float) -> Floats:
+def _effects() -> Floats:
     """`[form, lead]`: the chance that a player with this lead in rating shows that one in play."""
-    deviation = allowance * np.hypot(EFFECT, PER_GAP * _LEADS)
+    deviation = np.hypot(EFFECT, PER_GAP * _LEADS)
     density: Floats = np.exp(-np.square((_LEADS[:, None] - _LEADS) / deviation) / 2)
     density /= density.sum(0)
     return density

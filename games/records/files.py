@@ -22,6 +22,8 @@ from quintaquark.games.records.record import ParsedGame, ParseResult, Record
 OnBad = Callable[[UsageError], None]
 
 PGN, JSON_LINES = ".pgn", ".jsonl"
+#: A folder that holds this file, as a tournament's does, is read as that file.
+TOURNAMENT_GAMES = "games.jsonl"
 _MAX_LINE_BYTES = 4 * MAX_LINE
 _log = logging.getLogger("quintaquark")
 
@@ -67,6 +69,8 @@ def read_games(path: PathLike, on_bad: OnBad | None = None) -> Iterator[ParsedGa
 
 
 def read_indexed(path: PathLike, on_bad: OnBad | None = None) -> Iterator[IndexedGame]:
+    if os.path.isfile(inside := expanded(path) / TOURNAMENT_GAMES):  # noqa: PTH113 - odd names raise
+        path = inside
     for index, found in enumerate(_parse(path)):
         if isinstance(found, ParsedGame):
             yield IndexedGame(index, *found)

@@ -51,7 +51,9 @@ def value_of(tags: Tags, name: str, default: str = "") -> str:
 def require_pente(tags: Tags) -> None:
     """`GameType` names the game if `Game` does not. Beside `Game` it may hold anything."""
     game, kind = value_of(tags, "Game"), value_of(tags, "GameType")
-    for name in (game, value_of(tags, "Variant"), kind * (not game or "pente" in kind.lower())):
+    if game and "pente" not in kind.lower():
+        kind = ""
+    for name in (game, value_of(tags, "Variant"), kind):
         if name.strip().lower() not in _NAMES_OF_PENTE:
             raise UsageError(f"{name[:40]!r} is another variant: only Pente has Quinta's rules")
 
@@ -90,6 +92,8 @@ def tags_of(record: Record) -> Tags:
     implied = _as_tags(players_of(tags), start_of(tags), opening_plies_of(tags))
     actual = _as_tags(record.players, Quinta(**record.options), record.opening_plies)
     needed = {name: value for name, value in actual.items() if value != implied[name]}
+    if record.players != players_of(tags):  # rating tools know the players by their colours
+        needed |= {colour: actual[name] for name, colour in _PLAYER_TAGS}
     if record.ending == "illegal":
         needed["Termination"] = _FORFEIT
     declared = value_of(tags, "Result")

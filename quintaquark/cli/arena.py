@@ -52,8 +52,9 @@ Export = Annotated[
 Openings = Annotated[
     str | None,
     typer.Option(
-        metavar="even|FILE",
-        help="Open from Quinta's book of even openings, or as the games of a records or PGN file.",
+        metavar="even|random|FILE",
+        help="Openings that favour neither seat, random ones, or those of a records or PGN file.  "
+        "[default: even in Quinta, random in Quark]",
     ),
 ]
 
@@ -84,7 +85,7 @@ def benchmark(
 
     with playing() as progress:
         result = arena.benchmark(
-            game_with(game, settings),
+            game_with(game, settings, adjudicated=False),
             player,
             against,
             games,
@@ -123,13 +124,15 @@ def compare(
 ) -> None:
     """Play until a sequential test decides whether one player is stronger.
 
+    It speaks of two players. To compare two methods, use sweep or suite.
+
     Example: quintaquark compare quinta runs/second runs/first
     """
     from quintaquark import arena
 
     with playing() as progress:
         result = arena.compare(
-            game_with(game, settings),
+            game_with(game, settings, adjudicated=False),
             player,
             against,
             games,
@@ -151,7 +154,7 @@ def compare(
 def rate(
     game: GameName,
     player: Player,
-    games: Annotated[int, typer.Option(help="The most games to play.")] = 1000,
+    games: Annotated[int, typer.Option(help="The most games to play.")] = 2000,
     precision: Annotated[
         int,
         typer.Option(metavar="ELO", help="Stop when the interval is within plus or minus this."),
@@ -181,7 +184,7 @@ def rate(
     changed = [f"{key}={value}" for key, value in own.items()] + (settings or [])
     with playing() as progress:
         result = arena.rate(
-            game_with(name, changed) if settings else game.lower(),
+            game_with(name, changed, adjudicated=False) if settings else game.lower(),
             player,
             games,
             seed,
@@ -228,7 +231,7 @@ def tournament(
     out = out or fresh_name("tournament")
     with resumable(out), playing() as progress:
         result = arena.tournament(
-            game_with(game, settings),
+            game_with(game, settings, adjudicated=False),
             players,
             games,
             seed,
@@ -263,7 +266,7 @@ def suite(
 ) -> None:
     """Score, rate and diagnose a player on a fixed suite, for numbers that compare.
 
-    Several players count as training seeds of one recipe, and get an interval across them.
+    Runs with equal settings count as seeds of one method, and methods are compared.
 
     Example: quintaquark suite quinta-v1 runs/seed0 runs/seed1 runs/seed2
     """
@@ -292,7 +295,7 @@ def _point_to_games(record: Path | None, player: str, losses: int, as_json: bool
         _say(f"Games: {record}", as_json)
     if record and losses:
         # A name that begins with a hyphen would be read as an option.
-        file = f"{os.curdir}{os.sep}" * str(record).startswith("-") + str(record)
+        file = f"{os.curdir}{os.sep}{record}" if str(record).startswith("-") else str(record)
         command = shlex.join(["quintaquark", "review", file, "--lost-by", player])
         _say(f"Review the losses: {command}", as_json)
 

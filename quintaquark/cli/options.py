@@ -4,6 +4,7 @@ Commands import the games only when they run, so that --help is quick and `main`
 """
 
 import contextlib
+import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -42,10 +43,7 @@ GameOptions = Annotated[
 ]
 OpeningPlies = Annotated[
     int | None,
-    typer.Option(
-        help="Plies in an opening.  "
-        "[default: 3 after Quinta's centre stone, 4 in Quark, 0 after a random start]"
-    ),
+    typer.Option(help="Open with so many random plies, after Quinta's centre stone."),
 ]
 ResumedFolder = Annotated[
     Path | None,
@@ -75,7 +73,9 @@ def game_with(name: str, settings: list[str] | None, *, adjudicated: bool = True
             raise UsageError(f"--set takes KEY=VALUE, such as size=15, not {setting!r}")
         options |= option
     if adjudicated and options.get("at_limit") == "truncate":
-        raise UsageError("matches are always adjudicated at the turn limit: leave at_limit out")
+        raise UsageError(
+            "games in the window are adjudicated at the turn limit: leave at_limit out"
+        )
     return make_game(name.lower(), **options)
 
 
@@ -108,7 +108,8 @@ def resumable(out: Path) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        print(printable(f"Stopped. To resume, repeat with --out {out}"), file=sys.stderr)
+        flag = shlex.join(["--out", str(out)])
+        print(printable(f"Stopped. To resume, repeat with {flag}"), file=sys.stderr)
         raise
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import tracemalloc
 
@@ -6,7 +7,6 @@ import numpy as np
 import pytest
 
 from quintaquark.arena import benchmark, compare, match
-from quintaquark.arena.benchmark import run_match
 from quintaquark.arena.conditions import ARENA_BIT, Conditions
 from quintaquark.arena.report.page import benchmark_page
 from quintaquark.arena.stats.intervals import wilson
@@ -45,10 +45,10 @@ def test_the_result_is_that_of_the_recorded_games(game, tmp_path):
     for ending, count in result.endings.items():
         assert count == sum(record.ending == ending for record in records)
     for one, other in zip(records[::2], records[1::2], strict=True):
-        assert one.opening_plies == 4
-        assert one.moves[:4] == other.moves[:4]
-        assert one.tactics[:4] == [None] * 4
-        assert all(one.tactics[4:])
+        assert one.opening_plies == (plies := 6 if game == "quinta" else 4)
+        assert one.moves[:plies] == other.moves[:plies]
+        assert one.tactics[:plies] == [None] * plies
+        assert all(one.tactics[plies:])
 
 
 def test_quark_is_adjudicated_and_its_margin_is_one_of_strength(tmp_path):
@@ -74,12 +74,6 @@ def test_a_training_match_keeps_off_the_seeds_and_openings_of_benchmarks():
         ours, theirs = (Conditions.of(game, 0, None, openings, training=on) for on in (True, False))
         assert (ours.move_seeds(numbers) < ARENA_BIT).all()
         assert not set(ours.opening_ids(numbers)) & set(theirs.opening_ids(numbers))
-    assert (
-        run_match(
-            match.Match.of(Conditions.of("quinta", training=True), "advanced", "random"), 3
-        ).score
-        == 1
-    )
 
 
 @BOTH
@@ -188,6 +182,77 @@ def test_the_even_book_is_dealt_whole_and_named_by_its_edition(tmp_path):
         assert tuple(record.replay().moves[: record.opening_plies]) in book
     again = benchmark(Quinta(9), "novice", games=60, openings=result.openings, opening_plies=5)
     assert untimed(again) == untimed(result)
+
+
+def test_quinta_opens_evenly_unless_random_openings_or_a_position_are_asked_for():
+    def opened(game="quinta", **options):
+        result = benchmark(game, "novice", games=20, **options)
+        return result.openings, result.opening_plies, result.mean_plies
+
+    assert opened() == opened(openings="even")
+    assert opened()[:2] == ("even-v0", 5)
+    assert opened(openings="random") == opened(opening_plies=3)
+    assert opened(position("K10 L10"))[:2] == ("random", 3)
+
+
+@pytest.mark.parametrize("game", [Quinta(15), Quinta(7, tournament_rule=True)])
+def test_without_a_book_even_openings_are_picked_from_the_seed(game):
+    def dealt(seed, numbers, openings=None):
+        return Conditions.of(game, seed, openings=openings).open(np.array(numbers))
+
+    def unevenness(games):
+        judge = load_player("champion-v1,nodes=200")
+        return np.mean([abs(judge.assess(one).value) for one in games])
+
+    games = dealt(0, range(0, 40, 2))
+    assert unevenness(games) < 0.35 < unevenness(dealt(0, range(0, 40, 2), "random"))
+    assert len({one.position_fingerprint for one in games}) == 20
+    assert dealt(0, [7])[0].moves == games[3].moves != dealt(1, [7])[0].moves
+    result = benchmark(game, "novice", games=4)
+    assert untimed(benchmark(game, "novice", games=4, openings=result.openings)) == untimed(result)
+
+
+def test_a_comparison_goes_on_past_the_end_of_the_book():
+    result = compare(Quinta(9), "advanced,epsilon=0.01", "advanced", 1020, elo0=-20, elo1=-19)
+    assert (result.games, result.distinct_openings, result.out_of_openings) == (1020, 510, False)
+    assert "two players, not of two methods" in str(result)
+
+
+def test_games_that_are_told_to_truncate_are_drawn_at_the_limit(capsys):
+    result = benchmark(Quark(max_turns=15, at_limit="truncate"), "advanced", "random", 4)
+    assert (result.draws, result.by_ending["limit"].games) == (4, 4)
+    assert benchmark(Quark(max_turns=15), "advanced", "random", 4).wins == 4
+    command = "benchmark quark novice --games 2 --set max_turns=30 --set at_limit=truncate"
+    assert "drawn after 30 turns" in run_cli(capsys, *command.split())[1]
+
+
+@pytest.mark.parametrize(
+    ("game", "words"),
+    [
+        (Quinta(9), "9×9 board; even openings (even-v0); no turn limit"),
+        (
+            Quark(layout="skirmish", max_turns=9),
+            "8 against 8 pieces, fixed layout; 4 random opening plies; adjudicated after 9 turns",
+        ),
+        (Quark(layout="random", pieces=4, max_turns=9), "4 pieces a side, random starts; no open"),
+    ],
+)
+def test_a_result_names_its_conditions_and_its_players_caveats(game, words, tmp_path):
+    player = OneAtATime(game.name)
+    player.caveats = ("novice has a limp.",)
+    result = benchmark(game, player, games=2, report=tmp_path / "report.html")
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    for text in (str(result), result.to_markdown(), result._repr_html_(), report):
+        assert words in text
+        assert "novice has a limp." in text
+    assert words.replace("×", r"$\times$") in result.to_latex()
+    assert json.loads(result.to_json())["warnings"] == ["novice has a limp."]
+
+
+def test_pgn_names_the_players_by_colour_for_rating_tools(tmp_path):
+    benchmark("quinta", "novice", games=2, record=tmp_path / "match.pgn")
+    tags = re.findall(r'\[(White|Black) "(.*)"\]', (tmp_path / "match.pgn").read_text())
+    assert [name for _, name in tags] == ["novice", "advanced", "advanced", "novice"]
 
 
 def test_each_pair_gets_a_new_quark_start_that_training_never_deals(tmp_path):
@@ -337,10 +402,9 @@ def test_the_command_that_opens_the_losses_is_printed_ready_for_a_shell(
         ("benchmark quinta novice --set size", "KEY=VALUE"),
         ("benchmark quinta novice --set layout=hunt", "no option 'layout'"),
         ("benchmark quinta novice --record .", "folder"),
-        ("benchmark quark novice --set at_limit=truncate", "adjudicated"),
         ("benchmark quark novice --games 2 --record games.pgn", "PGN holds Quinta alone"),
         ("benchmark quark novice --openings even", "layout=random"),
-        ("benchmark quinta novice --openings even --set size=15", "not 15"),
+        ("benchmark quinta novice --openings even-v0 --set size=15", "not 15"),
         ("benchmark quinta novice --openings even --opening-plies 3", "leave opening_plies out"),
         ("benchmark quinta novice --openings ./even", "even"),
         ("benchmark quark novice --set layout=random --openings a.jsonl", "a fixed start"),

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from quintaquark.arena import LadderRating, ladder, rate
@@ -14,6 +15,16 @@ from quintaquark.games.records import read_records
 from tests.arena.support import Broken, position, run_cli, untimed
 
 KEPT = Path(__file__).parents[1] / "data" / "rating.json"
+#: For each line of five points on 9×9, which points it holds.
+LINES = np.array(
+    [
+        np.isin(np.arange(81), (row + down * np.arange(5)) * 9 + col + right * np.arange(5))
+        for row, col in np.ndindex(9, 9)
+        for down, right in ((0, 1), (1, 0), (1, 1), (1, -1))
+        if row + 4 * down < 9 and 0 <= col + 4 * right < 9
+    ],
+    np.float32,
+)
 
 
 def test_a_rating_comes_from_its_recorded_games_each_pair_from_a_new_opening(tmp_path):
@@ -82,17 +93,37 @@ def short_ladder(monkeypatch):
 
 def test_a_player_beyond_the_ladder_is_told_so(short_ladder):
     short_ladder(750, 1000)
-    result = rate("quinta-small", "random")
+    result = rate("quinta-small", "random", 200)
     assert result.off_ladder == "below"
     assert "lies below the ladder" in result.warnings[0]
+    assert (result.games, "ran out before the interval was within ±50" in str(result)) == (
+        200,
+        True,
+    )
 
 
-def test_results_that_fit_no_single_rating_are_told_so(short_ladder):
-    short_ladder(1400, 1000)
-    result = rate("quinta-small", "advanced")
-    assert result.misfit in ("novice", "advanced")
-    assert "fit no single rating" in result.warnings[0]
-    assert result.interval[1] - result.interval[0] > 300
+def racer(observations, masks):
+    """It extends its own fullest open line of five, and never defends."""
+    own, other = (observations[:, side].reshape(len(masks), -1) @ LINES.T for side in (0, 1))
+    return np.where(masks, ((other == 0) * 6.0**own) @ LINES, -1).argmax(1)
+
+
+@pytest.mark.slow
+def test_a_misfit_is_rated_across_the_ladder_to_the_precision_asked():
+    results = [rate("quinta-small", racer, seed=seed) for seed in range(10)]
+    assert np.ptp([one.elo for one in results]) <= 100
+    for result in results:
+        assert np.ptp(result.interval) <= 100
+        assert [match.level for match in result.matches][:12] == list(range(12))
+        (warning,) = result.warnings
+        assert warning.startswith("The results fit no single rating")
+        assert "blind spot" not in warning
+
+
+def test_a_precision_that_needs_more_openings_than_the_book_has_gets_them():
+    result = rate("quinta-small", racer, 4000, precision=35)
+    assert np.ptp(result.interval) <= 70
+    assert 2 * result.distinct_openings == result.games > 1000
 
 
 @pytest.mark.parametrize("scale", ladder.SCALES)
@@ -102,9 +133,9 @@ def test_every_scale_has_a_rating_for_each_rung(scale):
 
 
 def test_a_kept_rating_opens_whole():
-    assert LadderRating.model_validate_json(KEPT.read_text()).model_dump(
-        mode="json", exclude={"warnings"}
-    ) == {key: value for key, value in json.loads(KEPT.read_text()).items() if key != "warnings"}
+    kept, found = json.loads(KEPT.read_text()), LadderRating.model_validate_json(KEPT.read_text())
+    del kept["warnings"]
+    assert found.model_dump(mode="json", include=set(kept)) == kept
 
 
 @pytest.mark.parametrize(("level", "near"), [(1, None), (12, None), (6, 200)])

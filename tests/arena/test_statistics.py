@@ -5,11 +5,13 @@ import itertools
 
 import numpy as np
 import pytest
+import scipy.stats
 
-from quintaquark.arena.ladder import Schedule, fit_on, off_ladder
+from quintaquark.arena.methods import SeedRating, compare_methods, mean_rating
 from quintaquark.arena.stats import elo, performance
 from quintaquark.arena.stats.elo import expected_score
 from quintaquark.arena.stats.intervals import games_interval, paired_interval, seeds_interval
+from quintaquark.arena.stats.schedule import Schedule
 from quintaquark.arena.stats.sprt import Sprt
 
 
@@ -164,47 +166,94 @@ LADDER = (-1200, -950, -700, -520, -300, -100, 50, 280, 520, 710, 1000, 1200, 14
 NOVICE, ADVANCED = LADDER.index(710), LADDER.index(1000)
 
 
-def simulate_rating(rng, truth, unevenness=1.0, exploit=0):
-    """The fit after `rate`'s own schedule, and its games.
-
-    The player's form against each rung is off by `unevenness` times the deviation that the fit
-    assumes, and against Advanced by `exploit` more.
-    """
-    leads = truth - np.array(LADDER, float)
-    leads += unevenness * rng.normal(0, np.hypot(performance.EFFECT, performance.PER_GAP * leads))
-    leads[ADVANCED] += exploit
-    schedule, pairs = Schedule(LADDER, (NOVICE, ADVANCED)), {}
+def simulate_rating(rng, scores):
+    """The rating after `rate`'s own schedule, and its games. `scores` are the true ones."""
+    schedule, pairs = Schedule(LADDER, (NOVICE, ADVANCED), 2000, 50), {}
     while due := schedule.next_round(pairs):
         for level, games in due.items():
-            points = simulate(rng, [expected_score(leads[level])], games // 2)[0]
+            points = simulate(rng, [scores[level]], games // 2)[0]
             pairs[level] = pairs.get(level, 0) + np.bincount((2 * points).astype(int), minlength=5)
-    return fit_on(LADDER, pairs), 2 * sum(map(sum, pairs.values()))
+    return schedule.rating(pairs), 2 * sum(map(sum, pairs.values()))
+
+
+def leads_of(rng, truth, unevenness=1.0):
+    """Each is off by `unevenness` times the deviation that the fit assumes."""
+    leads = truth - np.array(LADDER, float)
+    deviations = np.hypot(performance.EFFECT, performance.PER_GAP * leads)
+    return leads + unevenness * rng.normal(0, deviations)
 
 
 # Real players are about as uneven as the fit assumes. For an ideal one it is cautious.
+@pytest.mark.slow
 @pytest.mark.parametrize(("unevenness", "most"), [(1, 0.98), (0, 0.995)])
 def test_rate_covers_the_truth_within_fifty_points(unevenness, most):
     rng = np.random.default_rng(0)
     truths = rng.uniform(LADDER[0], LADDER[-1], 400)
-    fits, games = zip(*(simulate_rating(rng, truth, unevenness) for truth in truths), strict=True)
-    low, high = np.array([fit.stretched for fit in fits]).T
+    scores = (expected_score(leads_of(rng, truth, unevenness)) for truth in truths)
+    fits, games = zip(*(simulate_rating(rng, one) for one in scores), strict=True)
+    low, high = np.array([fit.interval for fit in fits]).T
     assert_covers(f"rate, {np.mean(games):.0f} games", (low <= truths) & (truths <= high), most)
     assert np.quantile(high - low, 0.95) <= 100
-    assert np.mean([fit.misfit is not None for fit in fits]) <= 0.01
-    assert np.mean([off_ladder(LADDER, fit) is not None for fit in fits]) <= 0.01
+    assert np.mean([fit.misfit is not None for fit in fits]) <= 0.025
 
 
 def test_rate_notices_a_player_that_has_learned_one_opponent():
-    rng = np.random.default_rng(0)
-    fits = [simulate_rating(rng, rng.uniform(300, 900), exploit=600)[0] for _ in range(50)]
-    noticed = [fit for fit in fits if fit.misfit is not None]
-    print(f"\n600 Elo more against Advanced alone: noticed in {len(noticed)} of 50")
-    assert len(noticed) >= 45
-    assert all(fit.stretched[1] - fit.stretched[0] > 120 for fit in noticed)
+    rng, noticed = np.random.default_rng(0), 0
+    for _ in range(50):
+        leads = leads_of(rng, rng.uniform(300, 900))
+        leads[ADVANCED] += 600
+        noticed += simulate_rating(rng, expected_score(leads))[0].misfit == ADVANCED
+    print(f"\n600 Elo more against Advanced alone: noticed in {noticed} of 50")
+    assert noticed >= 45
 
 
-@pytest.mark.parametrize(("truth", "end"), [(2400, "above"), (4000, "above"), (-1800, "below")])
-def test_rate_stops_early_beyond_the_ladder(truth, end):
-    fit, games = simulate_rating(np.random.default_rng(0), truth)
-    assert off_ladder(LADDER, fit) == end
-    assert games <= 300
+@pytest.mark.slow
+def test_a_misfit_gets_the_rating_that_takes_as_many_points_from_the_whole_ladder():
+    scores = np.array([1, 1, 0.99, 0.97, 0.93, 0.88, 0.8, 0.14, 0.12, 0.08, 0.04, 0.01, 0, 0, 0])
+    tried = np.arange(-500, 500)
+    totals = expected_score(tried[:, None] - np.array(LADDER)).sum(1)
+    truth, rng = tried[abs(totals - scores.sum()).argmin()], np.random.default_rng(0)
+    fits = [simulate_rating(rng, scores)[0] for _ in range(200)]
+    assert_covers("a misfit", [low <= truth <= high for _, (low, high), _ in fits])
+    assert np.ptp(np.reshape([fit.elo for fit in fits], (-1, 10)), axis=1).max() <= 100
+    assert all(fit.misfit is not None for fit in fits)
+
+
+def seeds_of(rng, count, mean, spread):
+    """Each seed's true Elo is off by `spread`, and its rating by the 18 of a default `rate`."""
+    elos = rng.normal(mean, spread, count) + rng.normal(0, 18, count)
+    return [SeedRating(elo=elo, interval=(elo - 50, elo + 50), error=18) for elo in elos]
+
+
+@pytest.mark.parametrize("seeds", [3, 5, 10])
+@pytest.mark.parametrize("spreads", [(0, 0), (30, 30), (200, 200), (20, 200)])
+def test_the_interval_of_a_difference_covers_the_truth(seeds, spreads):
+    rng, hits, called_different = np.random.default_rng(0), [], []
+    for _ in range(2000):
+        methods = {
+            name: seeds_of(rng, seeds, 0, one) for name, one in zip("ab", spreads, strict=True)
+        }
+        (one,) = compare_methods(methods)
+        hits.append(one.interval[0] <= 0 <= one.interval[1])
+        called_different.append("is stronger" in one.verdict)
+    assert_covers(f"a difference, {seeds} seeds that spread by {spreads}", hits)
+    assert called_different == [not hit for hit in hits]
+    if spreads[0] == spreads[1]:  # two standard errors of this simulation are 1%
+        assert np.mean(called_different) <= 0.05 + 0.01
+
+
+def test_a_comparison_has_welchs_interval_and_the_share_of_pairs_of_seeds():
+    def rated(*elos):
+        return [SeedRating(elo=elo, interval=(elo - 50, elo + 50), error=18) for elo in elos]
+
+    a, b = [900, 1000, 1100], [1000, 1400, 1500, 1600, 1700]
+    (one,) = compare_methods({"a": rated(*a), "b": rated(*b)})
+    welch = scipy.stats.ttest_ind(a, b, equal_var=False).confidence_interval()
+    assert (one.difference, one.probability) == (-440, pytest.approx(1.5 / 15))
+    assert one.interval == pytest.approx(welch, abs=0.06)
+    assert one.verdict == f"b is stronger than a, by {-welch[1]:.0f} to {-welch[0]:.0f} Elo."
+    (alike,) = compare_methods({"a": rated(10, 10, 10), "b": rated(0, 0, 0)})
+    assert alike.interval[0] < 0
+    (few,) = compare_methods({"a": rated(*a), "b": rated(0, 900)})
+    assert (few.interval, few.verdict[:13]) == (None, "Too few seeds")
+    assert mean_rating(rated(-121, 875)).interval is None

@@ -1,19 +1,27 @@
 import hashlib
+import shutil
+import tomllib
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
+import tomli_w
+from sb3_contrib import MaskablePPO
 
 import quintaquark
 from quintaquark.arena import benchmark, puzzles, rate, run_suite
 from quintaquark.arena.conditions import Conditions
+from quintaquark.arena.entries import by_method
 from quintaquark.arena.ladder import scale_of
 from quintaquark.arena.puzzles import KINDS, solve_puzzles
 from quintaquark.arena.suites import SUITES
 from quintaquark.baselines import load_player
 from quintaquark.baselines.entrant import Entrant
+from quintaquark.envs import make_sb3_env
 from quintaquark.games import Batch, Quinta, make_game
 from tests.arena.support import Faulty, OneAtATime, run_cli, untimed
+from tests.robustness.support import KEPT
 
 
 def digest(value):
@@ -66,17 +74,26 @@ def test_the_puzzles_never_change():
     )
 
 
+def named(spec, name=None):
+    """A player as an object, which shows no settings."""
+    player = load_player(spec)
+    player.name = name or "agent"
+    return player
+
+
 def test_several_seeds_are_summarised_across_them(monkeypatch, capsys):
     monkeypatch.setitem(SUITES, "quinta-v0", SUITES["quinta-v0"]._replace(games=60))
-    result = run_suite("quinta-v0", ["novice", "advanced"])
+    result = run_suite("quinta-v0", [named("novice"), named("advanced")])
     assert (result.suite, result.version) == ("quinta-v0", quintaquark.__version__)
     scores = [run.benchmarks[2].score for run in result.runs]
-    assert scores[0] == benchmark("quinta", "novice", games=60, seed=1989).score
+    assert scores[0] == benchmark("quinta", "novice", games=60, seed=1989, openings="random").score
     assert result.scores["advanced"].score == pytest.approx(np.mean(scores))
     assert result.scores["advanced"].interval == (0, 1)
     assert result.runs[1].diagnosis.puzzles["win in one"].score == 1
+    assert "count as seeds of one method" in str(result)
     _, out, _ = run_cli(capsys, "suite", "quinta-v0", "novice")
     assert f"{scores[0]:.1%}" in out
+    assert "19×19 board; 3 random opening plies" in out
 
 
 @pytest.fixture
@@ -85,19 +102,40 @@ def small_suite(monkeypatch):
     return "quinta-small"
 
 
-def test_the_newest_suite_gives_the_rating_beside_the_scores(small_suite):
-    result = run_suite(small_suite, ["novice", "novice,epsilon=0.1"])
-    assert (result.suite, list(result.scores)) == (
-        "quinta-small-v1",
-        ["random", "novice", "advanced"],
-    )
-    first, second = (run.rating for run in result.runs)
-    assert untimed(first) == untimed(rate("quinta-small", "novice", seed=1989))
-    assert result.rating.elo == pytest.approx((first.elo + second.elo) / 2, abs=0.06)
-    reach = 12.706 * abs(first.elo - second.elo) / 2  # Student's, for two seeds
-    assert result.rating.interval[1] - result.rating.elo == pytest.approx(reach, abs=0.2)
-    assert "95% across 2 seeds" in str(result)
+def test_named_methods_are_rated_across_their_seeds_and_compared(small_suite):
+    weak = [f"novice,epsilon={epsilon}" for epsilon in (0.1, 0.15, 0.2)]
+    strong = [named(f"advanced,epsilon={epsilon}") for epsilon in (0, 0.01, 0.02)]
+    result = run_suite(small_suite, {"слабый": weak, "強い": strong})
+    assert (result.suite, result.scores, result.rating) == ("quinta-small-v1", {}, None)
+    assert untimed(result.runs[0].rating) == untimed(rate("quinta-small", weak[0], seed=1989))
+    elos = np.reshape([run.rating.elo for run in result.runs], (2, 3))
+    assert [one.rating.elo for one in result.methods] == pytest.approx(elos.mean(1), abs=0.06)
+    low, high = result.methods[0].rating.interval
+    assert high - low == pytest.approx(2 * 4.303 * elos[0].std(ddof=1) / 3**0.5, abs=0.2)
+    (one,) = result.comparisons
+    assert (one.a, one.b, one.probability) == ("слабый", "強い", 0)
+    assert one.interval[0] < one.difference < one.interval[1] < 0
+    assert one.difference == pytest.approx(elos[0].mean() - elos[1].mean(), abs=0.06)
+    for text in (str(result), result.to_markdown(), result.to_latex()):
+        assert "強い is stronger than слабый" in text
     assert type(result).model_validate_json(result.to_json()) == result
+
+
+def test_runs_and_zips_are_grouped_by_their_settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, seed, rate_ in [("a0", 0, 1), ("a1", 1, 1), ("b0", 0, 2)]:
+        run = shutil.copytree(KEPT / "zero-run", Path(name))
+        config = tomllib.loads((run / "config.toml").read_text()) | {"seed": seed}
+        config["zero"]["learning_rate"] = rate_
+        (run / "config.toml").write_text(tomli_w.dumps(config))
+        env = make_sb3_env("Quinta-v0", 1, size=7)
+        MaskablePPO("MlpPolicy", env, rate_, seed=seed).save(f"zip-{name}.zip")
+    early = str(next(Path("a0/checkpoints").iterdir()))
+    alone = ["b0", "a0,nodes=9", early, "zip-b0.zip", "novice", "advanced"]
+    assert by_method(["a0", "a1", "zip-a0.zip", "zip-a1.zip", *alone]) == {
+        "a0 + a1": ["a0", "a1"],
+        "zip-a*": ["zip-a0.zip", "zip-a1.zip"],
+    } | {name: [name] for name in alone}
 
 
 def test_equal_weights_and_equal_games_are_one_training_seed(monkeypatch):
@@ -105,7 +143,7 @@ def test_equal_weights_and_equal_games_are_one_training_seed(monkeypatch):
     copies = [load_player(spec, "quark") for spec in ("advanced", "advanced,epsilon=0.5")]
     for copy, name in zip(copies, "ab", strict=True):
         copy.name, copy.weights_hash = name, "the same"
-    result = run_suite("quark-v0", [*copies, "advanced"])
+    result = run_suite("quark-v0", {"all": [*copies, "advanced"]})
     assert [run.same_as for run in result.runs] == [None, "a", "a"]
     assert result.scores == run_suite("quark-v0", "advanced").scores
     assert "across" not in str(result)

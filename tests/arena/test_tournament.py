@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import json
 import os
 import shutil
@@ -38,7 +39,7 @@ SHORT_QUARK = Quark(layout="random", pieces=6, max_turns=20)
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     out = tmp_path_factory.mktemp("cup")
-    return tournament("quinta", FIELD, 40, 1, out), out
+    return tournament("quinta", FIELD, 40, 1, out, anchors=False), out
 
 
 def rows(path):
@@ -87,6 +88,7 @@ def test_json_csv_and_report_hold_the_same_numbers(finished):
         assert (row["player"], float(row["elo"])) == (rating.player, rating.elo)
         assert (float(row["elo_low"]), float(row["elo_high"])) == rating.interval
         assert f"<td>{rating.elo:.0f}" in page
+        assert row["conditions"] == result.conditions in page
     assert [float(row["score"]) for row in rows(out / "matches.csv")] == [
         match.score for match in result.matches
     ]
@@ -111,7 +113,7 @@ def test_names_stay_text_and_forfeits_are_visible(tmp_path):
 
 
 def test_a_player_that_keeps_forfeiting_is_unrated_and_moves_no_other_rating(finished):
-    result = tournament("quinta", [Broken(), *FIELD], 40, 1)
+    result = tournament("quinta", [Broken(), *FIELD], 40, 1, anchors=False)
     broken = result.ratings[-1]
     assert (broken.player, broken.elo, broken.mark, broken.forfeits) == (
         "Broken",
@@ -124,12 +126,12 @@ def test_a_player_that_keeps_forfeiting_is_unrated_and_moves_no_other_rating(fin
     ]
     assert "120 of 240 games were forfeited" in result.warnings[0]
     assert "Broken forfeited 200 puzzles" in str(result)
-    linked_only_by_it = tournament("quinta", [Broken(), *FIELD], 2, gauntlet=True)
+    linked_only_by_it = tournament("quinta", [Broken(), *FIELD], 2, gauntlet=True, anchors=False)
     assert [one.player for one in linked_only_by_it.rated] == ["advanced"]
 
 
 def test_a_rare_forfeit_costs_only_its_pair():
-    result = tournament("quinta", [Unlucky(3), "random"], 100)
+    result = tournament("quinta", [Unlucky(3), "random"], 100, anchors=False)
     assert [(one.player, one.mark, one.forfeits) for one in result.rated] == [
         ("unlucky", "won all", 1),
         ("random", "lost all", 0),
@@ -148,7 +150,7 @@ def test_rungs_keep_their_published_ratings_under_a_scales_conditions():
         }
 
     assert fixed() == ("quinta-small", {novice: round(published["novice"], 1), "advanced": 1000})
-    assert fixed(anchors=False) == fixed(openings=None) == (None, {"advanced": 1000})
+    assert fixed(anchors=False) == fixed(openings="random") == (None, {"advanced": 1000})
     assert fixed(players=["random,epsilon=0.5", OneAtATime(name="advanced")]) == (
         None,
         {"random,epsilon=0.5": 0},
@@ -173,6 +175,43 @@ def test_a_folder_knows_its_start_even_if_the_first_release_began_it(tmp_path, m
     with pytest.raises(UsageError, match="game 1: it is not the one"):
         play("K10 A1")
     assert untimed(play("K10 L10")) == untimed(first)
+
+
+def test_a_released_tournament_goes_on_under_the_defaults_that_it_began_with(tmp_path, monkeypatch):
+    monkeypatch.setattr(TournamentFolder, "publish", lambda *_: None)
+    zipped = Path(__file__).parents[1] / "data/released/quinta-policy.zip"
+    field = [zipped, "champion-v1,nodes=0"]
+    whole = tournament(Quinta(9), field, 4, out=tmp_path, openings="random")
+    settings = json.loads((tmp_path / "tournament.json").read_text()) | {"version": "0.0.1"}
+    del settings["source_hashes"]
+    settings["weights_hashes"][0] = hashlib.sha256(zipped.read_bytes()).hexdigest()
+    (tmp_path / "tournament.json").write_text(json.dumps(settings))
+    (tmp_path / "games.jsonl").write_text(
+        (tmp_path / "games.jsonl").read_text().split("\n")[0] + "\n"
+    )
+    resumed = tournament(Quinta(9), [zipped, "champion,nodes=0"], 4, out=tmp_path)
+    assert untimed(resumed) == untimed(whole)
+    assert len(list(read_records(tmp_path))) == 4
+
+
+def test_an_edit_to_a_players_code_is_refused_and_one_beside_it_is_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(TournamentFolder, "publish", lambda *_: None)
+    monkeypatch.syspath_prepend(tmp_path)
+    bot = (
+        "from edited_skill import SKILL\nfrom quintaquark.baselines import load_player\n"
+        "def make(game, seed):\n    return helper(game)\n"
+        "def helper(game):\n    return load_player(SKILL, game)\n"
+    )
+
+    def play(bot=bot, skill="novice"):
+        (tmp_path / "edited_bot.py").write_text(bot)
+        (tmp_path / "edited_skill.py").write_text(f"SKILL = {skill!r}")
+        return tournament(Quinta(9), ["edited_bot:make", "random"], 2, out=tmp_path / "cup")
+
+    assert untimed(play()) == untimed(play(bot + "# a remark\nclass Another: ...\n"))
+    for edit in ({"skill": "advanced"}, {"bot": bot.replace("(SKILL,", "('random',")}):
+        with pytest.raises(UsageError, match="code has changed"):
+            play(**edit)
 
 
 def test_a_gauntlet_leaves_the_field_apart(capsys, tmp_path, monkeypatch):

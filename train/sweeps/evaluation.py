@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from quintaquark.arena.benchmark import run_match
 from quintaquark.arena.conditions import Conditions, even_games
 from quintaquark.arena.match import Match
 from quintaquark.arena.results import FORMAT, Frozen, Stamped
+from quintaquark.arena.runner import MatchRunner
 from quintaquark.arena.stats.intervals import Floats
 from quintaquark.baselines.builtin import BuiltinPlayer
 from quintaquark.baselines.checkpoints import MODEL_FILE, WEIGHTS_FILE, load_tensors
@@ -110,7 +110,9 @@ class Scorer(NamedTuple):
         write_text(folder / SCORES, scores.to_json())
 
     def _play(self, player: Path, opponent: str, steps: int) -> str:
-        tally = run_match(Match.of(self.conditions, player, opponent), self.evaluation.games)
+        match = Match.of(self.conditions, player, opponent)
+        MatchRunner(self.conditions).play([[(match, range(self.evaluation.games))]])
+        tally = match.tally
         if tally.forfeited:  # they say nothing of strength, so the run fails and is never ranked
             first = tally.result().forfeits[0]
             raise UsageError(
@@ -134,7 +136,7 @@ def scorers_for(
     scorers: dict[str, Scorer] = {}
     starts = {name: game_of(config) for name, config in variants.items()}
     for options, start in {repr(start.options): start for start in starts.values()}.items():
-        conditions = Conditions.of(start, openings=None if openings == "random" else openings)
+        conditions = Conditions.of(start, openings=openings or "random")
         opponent = Entrant(against, start)
         evaluation = Evaluation(
             against=opponent.name,

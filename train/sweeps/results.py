@@ -88,7 +88,11 @@ class SweepResult(Result):
     failures: list[Failure]
     openings: str = "random"
 
-    def tables(self) -> list[TextTable]:
+    @property
+    def conditions(self) -> str:
+        return self.openings
+
+    def _tables(self) -> list[TextTable]:
         """The comparison as text, which `print`, `to_markdown` and `to_latex` lay out.
 
         Returns:

@@ -1,0 +1,126 @@
+"""Who takes part: a command's players, their checkpoints, and the methods that made them."""
+
+import contextlib
+import json
+import os
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from quintaquark.arena.match import name_of
+from quintaquark.baselines.checkpoints import MODEL_FILE
+from quintaquark.baselines.entrant import Entrant
+from quintaquark.baselines.specs import (
+    Spec,
+    canonical_spec,
+    existing_path,
+    folder_of,
+    is_shipped,
+    is_text,
+    split_spec,
+)
+from quintaquark.common.files import read_text
+from quintaquark.common.validation import parse_json, parse_toml
+from quintaquark.games import Game, UsageError
+
+#: What may differ between the seeds of one method: in a run's config, and in a player's options.
+_PER_SEED = "seed", "device", "threads", "checkpoints", "recipe", "release", "normalize"
+#: The entries of a Stable-Baselines3 zip that tell methods apart.
+_ZIP_SETTINGS = re.compile(
+    r"policy_(class|kwargs)|learning_rate|gamma|gae_lambda|clip_range|(ent|vf)_coef"
+    r"|n_(envs|steps|epochs)|batch_size|_total_timesteps"
+)
+#: In those entries, pickles and addresses in memory differ between equal settings.
+_INCIDENTAL = re.compile(r'":serialized:": "[^"]*"|0x[0-9a-fA-F]+')
+
+
+def listed(players: Spec | Sequence[Spec]) -> list[Spec]:
+    if isinstance(players, str) or not isinstance(players, Sequence):
+        return [players]
+    if not players:
+        raise UsageError("there are no players: name at least one")
+    return list(players)
+
+
+def require_distinct(entrants: Sequence[Entrant]) -> None:
+    name, count = Counter(map(name_of, entrants)).most_common(1)[0]
+    if count > 1:
+        raise UsageError(
+            f"{count} players are called {name!r}: enter each once, and give each object a `name`"
+        )
+
+
+def with_checkpoints(spec: Spec, start: Game) -> list[Entrant]:
+    """A run's checkpoints in order, then the run itself if its weights are not the last of them."""
+    final, folder = Entrant(spec, start), folder_of(spec)
+    if folder is None:
+        return [final]
+    options = final.name.strip().removeprefix(split_spec(final.name)[0])
+    models = sorted(folder.glob(f"checkpoints/[0-9]*/{MODEL_FILE}"))
+    saved = [Entrant(f"{model.parent}{options}", start) for model in models]
+    return saved if saved and saved[-1].weights_hash == final.weights_hash else [*saved, final]
+
+
+def as_begun(spec: Any, names: Iterable[str]) -> Any:
+    """`spec`, with the version that a bare `champion` or `search` has among the stored `names`."""
+    shipped = sorted(name for name in names if is_shipped(split_spec(name)[0]))
+    versions = {re.sub(r"-v[0-9]+", "", name, count=1): name for name in shipped}
+    return versions.get(spec.lower(), spec) if isinstance(spec, str) else spec
+
+
+def by_method(specs: Sequence[Spec]) -> dict[str, list[Spec]]:
+    """The players in groups of equal settings, each under a name made from its players' own."""
+    groups: dict[str, list[Spec]] = {}
+    for spec in specs:
+        groups.setdefault(repr(settings_of(spec)), []).append(spec)
+    names = [
+        [canonical_spec(spec) if is_text(spec) else "objects" for spec in group]
+        for group in groups.values()
+    ]
+
+    def label(own: list[str]) -> str:
+        prefix = os.path.commonprefix(own)  # noqa: RUF071 - of names, which need be no paths
+        others = (name for group in names if group is not own for name in group)
+        if len(set(own)) == 1 or any(name.startswith(prefix) for name in others):
+            return " + ".join(dict.fromkeys(own))
+        return f"{prefix}*"
+
+    return dict(zip(map(label, names), groups.values(), strict=True))
+
+
+def settings_of(spec: Spec) -> object:
+    """What tells a player's method from others, or None if the player does not show it."""
+    if not is_text(spec):
+        return None
+    target, options = split_spec(canonical_spec(spec))
+    if is_shipped(target):
+        return target.lower(), _shared(options)
+    if path := existing_path(target):
+        return _run_settings(path) if path.is_dir() else _zip_settings(path), _shared(options)
+    return None
+
+
+def _shared(settings: dict[str, Any]) -> list[tuple[str, Any]]:
+    return sorted(item for item in settings.items() if item[0] not in _PER_SEED)
+
+
+def _run_settings(folder: Path) -> object:
+    """The config, and how far the run had come. Weights without a run show only their network."""
+    run, stage = folder, None
+    if folder.parent.name == "checkpoints":
+        run, stage = folder.parents[1], sorted(folder.parent.glob("[0-9]*")).index(folder)
+    with contextlib.suppress(ValueError, AttributeError):
+        facts = parse_json(read_text(run / "run.json"))
+        config = parse_toml(read_text(run / "config.toml"))
+        return _shared(config), stage, facts.get("finished")
+    return read_text(folder / MODEL_FILE)
+
+
+def _zip_settings(path: Path) -> object:
+    with zipfile.ZipFile(path) as archive:
+        stored = json.loads(archive.read("data"))
+    settings = {key: stored[key] for key in stored if _ZIP_SETTINGS.fullmatch(key)}
+    return _INCIDENTAL.sub("", json.dumps(settings, sort_keys=True))
