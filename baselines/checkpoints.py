@@ -44,7 +44,8 @@ class NetworkKind(NamedTuple):
     options: tuple[str, ...]
     #: Its torch class, as `module:Class` under `quintaquark.baselines`.
     network: str
-    #: Likewise its player without torch, called as `player(name, checkpoint, seed, nodes)`.
+    #: Likewise its player without torch, called as `player(name, checkpoint, seed)`, and with
+    #: `nodes` if it searches.
     player: str | None = None
     #: Its class in `quintaquark.train.policies`, if PPO trains it.
     policy: str | None = None
@@ -78,7 +79,7 @@ KINDS = {
         ("rotate", "face"),
         ("width", "actions"),
         "quark.networks.torch_modules:PieceNetwork",
-        "quark.networks.pieces:PiecePlayer",
+        "quark.piece_player:PiecePlayer",
         "QuarkPolicy",
     ),
     "grid": NetworkKind(

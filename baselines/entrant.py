@@ -49,13 +49,16 @@ class Entrant:
         )
         self.name: str = canonical_spec(spec) if is_text(spec) else decider.name
         # What the player states, as `BatchPlayer` describes it.
-        self.weights_hash, self.size = decider.weights_hash, decider.size
+        self.weights_hash = decider.weights_hash
         self.encoding, self.value_scale = decider.encoding, decider.value_scale
         self.batched, self.games_at_once = decider.batched, decider.games_at_once
         self.caveats = decider.caveats_in(game)
         self.shared = not self.batched and not is_text(spec)
-        self._spec = spec
         self._memories: defaultdict[int, Memory] = defaultdict(dict)
+
+    @property
+    def size(self) -> int | None:
+        return self._decider.size
 
     def has_weights(self, stored_hash: str | None) -> bool:
         """Whether a stored `weights_hash` is this player's. A zip's was once that of its file."""

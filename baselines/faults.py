@@ -16,6 +16,10 @@ _EXHAUSTED = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFI
 _LIBRARY = re.compile(r"(site|dist)-packages|^<")
 
 
+class NanLogitsError(UsageError):
+    """A network gave NaN for a legal move."""
+
+
 def is_machine_fault(fault: BaseException | None) -> bool:
     """Whether the machine ran out of memory, disk or files, which is no player's fault."""
     return fault is not None and (

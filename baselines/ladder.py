@@ -8,6 +8,7 @@ Neither the rungs nor their ratings may change. A stronger player can be added o
 
 import functools
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -88,10 +89,8 @@ RUNGS = {
 }
 
 
-def rung(game: str, seed: int | None, level: int | None = None) -> Any:
-    """The factory behind the spec `ladder,level=N`."""
-    from quintaquark.baselines.specs import load_player
-
+def rung(game: str, seed: int | None, level: int | None, load_player: Callable[..., Any]) -> Any:
+    """The player of the spec `ladder,level=N`. `load_player` loads the rungs that are specs."""
     ladder = _LADDERS[game]
     if level is None:
         raise UsageError(f"ladder needs a level from 0 to {len(ladder) - 1}: write ladder,level=3")

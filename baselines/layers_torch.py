@@ -12,6 +12,9 @@ from quintaquark.baselines.layers import LEAK
 from quintaquark.common.errors import UsageError
 from quintaquark.games.rules import Int8s
 
+#: `torch.embedding_bag`'s number for the mode that also returns which rows were the largest.
+_MAX_MODE = 2
+
 
 class Output(NamedTuple):
     #: (batch, numbers in an action, choices for each), not yet masked
@@ -31,6 +34,13 @@ class Network(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.width = width
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """`torch.compile` cannot trace kernels, so it compiles around our networks."""
+        call = super().__call__
+        if torch.compiler.is_compiling():
+            call = torch.compiler.disable(call)
+        return call(*arguments, **options)
 
     @property
     def device(self) -> torch.device:
@@ -77,9 +87,21 @@ def mlp(*sizes: int) -> nn.Sequential:
 
 
 def pool(rows: Tensor, offsets: Tensor, mode: str) -> Tensor:
-    """The sum, mean or max of each run of rows. An empty run gives zeros."""
+    """The sum, mean or max of each run of rows. An empty run gives zeros.
+
+    Unlike `embedding_bag` it has a second derivative, which TRPO needs.
+    """
     every = torch.arange(len(rows), device=rows.device)
-    return functional.embedding_bag(every, rows, offsets, mode=mode)
+    if not rows.requires_grad:
+        return functional.embedding_bag(every, rows, offsets, mode=mode)
+    counts = offsets.diff(append=offsets.new_tensor([len(rows)]))
+    if mode == "max":
+        if not len(rows):
+            return rows.new_zeros(len(offsets), rows.shape[1])
+        largest = torch.embedding_bag(rows.detach(), every, offsets.long(), False, _MAX_MODE)[3]
+        return rows.gather(0, largest.clamp(min=0)) * (counts > 0)[:, None]
+    sums = sum_bags(rows, (every, offsets), (torch.repeat_interleave(counts)[:, None], None))
+    return sums if mode == "sum" else sums / counts.clamp(min=1)[:, None]
 
 
 Bags = tuple[Tensor, Tensor | None]
@@ -90,17 +112,12 @@ class _SumBags(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, bags: Bags, transposed: Bags) -> Tensor:
-        ctx.transposed = transposed
+        ctx.bags, ctx.transposed = bags, transposed
         return functional.embedding_bag(bags[0], rows.detach(), bags[1], mode="sum")
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        indices, offsets = ctx.transposed
-        return (
-            functional.embedding_bag(indices, gradient.contiguous(), offsets, mode="sum"),
-            None,
-            None,
-        )
+        return sum_bags(gradient.contiguous(), ctx.transposed, ctx.bags), None, None
 
 
 def sum_bags(rows: Tensor, bags: Bags, transposed: Bags) -> Tensor:

@@ -15,6 +15,7 @@ from quintaquark.baselines.checkpoints import (
     Checkpoint,
     ModelConfig,
     Tensors,
+    hash_tensors,
     resolve,
     run_folder_of,
 )
@@ -41,13 +42,31 @@ def as_floats(tensor: Tensor) -> Any:
     return (tensor if tensor.dtype == torch.float64 else tensor.float()).numpy(force=True)
 
 
-def raw_weights(module: nn.Module) -> Tensors:
-    """The bytes of each tensor of a module, for `hash_tensors`."""
-    return {
+def hash_module(module: nn.Module, statistics: Tensors) -> str | None:
+    """A live module's `weights_hash`, which is that of a run folder with the same weights."""
+    weights = {
         name: tensor.detach().cpu().to_dense().contiguous().view(-1).view(torch.uint8).numpy()
-        for name, tensor in module.state_dict().items()
+        for name, tensor in uncompiled(module.state_dict()).items()
         if isinstance(tensor, Tensor) and not nn.parameter.is_lazy(tensor)
     }
+    return hash_tensors(weights | statistics) if weights else None
+
+
+def uncompiled(weights: Mapping[str, Any]) -> dict[str, Any]:
+    """The weights under the names that they had before `torch.compile`."""
+    return {name.replace("_orig_mod.", ""): tensor for name, tensor in weights.items()}
+
+
+def stated_encoding(agent: Any) -> str | None:
+    """The action encoding that an agent's `action_space` carries, if it has one that does."""
+    return getattr(getattr(agent, "action_space", None), "encoding", None)
+
+
+def network_encoding(module: nn.Module) -> str | None:
+    """The action encoding that a `pieces` network inside a module was built for, if it has one."""
+    networks = (part for part in module.modules() if isinstance(part, Network))
+    rotates = next((vars(one)["rotates"] for one in networks if "rotates" in vars(one)), None)
+    return None if rotates is None else "rotate" if rotates else "face"
 
 
 @contextlib.contextmanager
@@ -67,16 +86,18 @@ def evaluating(module: nn.Module) -> Iterator[None]:
 def call_module(
     module: nn.Module, observation: Observation, count: int, encoding: Encoding
 ) -> tuple[Tensor, Tensor | None]:
-    """A user's module's logits, shaped (count, factors, choices), and its values if it has any.
+    """A module's logits, shaped (count, factors, choices), and its values if it has any.
 
-    Those are (count,) or, if a team's pieces each have one, (count, factors). The observation is
-    moved to the module's device and to the type of its weights.
+    Those are (count,) or, if each piece has one, (count, factors). The observation is moved to the
+    module's device and to the type of its weights. Probabilities are turned into logits.
     """
     weights = itertools.chain(module.parameters(), module.buffers())
     like = next((one for one in weights if one.is_floating_point()), torch.zeros(()))
 
     def converted(array: Any) -> Tensor:
-        return torch.as_tensor(array).to(like.dtype).to(like.device)
+        tensor = torch.as_tensor(array)
+        # Our own networks read whole numbers, and fastest as they are.
+        return (tensor if isinstance(module, Network) else tensor.to(like.dtype)).to(like.device)
 
     output = module(map_arrays(converted, observation))
     logits, values = (
@@ -96,17 +117,29 @@ def call_module(
     if logits.numel() != math.prod(shape) or axes[-1] not in last_axes or axes[0] != count > 1:
         wanted = shape if encoding.width > 1 else (count, encoding.choices)
         raise UsageError(f"its logits have shape {tuple(logits.shape)}, where {wanted} is needed")
+    logits = _as_logits(logits.reshape(shape))
     found = tuple(values.shape) if isinstance(values, Tensor) else type(values).__name__
-    if values is None or (encoding.is_team and found == shape[:2]):
-        return logits.reshape(shape), values
+    if values is None or (encoding.width > 1 and found == shape[:2]):
+        return logits, values
     if not isinstance(values, Tensor) or values.numel() != count:
         raise UsageError(f"its values must have shape ({count},), not {found}")
-    return logits.reshape(shape), values.reshape(count)
+    return logits, values.reshape(count)
 
 
-def whole_values(values: Tensor | None) -> Tensor | None:
-    """One for each game. A team is worth the mean over its slots."""
-    return values.mean(1) if values is not None and values.ndim == 2 else values
+def _as_logits(output: Tensor) -> Tensor:
+    """The logarithm of each row that is a distribution already, as the output of a softmax is."""
+    if output.min() < 0:
+        return output
+    tolerance = max(1e-4, 2 * torch.finfo(output.dtype).eps)
+    is_distribution = (output.sum(-1, keepdim=True) - 1).abs() < tolerance
+    return torch.where(
+        is_distribution, output.clamp(min=torch.finfo(output.dtype).tiny).log(), output
+    )
+
+
+def whole_values(values: Tensor) -> Tensor:
+    """One for each game. A side is worth the mean over its slots."""
+    return values.mean(1) if values.ndim == 2 else values
 
 
 class OwnNetwork(Network):
@@ -139,7 +172,8 @@ class OwnNetwork(Network):
 
     def forward(self, observation: Observation) -> Output:
         logits, values = self.by_factor(observation)
-        return Output(logits, whole_values(values), logits[:, :0, 0])  # type: ignore[arg-type]
+        whole = values if values is None else whole_values(values)
+        return Output(logits, whole, logits[:, :0, 0])  # type: ignore[arg-type]
 
     def by_factor(self, observation: Observation) -> tuple[Tensor, Tensor | None]:
         """What `call_module` gives, as float32."""
@@ -169,25 +203,22 @@ def build_network(model_config: ModelConfig, not_from: Path | None = None) -> Ne
 
 def load_network(checkpoint: Checkpoint) -> Network:
     """The stored network, in evaluation mode."""
-    run = run_folder_of(checkpoint.folder)
-    network = with_weights(checkpoint.model_config, as_tensors(checkpoint.tensors), run)
-    if network is None and checkpoint.model_config.kind is None:
+    config, folder = checkpoint.model_config, checkpoint.folder
+    try:
+        return with_weights(config, as_tensors(checkpoint.tensors), run_folder_of(folder))
+    except RuntimeError:
+        if config.kind:
+            raise checkpoint.misfit() from None
         raise UsageError(
-            f"the weights in {checkpoint.folder} do not fit {checkpoint.model_config.network}: "
+            f"the weights in {folder} do not fit {config.network}: "
             "give the class the layers that it was trained with"
-        )
-    if network is None:
-        raise checkpoint.misfit()
-    return network
+        ) from None
 
 
 def with_weights(
     model_config: ModelConfig, weights: Mapping[str, Tensor], not_from: Path | None = None
-) -> Network | None:
+) -> Network:
     with torch.random.fork_rng(devices=[]):  # loading an opponent must not disturb a seeded run
         network = build_network(model_config, not_from)
-    try:
-        network.load_state_dict(weights)
-    except RuntimeError:
-        return None
+    network.load_state_dict(weights)
     return network.eval()

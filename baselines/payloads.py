@@ -11,6 +11,7 @@ from quintaquark.baselines.specs import (
     is_shipped,
     is_text,
     split_spec,
+    zip_members,
 )
 from quintaquark.common.files import expanded
 from quintaquark.distributed.payload import Payload, contents, own_modules
@@ -32,7 +33,7 @@ def player_payload(spec: str | os.PathLike[str]) -> Payload:
     from quintaquark.baselines.agents.sb3.vec_normalize import statistics_file
 
     files, statistics = {path.name: contents(path)}, beside_model(path, options.get("normalize"))
-    if statistics is None:
+    if statistics is None and "data" in zip_members(path):
         statistics = statistics_file(load_model(path))
     if is_text(statistics):
         # It is found beside the model there, under a name that no current folder holds.

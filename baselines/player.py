@@ -1,9 +1,6 @@
 """The contract: what any player states about itself, and the one call by which it is asked."""
 
 import inspect
-import multiprocessing
-import os
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, Self, get_args, runtime_checkable
@@ -91,9 +88,12 @@ class Decision:
     faults: dict[int, BaseException] = field(default_factory=dict)
 
     @classmethod
-    def blank(cls, count: int) -> Self:
-        """Rows for a player to fill in: no tactic and no value."""
-        return cls(np.zeros(count, np.int64), np.full(count, NO_TACTIC), np.full(count, np.nan))
+    def blank(cls, count: int, policy_for: Game | None = None) -> Self:
+        """Rows for a player to fill in: no tactic, no value and, given a game, an empty policy."""
+        rows = cls(np.zeros(count, np.int64), np.full(count, NO_TACTIC), np.full(count, np.nan))
+        if policy_for is not None:
+            rows.policy = np.zeros((count, *policy_for.legal_mask().shape), np.float32)
+        return rows
 
     def checked(self) -> Self:
         """This decision, or else its first fault is raised."""
@@ -346,16 +346,3 @@ def one_hot_policy(game: Game, move: Move) -> NDArray[np.float32]:
     chosen = np.asarray(move)[..., None] == np.arange(mask.shape[-1])
     probabilities: NDArray[np.float32] = (chosen & mask).astype(np.float32)
     return probabilities
-
-
-def _use_one_torch_thread() -> None:
-    """torch's thread pool does not survive a fork: a child that waits for it hangs."""
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_use_one_torch_thread)
-# A forked worker may be the first to import this module.
-if multiprocessing.parent_process() and multiprocessing.get_start_method(True) == "fork":
-    _use_one_torch_thread()

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from quintaquark.baselines.faults import NanLogitsError as NanLogitsError
 from quintaquark.baselines.player import BatchPlayer, Decision, Memory
 from quintaquark.baselines.spaces import AGENT_GAMES
 from quintaquark.common.rng import counter_hashes, uniforms
@@ -112,10 +113,6 @@ class PolicyPlayer(BatchPlayer):
         chances = np.exp(logits - logits.max(1, keepdims=True))
         chances /= chances.sum(1, keepdims=True)
         return np.asarray(AGENT_GAMES[self.game].policy(game, self.encoding, chances), np.float32)
-
-
-class NanLogitsError(UsageError):
-    """A network gave NaN for a legal move."""
 
 
 def masked(logits: Any, masks: Any, choices: int) -> Floats:

@@ -5,7 +5,6 @@ needs them.
 """
 
 import functools
-import hashlib
 import inspect
 import json
 import os
@@ -17,11 +16,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
 from quintaquark.baselines import ladder
 from quintaquark.baselines.builtin import RANDOM, SKILLS, BuiltinPlayer, ClassicPlayer
-from quintaquark.baselines.faults import FAULTS, failure
+from quintaquark.baselines.faults import FAULTS, failure, refusing
 from quintaquark.baselines.imports import IMPORT_PATH, import_named
 from quintaquark.baselines.player import BatchPlayer, EpsilonPlayer, ObjectPlayer, Player
 from quintaquark.baselines.search import search_player
-from quintaquark.common.errors import UsageError, one_of, require_extra, whole_number
+from quintaquark.common.errors import UsageError, one_of, require_extra
 from quintaquark.common.files import expanded
 from quintaquark.games import GAMES, Game
 
@@ -39,12 +38,8 @@ class Predictor(Protocol):
 Spec: TypeAlias = str | os.PathLike[str] | Player | Callable[..., Any] | Predictor
 Factory = Callable[..., Any]
 
-#: How Quinta's champions search unless `nodes` is given. All take about as long for a game.
-_CHAMPION_SEARCH: dict[str, dict[str, Any]] = {
-    "v0": {"nodes": 6000},
-    "v1": {"nodes": 5000},
-    "v2": {"nodes": 16_000, "decided_share": 0.08},
-}
+#: The options of a spec that are arguments of `as_player`.
+_AGENT_OPTIONS = ("actions", "wrap", "normalize", "temperature", "radius")
 _OPTION = re.compile(r"\s*(\w+)\s*=\s*(.*?)\s*")
 
 
@@ -67,12 +62,8 @@ def load_player(spec: Spec, game: str | Game = "quinta", seed: int | None = 0) -
     """
     one_of("the game", game.name if isinstance(game, Game) else game, GAMES)
     if is_text(spec):
-        return load_text(spec, game, seed, {})
-    if not _is_player(spec):
-        player = as_player(spec, game)
-        player.reset(seed)
-        return player
-    return _checked(spec, game)
+        return _load_text(spec, game, seed, {})
+    return _checked(spec, game) if _is_player(spec) else _agent(spec, None, game, seed)
 
 
 def as_player(
@@ -97,17 +88,19 @@ def as_player(
 
             - A function `agent(observations, masks) -> actions` on NumPy arrays with a leading
               batch axis. The masks are flat and boolean.
-            - A `torch.nn.Module` that maps float32 observations, a dict of them in Quark, to
-              `logits` or `(logits, values)`. Logits are `(batch, choices)` or
-              `(batch, factors, choices)`. Illegal moves are masked out.
-            - A Stable-Baselines3 or sb3-contrib model, or the path of its `.zip`. Illegal moves
-              are masked out. Loading a `.zip` runs the code in it.
-            - The path of a run folder.
+            - A `torch.nn.Module`, which may be scripted, traced or compiled. It maps float32
+              observations, a dict of them in Quark, to `logits` or `(logits, values)`. Logits are
+              `(batch, choices)` or `(batch, factors, choices)`, and may be probabilities. Illegal
+              moves are masked out.
+            - Anything with Stable-Baselines3's `predict`, or the path of a model's `.zip`. Its
+              move is that of `predict(deterministic=True)`, masked if it takes `action_masks`.
+              Loading a `.zip` runs the code in it.
+            - The path of a run folder, or of a TorchScript file.
         game: "quinta", "quark", or a game object.
-        actions: Quark's action encoding: "rotate", "face", "grid", "sequential" or "team". By
-            default it is the one that the model states, or the first of these that the agent
-            fits. "parallel" is for a function from the observations of `make_parallel_env` to
-            its actions, both dicts by agent.
+        actions: Quark's action encoding: "face", "rotate", "grid", "sequential" or "team". By
+            default it is the one that the agent states or fits. "face" and "rotate" have the same
+            shapes, so an agent that does not state which it has must be told. "parallel" is for a
+            policy of `make_parallel_env`: a function of dicts by agent, or one piece's model.
         wrap: A function that puts a single environment inside the observation wrappers of
             training: Gymnasium's, Stable-Baselines3's or your own. It is called anew for each
             game, so they may keep state. By default a live model's own wrappers are used.
@@ -118,22 +111,22 @@ def as_player(
         radius: That of a team's views, unless it is the default or the model states it.
 
     Returns:
-        A `Player` that also has `act_batch`, `assess` and a `name` that you may change.
+        A `Player` that also has `act_batch`, `assess`, `encoding`, `value_scale` and a `name`
+        that you may change.
 
     Raises:
         UsageError: If the agent cannot be shown what it was trained on, or cannot make a move.
     """
-    from quintaquark.baselines.agents.player import agent_player
-
     options = {"actions": actions, "wrap": wrap, "normalize": normalize, "radius": radius}
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-    given |= {"temperature": temperature} if temperature else {}
-    return (
-        load_text(agent, game, 0, given) if is_text(agent) else agent_player(agent, game, **given)
-    )
+    if temperature != 0:
+        given["temperature"] = temperature
+    if is_text(agent):
+        return _load_text(agent, game, 0, given)
+    return _agent(agent, None, game, 0, **given)
 
 
-def load_text(
+def _load_text(
     text: str | os.PathLike[str], game: str | Game, seed: int | None, more: Mapping[str, Any]
 ) -> Any:
     """`load_player` for a name or a path, with `more` options than the text holds."""
@@ -145,32 +138,22 @@ def load_text(
     epsilon = options.pop("epsilon", 0.0)
     if type(epsilon) not in (int, float) or not 0 <= epsilon <= 1:
         raise UsageError(f"epsilon must be a probability from 0 to 1, not {epsilon!r}")
-    factory = _factory(target)
+    factory = _factory(target, spec)
     _require_options(target, factory, options)
+    make = functools.partial(factory, game=name, seed=seed, **options)
     try:
-        player = factory(game=name, seed=seed, **options)
+        player = make()
     except UsageError:
         raise
     except FAULTS as fault:
         raise failure(target, fault) from fault
-    if not _is_player(player):
-        from quintaquark.baselines.agents.player import is_model
-
-        if not is_model(player) and not inspect.isfunction(player):
-            raise UsageError(
-                f"{spec!r} gives no player: one needs the methods act(game) and reset(seed)"
-            )
-        player = load_player(player, game, seed)
     if isinstance(player, BatchPlayer):
         player.name = spec
     if isinstance(player, BuiltinPlayer) and epsilon:
         player.style["epsilon"] = epsilon
     elif epsilon:
-        if not isinstance(player, BatchPlayer):
-            player = ObjectPlayer(
-                player, name, functools.partial(factory, game=name, seed=0, **options)
-            )
-        player = EpsilonPlayer(player, BuiltinPlayer(spec, name, seed, RANDOM, 0.0), epsilon, seed)
+        inner = player if isinstance(player, BatchPlayer) else ObjectPlayer(player, name, make)
+        player = EpsilonPlayer(inner, BuiltinPlayer(spec, name, seed, RANDOM, 0.0), epsilon, seed)
     return _checked(player, game)
 
 
@@ -220,11 +203,11 @@ def canonical_spec(spec: str | os.PathLike[str]) -> str:
     # `Path` drops the "./" that tells a file from a name.
     if not isinstance(spec, str) and (is_shipped(target) or IMPORT_PATH.fullmatch(target)):
         return f"./{text}"
-    return text.replace(target, _ALIASES.get(target.lower(), target), 1)
+    return text.replace(target, ALIASES.get(target.lower(), target), 1)
 
 
 def is_shipped(target: str) -> bool:
-    return target.lower() in SHIPPED or target.lower() in _ALIASES
+    return target.lower() in SHIPPED or target.lower() in ALIASES
 
 
 def existing_path(target: str) -> Path | None:
@@ -251,95 +234,6 @@ def folder_of(spec: Spec) -> Path | None:
     return path if path and (path / MODEL_FILE).is_file() else None
 
 
-def _require_options(target: str, factory: Factory, options: dict[str, Any]) -> None:
-    for name in options.keys() & {"game", "seed"}:
-        raise UsageError(f"{name} is no option of the player {target}: the caller sets it")
-    try:
-        inspect.signature(factory).bind(game=None, seed=None, **options)
-    except TypeError as error:
-        raise UsageError(f"bad options for the player {target}: {error}") from None
-    except ValueError:
-        pass  # a compiled factory shows no signature
-
-
-# The factories. Each is called as `factory(game=..., seed=..., **options)`.
-
-
-def _factory(target: str) -> Factory:
-    if target.lower() in SHIPPED:
-        return SHIPPED[target.lower()]
-    if path := existing_path(target):
-        return _stored(path)
-    if not IMPORT_PATH.fullmatch(target):
-        raise UsageError(
-            f"unknown player {target!r}: use {', '.join([*SHIPPED, *_ALIASES])}, "
-            "an existing run folder or .zip, or module:attribute; options follow as ,key=value"
-        )
-    from quintaquark.baselines.agents.player import is_model
-
-    found = import_named(target, "player")
-    if is_model(found):
-        return functools.partial(_agent, found)
-    if not callable(found):
-        raise UsageError(f"{target} must be a factory, called as factory(game=..., seed=...)")
-    return found  # type: ignore[no-any-return]
-
-
-def _stored(path: Path) -> Factory:
-    from quintaquark.baselines.checkpoints import MODEL_FILE
-
-    if path.is_dir():
-        if not (path / MODEL_FILE).is_file():
-            raise UsageError(f"{path} is not a run folder or a checkpoint: it has no {MODEL_FILE}")
-        return functools.partial(_trained, path)
-    # Stable-Baselines3 adds no ".zip" to a name with a dot, so the content decides.
-    if not zipfile.is_zipfile(path):
-        raise UsageError(
-            f"{path} is damaged (not a whole zip file): save or copy the model again"
-            if path.suffix.lower() == ".zip"
-            else f"{path} is not a player: give a run folder or a Stable-Baselines3 .zip"
-        )
-    require_extra("train", "a Stable-Baselines3 player")
-    return functools.partial(_agent, path)
-
-
-def _agent(
-    agent: Any,
-    /,
-    game: str,
-    seed: int | None,
-    temperature: float = 0,
-    actions: str | None = None,
-    wrap: Any = None,
-    normalize: Any = None,
-    radius: int | None = None,
-) -> BatchPlayer:
-    """A live agent, or the Stable-Baselines3 model at a path."""
-    if isinstance(wrap, str):
-        if not IMPORT_PATH.fullmatch(wrap):
-            raise UsageError(f"wrap must name a function as module:function, not {wrap!r}")
-        wrap = import_named(wrap, "wrapper")
-    path = agent if isinstance(agent, Path) else None
-    if path:
-        from quintaquark.baselines.agents.sb3.agent import Sb3Agent
-        from quintaquark.baselines.agents.sb3.loading import load_model
-
-        agent, normalize = Sb3Agent(load_model(path)), beside_model(path, normalize)
-    player: BatchPlayer = as_player(
-        agent,
-        game,
-        actions=actions,
-        wrap=wrap,
-        normalize=normalize,
-        temperature=temperature,
-        radius=radius,
-    )
-    player.reset(seed)
-    if path:  # older stored results have this as a zip's `weights_hash`
-        player.file_hash = hashlib.sha256(path.read_bytes()).hexdigest()
-    return player
-
-
 def beside_model(model: Path, file: Any) -> Any:
     """The file of `normalize=` is looked for in the current folder, and then beside the model."""
     if is_text(file) and not expanded(file).exists() and (model.parent / file).exists():
@@ -347,88 +241,154 @@ def beside_model(model: Path, file: Any) -> Any:
     return file
 
 
-def _load(folder: Path, game: str, plies: int | None) -> "Checkpoint":
-    """A checkpoint, whose player looks so many plies ahead if they are given."""
-    from quintaquark.baselines.checkpoints import MOST_PLIES, load_checkpoint
-
-    checkpoint = load_checkpoint(folder, game)
-    if plies is None:
-        return checkpoint
-    if checkpoint.model_config.network != "risks":
-        raise UsageError("plies is for Quark's risks networks: leave it out")
-    update = {"plies": whole_number("plies", plies, 0, MOST_PLIES) or None}
-    return checkpoint._replace(model_config=checkpoint.model_config.model_copy(update=update))
-
-
-def _trained(
-    folder: Path,
-    /,
-    game: str,
-    seed: int | None,
-    temperature: float = 0,
-    nodes: int = 0,
-    plies: int | None = None,
-) -> BatchPlayer:
-    checkpoint = _load(folder, game, plies)
-    kind = checkpoint.model_config.kind
-    if nodes and (not kind or not kind.searches or temperature):
-        raise UsageError("nodes is for our own Quinta networks, and does not go with temperature")
-    if kind and not kind.has_policy and temperature:
-        raise UsageError(f"{folder} rates positions and has no policy: leave temperature out")
-    if nodes or (kind and not kind.has_policy):
-        return _without_torch(str(folder), checkpoint, seed, nodes)
-    require_extra("train", "a trained player")
-    from quintaquark.baselines.agents.modules import NetworkPlayer
-    from quintaquark.baselines.networks import load_network
-
-    network = load_network(checkpoint)
-    player = NetworkPlayer(str(folder), checkpoint.model_config, network, seed, temperature)
-    player.weights_hash = checkpoint.sha256
-    return player
-
-
-def _champion(
-    version: str, /, game: str, seed: int | None, nodes: int | None = None, plies: int | None = None
-) -> BatchPlayer:
-    from quintaquark.baselines.checkpoints import KINDS, WEIGHTS_FOLDER
-
-    name = f"champion-{version}"
-    checkpoint = _load(WEIGHTS_FOLDER / name / game, game, plies)
-    searches = KINDS[checkpoint.model_config.network].searches
-    if nodes is None:
-        return _without_torch(
-            name, checkpoint, seed, **_CHAMPION_SEARCH[version] if searches else {}
-        )
-    if not searches and whole_number("nodes", nodes, 0):
-        raise UsageError(f"{game.title()}'s champion has no tree: leave nodes out, or set it to 0")
-    return _without_torch(name, checkpoint, seed, nodes)
-
-
 def checkpoint_of(name: str, game: str) -> "Checkpoint":
     """The network of a champion or of a run folder."""
     from quintaquark.baselines.checkpoints import MODEL_FILE, WEIGHTS_FOLDER, load_checkpoint
 
-    shipped = WEIGHTS_FOLDER / _ALIASES.get(name.lower(), name.lower()) / game
+    shipped = WEIGHTS_FOLDER / ALIASES.get(name.lower(), name.lower()) / game
     folder = shipped if is_shipped(name) else expanded(name)
     if not os.path.isfile(folder / MODEL_FILE):  # noqa: PTH113 - Path.is_file raises on odd names
         raise UsageError(f"{name!r} has no network: give a champion or a run folder")
     return load_checkpoint(folder, game)
 
 
-def _without_torch(
-    name: str, checkpoint: "Checkpoint", seed: int | None, nodes: int = 0, **search: float
-) -> BatchPlayer:
-    from quintaquark.baselines.checkpoints import KINDS, resolve
-
-    factory = resolve(str(KINDS[checkpoint.model_config.network].player))
+def _require_options(target: str, factory: Factory, options: dict[str, Any]) -> None:
+    for name in options.keys() & {"game", "seed"}:
+        raise UsageError(f"{name} is no option of the player {target}: the caller sets it")
     try:
-        player: BatchPlayer = factory(name, checkpoint, seed, nodes, **search)
-    except UsageError:
-        raise
-    except (KeyError, ValueError):
-        raise checkpoint.misfit() from None
-    player.weights_hash = checkpoint.sha256
+        inspect.signature(factory).bind(game=None, seed=None, **options)
+    except TypeError as error:
+        known = [
+            name for name in inspect.signature(factory).parameters if name not in ("game", "seed")
+        ]
+        takes = ", ".join([*known, "epsilon"])
+        raise UsageError(
+            f"bad options for the player {target}: {error}; it takes {takes}"
+        ) from None
+    except ValueError:
+        pass  # a compiled factory shows no signature
+
+
+# The factories. Each is called as `factory(game=..., seed=..., **options)`.
+
+
+def _factory(target: str, spec: str) -> Factory:
+    if target.lower() in SHIPPED:
+        return SHIPPED[target.lower()]
+    if path := existing_path(target):
+        return _stored(path, spec)
+    if not IMPORT_PATH.fullmatch(target):
+        raise UsageError(
+            f"unknown player {target!r}: use {', '.join([*SHIPPED, *ALIASES])}, "
+            "an existing run folder or .zip, or module:attribute; options follow as ,key=value"
+        )
+    from quintaquark.baselines.agents import is_model
+
+    found = import_named(target, "player")
+    if is_model(found) or (inspect.isfunction(found) and _is_agent_function(found)):
+        return functools.partial(_agent, found, spec)
+    if not callable(found):
+        raise UsageError(f"{target} must be a factory, called as factory(game=..., seed=...)")
+    return functools.partial(_imported, found, spec)
+
+
+def _is_agent_function(function: Factory) -> bool:
+    """Whether it is `agent(observations, masks)`, and not `factory(game, seed)`."""
+    code = inspect.getfullargspec(function)
+    return len(code.args) >= 2 and not {"game", "seed"} & {*code.args} and not code.varkw
+
+
+def _imported(factory: Factory, spec: str, /, game: str, seed: int | None, **options: Any) -> Any:
+    """A user's factory. If it gives an agent, the options that it lacks are `as_player`'s."""
+    from quintaquark.baselines.agents import is_model
+
+    target, passed_on = split_spec(spec)[0], {}
+    for name in options.keys() & _AGENT_OPTIONS:
+        try:
+            inspect.signature(factory).bind_partial(**{name: None})
+        except (TypeError, ValueError):
+            passed_on[name] = options.pop(name)
+    _require_options(target, factory, options)
+    made = factory(game=game, seed=seed, **options)
+    if _is_player(made):
+        _require_options(target, factory, options | passed_on)
+        return made
+    if not is_model(made) and not inspect.isfunction(made):
+        raise UsageError(
+            f"{spec!r} gives no player: one needs the methods act(game) and reset(seed)"
+        )
+    return _agent(made, spec, game, seed, **passed_on)
+
+
+def _stored(path: Path, spec: str) -> Factory:
+    from quintaquark.baselines.checkpoints import MODEL_FILE
+    from quintaquark.baselines.trained import run_player
+
+    if path.is_dir():
+        if not (path / MODEL_FILE).is_file():
+            raise UsageError(f"{path} is not a run folder or a checkpoint: it has no {MODEL_FILE}")
+        return functools.partial(run_player, path)
+    # Stable-Baselines3 adds no ".zip" to a name with a dot, so the content decides.
+    members = zip_members(path)
+    if "data" in members:
+        return functools.partial(_agent, path, spec)
+    if "constants.pkl" in members:
+        require_extra("train", "a TorchScript player")
+        import torch
+
+        with refusing(f"cannot load {path} as TorchScript"):
+            return functools.partial(_agent, torch.jit.load(path, "cpu"), spec)
+    if "data.pkl" in members or path.suffix.lower() in (".pt", ".pth", ".safetensors"):
+        raise UsageError(
+            f"{path} is a torch file, which does not say how to build its network: load it into "
+            "your module and pass that, or name a function that does so as module:function"
+        )
+    if path.suffix.lower() == ".zip" and not members:
+        raise UsageError(f"{path} is damaged (not a whole zip file): save or copy the model again")
+    raise UsageError(f"{path} is not a player: give a run folder or a Stable-Baselines3 .zip")
+
+
+def zip_members(path: Path) -> set[str]:
+    """The names of the files in a zip, without their folders. Any other file has none."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {name.rpartition("/")[2] for name in archive.namelist()}
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        return set()
+
+
+def _agent(
+    agent: Any,
+    spec: str | None,
+    /,
+    game: str | Game,
+    seed: int | None,
+    actions: str | None = None,
+    wrap: Any = None,
+    normalize: Any = None,
+    temperature: float = 0,
+    radius: int | None = None,
+) -> BatchPlayer:
+    """A live agent, or the Stable-Baselines3 model at a path."""
+    from quintaquark.baselines.agents import agent_player
+
+    if isinstance(wrap, str):
+        if not IMPORT_PATH.fullmatch(wrap):
+            raise UsageError(f"wrap must name a function as module:function, not {wrap!r}")
+        wrap = import_named(wrap, "wrapper")
+    if isinstance(agent, Path):
+        normalize = beside_model(agent, normalize)
+    player = agent_player(agent, game, spec, actions, wrap, normalize, temperature, radius)
+    player.reset(seed)
     return player
+
+
+def _champion(
+    name: str, /, game: str, seed: int | None, nodes: int | None = None, plies: int | None = None
+) -> BatchPlayer:
+    from quintaquark.baselines.trained import champion
+
+    return champion(name, game, seed, nodes, plies)
 
 
 def _random(game: str, seed: int | None) -> BatchPlayer:
@@ -441,15 +401,17 @@ def _classic(skill: str, /, game: str, seed: int | None, tie_break: str = "first
     return player
 
 
+def _rung(game: str, seed: int | None, level: int | None = None) -> Any:
+    return ladder.rung(game, seed, level, load_player)
+
+
 SHIPPED: dict[str, Factory] = {
     "random": _random,
     "novice": functools.partial(_classic, "novice"),
     "advanced": functools.partial(_classic, "advanced"),
     "search-v0": search_player,
-    **{
-        f"champion-{version}": functools.partial(_champion, version) for version in _CHAMPION_SEARCH
-    },
-    ladder.NAME: ladder.rung,
+    **{f"champion-v{n}": functools.partial(_champion, f"champion-v{n}") for n in range(3)},
+    ladder.NAME: _rung,
 }
 #: Names that mean the newest version of a player.
-_ALIASES = {"search": "search-v0", "champion": "champion-v2", "ladder": ladder.NAME}
+ALIASES = {"search": "search-v0", "champion": "champion-v2", "ladder": ladder.NAME}

@@ -3,6 +3,7 @@
 Users' saved models name these classes, so they must not move.
 """
 
+import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -18,7 +19,7 @@ from torch import Tensor, nn
 
 from quintaquark.baselines import spaces as env_spaces
 from quintaquark.baselines.layers_torch import Network
-from quintaquark.baselines.networks import OwnNetwork
+from quintaquark.baselines.networks import OwnNetwork, stated_encoding
 from quintaquark.baselines.quark.networks.torch_modules import GridNetwork, PieceNetwork
 from quintaquark.baselines.quinta.networks.torch_modules import GraphNetwork, LineNetwork
 from quintaquark.common.errors import UsageError
@@ -53,7 +54,11 @@ class FactoredDistribution(MaskableDistribution):
 
     @property
     def distribution(self) -> Any:
-        return torch.distributions.Categorical(logits=self.logits, validate_args=False)
+        """As one torch distribution. TRPO's divergence is then the sum over the factors."""
+        choices = torch.distributions.Categorical(
+            logits=self.logits.squeeze(1), validate_args=False
+        )
+        return choices if self.logits.shape[1] == 1 else torch.distributions.Independent(choices, 1)
 
     @distribution.setter
     def distribution(self, _: Any) -> None:
@@ -137,6 +142,18 @@ def _same_actions(space: spaces.Space[Any], encoding: Encoding) -> bool:
     return space.shape == encoding.action_shape and bool(np.all(choices == encoding.choices))
 
 
+def _piece_actions(reader: object, stated: str | None, given: str | None) -> str:
+    """How the `pieces` network orders a piece's logits: as the environment's actions do."""
+    # Older saved spaces state no encoding, and their networks were built for "rotate".
+    own = "rotate" if stated in (None, "rotate") else "face"
+    if stated in ("rotate", "face") and given not in (None, own):
+        raise UsageError(
+            f"{type(reader).__name__} is given actions={given!r}, but the environment has "
+            f"{stated!r}: leave it out of policy_kwargs"
+        )
+    return given or own
+
+
 class NetworkPolicy(MaskableActorCriticPolicy):
     """A policy for MaskablePPO or PPO whose network gives logits and values in one pass."""
 
@@ -155,30 +172,51 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         use_sde: bool = False,
         weight_decay: float = 0.0,
         optimizer_class: type[torch.optim.Optimizer] = torch.optim.AdamW,
+        optimizer_kwargs: dict[str, Any] | None = None,
         **network_options: Any,
     ) -> None:
         # The parent's constructor would build an MLP that is never used.
-        BasePolicy.__init__(self, observation_space, action_space)
-        self._network_options = network_options
+        BasePolicy.__init__(
+            self,
+            observation_space,
+            action_space,
+            optimizer_class=optimizer_class,
+            optimizer_kwargs=optimizer_kwargs,
+        )
+        if use_sde:
+            raise UsageError(f"{type(self).__name__} has discrete actions: leave use_sde out")
+        if weight_decay and self.optimizer_kwargs.get("weight_decay"):
+            raise UsageError(f"{type(self).__name__} is given weight_decay twice: keep one")
+        self._network_options, self._weight_decay = network_options, weight_decay
         self.network, self.critic = self._build_networks(**network_options)
-        self.optimizer_class = optimizer_class
-        options: dict[str, Any] = {"lr": lr_schedule(1), "weight_decay": weight_decay}
+        options: dict[str, Any] = {"lr": lr_schedule(1), "weight_decay": 0.0}
         if optimizer_class is torch.optim.AdamW:
             # The fused kernel trusts the layout of each weight, which a user's module may change.
-            options |= {"eps": 1e-5, "fused": not isinstance(self.network, OwnNetwork)}
+            fusable = not isinstance(self.network, OwnNetwork)
+            options |= {"eps": 1e-5, "fused": fusable and "foreach" not in self.optimizer_kwargs}
+        options |= self.optimizer_kwargs | ({"weight_decay": weight_decay} if weight_decay else {})
         self.optimizer = optimizer_class(self.parameters(), **options)
 
     def _build_networks(self, **options: Any) -> tuple[Network, nn.Module | None]:
         _require_readable(self, self._env_id, self.observation_space, self.action_space)
-        return type(self)._network_class(**options), None
+        network_class = type(self)._network_class
+        known = inspect.signature(network_class).parameters
+        if unknown := options.keys() - known.keys():
+            raise UsageError(
+                f"{type(self).__name__} builds its own network, and takes no "
+                f"{', '.join(sorted(unknown))}: its policy_kwargs are {', '.join(known)}, "
+                "optimizer_class, optimizer_kwargs and weight_decay"
+            )
+        return network_class(**options), None
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return {
             "observation_space": self.observation_space,
             "action_space": self.action_space,
             "lr_schedule": self._dummy_schedule,
-            "weight_decay": self.optimizer.defaults["weight_decay"],
+            "weight_decay": self._weight_decay,
             "optimizer_class": self.optimizer_class,
+            "optimizer_kwargs": self.optimizer_kwargs,
             **self._network_options,
         }
 
@@ -210,7 +248,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
 
 
 class QuintaPolicy(NetworkPolicy):
-    """The `lines` network, as a policy for MaskablePPO or PPO on `Quinta-v0` of any size.
+    """The `lines` network, as a policy for MaskablePPO or PPO on `Quinta-v1` of any size.
 
     It reads the environment's own observations, and refuses stacked or normalised ones.
 
@@ -218,14 +256,15 @@ class QuintaPolicy(NetworkPolicy):
         observation_space: Given by the algorithm, like `action_space`, `lr_schedule` and `use_sde`.
         weight_decay: The optimiser's, from `policy_kwargs`.
         optimizer_class: Likewise, such as `Soap`. The default is AdamW.
+        optimizer_kwargs: Likewise.
         **network_options: From `policy_kwargs`: `width`, 32 by default.
     """
 
-    _network_class, _env_id = LineNetwork, "Quinta-v0"
+    _network_class, _env_id = LineNetwork, "Quinta-v1"
 
 
 class QuintaGraphPolicy(NetworkPolicy):
-    """The `graph` network, as a policy for MaskablePPO or PPO on `Quinta-v0` of any size.
+    """The `graph` network, as a policy for MaskablePPO or PPO on `Quinta-v1` of any size.
 
     It reads the environment's own observations, and refuses stacked or normalised ones.
 
@@ -233,14 +272,15 @@ class QuintaGraphPolicy(NetworkPolicy):
         observation_space: Given by the algorithm, like `action_space`, `lr_schedule` and `use_sde`.
         weight_decay: The optimiser's, from `policy_kwargs`.
         optimizer_class: Likewise, such as `Soap`. The default is AdamW.
+        optimizer_kwargs: Likewise.
         **network_options: From `policy_kwargs`: `width` and `depth`, by default 32 and 3.
     """
 
-    _network_class, _env_id = GraphNetwork, "Quinta-v0"
+    _network_class, _env_id = GraphNetwork, "Quinta-v1"
 
 
 class QuarkPolicy(NetworkPolicy):
-    """The `pieces` network, as a policy for MaskablePPO or PPO on `Quark-v0`.
+    """The `pieces` network, as a policy for MaskablePPO or PPO on `Quark-v1`.
 
     It reads the environment's own observations, and refuses stacked or normalised ones.
 
@@ -248,24 +288,20 @@ class QuarkPolicy(NetworkPolicy):
         observation_space: Given by the algorithm, like `action_space`, `lr_schedule` and `use_sde`.
         weight_decay: The optimiser's, from `policy_kwargs`.
         optimizer_class: Likewise, such as `Soap`. The default is AdamW.
+        optimizer_kwargs: Likewise.
         **network_options: From `policy_kwargs`: `width`, 32 by default, and `actions`, by default
             the environment's.
     """
 
-    _network_class, _env_id = PieceNetwork, "Quark-v0"
+    _network_class, _env_id = PieceNetwork, "Quark-v1"
 
     def _build_networks(self, **options: Any) -> tuple[Network, nn.Module | None]:
-        encoding = getattr(self.action_space, "encoding", None)  # older saved spaces have none
-        if encoding in ("rotate", "face") and options.setdefault("actions", encoding) != encoding:
-            raise UsageError(
-                f"policy_kwargs has actions={options['actions']!r}, but the environment has "
-                f"{encoding!r}: leave it out of policy_kwargs"
-            )
+        options["actions"] = _piece_actions(self, stated_encoding(self), options.get("actions"))
         return super()._build_networks(**options)
 
 
 class QuarkGridPolicy(NetworkPolicy):
-    """The `grid` network, as a policy for MaskablePPO or PPO on `QuarkGrid-v0`.
+    """The `grid` network, as a policy for MaskablePPO or PPO on `QuarkGrid-v1`.
 
     It reads the environment's own observations, and refuses stacked or normalised ones.
 
@@ -273,10 +309,11 @@ class QuarkGridPolicy(NetworkPolicy):
         observation_space: Given by the algorithm, like `action_space`, `lr_schedule` and `use_sde`.
         weight_decay: The optimiser's, from `policy_kwargs`.
         optimizer_class: Likewise, such as `Soap`. The default is AdamW.
+        optimizer_kwargs: Likewise.
         **network_options: From `policy_kwargs`: `width`, 32 by default.
     """
 
-    _network_class, _env_id = GridNetwork, "QuarkGrid-v0"
+    _network_class, _env_id = GridNetwork, "QuarkGrid-v1"
 
 
 class OwnNetworkPolicy(NetworkPolicy):
@@ -319,7 +356,7 @@ class _NetworkFeatures(BaseFeaturesExtractor):
 
 
 class QuintaFeatures(_NetworkFeatures):
-    """The `lines` network, as the `features_extractor_class` of a stock policy on `Quinta-v0`.
+    """The `lines` network, as the `features_extractor_class` of a stock policy on `Quinta-v1`.
 
     Args:
         observation_space: The environment's own, which the policy passes.
@@ -327,7 +364,7 @@ class QuintaFeatures(_NetworkFeatures):
     """
 
     def __init__(self, observation_space: spaces.Box, width: int = 32) -> None:
-        _require_readable(self, "Quinta-v0", observation_space)
+        _require_readable(self, "Quinta-v1", observation_space)
         super().__init__(observation_space, LineNetwork(width), observation_space.shape[-1] ** 2)
 
 
@@ -337,11 +374,13 @@ class QuarkFeatures(_NetworkFeatures):
     Args:
         observation_space: The environment's own, which the policy passes.
         width: The network's, from `features_extractor_kwargs`.
-        actions: The environment's, "rotate" or "face", likewise.
+        actions: "face" or "rotate", likewise. By default it is the environment's.
     """
 
     def __init__(
-        self, observation_space: spaces.Dict, width: int = 32, actions: str = "rotate"
+        self, observation_space: spaces.Dict, width: int = 32, actions: str | None = None
     ) -> None:
-        _require_readable(self, "Quark-v0", observation_space)
+        _require_readable(self, "Quark-v1", observation_space)
+        stated = getattr(observation_space["pieces"], "encoding", None)
+        actions = _piece_actions(self, stated, actions)
         super().__init__(observation_space, PieceNetwork(width, actions), SLOTS * FACINGS)

@@ -1,1 +1,140 @@
-"""Users' agents as players: functions, torch modules and Stable-Baselines3 models."""
+"""Users' agents as players: functions, torch modules and anything with SB3's `predict`.
+
+torch and Stable-Baselines3 are optional, so each is imported only for an agent that needs it.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from quintaquark.baselines.agents.player import Agent, AgentPlayer, Episode, Evaluation, Options
+from quintaquark.baselines.logits import certain
+from quintaquark.baselines.quark.parallel import batched
+from quintaquark.baselines.spaces import AGENT_GAMES
+from quintaquark.common.errors import UsageError, one_of, require_extra
+from quintaquark.games import Game
+from quintaquark.games.encoding import Encoding, Observation
+from quintaquark.games.quark.encoding import TEAM_RADII, team_encoding
+from quintaquark.games.rules import Int8s
+
+
+class FunctionAgent(Agent):
+    has_logits = has_policy = shareable = False
+
+    def __init__(self, function: Callable[[Observation, Any], Any]) -> None:
+        self.function = function
+        self.name = getattr(function, "__name__", type(function).__name__)
+
+    def evaluate(
+        self,
+        observation: Observation,
+        masks: Int8s,
+        encoding: Encoding,
+        episodes: Sequence[Episode],
+        full: bool,
+    ) -> Evaluation:
+        # Not masked: an illegal action loses the game, as it does in the environment.
+        actions = encoding.rows(self.function(observation, masks != 0), len(masks))
+        return certain(actions, encoding.choices), None
+
+
+def agent_player(
+    source: Any,
+    game: str | Game,
+    spec: str | None,
+    actions: str | None,
+    wrap: Any,
+    normalize: Any,
+    temperature: float,
+    radius: int | None,
+) -> AgentPlayer:
+    """`as_player` for a live agent, or for the path of a Stable-Baselines3 `.zip`."""
+    name = game.name if isinstance(game, Game) else game
+    one_of("the game", name, AGENT_GAMES)
+    agent, shared = _agent(source, name), actions == "parallel" and name == "quark"
+    if shared and wrap is not None:
+        raise UsageError('wrap is for single environments, not for actions="parallel": drop it')
+    if wrap is not None and (not callable(wrap) or isinstance(wrap, gymnasium.Env)):
+        raise UsageError("wrap must be a function, as in wrap=lambda env: FlattenObservation(env)")
+    encodings = _encodings(agent, name, "team" if shared else actions, radius)
+    if shared and isinstance(agent, FunctionAgent):
+        agent, shared = FunctionAgent(batched(source)), False
+    if normalize is not None and normalize is not False:
+        require_extra("train", "normalize")
+        from quintaquark.baselines.agents.sb3.vec_normalize import statistics_of
+
+        normalize = statistics_of(normalize) or False
+    options = Options(name, encodings, shared, wrap, normalize, spec)
+    player = AgentPlayer(agent, game, options, temperature)
+    if isinstance(own_name := getattr(source, "name", None), str):
+        player.name = own_name
+    elif digest := player.weights_hash:
+        player.name += f"-{digest[:6]}"  # so that two of one class can meet in a tournament
+    return player
+
+
+def _encodings(agent: Agent, game: str, actions: str | None, radius: int | None) -> tuple[str, ...]:
+    """The action encodings that an agent may have, given what it and the user state."""
+    known, stated = AGENT_GAMES[game].encodings, agent.encoding
+    if actions is not None:
+        one_of("actions", actions, known)
+    if radius is not None:
+        if "team" not in known or actions not in (None, "team"):
+            raise UsageError("only an agent of QuarkTeam-v1 has a radius: leave it out")
+        actions = team_encoding(radius)
+    elif actions in (None, "team") and stated in TEAM_RADII and "team" in known:
+        return (str(stated),)
+    if actions is None:
+        stated = stated or agent.default_encoding
+        return (str(stated),) if stated in known else known
+    if stated not in (None, actions):
+        raise UsageError(
+            f"{agent.name} was trained with actions={stated}, not {actions}: "
+            f"leave {'actions' if radius is None else 'radius'} out"
+        )
+    return (actions,)
+
+
+def is_model(candidate: object) -> bool:
+    """Whether it is a torch module, or has Stable-Baselines3's `predict`."""
+    return _is_module(candidate) or _predicts(candidate)
+
+
+def _is_module(candidate: object) -> bool:
+    """`isinstance` without an import: if there is a module, torch has been imported."""
+    return isinstance(candidate, getattr(sys.modules.get("torch.nn"), "Module", ()))
+
+
+def _predicts(candidate: Any) -> bool:
+    predict = getattr(candidate, "predict", None)
+    if isinstance(candidate, type) or not callable(predict):
+        return False
+    if not callable(candidate):
+        return True
+    # A module or a function may have a `predict` of another kind, and is then called as it is.
+    return inspect.ismethod(predict) and (
+        hasattr(candidate, "obs_to_tensor")
+        or "episode_start" in inspect.signature(predict).parameters
+    )
+
+
+def _agent(source: Any, game: str) -> Agent:
+    if isinstance(source, Path) or _predicts(source):
+        require_extra("train", "a Stable-Baselines3 player")
+        from quintaquark.baselines.agents.sb3.agent import Sb3Agent
+
+        return Sb3Agent.of(source, game)
+    if _is_module(source):
+        from quintaquark.baselines.agents.modules import ModuleAgent
+
+        return ModuleAgent(source)
+    if not callable(source) or isinstance(source, type):
+        raise UsageError(
+            f"{source!r:.80} gives no player: one needs the methods act(game) and reset(seed), "
+            "or is a torch module, a Stable-Baselines3 model or a function(observations, masks)"
+        )
+    return FunctionAgent(source)

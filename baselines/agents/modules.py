@@ -1,104 +1,118 @@
-"""torch modules as players, live or from a run folder."""
+"""A torch module as an agent, whether it is live or comes from a run folder."""
 
-import contextlib
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from torch import Tensor, nn
+import numpy as np
+from torch import nn
 
-from quintaquark.baselines import spaces
-from quintaquark.baselines.agents.player import Agent, Episode
-from quintaquark.baselines.checkpoints import (
-    ModelConfig,
-    Tensors,
+from quintaquark.baselines.agents.player import (
+    Agent,
+    AgentPlayer,
+    Episode,
+    Evaluation,
+    Options,
+    View,
 )
+from quintaquark.baselines.agents.wrappers import Statistics
+from quintaquark.baselines.checkpoints import ModelConfig
 from quintaquark.baselines.layers_torch import Network
+from quintaquark.baselines.logits import TIE_BREAKING, masked
 from quintaquark.baselines.networks import (
+    OwnNetwork,
     as_floats,
-    as_tensors,
     call_module,
     evaluating,
-    raw_weights,
+    hash_module,
+    network_encoding,
+    stated_encoding,
     whole_values,
     with_weights,
 )
-from quintaquark.baselines.policy_player import PolicyPlayer, Ratings, masked
-from quintaquark.games import Batch, Game, UsageError
+from quintaquark.games import Game, UsageError
 from quintaquark.games.encoding import Encoding, Observation
 from quintaquark.games.rules import Int8s
 
 
 class ModuleAgent(Agent):
     def __init__(self, module: nn.Module) -> None:
-        self.module, self.name = module, type(module).__name__
-        self.encoding = getattr(getattr(module, "action_space", None), "encoding", None)
-        if type(module).forward is nn.Module.forward and "forward" not in vars(module):
+        # A compiled module would be compiled again for each size of batch in a match.
+        self.module = module = getattr(module, "_orig_mod", module)
+        self.name = getattr(module, "original_name", type(module).__name__)  # TorchScript's
+        self.encoding = stated_encoding(module)
+        self.default_encoding = network_encoding(module)
+        if getattr(getattr(module, "forward", None), "__func__", module) is nn.Module.forward:
             raise UsageError(
                 f"{self.name} has no forward: add one that returns logits or (logits, values), "
                 "or pass the layers that give the logits, as in "
                 "nn.Sequential(agent.network, agent.actor)"
             )
 
-    def weights(self) -> Tensors:
-        return raw_weights(self.module)
+    def weights_hash(self, statistics: Statistics | None) -> str | None:
+        return hash_module(self.module, statistics.tensors() if statistics else {})
 
-    def rate(
+    def evaluate(
         self,
         observation: Observation,
         masks: Int8s,
         encoding: Encoding,
         episodes: Sequence[Episode],
-    ) -> Ratings:
+        full: bool,
+    ) -> Evaluation:
         with evaluating(self.module):
             logits, values = call_module(self.module, observation, len(masks), encoding)
-        return ratings(logits, whole_values(values), masks, encoding)
+        legal = masked(as_floats(logits), masks, encoding.choices)
+        return legal, None if values is None else as_floats(whole_values(values))
 
 
-def ratings(logits: Tensor, values: Tensor | None, masks: Int8s, encoding: Encoding) -> Ratings:
-    chosen = masked(as_floats(logits), masks, encoding.choices)
-    return chosen, None if values is None else as_floats(values)
+class TrainedAgent(ModuleAgent):
+    """A module whose `model.json` states all that is otherwise found by trying."""
+
+    #: That of the stored weights, which never change.
+    stored_hash: str | None = None
+
+    def __init__(self, name: str, config: ModelConfig, network: Network) -> None:
+        super().__init__(network.module if isinstance(network, OwnNetwork) else network)
+        self.name, self.config, self.trained_on = name, config, config.start()
+        self.value_scale = "outcome" if config.values else "return"
+        self.least_temperature = TIE_BREAKING if config.kind else 0.0
+
+    def weights_hash(self, statistics: Statistics | None) -> str | None:
+        return self.stored_hash or super().weights_hash(statistics)
+
+    def evaluate(
+        self,
+        observation: Observation,
+        masks: Int8s,
+        encoding: Encoding,
+        episodes: Sequence[Episode],
+        full: bool,
+    ) -> Evaluation:
+        logits, values = super().evaluate(observation, masks, encoding, episodes, full)
+        squashed = values is not None and self.config.values == "before_tanh"
+        return logits, np.tanh(values) if squashed else values  # type: ignore[arg-type]
+
+    def views(self, game: Game, options: Options) -> Iterator[View]:
+        config = self.config
+        yield View(self, config.encoding, bool(config.mask), max_turns=config.max_turns)
+
+    def resized(self, view: View, game: Game) -> View:
+        if self.config.kind:
+            return view
+        config = self.config.model_copy(update={"size": len(game.board)})
+        network = with_weights(config, self.module.state_dict())
+        return replace(view, agent=TrainedAgent(self.name, config, network))
 
 
-class NetworkPlayer(PolicyPlayer):
-    """A network that `model_config` describes. It plays on any board that its weights fit."""
+class NetworkPlayer(AgentPlayer):
+    """The player of a network that `config` describes. Its weights may change between moves."""
+
+    agent: TrainedAgent
 
     def __init__(
-        self,
-        name: str,
-        model_config: ModelConfig,
-        network: Network,
-        seed: int | None,
-        temperature: float,
+        self, name: str, config: ModelConfig, network: Network, seed: int | None, temperature: float
     ) -> None:
-        super().__init__(name, model_config.game, seed, model_config.encoding, temperature)
-        self.network, self._config = network, model_config
-        self._resized: dict[int, Network] = {}
-        if model_config.kind is None:
-            self.least_temperature = 0.0
-
-    def check(self, game: Game) -> None:
-        super().check(game)
-        config, size = self._config, len(game.board)
-        if config.kind is not None or size == config.size or size in self._resized:
-            return
-        network = None
-        with contextlib.suppress(UsageError):
-            resized = config.model_copy(update={"size": size})
-            network = with_weights(resized, self.network.state_dict())
-        if network is None:
-            raise other_size(self.name, config.size, size)
-        self._resized[size] = network
-
-    def _rate(self, games: Batch, episodes: Sequence[Any]) -> Ratings:
-        network = self._resized.get(len(games[0].board), self.network)
-        observation, masks = spaces.observe(games, bool(self._config.mask))
-        with evaluating(network):
-            logits, values, _ = network(as_tensors(observation, network.device))
-        return ratings(logits, values, masks, games.encoding)
-
-
-def other_size(name: str, trained: int, size: int) -> UsageError:
-    return UsageError(
-        f"the player {name} was trained on size {trained}, not {size}, "
-        f"and its weights fit no other: play with size={trained}"
-    )
+        agent, options = TrainedAgent(name, config, network), Options(config.game, ())
+        super().__init__(agent, config.game, options, temperature)
+        self.network = network
+        self.reset(seed)

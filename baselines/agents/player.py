@@ -1,254 +1,329 @@
-"""`as_player`: from an agent in its environment's terms to a player."""
+"""The player of any agent: it shows the agent what its environment would, and plays its actions."""
 
-import sys
+import functools
+import itertools
+import logging
+import math
+import shlex
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import gymnasium
 import numpy as np
 
 from quintaquark.baselines import spaces
 from quintaquark.baselines.agents.wrappers import StandInEnv, Statistics, Wrap, WrappedGame
-from quintaquark.baselines.checkpoints import Tensors, hash_tensors
-from quintaquark.baselines.faults import FAULTS, describe, is_machine_fault
-from quintaquark.baselines.player import Memory
-from quintaquark.baselines.policy_player import NanLogitsError, PolicyPlayer, Ratings
-from quintaquark.baselines.quark.parallel import batched
-from quintaquark.baselines.spaces import map_arrays
-from quintaquark.common.errors import UsageError, one_of, require_extra
+from quintaquark.baselines.faults import FAULTS, NanLogitsError, describe, is_machine_fault
+from quintaquark.baselines.logits import Floats, policy_of, sample
+from quintaquark.baselines.player import BatchPlayer, Decision, Memory, ValueScale
+from quintaquark.baselines.quark.parallel import living_pieces, piece_encoding
+from quintaquark.baselines.spaces import AGENT_GAMES, CLOCK, map_arrays
+from quintaquark.common.errors import UsageError
+from quintaquark.common.rng import counter_hashes
 from quintaquark.games import Batch, Game
 from quintaquark.games.encoding import Encoding, Observation
-from quintaquark.games.quark.encoding import TEAM_RADII, team_encoding
-from quintaquark.games.rules import PARTIAL, Int8s, Int64s
+from quintaquark.games.quark import encoding as quark
+from quintaquark.games.rules import FORBIDDEN, PARTIAL, Int8s, Int64s
 
-_MODULE = "torch.nn:Module"
-_ALGORITHM = "stable_baselines3.common.base_class:BaseAlgorithm"
-_POLICY = "stable_baselines3.common.policies:BasePolicy"
+logger = logging.getLogger("quintaquark")
+#: An agent makes so many moves before it is accepted.
+_TRIAL_PLIES = 4
+#: Logits shaped (games, factors, choices), masked unless the agent insists; and any values.
+Evaluation = tuple[Floats, Floats | None]
 
 
+@dataclass(frozen=True)
+class Options:
+    """What the user said about an agent's environment. See `as_player`."""
+
+    game: str
+    #: The action encodings that it may have: one, if the user or the agent named it.
+    encodings: tuple[str, ...]
+    #: Whether it was said to be one piece's, which the team shares.
+    shared: bool = False
+    wrap: Wrap | None = None
+    #: False says that there are none, and None says nothing.
+    statistics: Statistics | Literal[False] | None = None
+    #: The text that named the agent, if any did.
+    spec: str | None = None
+
+    def line(self, option: str, value: object) -> str:
+        """How the user would give one more option, for a refusal to show."""
+        if option == "wrap":
+            agent = repr(self.spec) if self.spec else "agent"
+            return f"as_player({agent}, {self.game!r}, wrap=lambda env: {value})"
+        if self.spec:
+            return shlex.quote(f"{self.spec},{option}={value}")
+        return f"as_player(agent, {self.game!r}, {option}={value!r})"
+
+
+@dataclass
 class Episode:
     """What an agent with a memory has seen of one game, from one side."""
 
-    def __init__(self, wrapped: WrappedGame | None) -> None:
-        self.wrapped = wrapped
-        #: A recurrent network's.
-        self.state: Any = None
-        #: The last action taken, and the position at the start of that move.
-        self.action: Int64s | None = None
-        self.position: Game | None = None
+    wrapped: WrappedGame | None = None
+    #: A recurrent network's. One that a team shares has an episode for each slot instead.
+    state: Any = None
+    critic_state: Any = None
+    pieces: dict[int, "Episode"] = field(default_factory=dict)
+    #: The last action taken, and the position at the start of that move.
+    action: Int64s | None = None
+    position: Game | None = None
+
+
+class Agent(ABC):
+    """A kind of agent, which is asked about a batch of its environment's observations."""
+
+    name: str
+    #: The action encoding and the game that it was trained on, if it says so.
+    encoding: str | None = None
+    trained_on: Game | None = None
+    #: The encoding that one of our networks inside it was built for. The user may overrule it.
+    default_encoding: str | None = None
+    #: See `BatchPlayer`.
+    file_hash: str | None = None
+    #: Whether its logits say more than its move, and whether their softmax is a policy.
+    has_logits = has_policy = True
+    #: Whether it keeps a `state` in each `Episode`.
+    recurrent = False
+    #: Whether it heeds a mask that a wrapper has narrowed.
+    takes_masks = True
+    #: Whether it can be asked about single pieces.
+    shareable = True
+    value_scale: ValueScale = "return"
+    least_temperature = 0.0
+
+    @abstractmethod
+    def evaluate(
+        self,
+        observation: Observation,
+        masks: Int8s,
+        encoding: Encoding,
+        episodes: Sequence[Episode],
+        full: bool,
+    ) -> Evaluation:
+        """Unless `full`, only the best action counts, and the values may be left out."""
+
+    def weights_hash(self, statistics: Statistics | None) -> str | None:
+        """Of the weights as they are now, and of the statistics that they go with."""
+        return None
+
+    def views(self, game: Game, options: Options) -> Iterator["View"]:
+        """The views that it may have been trained on, the likeliest first."""
+        statistics = options.statistics or None
+        for with_mask, encoding in itertools.product((False, True), options.encodings):
+            view = functools.partial(View, self, encoding, with_mask, options.wrap, statistics)
+            if not options.shared:
+                yield view()
+            if self.shareable and encoding in quark.TEAM_RADII and options.wrap is None:
+                yield view(shared=True)
+
+    def caveats_in(self, view: "View", game: Game) -> tuple[str, ...]:
+        """Those that depend on the game's options, beside the view's own."""
+        return ()
+
+    def resized(self, view: "View", game: Game) -> "View":
+        """The view of `trained_on` for another board, with an agent that has the same weights."""
+        return view
 
 
 @dataclass(frozen=True)
 class View:
     """An agent, and how a game is shown to it."""
 
-    agent: "Agent"
+    agent: Agent
     encoding: str
     #: As the environment's `mask="observation"`.
     with_mask: bool = False
     wrap: Wrap | None = None
     statistics: Statistics | None = None
+    #: Whether the agent is one piece's, and is asked once for each piece of a team.
+    shared: bool = False
+    #: Quark's turn limit in training, if known. The agent is never shown more turns left.
+    max_turns: int | None = None
     #: A last change of a whole batch's layout, for wrappers that a saved model's space reveals.
     arrange: Callable[[Observation], Observation] | None = None
+    caveats: tuple[str, ...] = ()
+
+    @property
+    def remembers(self) -> bool:
+        return self.wrap is not None or self.agent.recurrent
+
+    def encoding_in(self, game: Game) -> Encoding:
+        """That of the agent's own spaces, before any wrapper."""
+        encoding = game.get_encoding(self.encoding)
+        if self.max_turns:
+            encoding = quark.encoding(self.encoding, self.max_turns)
+        return piece_encoding(encoding) if self.shared else encoding
 
     def wrapped(self, game: Game) -> WrappedGame | None:
         if self.wrap is None:
             return None
-        stand_in = StandInEnv(game, game.get_encoding(self.encoding), self.with_mask)
+        stand_in = StandInEnv(game, self.encoding_in(game), self.with_mask)
         return WrappedGame(stand_in, self.wrap, self.statistics)
 
-    def rate(self, games: Batch, episodes: Sequence[Episode]) -> Ratings:
+    def show(self, games: Batch, episodes: Sequence[Episode]) -> tuple[Observation, Int8s]:
+        """The observations and masks that the agent gets: one for each game, or for each piece."""
         observation, masks = spaces.observe(games, self.with_mask)
+        if self.max_turns:
+            observation[CLOCK] = np.minimum(observation[CLOCK], self.max_turns)
+        if self.shared:
+            observation, masks = living_pieces(observation, masks)
         normalised = False
         if self.wrap is not None:
             shown = []
             for row, episode in enumerate(episodes):
                 assert episode.wrapped
                 own = map_arrays(lambda array: array[row], observation)  # noqa: B023 - called at once
-                seen, masks[row] = episode.wrapped.show(games[row], own, masks[row], episode.action)
+                seen, mask = episode.wrapped.show(games[row], own, masks[row], episode.action)
                 shown.append(seen)
+                if self.agent.takes_masks:
+                    masks[row] = mask
                 normalised = episode.wrapped.normalises
             observation = map_arrays(lambda *arrays: np.stack(arrays), *shown)
         if self.arrange:
             observation = self.arrange(observation)
         if self.statistics and not normalised:
             observation = self.statistics(observation)
-        return self.agent.rate(observation, masks, games.encoding, episodes)
+        return observation, masks
+
+    def evaluate(self, games: Batch, episodes: Sequence[Episode], full: bool) -> Evaluation:
+        if not self.shared:
+            return self.agent.evaluate(*self.show(games, episodes), games.encoding, episodes, full)
+        rows, slots = games.observe()[0]["alive"].nonzero()
+        places = zip(rows.tolist(), slots.tolist(), strict=True) if episodes else ()
+        pieces = [episodes[row].pieces.setdefault(slot, Episode()) for row, slot in places]
+        encoding = piece_encoding(games.encoding)
+        own, values = self.agent.evaluate(*self.show(games, ()), encoding, pieces, full)
+        logits = np.zeros((len(games), games.encoding.width, encoding.choices))
+        logits[rows, slots] = own[:, 0]
+        return logits, None if values is None else np.bincount(rows, values) / np.bincount(rows)
 
 
-class Agent(ABC):
-    """A kind of agent: it rates the environment's actions, given a batch of its observations."""
-
-    name: str
-    #: False if it only ranks the actions, as Q-values do.
-    has_policy = True
-    #: Whether it keeps a `state` in each `Episode`.
-    recurrent = False
-    #: The action encoding that it was trained in, if it says so.
-    encoding: str | None = None
-
-    @abstractmethod
-    def rate(
-        self,
-        observation: Observation,
-        masks: Int8s,
-        encoding: Encoding,
-        episodes: Sequence[Episode],
-    ) -> Ratings: ...
-
-    def weights(self) -> Tensors:
-        return {}
-
-    def starts(self, game: str) -> Iterator[Game]:
-        """The games to try it on when only the game's name is known, the likeliest first."""
-        return spaces.AGENT_GAMES[game].starts()
-
-    def views(self, game: Game, given: "Given") -> Iterator[View]:
-        """The views that it may have been trained on, the likeliest first."""
-        for with_mask in (False, True):
-            for encoding in given.encodings:
-                yield View(self, encoding, with_mask, given.wrap, given.statistics or None)
-
-
-@dataclass(frozen=True)
-class Given:
-    """What the user said about an agent's environment."""
-
-    #: The action encodings that it may have: one, if the user or the agent named it.
-    encodings: tuple[str, ...]
-    wrap: Wrap | None
-    #: False says that there are none, and None says nothing.
-    statistics: Statistics | Literal[False] | None
-
-
-class FunctionAgent(Agent):
-    has_policy = False
-
-    def __init__(self, function: Callable[[Observation, Any], Any]) -> None:
-        self.function = function
-        self.name = getattr(function, "__name__", type(function).__name__)
-
-    def rate(
-        self,
-        observation: Observation,
-        masks: Int8s,
-        encoding: Encoding,
-        episodes: Sequence[Episode],
-    ) -> Ratings:
-        # Not masked: an illegal action loses the game, as it does in the environment.
-        actions = encoding.rows(self.function(observation, masks != 0), len(masks))
-        return np.where(actions[..., None] == np.arange(encoding.choices), 0.0, -np.inf), None
-
-
-class AgentPlayer(PolicyPlayer):
+class AgentPlayer(BatchPlayer):
     """It finds the agent's `View` of each board and turn limit by trying it on a few moves."""
 
-    least_temperature = 0.0
-
-    def __init__(self, agent: Agent, game: str | Game, given: Given, temperature: float) -> None:
-        name = game.name if isinstance(game, Game) else game
-        super().__init__(agent.name, name, 0, given.encodings[0], temperature)
-        self.agent, self._given, self.has_policy = agent, given, agent.has_policy
-        self._views: dict[tuple[int, ...], View] = {}
+    def __init__(self, agent: Agent, game: str | Game, options: Options, temperature: Any) -> None:
+        super().__init__(agent.name, options.game)
+        if isinstance(temperature, bool) or not (
+            isinstance(temperature, int | float | np.number) and 0 <= temperature < math.inf
+        ):
+            raise UsageError(f"temperature must be a number of 0 or more, not {temperature!r}")
+        self.agent, self.temperature, self._options = agent, float(temperature), options
+        self.file_hash = agent.file_hash
+        self.value_scale, self._shows_policy = agent.value_scale, agent.has_policy
+        self._views: dict[tuple[int, int], View] = {}
+        asked = [game] if isinstance(game, Game) else []
+        starts = [agent.trained_on] if agent.trained_on else AGENT_GAMES[self.game].starts()
         refusals = []
-        for start in [game] if isinstance(game, Game) else agent.starts(name):
+        # Where it cannot play the game that was asked for, another board shows whether it is that.
+        for start in itertools.chain(asked, starts):
             try:
-                return self.check(start)
+                self.check(start)
+                break
             except UsageError as refusal:
                 refusals.append(refusal)
-        raise refusals[0]
+        else:
+            raise refusals[0]
+        for start in asked:
+            self.check(start)
 
     @property
     def weights_hash(self) -> str | None:  # type: ignore[override]
-        """Of the weights as they are now, and of the statistics that they go with."""
-        weights, statistics = self.agent.weights(), next(iter(self._views.values())).statistics
-        return (
-            hash_tensors(weights | (statistics.tensors() if statistics else {}))
-            if weights
-            else None
-        )
+        return self.agent.weights_hash(next(iter(self._views.values())).statistics)
+
+    @functools.cached_property
+    def size(self) -> int | None:  # type: ignore[override]
+        usual, (own, _) = next(AGENT_GAMES[self.game].starts()), next(iter(self._views))
+        try:
+            if own != len(usual.board):
+                self.check(usual)
+        except UsageError:
+            return own
+        return None
+
+    def caveats_in(self, game: Game) -> tuple[str, ...]:
+        self.check(game)
+        view = self._views[_spaces_key(game)]
+        return view.caveats + self.agent.caveats_in(view, game)
 
     def reset(self, seed: int | None = None) -> None:
         super().reset(seed)
         #: By row, for `act` and `act_batch`, whose callers bring no memories.
         self._memories: defaultdict[int, Memory] = defaultdict(dict)
 
-    def check(self, game: Game) -> None:
-        super().check(game)
-        if (key := _spaces_key(game)) in self._views:
-            return
-        faults = []
-        for view in self.agent.views(game, self._given):
-            self._views[key], self.encoding = view, view.encoding
-            self.remembers = view.wrap is not None or self.agent.recurrent
-            try:
-                self._try_out(game)
-            except BaseException as fault:
-                del self._views[key]
-                if is_machine_fault(fault) or not isinstance(fault, FAULTS):
-                    raise
-                faults.append(fault)
-            else:
-                self._given = replace(self._given, encodings=(view.encoding,))
-                return
-        self.encoding = self._given.encodings[0]
-        cure = "actions= and wrap=" if len(self._given.encodings) > 1 else "wrap="
-        raise UsageError(
-            f"{self.name} cannot play this game of {game.name}: {describe(faults[0], True)}"
-            + f"; if its environment was another, give as_player its {cure}"
-            * (
-                self._given.wrap is None
-                and self.agent.encoding is None
-                and not isinstance(faults[0], NanLogitsError)
-            )
-        ) from faults[0]
+    # Playing.
 
-    def _try_out(self, game: Game) -> None:
-        """Play a few moves, which for a player that remembers include a `step` of its wrappers."""
-        games, seeds = Batch(game.at(0), 2), np.arange(2)
-        memories: list[Memory] = [{}, {}]
-        for _ in range(spaces.AGENT_GAMES[self.game].forced_plies + (4 if self.remembers else 1)):
-            decision = self.decide(games, seeds, memories=memories)
-            if decision.faults:
-                return
-            games.play_codes(seeds, decision.codes)
-            if games.over.any():
-                return
+    def decide(
+        self,
+        games: Batch,
+        seeds: Int64s,
+        full: bool = False,
+        memories: Sequence[Memory] | None = None,
+    ) -> Decision:
+        seeds = self._checked(games, seeds)
+        return self._play(self._views[_spaces_key(games[0])], games, seeds, full, memories)
 
-    def _rate(self, games: Batch, episodes: Sequence[Episode]) -> Ratings:
-        return self._views[_spaces_key(games[0])].rate(games, episodes)
+    def _play(
+        self, view: View, games: Batch, seeds: Int64s, full: bool, memories: Sequence[Memory] | None
+    ) -> Decision:
+        """Take actions until every move is whole: once, or once a piece in the sequential form."""
+        decision = Decision.blank(len(games), games[0] if full and self._shows_policy else None)
+        # The environment plays a forced first move itself, so an agent has never seen one.
+        forced = ~games.over & (games.plies < AGENT_GAMES[self.game].forced_plies)
+        if forced.any():
+            masks = games.select(forced).observe()[1]
+            decision.codes[forced] = masks.argmax(1)
+            decision.values[forced] = 0 if self.value_scale else np.nan
+            if decision.policy is not None:
+                decision.policy[forced] = masks
+        rows = np.flatnonzero(~games.over & ~forced)
+        pending, episodes = games.select(rows, encoding=view.encoding), []
+        if view.remembers:
+            for game, row in zip(pending, rows.tolist(), strict=True):
+                episodes.append(self._episode(view, game, (memories or self._memories)[row], full))
+        temperature = max(self.temperature, self.agent.least_temperature)
+        history = defaultdict(list)
+        for part in itertools.count():
+            if not len(rows):
+                break
+            logits, values = view.evaluate(pending, episodes, full or self.temperature > 0)
+            actions = sample(logits, temperature, counter_hashes(seeds[rows], part))
+            verdicts, decision.codes[rows] = pending.decode_actions(pending.encoding.id, actions)
+            if part == 0 and values is not None and self.value_scale:
+                decision.values[rows] = values
+            for row, own in zip(rows, logits if full else (), strict=False):
+                history[row].append(own)
+            for episode, action in zip(episodes, actions, strict=False):
+                episode.action = action
+            for row in rows[verdicts == FORBIDDEN].tolist():
+                decision.faults[row] = _why_illegal(games[row], decision.codes[row])
+            unfinished = np.flatnonzero(verdicts == PARTIAL)
+            rows, pending = rows[unfinished], pending.select(unfinished)
+            episodes = episodes and [episodes[index] for index in unfinished]
+        if decision.policy is not None:
+            for row, parts in history.items():
+                decision.policy[row] = policy_of(games[row], view.encoding, np.concatenate(parts))
+        return decision
 
-    def _episodes(
-        self, games: Batch, rows: Int64s, full: bool, memories: Sequence[Memory] | None
-    ) -> list[Episode]:
-        if not self.remembers:
-            return []
-        return [
-            self._episode(game, memories[row] if memories else self._memories[row], full)
-            for game, row in zip(games, rows.tolist(), strict=True)
-        ]
-
-    def _episode(self, game: Game, memory: Memory, full: bool) -> Episode:
+    def _episode(self, view: View, game: Game, memory: Memory, full: bool) -> Episode:
         """The mover's episode, once it has been shown each of its positions before this one.
 
         An episode begins where the player is first asked, as it begins after the environment's
         opening. Usually it is up to date. After an undo it is played again from there, and a move
         that someone else made for it is shown as its own.
         """
-        view, forced = self._views[_spaces_key(game)], spaces.AGENT_GAMES[self.game].forced_plies
-        if game.plies < forced:
-            return Episode(view.wrapped(game))
         if memory.pop("seed", None) is not None and not memory.pop("review", False):
             memory.clear()
-        first = memory["first_ply"] = min(memory.get("first_ply", game.plies), game.plies)
+        memory["first_ply"] = min(memory.get("first_ply", game.plies), game.plies)
+        first = max(memory["first_ply"], AGENT_GAMES[self.game].forced_plies)
         # `assess` and then `act` would show one episode a position twice, so each has its own.
         episode = memory.get((game.mover, full))
         if episode is None or not _leads_to(episode.position, game):
             episode = memory[game.mover, full] = Episode(view.wrapped(game))
-            next_ply = max(first, forced) + (game.plies - max(first, forced)) % 2
+            next_ply = first + (game.plies - first) % 2
         else:
             next_ply = episode.position.plies + 2
             if view.encoding != "sequential":
@@ -257,7 +332,7 @@ class AgentPlayer(PolicyPlayer):
             position, action = _action_played(game.at(ply), game, view.encoding)
             code = game.codes[ply : ply + 1]
             while True:
-                view.rate(position, [episode])
+                view.evaluate(position, [episode], full or self.temperature > 0)
                 episode.action = action
                 if position.decode_actions(position.encoding.id, action[None])[0][0] != PARTIAL:
                     break
@@ -265,8 +340,83 @@ class AgentPlayer(PolicyPlayer):
         episode.position = game.copy()
         return episode
 
+    # Finding the view.
 
-def _spaces_key(game: Game) -> tuple[int, ...]:
+    def check(self, game: Game) -> None:
+        super().check(game)
+        if (key := _spaces_key(game)) in self._views:
+            return None
+        trained = self.agent.trained_on
+        if trained and len(trained.board) != key[0]:
+            self.check(trained)
+        if not self._views or (size := next(iter(self._views))[0]) == key[0]:
+            return self._adopt(game, self.agent.views(game, self._options))
+        try:
+            self._adopt(game, [self.agent.resized(next(iter(self._views.values())), game)])
+        except FAULTS as fault:
+            if is_machine_fault(fault):
+                raise
+            reason = f"was trained on size {size}, not {key[0]}, and its weights fit no other"
+            if not trained:
+                cause = describe(fault.__cause__ or fault, with_place=True)
+                reason = f"fits size {size}, but not {key[0]} ({cause})"
+            raise UsageError(f"the player {self.name} {reason}: play with size={size}") from fault
+
+    def _adopt(self, game: Game, views: Iterable[View]) -> None:
+        """Take the first of the views in which the agent can move."""
+        faults, options = [], self._options
+        for view in views:
+            if self._views and view.encoding != self.encoding:
+                continue
+            try:
+                trial = self._try_out(view, game)
+                break
+            except NanLogitsError as fault:
+                raise NanLogitsError(f"{self.name} cannot play: {fault}") from None
+            except FAULTS as fault:
+                if is_machine_fault(fault):
+                    raise
+                faults.append(fault)
+        else:
+            reason = describe(faults[0], with_place=True)
+            if not (options.wrap or self.agent.trained_on or isinstance(faults[0], UsageError)):
+                reason += f"; if it was trained behind wrappers, use {options.line('wrap', '...')}"
+            message = f"{self.name} cannot play this game of {game.name}: {reason}"
+            raise UsageError(message) from faults[0]
+        if view.encoding == "rotate" and "face" in options.encodings:
+            raise UsageError(
+                f"nothing shows what the actions of {self.name} mean: use "
+                f"{options.line('actions', 'face')} if they are facings, as in Quark-v1, or "
+                f"{options.line('actions', 'rotate')} if they are quarter turns, as in Quark-v0"
+            )
+        if self.temperature and not view.agent.has_logits:
+            raise UsageError(
+                f"{self.name} gives actions, and no logits that agree with them to sample from: "
+                "leave temperature out"
+            )
+        self._shows_policy &= view.agent.has_logits
+        if np.isnan(trial.values).all() or not view.agent.has_logits:
+            self.value_scale = None
+        self._views[_spaces_key(game)] = view
+        self.encoding, self.remembers = view.encoding, view.remembers
+        for caveat in view.caveats:
+            logger.warning(caveat)
+
+    def _try_out(self, view: View, game: Game) -> Decision:
+        """Play a few moves, which for a player that remembers include a `step` of its wrappers."""
+        games, seeds = Batch(game.at(0), 2), np.arange(2)
+        memories: list[Memory] = [{}, {}]
+        for _ in range(AGENT_GAMES[self.game].forced_plies + _TRIAL_PLIES):
+            decision = self._play(view, games, seeds, True, memories)
+            if decision.faults:
+                break
+            games.play_codes(seeds, decision.codes)
+            if games.over.any():
+                break
+        return decision
+
+
+def _spaces_key(game: Game) -> tuple[int, int]:
     """Equal for games whose observation spaces are: the board's side, and the turn limit."""
     return len(game.board), game.max_plies
 
@@ -286,86 +436,9 @@ def _action_played(position: Game, game: Game, encoding: str) -> tuple[Batch, In
     return batch, batch.encode_actions(batch.encoding.id, code)[0]
 
 
-def agent_player(
-    agent: Any,
-    game: str | Game,
-    *,
-    actions: str | None = None,
-    wrap: Wrap | None = None,
-    normalize: Any = None,
-    temperature: float = 0,
-    radius: int | None = None,
-) -> Any:
-    """`as_player` for a live agent."""
-    name = game.name if isinstance(game, Game) else game
-    one_of("the game", name, spaces.AGENT_GAMES)
-    adapter = agent if isinstance(agent, Agent) else _adapter(agent)
-    if actions == "parallel":
-        if not isinstance(adapter, FunctionAgent):
-            raise UsageError('actions="parallel" is for a function of dicts by agent: use "team"')
-        adapter, actions = FunctionAgent(batched(agent)), "team"
-    if isinstance(adapter, FunctionAgent) and temperature:
-        raise UsageError("a function gives actions and no logits: leave temperature out")
-    if wrap is not None and (not callable(wrap) or isinstance(wrap, gymnasium.Env)):
-        raise UsageError("wrap must be a function, as in wrap=lambda env: FlattenObservation(env)")
-    encodings = _encodings(adapter, name, actions, radius)
-    if normalize is not None and normalize is not False:
-        require_extra("train", "normalize")
-        from quintaquark.baselines.agents.sb3.vec_normalize import statistics_of
-
-        normalize = statistics_of(normalize) or False
-    player = AgentPlayer(adapter, game, Given(encodings, wrap, normalize), temperature)
-    if isinstance(own_name := getattr(agent, "name", None), str):
-        player.name = own_name
-    elif digest := player.weights_hash:
-        player.name += f"-{digest[:6]}"  # so that two of one class can meet in a tournament
-    return player
-
-
-def _encodings(agent: Agent, game: str, actions: str | None, radius: int | None) -> tuple[str, ...]:
-    """The action encodings that an agent may have, given what it and the user state."""
-    known, stated = spaces.AGENT_GAMES[game].encodings, agent.encoding
-    if actions is not None:
-        one_of("actions", actions, known)
-    if radius is not None:
-        if "team" not in known or actions not in (None, "team"):
-            raise UsageError("only an agent of QuarkTeam-v0 has a radius: leave it out")
-        actions = team_encoding(radius)
-    elif actions in (None, "team") and stated in TEAM_RADII and "team" in known:
-        return (str(stated),)
-    if actions is None:
-        return (str(stated),) if stated in known else known
-    if stated not in (None, actions):
-        raise UsageError(
-            f"{agent.name} was trained with actions={stated}, not {actions}: "
-            f"leave {'actions' if radius is None else 'radius'} out"
-        )
-    return (actions,)
-
-
-def is_model(agent: object) -> bool:
-    """Whether it is a torch module or a live Stable-Baselines3 model."""
-    return _is_a(agent, _MODULE) or _is_a(agent, _ALGORITHM)
-
-
-def _is_a(value: object, class_path: str) -> bool:
-    """`isinstance` without an import: if there is an instance, its library has been imported."""
-    module, _, name = class_path.partition(":")
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
-def _adapter(agent: Any) -> Agent:
-    if _is_a(agent, _ALGORITHM) or _is_a(agent, _POLICY):
-        from quintaquark.baselines.agents.sb3.agent import Sb3Agent
-
-        return Sb3Agent.of(agent)
-    if _is_a(agent, _MODULE):
-        from quintaquark.baselines.agents.modules import ModuleAgent
-
-        return ModuleAgent(agent)
-    if not callable(agent) or isinstance(agent, type):
-        raise UsageError(
-            f"{agent!r:.80} gives no player: one needs the methods act(game) and reset(seed), "
-            "or is a torch module, a Stable-Baselines3 model or a function(observations, masks)"
-        )
-    return FunctionAgent(agent)
+def _why_illegal(game: Game, code: int) -> UsageError:
+    try:
+        game.move_code(code)
+    except UsageError as error:
+        return error
+    return UsageError("illegal move")

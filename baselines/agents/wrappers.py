@@ -25,7 +25,7 @@ Wrap = Callable[[Any], Any]
 
 #: Wrappers that only watch, check or end episodes. A match leaves them out. They go by name, since
 #: their packages are optional or lie above this one.
-_BYSTANDERS = {
+BYSTANDERS = {
     *("Monitor", "VecMonitor", "RecordEpisodeStatistics", "RecordGames"),
     *("RecordVideo", "VecVideoRecorder", "HumanRendering", "RenderCollection"),
     *("OrderEnforcing", "PassiveEnvChecker", "VecCheckNan", "TimeLimit", "Autoreset"),
@@ -109,6 +109,8 @@ class StandInEnv(gymnasium.Env[Any, Any]):
 class WrappedGame:
     """One side's episode of one game, inside wrappers of its own."""
 
+    seed = 0
+
     def __init__(
         self, stand_in: StandInEnv, wrap: Wrap, statistics: Statistics | None = None
     ) -> None:
@@ -138,7 +140,7 @@ class WrappedGame:
         stand_in.game, stand_in.observation, stand_in.mask = game, observation, mask
         if action is None:
             # Wrappers that add noise then add the same on any machine.
-            stand_in.reset(seed=int(game.fingerprint, 16))
+            stand_in.reset(seed=self.seed + int(game.fingerprint, 16))
             result = env.reset()
         else:
             stand_in.received.clear()
@@ -198,7 +200,7 @@ def is_bystander(layer: Any) -> bool:
     name = type(layer).__name__
     if name == "RandomSymmetry":  # the board as it lies is one of its draws
         return not layer._fixed or layer.symmetry == 0
-    return name in _BYSTANDERS or (name == "VecNormalize" and not layer.norm_obs)
+    return name in BYSTANDERS or (name == "VecNormalize" and not layer.norm_obs)
 
 
 def _without_bystanders(env: Any) -> Any:

@@ -1,14 +1,15 @@
 """A team's arrays as PettingZoo's dicts by agent, for the parallel environment and its policies."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from quintaquark.common.errors import UsageError
-from quintaquark.games.encoding import Observation
+from quintaquark.games.encoding import Encoding, Observation
 from quintaquark.games.quark.rules import FACINGS, SLOTS
-from quintaquark.games.rules import Int64s
+from quintaquark.games.rules import Int8s, Int64s
 
 #: By slot.
 AGENTS = tuple(f"piece_{slot}" for slot in range(SLOTS))
@@ -29,6 +30,22 @@ def by_agent(observation: Observation, agents: Iterable[str]) -> dict[str, Obser
         | {"turns_left": observation["turns_left"].copy()}
         for agent in agents
     }
+
+
+def piece_encoding(team: Encoding) -> Encoding:
+    """The spaces of one agent."""
+    highs = by_agent(team.highs, AGENTS[:1])[AGENTS[0]]
+    return replace(team, action_shape=(), highs=highs, is_team=False)
+
+
+def living_pieces(observation: Observation, masks: Int8s) -> tuple[Observation, Int8s]:
+    """From a batch of teams to a batch of their living agents, team by team."""
+    teams, slots = observation["alive"].nonzero()
+    pieces = {
+        own: observation[key][teams, slots] for key, own in _OWN_KEYS.items() if key in observation
+    }
+    pieces["turns_left"] = observation["turns_left"][teams]
+    return pieces, masks.reshape(-1, SLOTS, FACINGS)[teams, slots]
 
 
 def team_action(actions: Mapping[str, Any], agents: Iterable[str]) -> Int64s:

@@ -119,7 +119,7 @@ class RiskPlayer(BatchPlayer):
     #: A bit for each slot that it chooses for, unless it looks ahead. With fewer it is weaker.
     movable = ALL_SLOTS
 
-    def __init__(self, name: str, checkpoint: Checkpoint, seed: int | None, nodes: int = 0) -> None:
+    def __init__(self, name: str, checkpoint: Checkpoint, seed: int | None) -> None:
         super().__init__(name, "quark", seed)
         self.network = bake(checkpoint.tensors, **checkpoint.model_config.network_options)
         self.plies = checkpoint.model_config.plies

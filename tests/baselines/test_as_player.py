@@ -93,9 +93,14 @@ def test_an_agent_makes_its_own_moves(encoding, wrap, kind):
     module = Mlp(wrapped(make_env(encoding)))
     episodes = own_episodes(greedy(module), encoding, wrap=wrapped)
     agent = module if kind == "module" else greedy(module)
-    # Only "face" has the shape of another encoding.
-    actions = "face" if encoding == "face" else None
-    assert_same_moves(as_player(agent, game_name(encoding), actions=actions, wrap=wrap), episodes)
+    game, actions = game_name(encoding), None
+    if encoding in ("rotate", "face"):
+        with pytest.raises(UsageError, match=r"actions='face'\) if .* actions='rotate'\) if"):
+            as_player(agent, game, wrap=wrap)
+        actions = encoding
+    player = as_player(agent, game, actions=actions, wrap=wrap)
+    assert player.encoding == encoding
+    assert_same_moves(player, episodes)
 
 
 @pytest.mark.parametrize("encoding", ["point", "grid"])
@@ -119,7 +124,7 @@ def test_a_wrapper_may_narrow_the_mask():
 def test_a_memory_survives_assessing_undoing_and_reviewing(encoding):
     module = Mlp(LastAction(make_env(encoding)))
     episodes = own_episodes(greedy(module), encoding, wrap=LastAction)
-    player = as_player(module, game_name(encoding), wrap=LastAction)
+    player = as_player(module, game_name(encoding), actions=encoding, wrap=LastAction)
     turns = episodes[1][:4]
     for position, code in [*turns, turns[-1], turns[1], turns[3]]:
         chances = player.assess(position).probabilities
@@ -179,6 +184,72 @@ def test_a_convolutional_module_plays_any_size_and_meets_its_twin():
     assert len(tournament(Quinta(7), modules, games=2).ratings) == 2
 
 
+def policy_network():
+    torch.manual_seed(0)
+    return nn.Sequential(nn.Flatten(), nn.Linear(4 * 49, 49), nn.Dropout(0.5))
+
+
+def saved_script(module, path):
+    torch.jit.save(torch.jit.script(module), path)
+    return path
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda module, _: torch.jit.script(module),
+        lambda module, _: torch.jit.trace(module.eval(), torch.zeros(1, 4, 7, 7)),
+        lambda module, _: torch.compile(module, backend="eager"),
+        saved_script,
+    ],
+)
+def test_a_scripted_traced_or_compiled_module_is_the_module(form, tmp_path):
+    plain = benchmark(Quinta(7), policy_network(), "random", games=6)
+    other = benchmark(Quinta(7), form(policy_network(), tmp_path / "net.pt"), "random", games=6)
+    assert (other.weights_hash, other.mean_plies) == (plain.weights_hash, plain.mean_plies)
+
+
+def test_a_file_of_weights_is_refused_with_the_way_to_use_it(tmp_path):
+    torch.save(policy_network().state_dict(), tmp_path / "agent.zip")
+    with pytest.raises(UsageError, match=r"is a torch file.*module:function"):
+        load_player(tmp_path / "agent.zip")
+
+
+@pytest.mark.parametrize("head", [nn.Softmax(-1), nn.LogSoftmax(-1)])
+def test_probabilities_are_sampled_as_their_logits_are(head):
+    game = make_env("point", seat="second")
+    game.reset(seed=0)
+    games, seeds = Batch(game.unwrapped.game, 200), np.arange(200)
+    actor = policy_network()
+    actor[1].weight.data *= 40
+    one, other = (
+        as_player(module, games[0], temperature=1).act_batch(games, seeds)
+        for module in (actor, nn.Sequential(actor, head))
+    )
+    assert len(set(one)) > 5
+    np.testing.assert_array_equal(one, other)
+
+
+def test_a_module_states_the_one_board_that_it_fits():
+    assert load_player(policy_network()).size == 7
+    assert as_player(nn.Conv2d(4, 1, 1), Quinta(7)).size is None
+    with pytest.raises(UsageError, match=r"fits size 7, but not 19.*play with size=7"):
+        benchmark("quinta", policy_network())
+
+
+def test_a_module_that_the_pieces_share_plays_as_a_team():
+    class OnePiece(nn.Linear):
+        def forward(self, observation):
+            return super().forward(observation["view"].flatten(-3))
+
+    torch.manual_seed(0)
+    module = OnePiece(3 * 9 * 9, 4)
+    episodes = own_episodes(greedy(Returns(lambda x: (module({"view": x}),), "views")), "team")
+    for actions in (None, "parallel"):
+        assert_same_moves(as_player(module, "quark", actions=actions), episodes)
+
+
 def test_an_opponent_with_a_memory_keeps_one_for_each_game():
     module = Mlp(LastAction(make_env("point")))
     options = {"size": 7, "opponent": as_player(module, "quinta", wrap=LastAction)}
@@ -207,12 +278,12 @@ def test_a_function_is_not_asked_for_the_centre_and_forfeits_by_an_illegal_move(
 
 
 class Returns(nn.Module):
-    def __init__(self, function):
+    def __init__(self, function, key="planes"):
         super().__init__()
-        self.function = function
+        self.function, self.key = function, key
 
     def forward(self, observation):
-        planes = observation["planes"] if isinstance(observation, dict) else observation
+        planes = observation[self.key] if isinstance(observation, dict) else observation
         return self.function(planes)
 
 
@@ -233,7 +304,12 @@ class Returns(nn.Module):
         (nn.Module(), "quinta", {}, "has no forward"),
         (lambda observations, masks: 1 / 0, "quark", {}, "ZeroDivisionError.*test_as_player.py"),
         (lambda observations, masks: masks[:, 0] * 0.5, "quinta", {}, "made of integers"),
-        (lambda observations, masks: 0, "quinta", {"temperature": 1}, "leave temperature out"),
+        (
+            lambda observations, masks: masks.argmax(1),
+            "quinta",
+            {"temperature": 1},
+            "leave temperature out",
+        ),
         (Returns(lambda x: x[:, 0]), "quinta", {"actions": "face"}, "must be one of 'point'"),
         (Returns(lambda x: x[:, 0]), "quinta", {"wrap": lambda env: None}, "wrap must return"),
         (Returns(lambda x: x[:, 0]), Quinta(), {"wrap": wrappers.NormalizeObservation}, "is new"),

@@ -280,24 +280,44 @@ def test_normalised_rewards_need_no_statistics(algorithm):
 def test_a_model_plays_under_another_turn_limit(wrap):
     model = new_model(MaskablePPO, make_envs("face", wrap or Monitor), steps=8)
     player = as_player("model.zip", "quark", wrap=wrap if wrap is stacked else None)
-    for turns in (3, 8):
-        episodes = own_episodes(predictor(model), "face", wrap=wrap or Monitor, max_turns=turns)
-        assert_same_moves(player, episodes)
+    predict = predictor(model)
+    assert_same_moves(player, own_episodes(predict, "face", wrap=wrap or Monitor, max_turns=3))
+    assert Entrant(player, Quark(max_turns=5)).caveats == ()
+
+    def clamped(env):
+        def function(parts):
+            return parts | {"turns_left": parts["turns_left"].clip(0, 5)}
+
+        return (wrap or Monitor)(wrappers.TransformObservation(env, function, None))
+
+    assert_same_moves(player, own_episodes(predict, "face", wrap=clamped, max_turns=8))
+    assert "max_turns=5" in Entrant(player, Quark(max_turns=8)).caveats[0]
 
 
-def test_an_action_encoding_is_never_changed_in_silence(caplog):
-    model = new_model(MaskablePPO, make_envs("face"))
+def test_an_action_encoding_is_never_guessed_or_changed():
+    model = new_model(MaskablePPO, make_envs("face"), steps=8)
     episodes = own_episodes(predictor(model), "face")
     with pytest.raises(UsageError, match="trained with actions=face, not rotate"):
         load_player("model.zip,actions=rotate", "quark")
+    with pytest.raises(ValueError, match=r"actions='face' != .*actions='rotate'"):
+        MaskablePPO.load("model.zip", make_envs("rotate"))
     del model.action_space.encoding  # as the first release saved it
     model.save("old.zip")
+    with pytest.raises(UsageError, match=r"use old.zip,actions=face if"):
+        load_player("old.zip", "quark")
     assert_same_moves(load_player("old.zip,actions=face", "quark"), episodes)
-    assert not caplog.records
-    load_player("old.zip", "quark")
-    assert "old.zip,actions=face" in caplog.text
-    with pytest.raises(UsageError, match="cannot play with actions=grid"):
+    assert as_player(MaskablePPO.load("old.zip", make_envs("face")), "quark").encoding == "face"
+    with pytest.raises(UsageError, match="not trained on such actions"):
         load_player("old.zip,actions=grid", "quark")
+
+
+def test_a_zip_that_shows_nothing_of_its_training_says_so_or_is_refused():
+    new_model(PPO, make_envs("point"))
+    assert "normalize=False" in Entrant("model.zip", Quinta(7)).caveats[0]
+    VecNormalize(make_envs("point")).save("beside.pkl")
+    with pytest.raises(UsageError, match=r"model.zip,normalize=beside.pkl if it did"):
+        load_player("model.zip")
+    assert Entrant("model.zip,normalize=False", Quinta(7)).caveats == ()
 
 
 def test_a_model_plays_the_boards_that_its_weights_fit():
@@ -377,7 +397,7 @@ def test_a_model_is_found_as_stable_baselines3_finds_it(monkeypatch):
         ("normalize=model.zip", "cannot read model.zip"),
         ("normalize=3", "must be a VecNormalize"),
         ("wrap=flatten", "module:function"),
-        ("nodes=3", "bad options"),
+        ("nodes=3", "it takes actions, wrap"),
     ],
 )
 def test_a_bad_option_of_a_zip_names_its_cause(option, cause):

@@ -1,98 +1,165 @@
-"""A Stable-Baselines3 model as an agent: its ratings of the actions, and the view that it needs."""
+"""A model as an agent. Its move is what its own `predict` returns."""
 
 import contextlib
 import inspect
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box, Discrete
-from sb3_contrib.ars.policies import ARSPolicy
+from gymnasium.spaces import Discrete
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
-from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
-from torch import Tensor
+from stable_baselines3.common.base_class import BaseAlgorithm
 
 from quintaquark.baselines import spaces
-from quintaquark.baselines.agents.modules import other_size, ratings
-from quintaquark.baselines.agents.player import Agent, Episode, Given, View
-from quintaquark.baselines.agents.sb3.live_wrappers import CopiedWrappers
-from quintaquark.baselines.agents.sb3.loading import Model
-from quintaquark.baselines.agents.sb3.observations import CLOCK, fitted_view, resized_view
+from quintaquark.baselines.agents.player import Agent, Episode, Evaluation, Options, View
+from quintaquark.baselines.agents.sb3.live import LiveEnv
+from quintaquark.baselines.agents.sb3.loading import Model, load_model
+from quintaquark.baselines.agents.sb3.observations import fitted_view, piece_form, resized_view
 from quintaquark.baselines.agents.sb3.vec_normalize import statistics_for
 from quintaquark.baselines.agents.wrappers import Statistics
-from quintaquark.baselines.checkpoints import Tensors
-from quintaquark.baselines.faults import FAULTS, describe, is_machine_fault, refusing
-from quintaquark.baselines.networks import evaluating, raw_weights
-from quintaquark.baselines.policy_player import Ratings
-from quintaquark.baselines.spaces import by_key
+from quintaquark.baselines.faults import is_machine_fault, refusing
+from quintaquark.baselines.layers_torch import Network
+from quintaquark.baselines.logits import Floats, certain, masked
+from quintaquark.baselines.networks import (
+    as_floats,
+    evaluating,
+    hash_module,
+    network_encoding,
+    stated_encoding,
+)
 from quintaquark.games import Game, Quark, Quinta, UsageError
 from quintaquark.games.encoding import Encoding, Observation
 from quintaquark.games.quark.encoding import TEAM_RADII
-from quintaquark.games.rules import Int8s
+from quintaquark.games.rules import Int8s, Int64s
 
-logger = logging.getLogger("quintaquark")
+#: `predict` compares probabilities, whose rounding ties logits that are this close.
+_TIE = 1e-5
 
 
 class Sb3Agent(Agent):
-    """Plays as the model's own deterministic `predict` would, but never illegally."""
+    """Logits are read for the overlay, for sampling and to replace an illegal move.
 
-    def __init__(self, model: Model, envs: VecEnv | None = None) -> None:
-        """`envs` is a live model's environment, whose wrappers and statistics are the defaults."""
-        self.model, self.name, self.policy = model, model.name, model.policy
-        self.recurrent = isinstance(self.policy, RecurrentActorCriticPolicy)
-        self.has_policy = hasattr(self.policy, "get_distribution")
-        self.encoding = getattr(self.policy.action_space, "encoding", None)
-        normalizer = envs and unwrap_vec_normalize(envs)
-        self._statistics = Statistics.of(normalizer) if normalizer else None
-        self._wrap, self._uncopied = None, None
-        try:
-            self._wrap = CopiedWrappers.of(envs)
-        except FAULTS as fault:
-            self._uncopied = describe(fault)
+    A policy may choose by other means than its logits, so they count only where they agree with it.
+    """
+
+    def __init__(self, model: Model, game: str, live: LiveEnv | None = None) -> None:
+        self.model, self.name, self._live = model, model.name, live
+        self._keywords = _keywords_of(model.predictor.predict)
+        if "**" in self._keywords:  # it passes them on
+            self._keywords |= _keywords_of(model.policy.predict) | {"deterministic"}
+        self.takes_masks = "action_masks" in self._keywords
+        self.has_policy = hasattr(model.policy, "get_distribution")
+        self.default_encoding = network_encoding(model.module)
+        #: Our own networks refuse changed observations, and do not read the clock.
+        self._is_ours = any(isinstance(part, Network) for part in model.module.modules())
+        self.file_hash, self._piece_form = model.file_hash, None
+        if hasattr(model.policy, "observation_space") and hasattr(model.policy, "action_space"):
+            self.trained_on, self._forms = self._own_game(game)
+            self._piece_form = piece_form(model) if self._forms == ["sequential"] else None
+            if self._piece_form:
+                self._forms = [self._piece_form]
+            self.encoding = self._forms[0] if len(self._forms) == 1 else None
 
     @classmethod
-    def of(cls, live: Any) -> Self:
-        """From a live model, or from its policy alone."""
-        if isinstance(live, BasePolicy):
-            return cls(Model.of(type(live).__name__, live, {}))
-        return cls(Model.of(type(live).__name__, live.policy, vars(live)), live.get_env())
+    def of(cls, source: Any, game: str) -> Self:
+        """From the path of a `.zip`, a model, a policy, or any other object with `predict`."""
+        if isinstance(source, Path):
+            return cls(load_model(source), game)
+        model = Model(type(getattr(source, "_orig_mod", source)).__name__, source)
+        if not isinstance(source, BaseAlgorithm):
+            return cls(model, game)
+        envs = source.get_env()
+        return cls(model.with_data(vars(source)), game, envs and LiveEnv(envs))
 
-    def weights(self) -> Tensors:
-        return raw_weights(self.policy)
+    def weights_hash(self, statistics: Statistics | None) -> str | None:
+        own = hash_module(self.model.module, statistics.tensors() if statistics else {})
+        return own or self.file_hash
 
-    def rate(
+    # Asking it.
+
+    def evaluate(
         self,
         observation: Observation,
         masks: Int8s,
         encoding: Encoding,
         episodes: Sequence[Episode],
-    ) -> Ratings:
-        policy, parts = self.policy, by_key(observation)
-        with evaluating(policy):
-            tensors = policy.obs_to_tensor(parts.get("", parts))[0]
-            values: Tensor | None
-            if self.recurrent:
-                logits, values = self._recur(tensors, episodes)
-            elif self.has_policy:
-                takes_masks = (
-                    "action_masks" in inspect.signature(policy.get_distribution).parameters
-                )
-                distribution = policy.get_distribution(tensors, *[masks] * takes_masks)
-                logits, values = _logits(distribution), policy.predict_values(tensors)
-            else:
-                logits, values = self._rank(tensors)
-        return ratings(logits, values, masks, encoding)
+        full: bool,
+    ) -> Evaluation:
+        states = [episode.state for episode in episodes] or [None] * len(masks)
+        arguments = {
+            "state": _joined(states),
+            "episode_start": np.array([state is None for state in states]),
+            "deterministic": True,
+            "action_masks": masks != 0,
+        }
+        with evaluating(self.model.module):
+            taken = {name: arguments[name] for name in arguments.keys() & self._keywords}
+            chosen, state = self.model.predictor.predict(observation, **taken)
+            actions = encoding.rows(chosen, len(masks))
+            legal = masks.reshape(*actions.shape, -1) != 0
+            if encoding.width > 1:  # a slot without a piece has one action, and ignores the others
+                actions = np.where(legal.sum(2) == 1, legal.argmax(2), actions)
+            logits = values = None
+            if full or not _picked(legal, actions).all():
+                logits, values = self._read(observation, masks, arguments, episodes, full)
+        if state is not None:
+            self.recurrent = True
+            for row, episode in enumerate(episodes):
+                episode.state = tuple(part[:, row : row + 1] for part in state)
+        if logits is None:
+            return certain(actions, encoding.choices), None
+        return self._where_agreeing(logits.reshape(legal.shape), legal, actions), values
 
-    def _rank(self, tensors: Any) -> tuple[Tensor, Tensor | None]:
-        """For the algorithms that have no distribution over actions."""
-        policy = self.policy
-        if isinstance(policy, ARSPolicy):
+    def _where_agreeing(self, raw: Floats, legal: Any, actions: Int64s) -> Floats:
+        """The masked logits in each game where `actions` are their best, and else the actions."""
+        logits, is_legal = masked(raw, legal, legal.shape[2]), _picked(legal, actions)
+        among = np.where(is_legal[..., None], logits, raw)
+        agrees = (_picked(among, actions) >= among.max(2) - _TIE).all(1)
+        self.has_logits &= bool(agrees.all())
+        sure = certain(actions, legal.shape[2])
+        # A legal action of its own wins a tie.
+        logits = np.where(
+            legal & (sure == 0), np.nextafter(logits.max(2), np.inf)[..., None], logits
+        )
+        return np.where(agrees[:, None, None], logits, sure)
+
+    def _read(self, observation: Observation, *more: Any) -> tuple[Floats | None, Floats | None]:
+        """The logits and values, if the policy has the parts of a stock one."""
+        try:
+            logits, values = self._from_parts(
+                self.model.policy.obs_to_tensor(observation)[0], *more
+            )
+        except Exception as fault:
+            if is_machine_fault(fault):
+                raise
+            self.has_logits = False
+            return None, None
+        return as_floats(logits), None if values is None else as_floats(values).ravel()
+
+    def _from_parts(
+        self, tensors: Any, masks: Int8s, arguments: Any, episodes: Sequence[Episode], full: bool
+    ) -> tuple[torch.Tensor, torch.Tensor | None]:
+        policy = self.model.policy
+        if isinstance(getattr(policy, "_orig_mod", policy), RecurrentActorCriticPolicy):
+            starts = torch.tensor(arguments["episode_start"], device=policy.device).float()
+            blank = np.zeros(policy.lstm_hidden_state_shape, np.float32).repeat(len(masks), 1)
+            actor, critic = (
+                tuple(torch.tensor(part, device=policy.device) for part in state or (blank, blank))
+                for state in (arguments["state"], _joined([one.critic_state for one in episodes]))
+            )
+            _, values, _, after = policy(tensors, RNNStates(actor, critic), starts, True)
+            for row, episode in enumerate(episodes):
+                episode.critic_state = tuple(as_floats(one[:, row : row + 1]) for one in after.vf)
+            return _logits(policy.get_distribution(tensors, actor, starts)[0]), values
+        if self.has_policy:
+            distribution = policy.get_distribution(tensors, *[masks] * self.takes_masks)
+            return _logits(distribution), policy.predict_values(tensors) if full else None
+        if hasattr(policy, "action_net"):  # ARS
             return policy.action_net(
                 policy.extract_features(tensors, policy.features_extractor)
             ), None
@@ -102,108 +169,92 @@ class Sb3Agent(Agent):
             q_values = policy.q_net(tensors)
         return q_values, q_values.amax(1)
 
-    def _recur(self, tensors: Any, episodes: Sequence[Episode]) -> tuple[Tensor, Tensor]:
-        """One step of the LSTMs. An episode's state is the actor's two tensors and the critic's."""
-        policy = self.policy
-        blank = torch.zeros(4, *policy.lstm_hidden_state_shape, device=policy.device)
-        before = torch.cat([blank if one.state is None else one.state for one in episodes], 2)
-        states = RNNStates(tuple(before[:2]), tuple(before[2:]))
-        starts = torch.zeros(len(episodes), device=policy.device)
-        logits = _logits(policy.get_distribution(tensors, states.pi, starts)[0])
-        _, values, _, states = policy(tensors, states, starts, deterministic=True)
-        after = torch.stack([*states.pi, *states.vf]).split(1, 2)
-        for episode, state in zip(episodes, after, strict=True):
-            episode.state = state
-        return logits, values
-
-    def starts(self, game: str) -> Iterator[Game]:
-        yield self._own_game(game)[0]
+    # Finding its view.
 
     def _own_game(self, name: str) -> tuple[Game, list[str]]:
-        """The game that it was trained on as far as its spaces tell, and the encodings that fit."""
-        space = self.policy.action_space
-        start: Game | None = None
+        """The game that it was trained on as far as its actions tell, and the forms that fit."""
+        space, start = self.model.policy.action_space, Quark()
+        if self._live and not stated_encoding(self.model.policy):
+            space = self._live.envs.action_space
         if isinstance(space, Discrete) and space.n > 4:
             with contextlib.suppress(UsageError):
-                start = Quinta(math.isqrt(int(space.n)))
-        else:
-            clock = by_key(self.policy.observation_space).get(CLOCK)
-            is_plain = isinstance(clock, Box) and clock.dtype == np.int16
-            start = Quark(max_turns=int(clock.high.max())) if clock and is_plain else Quark()
-        known: Sequence[str] = spaces.AGENT_GAMES[start.name].encodings if start else ()
-        # A team's actions have the shape of others, but its models always state their encoding.
-        team = [one for one in TEAM_RADII if one == self.encoding]
-        known = team or [one for one in known if one != "team"]
-        encodings = [
-            one for one in known if start and spaces.action_space(start.get_encoding(one)) == space
-        ]
-        if not start or not encodings:
+                start = Quinta(math.isqrt(int(space.n)))  # type: ignore[assignment]
+        known = [*spaces.AGENT_GAMES[start.name].encodings]
+        known += [one for one in TEAM_RADII if one != "team" and "team" in known]
+        forms = [one for one in known if spaces.action_space(start.get_encoding(one)) == space]
+        if not forms:
             raise UsageError(f"{self.name} was not trained for {name}: its actions are {space}")
         if start.name != name:
             raise UsageError(f"{self.name} was trained for {start.name}, not for {name}")
-        return start, encodings
+        return start, forms
 
-    def views(self, game: Game, given: Given) -> Iterator[View]:
-        own, encodings = self._own_game(game.name)
-        view = View(self, self._encoding_among(encodings, given), wrap=given.wrap or self._wrap)
-        if given.wrap is None and self._uncopied:
-            raise UsageError(
-                f"the wrappers of {self.name}'s environment cannot be copied ({self._uncopied}): "
-                "give them to as_player as wrap=lambda env: ..."
-            )
-        same_board = len(own.board) == len(game.board)
+    def views(self, game: Game, options: Options) -> Iterator[View]:
+        if self.trained_on is None:
+            yield from super().views(game, options)
+            return
+        model, live, shared = self.model, self._live, bool(self._piece_form)
+        forms = [form for form in self._forms if form in options.encodings]
+        if not forms or (options.shared and not shared):
+            raise UsageError(f"{self.name} was not trained on such actions: leave actions out")
+        if shared and options.wrap:
+            raise UsageError(f"{self.name} is one piece's model, which takes no wrap: leave it out")
+        view = View(self, forms[0], wrap=options.wrap, shared=shared)
         with refusing(f"{self.name} cannot play this game of {game.name}"):
-            view, normalised = fitted_view(self.model, view, game if same_board else own)
-        if not normalised:
-            statistics = self._statistics if given.statistics is None else None
-            view = replace(
-                view, statistics=statistics or statistics_for(self.model, given.statistics)
+            view = live.with_wrappers(view, options) if live and not shared else view
+            view, normalised = fitted_view(model, view, game, options)
+            if live and live.has_normalizer and options.statistics is None:
+                view = replace(view, statistics=None if normalised else live.statistics)
+            elif not normalised:
+                view = replace(view, statistics=statistics_for(model, options))
+            if live and not shared:
+                view = live.checked(view, model, options)
+        told = live or options.wrap or options.statistics is not None
+        if model.data and model.data["_last_obs"] is None and not (told or self._is_ours):
+            caveat = (
+                f"{self.name} holds no observation from its training, and is shown the "
+                "environment's own. If it was trained behind wrappers or VecNormalize, its "
+                f"results are wrong; if not, say so with {options.line('normalize', False)}."
             )
-        if CLOCK in by_key(self.policy.observation_space) and game.max_plies > own.max_plies:
-            logger.warning(
-                f"{self.name} was trained with max_turns={own.options['max_turns']}, "
-                f"and will see up to {game.options['max_turns']} turns left"
-            )
-        yield view if same_board else self._resized(view, own, game)
+            view = replace(view, caveats=(caveat,))
+        yield view
 
-    def _encoding_among(self, fitting: list[str], given: Given) -> str:
-        encodings = [encoding for encoding in fitting if encoding in given.encodings]
-        if not encodings:
-            raise UsageError(
-                f"{self.name} cannot play with actions={given.encodings[0]}: "
-                f"its actions are those of {' or '.join(fitting)}"
-            )
-        options = self.model.data["policy_kwargs"] or {}
-        stated = (options.get("features_extractor_kwargs") or options).get("actions")
-        if stated in encodings:
-            return str(stated)
-        if len(encodings) > 1:
-            logger.warning(
-                f"{self.name} does not state its action encoding, and plays as {encodings[0]}: "
-                f"if it was trained with actions={encodings[1]}, "
-                f"use {self.model.usage('actions', encodings[1])}"
-            )
-        return encodings[0]
+    def caveats_in(self, view: View, game: Game) -> tuple[str, ...]:
+        if self._is_ours or not view.max_turns or game.options["max_turns"] <= view.max_turns:
+            return ()
+        return (
+            f"{self.name} was trained with max_turns={view.max_turns}, "
+            "and is never shown more turns left than that.",
+        )
 
-    def _resized(self, view: View, own: Game, game: Game) -> View:
-        """The same weights in a policy for another board, if they fit one."""
-        try:
-            view, space = resized_view(self.model, view, game)
-            model = self.model.resized(space, spaces.action_space(game.get_encoding(view.encoding)))
-        except FAULTS as fault:
-            if is_machine_fault(fault):
-                raise
-            raise other_size(self.name, len(own.board), len(game.board)) from None
-        return replace(view, agent=Sb3Agent(model))
+    def resized(self, view: View, game: Game) -> View:
+        if self.trained_on is None:
+            return view
+        view, space = resized_view(self.model, view, game)
+        model = self.model.resized(space, spaces.action_space(view.encoding_in(game)))
+        return replace(view, agent=Sb3Agent(model, game.name))
 
 
-def _logits(distribution: Any) -> Tensor:
-    """Logits in the mask's order, whose best is the distribution's `mode` even in near ties."""
-    if isinstance(getattr(distribution, "logits", None), Tensor):
+def _keywords_of(function: Any) -> set[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return {"**" if one.kind == one.VAR_KEYWORD else one.name for one in parameters}
+
+
+def _picked(choices: Any, actions: Int64s) -> Any:
+    return np.take_along_axis(choices, actions[..., None], 2)[..., 0]
+
+
+def _joined(states: Sequence[Any]) -> tuple[Any, ...] | None:
+    """The episodes' recurrent states as `predict` takes them, with the games along axis 1."""
+    known = next((state for state in states if state is not None), None)
+    if known is None:
+        return None
+    whole = [state or tuple(map(np.zeros_like, known)) for state in states]
+    return tuple(np.concatenate(parts, 1) for parts in zip(*whole, strict=True))
+
+
+def _logits(distribution: Any) -> torch.Tensor:
+    """In the order of the mask."""
+    if isinstance(getattr(distribution, "logits", None), torch.Tensor):
         return distribution.logits  # type: ignore[no-any-return]
     parts = getattr(distribution, "distributions", None) or distribution.distribution
-    parts = parts if isinstance(parts, list) else [parts]
-    # `mode` compares the probabilities, whose rounding ties logits that differ in the last digits.
-    chances = torch.cat([part.probs for part in parts], 1).cpu().double()
-    logits = torch.cat([part.logits for part in parts], 1).cpu().double()
-    return torch.where(chances > 1e-30, chances.log(), logits)
+    return torch.cat([one.logits for one in (parts if isinstance(parts, list) else [parts])], 1)

@@ -1,68 +1,86 @@
-"""Loading a Stable-Baselines3 model from its `.zip`, which runs the code in it."""
+"""What playing needs of a model, and loading that from a `.zip`, which runs the code in it."""
 
+import copy
+import hashlib
+import io
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import gymnasium
 import torch
 from sb3_contrib.ars.policies import ARSPolicy
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import load_from_zip_file
 
 from quintaquark.baselines.faults import refusing
 from quintaquark.baselines.imports import search_current_folder
+from quintaquark.baselines.networks import uncompiled
 from quintaquark.games import UsageError
 
 _Space = gymnasium.Space[Any]
+_READ_LATER = ("policy_class", "policy_kwargs", "_last_obs", "_last_original_obs", "buffer_size")
+_FOR_TRAINING = ("env", "_vec_normalize_env", "rollout_buffer", "replay_buffer", "_logger")
 
 
 @dataclass(frozen=True)
 class Model:
-    """A model's policy, which is all that playing needs, and the traces of its training."""
-
     name: str
-    policy: Any
-    #: The model's attributes. A zip stores them under the names that a live model has.
-    data: Mapping[str, Any]
+    #: Whatever has the `predict`: a live algorithm, or else a policy.
+    predictor: Any
+    #: The traces of its training. A zip stores them under the names that a live model has.
+    data: Mapping[str, Any] = field(default_factory=dict)
     #: The `.zip`, if it came from one.
     path: Path | None = None
+    file_hash: str | None = None
 
-    @classmethod
-    def of(cls, name: str, policy: Any, data: Mapping[str, Any], path: Path | None = None) -> Self:
-        """Keeps only what is read later, so that a player can be pickled without its buffers."""
-        kept = ("policy_class", "policy_kwargs", "_last_obs", "_last_original_obs", "buffer_size")
-        return cls(name, policy, {field: data.get(field) for field in kept}, path)
+    @property
+    def policy(self) -> Any:
+        is_algorithm = isinstance(self.predictor, BaseAlgorithm)
+        return self.predictor.policy if is_algorithm else self.predictor
+
+    @property
+    def module(self) -> torch.nn.Module:
+        """The policy, or an empty module if it is not torch's."""
+        return self.policy if isinstance(self.policy, torch.nn.Module) else torch.nn.Module()
+
+    def with_data(self, attributes: Mapping[str, Any]) -> Self:
+        return replace(self, data={name: attributes.get(name) for name in _READ_LATER})
 
     def resized(self, observation_space: _Space, action_space: _Space) -> Self:
         """The same tensors, shared and not copied, in a policy for other spaces."""
         policy = _new_policy(self.data, observation_space, action_space)
-        policy.load_state_dict(self.policy.state_dict(), assign=True)
-        return replace(self, policy=policy)
+        policy.load_state_dict(uncompiled(self.policy.state_dict()), assign=True)
+        if not isinstance(self.predictor, BaseAlgorithm):
+            return replace(self, predictor=policy)
+        algorithm = copy.copy(self.predictor)
+        algorithm.policy = policy
+        return replace(self, predictor=algorithm)
 
-    def usage(self, option: str, value: str) -> str:
-        """How the user would give an option of `as_player`, for a refusal to show."""
-        if option == "wrap":
-            agent = repr(str(self.path)) if self.path else "model"
-            spec = f" (as a spec: {self.path},wrap=module:function)" if self.path else ""
-            return f"as_player({agent}, game, wrap=lambda env: {value}){spec}"
-        if self.path:
-            return f"{self.path},{option}={value}"
-        return f"as_player(model, game, {option}={value!r})"
+    def __getstate__(self) -> dict[str, Any]:
+        """A player that is sent to another process leaves the environment and buffers behind."""
+        predictor = self.predictor
+        if isinstance(predictor, BaseAlgorithm):
+            predictor = copy.copy(predictor)
+            vars(predictor).update(dict.fromkeys(_FOR_TRAINING))
+        return {**vars(self), "predictor": predictor}
 
 
 def load_model(path: Path) -> Model:
     """The model in a `.zip`, whatever algorithm trained it."""
     search_current_folder()  # the zip may name its maker's classes
-    with refusing(f"cannot load {path} as a Stable-Baselines3 model"), path.open("rb") as file:
+    with refusing(f"cannot load {path} as a Stable-Baselines3 model"):
+        content = path.read_bytes()
         # A schedule is often a lambda, which another version of Python cannot read.
         unused = dict.fromkeys(["learning_rate", "lr_schedule", "clip_range", "clip_range_vf"])
-        data, parameters, _ = load_from_zip_file(file, device="cpu", custom_objects=unused)
+        data, parameters, _ = load_from_zip_file(io.BytesIO(content), True, unused, "cpu")
         if data is None:
             raise UsageError("it holds no data")
-        policy = _new_policy(data, data["observation_space"], data["action_space"])
-        policy.load_state_dict(parameters["policy"])
-    return Model.of(str(path), policy, data, path)
+        if (policy := data.get("policy")) is None:  # SBX stores its policy whole
+            policy = _new_policy(data, data["observation_space"], data["action_space"])
+            policy.load_state_dict(uncompiled(parameters["policy"]))
+    return Model(str(path), policy, {}, path, hashlib.sha256(content).hexdigest()).with_data(data)
 
 
 def _new_policy(data: Mapping[str, Any], *own_spaces: _Space) -> Any:

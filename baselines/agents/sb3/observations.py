@@ -1,6 +1,6 @@
 """Comparing the observations that a model was trained on with those that it would be shown."""
 
-import logging
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,30 +13,30 @@ from stable_baselines3.common.preprocessing import is_image_space, is_image_spac
 from stable_baselines3.common.vec_env import VecTransposeImage
 
 from quintaquark.baselines import spaces
-from quintaquark.baselines.agents.player import View
-from quintaquark.baselines.agents.sb3.live_wrappers import CopiedWrappers
+from quintaquark.baselines.agents.player import Options, View
+from quintaquark.baselines.agents.sb3.live import CopiedWrappers
 from quintaquark.baselines.agents.sb3.loading import Model
 from quintaquark.baselines.agents.sb3.vec_normalize import was_normalised
 from quintaquark.baselines.faults import FAULTS
-from quintaquark.baselines.spaces import by_key
+from quintaquark.baselines.quark.parallel import piece_encoding
+from quintaquark.baselines.spaces import CLOCK, by_key
 from quintaquark.games import Game, Quark, UsageError
-from quintaquark.games.encoding import Encoding, Observation
-
-logger = logging.getLogger("quintaquark")
-#: The one part of an observation whose bound depends on a game's options and not on its wrappers.
-CLOCK = "turns_left"
+from quintaquark.games.encoding import Observation
+from quintaquark.games.quark import encoding as quark
+from quintaquark.games.quark.rules import STRENGTHS
 
 
-def fitted_view(model: Model, view: View, game: Game) -> tuple[View, bool]:
+def fitted_view(model: Model, view: View, game: Game, options: Options) -> tuple[View, bool]:
     """The view that gives the model's own space, and whether its wrappers normalise."""
-    encoding, trained = game.get_encoding(view.encoding), model.policy.observation_space
+    trained = model.policy.observation_space
     known = [view.wrap.with_mask] if isinstance(view.wrap, CopiedWrappers) else []
     for with_mask in known or (False, True):
         view = replace(view, with_mask=with_mask)
         if view.wrap is None:
-            layout = _Layout.between(spaces.observation_space(encoding, with_mask), trained)
-            if layout and _saw_unwrapped(model, layout, game, encoding):
-                return replace(view, arrange=layout), False
+            shown = spaces.observation_space(view.encoding_in(game), with_mask)
+            layout = _Layout.between(shown, trained)
+            if layout and (fitted := _unwrapped_view(model, view, layout, game, options)):
+                return fitted, False
             continue
         try:
             wrapped = view.wrapped(game)
@@ -45,11 +45,16 @@ def fitted_view(model: Model, view: View, game: Game) -> tuple[View, bool]:
                 continue  # the wrappers are written for the other kind of observation
             raise
         assert wrapped
-        if _has_space(model, wrapped.observation_space, view, game):
-            return replace(view, arrange=_Cast(wrapped.observation_space)), wrapped.normalises
+        if _has_space(model, shown := wrapped.observation_space, view, game):
+            clock = by_key(shown).get(CLOCK)
+            if clock and not view.max_turns and (clock.high == game.options["max_turns"]).all():
+                view = replace(view, max_turns=int(by_key(trained)[CLOCK].high.max()))
+            return replace(view, arrange=_Cast(shown)), wrapped.normalises
     if view.wrap is None:
-        shown = spaces.observation_space(encoding)
-        cure = f"give its wrappers, as in {model.usage('wrap', _likely_wrap(shown, trained))}"
+        shown = spaces.observation_space(view.encoding_in(game))
+        cure = f"give its wrappers, as in {options.line('wrap', _likely_wrap(shown, trained))}"
+        if view.shared:
+            cure = 'write a function of dicts by agent around it, and give actions="parallel"'
     else:
         shown = replace(view, with_mask=False).wrapped(game).observation_space  # type: ignore[union-attr]
         cure = "wrap must add the wrappers of training, all of them and in their order"
@@ -60,6 +65,16 @@ def fitted_view(model: Model, view: View, game: Game) -> tuple[View, bool]:
         else "than the environment's, in the same shape"
     )
     raise UsageError(f"it was trained on other observations {difference}: {cure}")
+
+
+def piece_form(model: Model) -> str | None:
+    """For a model of a single piece's observations: the encoding of its team."""
+    for name, with_mask in itertools.product(quark.TEAM_RADII, (False, True)):
+        shown = spaces.observation_space(piece_encoding(quark.encoding(name, 1)), with_mask)
+        layout = _Layout.between(shown, model.policy.observation_space)
+        if layout and "view" in layout.shapes:
+            return name
+    return None
 
 
 def resized_view(model: Model, view: View, game: Game) -> tuple[View, gymnasium.Space[Any]]:
@@ -96,10 +111,13 @@ def _has_space(model: Model, shown: gymnasium.Space[Any], view: View, game: Game
     )
 
 
-def _saw_unwrapped(model: Model, layout: "_Layout", game: Game, encoding: Encoding) -> bool:
-    """Whether its observations were the environment's own, at most cast and laid out anew."""
-    seen = model.data["_last_original_obs" if was_normalised(model) else "_last_obs"]
-    seen = model.data["_last_original_obs"] if seen is None else seen
+def _unwrapped_view(
+    model: Model, view: View, layout: "_Layout", game: Game, options: Options
+) -> View | None:
+    """None unless its observations were the environment's own, at most cast and laid out anew."""
+    seen = model.data.get("_last_original_obs" if was_normalised(model) else "_last_obs")
+    seen = model.data.get("_last_original_obs") if seen is None else seen
+    encoding, view = view.encoding_in(game), replace(view, arrange=layout)
     names = {"": next(iter(encoding.highs))}
     highs = {**encoding.highs, spaces.MASK_KEY: np.ones(1)}
     boxes = by_key(model.policy.observation_space)
@@ -109,30 +127,53 @@ def _saw_unwrapped(model: Model, layout: "_Layout", game: Game, encoding: Encodi
 
     lows = parts({key: box.low[None] for key, box in boxes.items()})
     tops = parts({key: box.high[None] for key, box in boxes.items()})
-    if CLOCK in tops:
-        highs[CLOCK] = tops[CLOCK] if (tops[CLOCK] >= 2).all() else highs[CLOCK]
+    if CLOCK in tops and 2 <= (turns := tops[CLOCK].item()) < np.iinfo(np.int16).max:
+        highs[CLOCK], view = tops[CLOCK], replace(view, max_turns=int(turns))
     if any((lows[key] > 0).any() or (tops[key] < highs[key]).any() for key in tops):
-        return False
+        return None
     if seen is not None:
         seen = parts(by_key(seen))
         in_range = all(
             ((part == part.round()) & (part >= 0) & (part <= highs[key])).all()
             for key, part in seen.items()
         )
-        if not in_range or not spaces.AGENT_GAMES[game.name].is_observation(seen):
-            return False
+        is_position = _is_quark_position if isinstance(game, Quark) else _is_quinta_position
+        if not in_range or ("planes" in seen and not is_position(seen)):
+            return None
     if all(not lows[key].any() and (tops[key] == highs[key]).all() for key in tops):
-        return True
+        return view
     if seen is None:
         # With bounds that are not ours, only the same shape and range speak for a plain cast.
-        return layout.keeps_shape and all(
-            not lows[key].any() and tops[key].max() == highs[key].max() for key in tops
-        )
-    logger.warning(
+        same = all(not lows[key].any() and tops[key].max() == highs[key].max() for key in tops)
+        return view if same and layout.keeps_shape else None
+    caveat = (
         f"{model.name} was trained behind a wrapper, and plays without it, since its last "
-        f"observations were the environment's own; to be sure, use {model.usage('wrap', '...')}"
+        f"observations were the environment's own. To be sure, use {options.line('wrap', '...')}."
     )
-    return True
+    return replace(view, caveats=(caveat,))
+
+
+def _is_quinta_position(arrays: Mapping[str, Any]) -> bool:
+    own, foe, *pairs = (
+        arrays["planes"].astype(int).reshape(len(arrays["planes"]), 4, -1).swapaxes(0, 1)
+    )
+    # The foe has placed as many stones as the mover, or one more.
+    ahead = (foe.sum(1) + 2 * pairs[0][:, 0]) - (own.sum(1) + 2 * pairs[1][:, 0])
+    even_planes = not np.ptp(pairs, axis=2).any()
+    return even_planes and not (own & foe).any() and bool(np.isin(ahead, (0, 1)).all())
+
+
+def _is_quark_position(arrays: Mapping[str, Any]) -> bool:
+    planes = arrays["planes"].astype(int)
+    strengths = planes[:, [quark.OWN_STRENGTH, quark.FOE_STRENGTH]]
+    facings = planes[:, [quark.OWN_FACING, quark.FOE_FACING]]
+    if not np.isin(strengths, (0, *STRENGTHS)).all() or ((strengths > 0) != (facings > 0)).any():
+        return False
+    if "pieces" not in arrays:
+        return True
+    strength, row, col = arrays["pieces"].astype(int)[..., [quark.STRENGTH, quark.ROW, quark.COL]].T
+    on_board = strengths[np.arange(len(planes)), 0, row, col]
+    return bool((on_board == strength)[strength > 0].all())
 
 
 @dataclass

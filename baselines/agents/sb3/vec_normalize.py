@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from stable_baselines3.common.vec_env import VecNormalize
 
+from quintaquark.baselines.agents.player import Options
 from quintaquark.baselines.agents.sb3.loading import Model
 from quintaquark.baselines.agents.wrappers import Statistics, layers_of
 from quintaquark.baselines.faults import refusing
@@ -23,7 +24,7 @@ from quintaquark.games import UsageError
 
 def was_normalised(model: Model) -> bool:
     """Whether the model saw observations through `VecNormalize`, or at least may have."""
-    last, original = model.data["_last_obs"], model.data["_last_original_obs"]
+    last, original = model.data.get("_last_obs"), model.data.get("_last_original_obs")
     if original is None or last is None:
         # Off-policy algorithms keep an "original" observation even without `VecNormalize`.
         return original is not None and model.data["buffer_size"] is None
@@ -41,27 +42,32 @@ def was_normalised(model: Model) -> bool:
     )
 
 
-def statistics_for(model: Model, given: Statistics | bool | None) -> Statistics | None:
-    """The given statistics, or else the model's own if it needs any. False says it does not."""
-    last = model.data["_last_obs"]
+def statistics_for(model: Model, options: Options) -> Statistics | None:
+    """The statistics that were given, or else the model's own if it needs any."""
+    given, shows_training = options.statistics, model.data.get("_last_obs") is not None
     if isinstance(given, Statistics):
-        if last is not None and not was_normalised(model):
-            raise UsageError(
-                f"{model.name} was trained on observations that were not normalised: "
-                "leave normalize out"
-            )
+        if shows_training and not was_normalised(model):
+            raise UsageError("its observations were not normalised: leave normalize out")
         return given
-    if not was_normalised(model) or (given is False and last is None):
+    if given is False and not shows_training:
         return None
-    if given is None and (file := statistics_file(model)):
-        return statistics_of(file)
     files = _statistics_beside(model.path) if model.path else []
-    line = model.usage("normalize", str(files[0]) if files else "vecnormalize.pkl")
+    if not was_normalised(model) and (shows_training or not files):
+        return None
+    if given is False:
+        raise UsageError("its observations were normalised: leave normalize=False out")
+    if file := statistics_file(model):
+        return statistics_of(file)
+    line = options.line("normalize", str(files[0]) if files else "vecnormalize.pkl")
+    if not shows_training:
+        raise UsageError(
+            f"nothing shows whether VecNormalize changed its observations: use {line} if it did, "
+            f"and {options.line('normalize', False)} if not"
+        )
+    missing = "no file beside it is shown to be its own" if files else "a model does not hold them"
     raise UsageError(
-        f"{model.name} was trained behind VecNormalize, whose statistics a model does not hold"
-        + " and no file beside it is shown to be its own" * bool(files)
-        + f": name the file that VecNormalize.save wrote, as in {line}"
-        + ", or give normalize=False if only rewards were normalised" * (last is None)
+        f"it was trained behind VecNormalize and needs its statistics, but {missing}: "
+        f"name the file that VecNormalize.save wrote, as in {line}"
     )
 
 
