@@ -326,7 +326,7 @@ class EpsilonPlayer(BatchPlayer):
             own.faults = {row: fault for row, fault in own.faults.items() if not at_random[row]}
             return own
         if len(rows := np.flatnonzero(~at_random)):
-            kept = memories and [memories[row] for row in rows]
+            kept = memories and [memories[row] for row in rows.tolist()]
             own = self.inner.decide(games.select(rows), choices[rows], memories=kept)
             decision.codes[rows], decision.values[rows] = own.codes, own.values
             decision.faults = {int(rows[row]): fault for row, fault in own.faults.items()}

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.baselines.faults import NanLogitsError as NanLogitsError
+from quintaquark.baselines.logits import policy_of
 from quintaquark.baselines.player import BatchPlayer, Decision, Memory
 from quintaquark.baselines.spaces import AGENT_GAMES
 from quintaquark.common.rng import counter_hashes, uniforms
@@ -109,10 +110,7 @@ class PolicyPlayer(BatchPlayer):
         """The softmax of each action's logits, shaped like `game.legal_mask()`."""
         if not history:
             return np.zeros(game.legal_mask().shape, np.float32)
-        logits = np.concatenate(history).astype(np.float64)
-        chances = np.exp(logits - logits.max(1, keepdims=True))
-        chances /= chances.sum(1, keepdims=True)
-        return np.asarray(AGENT_GAMES[self.game].policy(game, self.encoding, chances), np.float32)
+        return policy_of(game, self.encoding, np.concatenate(history)).astype(np.float32)
 
 
 def masked(logits: Any, masks: Any, choices: int) -> Floats:

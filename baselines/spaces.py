@@ -33,7 +33,8 @@ class Choices(spaces.MultiDiscrete):
         return len(encodings) < 2 and super().__eq__(other)
 
     def __repr__(self) -> str:
-        return super().__repr__() + (f" with actions={self.encoding!r}" if self.encoding else "")
+        stated = f" with actions={self.encoding!r}" if self.encoding else ""
+        return f"MultiDiscrete({self.nvec}){stated}"
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
         if not isinstance(mask, np.ndarray) or probability is not None:

@@ -294,7 +294,7 @@ class AgentPlayer(BatchPlayer):
             verdicts, decision.codes[rows] = pending.decode_actions(pending.encoding.id, actions)
             if part == 0 and values is not None and self.value_scale:
                 decision.values[rows] = values
-            for row, own in zip(rows, logits if full else (), strict=False):
+            for row, own in zip(rows.tolist(), logits if full else (), strict=False):
                 history[row].append(own)
             for episode, action in zip(episodes, actions, strict=False):
                 episode.action = action

@@ -34,7 +34,7 @@ class PiecePlayer(BatchPlayer):
             actions = sample(logits, TIE_BREAKING, counter_hashes(seeds[rows], 0))
             decision.codes[rows] = pending.decode_actions(pending.encoding.id, actions)[1]
             if decision.policy is not None:
-                for row, own in zip(rows, logits, strict=True):
+                for row, own in zip(rows.tolist(), logits, strict=True):
                     decision.policy[row] = policy_of(games[row], "face", own)
         return decision
 

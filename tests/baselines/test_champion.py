@@ -32,7 +32,7 @@ def test_it_computes_what_torch_does(name, version, plies):
         if name == "quinta":  # the kernel leaves out the points far from any stone
             near = expected * (ours.probabilities > 0)
             assert near.sum() > 0.98
-            expected, value = near / near.sum(), np.tanh(value)
+            expected = near / near.sum()
         np.testing.assert_allclose(ours.probabilities, expected, atol=1e-4)
         assert ours.value == pytest.approx(value, abs=1e-4)
 
@@ -94,11 +94,16 @@ def test_it_solves_every_puzzle():
     assert not [puzzle for puzzle in puzzles(19) if champion.act(puzzle.game) not in puzzle.answers]
 
 
-@pytest.mark.parametrize("name", ["quinta", "quark"])
-def test_the_bare_policy_beats_advanced_and_results_name_its_version(name):
-    result = benchmark(name, "champion,nodes=0", games=40, seed=5)
+def test_quarks_champion_refuses_nodes_and_names_the_option_that_it_has():
+    with pytest.raises(UsageError, match="write plies=0"):
+        load_player("champion,nodes=0", "quark")
+
+
+@pytest.mark.parametrize(("name", "bare"), [("quinta", "nodes=0"), ("quark", "plies=0")])
+def test_the_bare_policy_beats_advanced_and_results_name_its_version(name, bare):
+    result = benchmark(name, f"champion,{bare}", games=40, seed=5)
     assert result.score > 0.8
-    assert result.player == "champion-v2,nodes=0"
+    assert result.player == f"champion-v2,{bare}"
     assert len(result.weights_hash) == 64
 
 

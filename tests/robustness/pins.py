@@ -8,7 +8,7 @@ import typer
 
 from quintaquark.baselines import load_player
 from quintaquark.cli import app
-from quintaquark.games import Batch, Quark, Quinta
+from quintaquark.games import Batch
 
 PACKAGES = (
     "quintaquark",
@@ -64,12 +64,11 @@ def flags():
     }
 
 
-def moves_digest(game, spec):
+def moves_digest(start, spec, plies=48):
     """A hash of the moves that a player makes against itself, from three random openings."""
-    start = Quinta() if game == "quinta" else Quark(max_turns=24)
     games, player = Batch(start, 3), load_player(spec, start, seed=7)
     games.reset(opening_plies=4, seed=11)
     for one in games:
-        while not one.over and one.plies < 48:
+        while not one.over and one.plies < plies:
             one.play(player.act(one))
     return hashlib.sha256(repr([one.notation for one in games]).encode()).hexdigest()[:16]

@@ -10,15 +10,19 @@ import tomli_w
 from quintaquark.arena import BenchmarkResult, Comparison, SuiteResult, TournamentResult
 from quintaquark.baselines import load_player
 from quintaquark.baselines.checkpoints import load_tensors, save_tensors
-from quintaquark.games import Quark, UsageError
+from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.records import read_records
 from quintaquark.train import run_folder, sweep
 from quintaquark.train.config import load_config
 from quintaquark.train.run import learner_for
 from quintaquark.viewer.window.saves import Saves
+from tests.robustness.pins import moves_digest
 from tests.robustness.support import KEPT, RUNS, copy_of, kept_tournament, resume, skip_slow_parts
 
 NEWER = "has format 2, but this release reads up to format 1: upgrade"
+OWN_RUNS = ("own-run", "own-logits-run", "team-run")
+#: The hashes and the moves of the kept agents, as their release gave them.
+PLAYERS = json.loads((KEPT / "players.json").read_text())
 RESULTS = {
     "benchmark.json": BenchmarkResult,
     "comparison.json": Comparison,
@@ -30,6 +34,7 @@ RESULTS = {
 @pytest.fixture(autouse=True)
 def _quickly(monkeypatch):
     skip_slow_parts(monkeypatch)
+    monkeypatch.syspath_prepend(KEPT)  # own-logits-run names a class in kept_nets.py
 
 
 def part_like(found, kept):
@@ -101,12 +106,20 @@ def test_a_tournament_goes_on(tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", [*RUNS, "graph-run", "risk-run", "soap-run"])
+@pytest.mark.parametrize("name", [*RUNS, "graph-run", "risk-run", "soap-run", *OWN_RUNS])
 def test_a_run_is_restored_whole(name):
     restored = learner_for(load_config(KEPT / name / "config.toml"))
     kept = load_tensors(KEPT / name / "resume.safetensors")[0]
     run_folder.load_train_state(KEPT / name, restored)
     np.testing.assert_equal(part_like(restored.state(), kept), kept)
+
+
+@pytest.mark.parametrize("name", PLAYERS)
+def test_an_agent_keeps_its_hash_and_its_moves(name):
+    kept = PLAYERS[name]
+    start = Quinta(9) if kept["game"] == "quinta" else Quark(max_turns=24)
+    assert load_player(KEPT / name, start).weights_hash == kept["weights_hash"]
+    assert moves_digest(start, KEPT / name, plies=12) == kept["moves"]
 
 
 def test_a_sweep_keeps_its_runs_and_gives_its_result_again(tmp_path):

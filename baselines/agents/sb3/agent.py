@@ -74,7 +74,7 @@ class Sb3Agent(Agent):
         if not isinstance(source, BaseAlgorithm):
             return cls(model, game)
         envs = source.get_env()
-        return cls(model.with_data(vars(source)), game, envs and LiveEnv(envs))
+        return cls(model.with_data(vars(source)), game, LiveEnv(envs) if envs else None)
 
     def weights_hash(self, statistics: Statistics | None) -> str | None:
         own = hash_module(self.model.module, statistics.tensors() if statistics else {})

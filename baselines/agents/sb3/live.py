@@ -102,15 +102,18 @@ class LiveEnv:
                 raise
             return f"was not checked against its environment, which cannot be copied ({fault})"
         statistics = None if unwrap_vec_normalize(envs) else view.statistics or self.statistics
-        rng, games, episode = np.random.default_rng(0), None, None
+        rng, dones = np.random.default_rng(0), np.ones(1, bool)
         envs.seed(0)
-        observation = envs.reset()
+        observation, ply = envs.reset(), 0
+        games = Batch(envs.get_attr("game", 0)[0], 1)
         for _ in range(_CHECKED_STEPS):
             game = envs.get_attr("game", 0)[0]
-            if games is None or games.plies[0] > episode.position.plies:
-                games = Batch(game, 1, encoding=view.encoding)
-                episode = episode or Episode(view.wrapped(game))
-                episode.position = game.copy()
+            if dones[0]:
+                episode = Episode(view.wrapped(game))
+            if dones[0] or game.plies > ply:  # and not within a move of the sequential form
+                if not dones[0] and list(game.codes[ply : ply + 1]) != list(games[0].codes[ply:]):
+                    raise _differs("move for the same action", options)
+                games, ply = Batch(game, 1, encoding=view.encoding), game.plies
             masks = np.array(envs.env_method("action_masks")).reshape(envs.num_envs, -1)
             shown, mask = view.show(games, [episode])
             own = map_arrays(lambda array: array[:1], observation)
@@ -125,13 +128,6 @@ class LiveEnv:
             episode.action, actions = actions[0], actions.reshape(-1, *games.encoding.action_shape)
             games.step(actions[:1])
             observation, _, dones, _ = envs.step(actions)
-            ply = episode.position.plies
-            if dones[0]:
-                games = episode = None
-            elif list(envs.get_attr("game", 0)[0].codes[ply : ply + 1]) != list(
-                games[0].codes[ply:]
-            ):
-                raise _differs("move for the same action", options)
         return None
 
     def _compare_now(self, view: View, model: Model, options: Options) -> str | None:
