@@ -40,7 +40,7 @@ class NetworkKind(NamedTuple):
     game: str
     #: The action encodings that it can play in.
     encodings: tuple[str, ...]
-    #: The arguments of its torch class, among "width", "depth" and "actions".
+    #: The arguments of its torch class, among "width", "depth", "sight" and "actions".
     options: tuple[str, ...]
     #: Its torch class, as `module:Class` under `quintaquark.baselines`.
     network: str
@@ -77,7 +77,7 @@ KINDS = {
     "pieces": NetworkKind(
         "quark",
         ("rotate", "face"),
-        ("width", "actions"),
+        ("width", "sight", "actions"),
         "quark.networks.torch_modules:PieceNetwork",
         "quark.piece_player:PiecePlayer",
         "QuarkPolicy",
@@ -121,6 +121,8 @@ class ModelConfig(BaseModel):
     width: int | None = None
     #: The layers of a graph network.
     depth: int | None = Field(default=None, ge=1, le=MAX_DEPTH)
+    #: How many steps far a pieces network sees the squares themselves, beside its features.
+    sight: int | None = Field(default=None, ge=1, le=6)
     #: How the tree search runs a graph network, if not in floats.
     precision: Literal["int16"] | None = None
     #: The plies of each line that a risk network's player weighs. Without it, it weighs no lines.
@@ -138,6 +140,8 @@ class ModelConfig(BaseModel):
         name, kind = self.network, self.kind
         if self.precision and (name != "graph" or (self.width or 0) % 2):
             raise ValueError("only a graph network of even width can run in int16")
+        if self.sight and name != "pieces":
+            raise ValueError("only a pieces network takes a sight")
         if self.plies and name != "risks":
             raise ValueError("only a risks network takes plies")
         if kind is None:
@@ -170,8 +174,8 @@ class ModelConfig(BaseModel):
         """The keyword arguments of the torch class."""
         if self.kind is None:
             return self.model_dump()["options"] or {}
-        ours = {"width": self.width, "depth": self.depth, "actions": self.encoding}
-        return {name: ours[name] for name in self.kind.options}
+        ours = self.model_dump(exclude_none=True) | {"actions": self.encoding}
+        return {name: ours[name] for name in self.kind.options if name in ours}
 
     def start(self) -> Game:
         """A game with the spaces that the network was trained on."""

@@ -289,8 +289,8 @@ class QuarkPolicy(NetworkPolicy):
         weight_decay: The optimiser's, from `policy_kwargs`.
         optimizer_class: Likewise, such as `Soap`. The default is AdamW.
         optimizer_kwargs: Likewise.
-        **network_options: From `policy_kwargs`: `width`, 32 by default, and `actions`, by default
-            the environment's.
+        **network_options: From `policy_kwargs`: `width`, 32 by default; `sight`, none by default;
+            and `actions`, by default the environment's.
     """
 
     _network_class, _env_id = PieceNetwork, "Quark-v1"
