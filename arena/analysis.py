@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
-from quintaquark.arena.report.formats import Tabular, TextTable, percent
+from quintaquark.arena.formats import Tabular, TextTable, percent
 from quintaquark.arena.results import short_name
 from quintaquark.baselines.judge import FACING_NAMES, PHASES, Analysis, Judge, Mistake
 from quintaquark.baselines.search import SearchingPlayer

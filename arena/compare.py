@@ -6,8 +6,8 @@ from pydantic import computed_field
 
 from quintaquark.arena.benchmark import summarise
 from quintaquark.arena.conditions import Conditions, even_games
+from quintaquark.arena.formats import TextTable
 from quintaquark.arena.match import Match, Played, Tally
-from quintaquark.arena.report.formats import TextTable
 from quintaquark.arena.results import BenchmarkResult, scores_table
 from quintaquark.arena.runner import MatchRunner, Progress
 from quintaquark.arena.stats.intervals import Interval

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from quintaquark.arena.conditions import FORMATS, Conditions, even_games, start_of
+from quintaquark.arena.formats import TextTable, elo_range, elo_text, percent
 from quintaquark.arena.match import Clock, Match, Tally, name_of
 from quintaquark.arena.methods import SeedRating
-from quintaquark.arena.report.formats import TextTable, elo_range, elo_text, percent
 from quintaquark.arena.results import (
     FORFEIT_TOLERANCE,
     IN_A_RATING,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from quintaquark.arena.report.formats import TextTable, elo_range
+from quintaquark.arena.formats import TextTable, elo_range
 from quintaquark.arena.results import EloEstimate, Frozen
 from quintaquark.arena.stats.intervals import Interval, difference_interval, student_interval
 

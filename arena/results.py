@@ -16,7 +16,7 @@ from rich.console import Group, RenderableType
 
 from quintaquark import __version__
 from quintaquark.arena.conditions import FORMATS, RANDOM, TRAINING
-from quintaquark.arena.report.formats import (
+from quintaquark.arena.formats import (
     Tabular,
     TextTable,
     drawn,

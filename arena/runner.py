@@ -188,7 +188,7 @@ class MatchRunner:
 
 def _share(cluster: Cluster, start: Game, entrant: Entrant) -> Shared:
     name, pickled = name_of(entrant), None
-    if is_text(entrant._spec):
+    if is_text(entrant.spec):
         payload = player_payload(entrant.name)
     else:
         payload = Payload(name, {}, own_modules())

@@ -10,6 +10,7 @@ from quintaquark.arena.benchmark import summarise
 from quintaquark.arena.conditions import Conditions
 from quintaquark.arena.diagnosis import Diagnostics
 from quintaquark.arena.entries import by_method, listed, require_distinct, settings_of
+from quintaquark.arena.formats import TextTable, elo_range, elo_text, percent, percent_range
 from quintaquark.arena.ladder import GAMES, LadderRating, as_seed, climb, scale_of
 from quintaquark.arena.match import Match, Tally, name_of
 from quintaquark.arena.methods import (
@@ -21,7 +22,6 @@ from quintaquark.arena.methods import (
     seed_lines,
 )
 from quintaquark.arena.puzzles import solve_puzzles
-from quintaquark.arena.report.formats import TextTable, elo_range, elo_text, percent, percent_range
 from quintaquark.arena.results import (
     IN_A_SCORE,
     BenchmarkResult,

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from pydantic import RootModel
 
+from quintaquark.arena.formats import csv_text
 from quintaquark.arena.match import Clock
-from quintaquark.arena.report.formats import csv_text
 from quintaquark.arena.results import FORMAT, Setting
 from quintaquark.arena.tournament_results import (
     TournamentResult,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from pydantic import Field
 
-from quintaquark.arena.report.formats import (
+from quintaquark.arena.formats import (
     TextTable,
     duration,
     elo_range,

@@ -1,1 +1,1 @@
-"""Results for people: tables, spreadsheets, plots and the HTML report."""
+"""The HTML report, and its plots."""

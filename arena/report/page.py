@@ -6,9 +6,9 @@ from typing import Any
 
 import jinja2
 
+from quintaquark.arena.formats import TextTable, percent
 from quintaquark.arena.match import slowness
 from quintaquark.arena.report import plots
-from quintaquark.arena.report.formats import TextTable, percent
 from quintaquark.arena.results import (
     BenchmarkResult,
     Diagnosis,

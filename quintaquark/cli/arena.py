@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 def _exportable(path: Path | None) -> Path | None:
     """Refuse a name of no known format before any game is played."""
     if path:
-        from quintaquark.arena.report.formats import exporter
+        from quintaquark.arena.formats import exporter
 
         exporter(path)
     return path
@@ -283,7 +283,7 @@ def present(result: "Result | AnalysisResult", as_json: bool, export: Path | Non
     """Print a result as tables or as JSON, then export it."""
     from rich.console import Group
 
-    from quintaquark.arena.report.formats import drawn
+    from quintaquark.arena.formats import drawn
 
     show(result, Group(*map(drawn, result.tables())), as_json)
     if export:

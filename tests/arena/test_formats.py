@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from quintaquark.arena import benchmark
-from quintaquark.arena.report.formats import Tabular, TextTable
+from quintaquark.arena.formats import Tabular, TextTable
 from tests.arena.support import run_cli
 
 NAME = r"1. a|b <i>*c*</i> `d` [e](f) $g_h$ &amp; 5% \i #j ~{k}^ --l"

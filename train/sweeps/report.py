@@ -9,7 +9,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from quintaquark.arena.report.formats import csv_text
+from quintaquark.arena.formats import csv_text
 from quintaquark.arena.report.plots import COLOURS, as_label, styled
 from quintaquark.common.files import atomic_path, printable, write_text
 from quintaquark.train.metrics import unless_in_use

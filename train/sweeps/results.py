@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.ticker import EngFormatter
 from pydantic import Field
 
-from quintaquark.arena.report.formats import TextTable, percent, percent_range
+from quintaquark.arena.formats import TextTable, percent, percent_range
 from quintaquark.arena.results import Estimate, Frozen, Result
 from quintaquark.games.rules import Int64s
 from quintaquark.train.sweeps.evaluation import CheckpointScore, Scorer, Scores

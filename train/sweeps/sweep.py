@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
-from quintaquark.arena.report.formats import percent
+from quintaquark.arena.formats import percent
 from quintaquark.arena.results import Stamped
 from quintaquark.baselines.faults import describe
 from quintaquark.common.files import (
