@@ -13,6 +13,7 @@ from quintaquark.baselines.player import (
     BatchPlayer,
     Decision,
     Explanation,
+    Memories,
 )
 from quintaquark.baselines.quark import classic as quark
 from quintaquark.baselines.quinta import classic as quinta
@@ -96,7 +97,7 @@ class BuiltinPlayer(BatchPlayer):
         self.style = Style.zeros()
         self.style["skill"], self.style["epsilon"] = skill, epsilon
 
-    def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
+    def _decide(self, games: Batch, seeds: Int64s, full: bool, memories: Memories) -> Decision:
         decision, kernels = Decision.blank(len(games)), builtin_kernels(self.game)
         kernels.choose_all(games.states, self.style, seeds, decision.codes, decision.tactics)
         (skill,), (handicap,) = self.style["skill"].tolist(), self.style["handicap"].tolist()

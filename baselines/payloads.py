@@ -5,7 +5,6 @@ import re
 
 from quintaquark.baselines.checkpoints import MODEL_FILE, WEIGHTS_FILE
 from quintaquark.baselines.specs import (
-    beside_model,
     canonical_spec,
     existing_path,
     is_shipped,
@@ -13,7 +12,6 @@ from quintaquark.baselines.specs import (
     split_spec,
     zip_members,
 )
-from quintaquark.common.files import expanded
 from quintaquark.distributed.payload import Payload, contents, own_modules
 
 
@@ -30,14 +28,14 @@ def player_payload(spec: str | os.PathLike[str]) -> Payload:
         files = {f"weights/{name}": contents(path / name) for name in (MODEL_FILE, WEIGHTS_FILE)}
         return Payload(f"weights{rest}", files, own_modules())
     from quintaquark.baselines.agents.sb3.loading import load_model
-    from quintaquark.baselines.agents.sb3.vec_normalize import statistics_file
+    from quintaquark.baselines.agents.sb3.vec_normalize import named_file, statistics_file
 
-    files, statistics = {path.name: contents(path)}, beside_model(path, options.get("normalize"))
+    files, statistics = {path.name: contents(path)}, options.get("normalize")
     if statistics is None and "data" in zip_members(path):
         statistics = statistics_file(load_model(path))
     if is_text(statistics):
         # It is found beside the model there, under a name that no current folder holds.
         name = "quintaquark-sent-statistics.pkl"
-        files[name] = contents(expanded(statistics))
+        files[name] = contents(named_file(statistics, path))
         rest = re.sub(r",\s*normalize\s*=[^,]*", "", rest) + f",normalize={name}"
     return Payload(path.name + rest, files, own_modules())

@@ -24,6 +24,7 @@ BLUNDER_DRAW, CHOICE_DRAW = range(2)
 ValueScale = Literal["outcome", "return"]
 #: What a player keeps about one game between its moves. A "seed" in it begins a new game.
 Memory = dict[Any, Any]
+Memories = Sequence[Memory] | None
 #: The name of a classic tactic, and what `ClassicPlayer.explain` tells about it.
 Explanation = tuple[str, Any]
 
@@ -103,7 +104,7 @@ class Decision:
 
 
 class BatchPlayer:
-    """A player that serves many games at once. A subclass implements `_decide` or `decide`.
+    """A player that serves many games at once. A subclass implements `_decide`.
 
     The attributes, `check` and `caveats_in` are what it states about itself.
     Whatever it raises stops a match. Only the faults in its `Decision` are forfeits.
@@ -136,11 +137,7 @@ class BatchPlayer:
         self._decisions = 0
 
     def decide(
-        self,
-        games: Batch,
-        seeds: Int64s,
-        full: bool = False,
-        memories: Sequence[Memory] | None = None,
+        self, games: Batch, seeds: Int64s, full: bool = False, memories: Memories = None
     ) -> Decision:
         """The one call by which a player is asked. The games are left as they were.
 
@@ -150,18 +147,14 @@ class BatchPlayer:
             full: Whether to work out the values, policy and explanations too. It changes no move.
             memories: One for each game, for a player that `remembers`.
         """
-        seeds = self._checked(games, seeds)
-        with games.lock:
-            return self._decide(games, seeds, full)
-
-    def _checked(self, games: Batch, seeds: Int64s) -> Int64s:
         self.check(games[0])
         seeds = np.array(seeds, np.int64)
         if seeds.shape != (len(games),):
             raise UsageError(f"expected {len(games)} seeds, one a game, got shape {seeds.shape}")
-        return seeds
+        with games.lock:
+            return self._decide(games, seeds, full, memories)
 
-    def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
+    def _decide(self, games: Batch, seeds: Int64s, full: bool, memories: Memories) -> Decision:
         raise NotImplementedError
 
     def act(self, game: Game) -> Move:
@@ -226,14 +219,8 @@ class ObjectPlayer(BatchPlayer):
         caveats = getattr(self.player, "caveats", ())
         return (caveats,) if isinstance(caveats, str) else tuple(map(str, caveats))
 
-    def decide(
-        self,
-        games: Batch,
-        seeds: Int64s,
-        full: bool = False,
-        memories: Sequence[Memory] | None = None,
-    ) -> Decision:
-        seeds, decision = self._checked(games, seeds), Decision.blank(len(games))
+    def _decide(self, games: Batch, seeds: Int64s, full: bool, memories: Memories) -> Decision:
+        decision = Decision.blank(len(games))
         if not self.remembers and not full:
             try:
                 moves = self.player.act_batch(games.select(), seeds.copy())
@@ -308,14 +295,7 @@ class EpsilonPlayer(BatchPlayer):
     def caveats_in(self, game: Game) -> tuple[str, ...]:
         return self.inner.caveats_in(game)
 
-    def decide(
-        self,
-        games: Batch,
-        seeds: Int64s,
-        full: bool = False,
-        memories: Sequence[Memory] | None = None,
-    ) -> Decision:
-        seeds = self._checked(games, seeds)
+    def _decide(self, games: Batch, seeds: Int64s, full: bool, memories: Memories) -> Decision:
         choices = counter_hashes(seeds, CHOICE_DRAW)
         at_random = uniforms(seeds, BLUNDER_DRAW) < self.epsilon
         decision = self._random.decide(games, choices)

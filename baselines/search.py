@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from quintaquark.baselines.player import BatchPlayer, Decision
+from quintaquark.baselines.player import BatchPlayer, Decision, Memories
 from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.common.jit import inlined
 from quintaquark.common.jit.structs import Struct, Structs
@@ -88,7 +88,7 @@ class SearchingPlayer(BatchPlayer):
     def _search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> Found:
         """Search `games[row]` until `works[0]`, a `work_type`, is spent."""
 
-    def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
+    def _decide(self, games: Batch, seeds: Int64s, full: bool, memories: Memories) -> Decision:
         decision, rows = Decision.blank(len(games)), np.flatnonzero(~games.over).tolist()
         search = self._timed_search if self.budget.seconds else self._search
         works, policies = self.work_type.zeros(len(games)), {}

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
 from quintaquark.baselines import ladder
+from quintaquark.baselines.agents import agent_player, is_model
 from quintaquark.baselines.builtin import RANDOM, SKILLS, BuiltinPlayer, ClassicPlayer
 from quintaquark.baselines.faults import FAULTS, failure, refusing
 from quintaquark.baselines.imports import IMPORT_PATH, import_named
@@ -63,7 +64,7 @@ def load_player(spec: Spec, game: str | Game = "quinta", seed: int | None = 0) -
     one_of("the game", game.name if isinstance(game, Game) else game, GAMES)
     if is_text(spec):
         return _load_text(spec, game, seed, {})
-    return _checked(spec, game) if _is_player(spec) else _agent(spec, None, game, seed)
+    return _checked(spec, game) if _is_player(spec) else agent_player(spec, None, game, seed)
 
 
 def as_player(
@@ -123,7 +124,7 @@ def as_player(
         given["temperature"] = temperature
     if is_text(agent):
         return _load_text(agent, game, 0, given)
-    return _agent(agent, None, game, 0, **given)
+    return agent_player(agent, None, game, 0, **given)
 
 
 def _load_text(
@@ -234,13 +235,6 @@ def folder_of(spec: Spec) -> Path | None:
     return path if path and (path / MODEL_FILE).is_file() else None
 
 
-def beside_model(model: Path, file: Any) -> Any:
-    """The file of `normalize=` is looked for in the current folder, and then beside the model."""
-    if is_text(file) and not expanded(file).exists() and (model.parent / file).exists():
-        return model.parent / file
-    return file
-
-
 def checkpoint_of(name: str, game: str) -> "Checkpoint":
     """The network of a champion or of a run folder."""
     from quintaquark.baselines.checkpoints import MODEL_FILE, WEIGHTS_FOLDER, load_checkpoint
@@ -282,11 +276,9 @@ def _factory(target: str, spec: str) -> Factory:
             f"unknown player {target!r}: use {', '.join([*SHIPPED, *ALIASES])}, "
             "an existing run folder or .zip, or module:attribute; options follow as ,key=value"
         )
-    from quintaquark.baselines.agents import is_model
-
     found = import_named(target, "player")
     if is_model(found) or (inspect.isfunction(found) and _is_agent_function(found)):
-        return functools.partial(_agent, found, spec)
+        return functools.partial(agent_player, found, spec)
     if not callable(found):
         raise UsageError(f"{target} must be a factory, called as factory(game=..., seed=...)")
     return functools.partial(_imported, found, spec)
@@ -300,8 +292,6 @@ def _is_agent_function(function: Factory) -> bool:
 
 def _imported(factory: Factory, spec: str, /, game: str, seed: int | None, **options: Any) -> Any:
     """A user's factory. If it gives an agent, the options that it lacks are `as_player`'s."""
-    from quintaquark.baselines.agents import is_model
-
     target, passed_on = split_spec(spec)[0], {}
     for name in options.keys() & _AGENT_OPTIONS:
         try:
@@ -317,7 +307,7 @@ def _imported(factory: Factory, spec: str, /, game: str, seed: int | None, **opt
         raise UsageError(
             f"{spec!r} gives no player: one needs the methods act(game) and reset(seed)"
         )
-    return _agent(made, spec, game, seed, **passed_on)
+    return agent_player(made, spec, game, seed, **passed_on)
 
 
 def _stored(path: Path, spec: str) -> Factory:
@@ -331,13 +321,13 @@ def _stored(path: Path, spec: str) -> Factory:
     # Stable-Baselines3 adds no ".zip" to a name with a dot, so the content decides.
     members = zip_members(path)
     if "data" in members:
-        return functools.partial(_agent, path, spec)
+        return functools.partial(agent_player, path, spec)
     if "constants.pkl" in members:
         require_extra("train", "a TorchScript player")
         import torch
 
         with refusing(f"cannot load {path} as TorchScript"):
-            return functools.partial(_agent, torch.jit.load(path, "cpu"), spec)
+            return functools.partial(agent_player, torch.jit.load(path, "cpu"), spec)
     if "data.pkl" in members or path.suffix.lower() in (".pt", ".pth", ".safetensors"):
         raise UsageError(
             f"{path} is a torch file, which does not say how to build its network: load it into "
@@ -355,32 +345,6 @@ def zip_members(path: Path) -> set[str]:
             return {name.rpartition("/")[2] for name in archive.namelist()}
     except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
         return set()
-
-
-def _agent(
-    agent: Any,
-    spec: str | None,
-    /,
-    game: str | Game,
-    seed: int | None,
-    actions: str | None = None,
-    wrap: Any = None,
-    normalize: Any = None,
-    temperature: float = 0,
-    radius: int | None = None,
-) -> BatchPlayer:
-    """A live agent, or the Stable-Baselines3 model at a path."""
-    from quintaquark.baselines.agents import agent_player
-
-    if isinstance(wrap, str):
-        if not IMPORT_PATH.fullmatch(wrap):
-            raise UsageError(f"wrap must name a function as module:function, not {wrap!r}")
-        wrap = import_named(wrap, "wrapper")
-    if isinstance(agent, Path):
-        normalize = beside_model(agent, normalize)
-    player = agent_player(agent, game, spec, actions, wrap, normalize, temperature, radius)
-    player.reset(seed)
-    return player
 
 
 def _champion(

@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from quintaquark.baselines.spaces import MASK_KEY, Choices, action_space, observation_space
+from quintaquark.baselines.spaces import MASK_KEY, Choices
 from quintaquark.games.encoding import Encoding, Observation
-
-__all__ = ["Choices", "action_space", "observation_space"]
 
 
 class ChoiceRows(spaces.Box):

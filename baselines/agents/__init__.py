@@ -5,21 +5,21 @@ torch and Stable-Baselines3 are optional, so each is imported only for an agent 
 
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 
-from quintaquark.baselines.agents.player import Agent, AgentPlayer, Episode, Evaluation, Options
+from quintaquark.baselines.agents.player import Agent, AgentPlayer, Evaluation, Options, Query
+from quintaquark.baselines.imports import IMPORT_PATH, import_named
 from quintaquark.baselines.logits import certain
 from quintaquark.baselines.quark.parallel import batched
 from quintaquark.baselines.spaces import AGENT_GAMES
 from quintaquark.common.errors import UsageError, one_of, require_extra
 from quintaquark.games import Game
-from quintaquark.games.encoding import Encoding, Observation
+from quintaquark.games.encoding import Observation
 from quintaquark.games.quark.encoding import TEAM_RADII, team_encoding
-from quintaquark.games.rules import Int8s
 
 
 class FunctionAgent(Agent):
@@ -29,33 +29,32 @@ class FunctionAgent(Agent):
         self.function = function
         self.name = getattr(function, "__name__", type(function).__name__)
 
-    def evaluate(
-        self,
-        observation: Observation,
-        masks: Int8s,
-        encoding: Encoding,
-        episodes: Sequence[Episode],
-        full: bool,
-    ) -> Evaluation:
+    def evaluate(self, query: Query) -> Evaluation:
         # Not masked: an illegal action loses the game, as it does in the environment.
-        actions = encoding.rows(self.function(observation, masks != 0), len(masks))
-        return certain(actions, encoding.choices), None
+        actions = self.function(query.observation, query.masks != 0)
+        return certain(query.encoding.rows(actions, len(query.masks)), query.encoding.choices), None
 
 
 def agent_player(
     source: Any,
-    game: str | Game,
     spec: str | None,
-    actions: str | None,
-    wrap: Any,
-    normalize: Any,
-    temperature: float,
-    radius: int | None,
+    /,
+    game: str | Game,
+    seed: int | None,
+    actions: str | None = None,
+    wrap: Any = None,
+    normalize: Any = None,
+    temperature: float = 0,
+    radius: int | None = None,
 ) -> AgentPlayer:
-    """`as_player` for a live agent, or for the path of a Stable-Baselines3 `.zip`."""
+    """`as_player` for a live agent or the path of a `.zip`. `spec` is the text that named it."""
     name = game.name if isinstance(game, Game) else game
     one_of("the game", name, AGENT_GAMES)
     agent, shared = _agent(source, name), actions == "parallel" and name == "quark"
+    if isinstance(wrap, str):
+        if not IMPORT_PATH.fullmatch(wrap):
+            raise UsageError(f"wrap must name a function as module:function, not {wrap!r}")
+        wrap = import_named(wrap, "wrapper")
     if shared and wrap is not None:
         raise UsageError('wrap is for single environments, not for actions="parallel": drop it')
     if wrap is not None and (not callable(wrap) or isinstance(wrap, gymnasium.Env)):
@@ -67,13 +66,14 @@ def agent_player(
         require_extra("train", "normalize")
         from quintaquark.baselines.agents.sb3.vec_normalize import statistics_of
 
-        normalize = statistics_of(normalize) or False
+        normalize = statistics_of(normalize, source if isinstance(source, Path) else None) or False
     options = Options(name, encodings, shared, wrap, normalize, spec)
     player = AgentPlayer(agent, game, options, temperature)
     if isinstance(own_name := getattr(source, "name", None), str):
         player.name = own_name
     elif digest := player.weights_hash:
         player.name += f"-{digest[:6]}"  # so that two of one class can meet in a tournament
+    player.reset(seed)
     return player
 
 

@@ -1,19 +1,12 @@
 """A torch module as an agent, whether it is live or comes from a run folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 from torch import nn
 
-from quintaquark.baselines.agents.player import (
-    Agent,
-    AgentPlayer,
-    Episode,
-    Evaluation,
-    Options,
-    View,
-)
+from quintaquark.baselines.agents.player import Agent, AgentPlayer, Evaluation, Options, Query, View
 from quintaquark.baselines.agents.wrappers import Statistics
 from quintaquark.baselines.checkpoints import ModelConfig
 from quintaquark.baselines.layers_torch import Network
@@ -30,8 +23,6 @@ from quintaquark.baselines.networks import (
     with_weights,
 )
 from quintaquark.games import Game, UsageError
-from quintaquark.games.encoding import Encoding, Observation
-from quintaquark.games.rules import Int8s
 
 
 class ModuleAgent(Agent):
@@ -51,14 +42,8 @@ class ModuleAgent(Agent):
     def weights_hash(self, statistics: Statistics | None) -> str | None:
         return hash_module(self.module, statistics.tensors() if statistics else {})
 
-    def evaluate(
-        self,
-        observation: Observation,
-        masks: Int8s,
-        encoding: Encoding,
-        episodes: Sequence[Episode],
-        full: bool,
-    ) -> Evaluation:
+    def evaluate(self, query: Query) -> Evaluation:
+        observation, masks, encoding, *_ = query
         with evaluating(self.module):
             logits, values = call_module(self.module, observation, len(masks), encoding)
         legal = masked(as_floats(logits), masks, encoding.choices)
@@ -80,15 +65,8 @@ class TrainedAgent(ModuleAgent):
     def weights_hash(self, statistics: Statistics | None) -> str | None:
         return self.stored_hash or super().weights_hash(statistics)
 
-    def evaluate(
-        self,
-        observation: Observation,
-        masks: Int8s,
-        encoding: Encoding,
-        episodes: Sequence[Episode],
-        full: bool,
-    ) -> Evaluation:
-        logits, values = super().evaluate(observation, masks, encoding, episodes, full)
+    def evaluate(self, query: Query) -> Evaluation:
+        logits, values = super().evaluate(query)
         squashed = values is not None and self.config.values == "before_tanh"
         return logits, np.tanh(values) if squashed else values  # type: ignore[arg-type]
 

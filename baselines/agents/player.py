@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from quintaquark.baselines import spaces
 from quintaquark.baselines.agents.wrappers import StandInEnv, Statistics, Wrap, WrappedGame
 from quintaquark.baselines.faults import FAULTS, NanLogitsError, describe, is_machine_fault
 from quintaquark.baselines.logits import Floats, policy_of, sample
-from quintaquark.baselines.player import BatchPlayer, Decision, Memory, ValueScale
+from quintaquark.baselines.player import BatchPlayer, Decision, Memories, Memory, ValueScale
 from quintaquark.baselines.quark.parallel import living_pieces, piece_encoding
 from quintaquark.baselines.spaces import AGENT_GAMES, CLOCK, map_arrays
 from quintaquark.common.errors import UsageError
@@ -73,6 +73,18 @@ class Episode:
     position: Game | None = None
 
 
+class Query(NamedTuple):
+    """What an agent is asked, with a row for each game."""
+
+    observation: Observation
+    masks: Int8s
+    encoding: Encoding
+    #: Empty unless the agent or its wrappers have a memory.
+    episodes: Sequence[Episode]
+    #: If not, only the best action counts, and the values may be left out.
+    full: bool
+
+
 class Agent(ABC):
     """A kind of agent, which is asked about a batch of its environment's observations."""
 
@@ -96,15 +108,7 @@ class Agent(ABC):
     least_temperature = 0.0
 
     @abstractmethod
-    def evaluate(
-        self,
-        observation: Observation,
-        masks: Int8s,
-        encoding: Encoding,
-        episodes: Sequence[Episode],
-        full: bool,
-    ) -> Evaluation:
-        """Unless `full`, only the best action counts, and the values may be left out."""
+    def evaluate(self, query: Query) -> Evaluation: ...
 
     def weights_hash(self, statistics: Statistics | None) -> str | None:
         """Of the weights as they are now, and of the statistics that they go with."""
@@ -191,12 +195,14 @@ class View:
 
     def evaluate(self, games: Batch, episodes: Sequence[Episode], full: bool) -> Evaluation:
         if not self.shared:
-            return self.agent.evaluate(*self.show(games, episodes), games.encoding, episodes, full)
+            return self.agent.evaluate(
+                Query(*self.show(games, episodes), games.encoding, episodes, full)
+            )
         rows, slots = games.observe()[0]["alive"].nonzero()
         places = zip(rows.tolist(), slots.tolist(), strict=True) if episodes else ()
         pieces = [episodes[row].pieces.setdefault(slot, Episode()) for row, slot in places]
         encoding = piece_encoding(games.encoding)
-        own, values = self.agent.evaluate(*self.show(games, ()), encoding, pieces, full)
+        own, values = self.agent.evaluate(Query(*self.show(games, ()), encoding, pieces, full))
         logits = np.zeros((len(games), games.encoding.width, encoding.choices))
         logits[rows, slots] = own[:, 0]
         return logits, None if values is None else np.bincount(rows, values) / np.bincount(rows)
@@ -256,18 +262,11 @@ class AgentPlayer(BatchPlayer):
 
     # Playing.
 
-    def decide(
-        self,
-        games: Batch,
-        seeds: Int64s,
-        full: bool = False,
-        memories: Sequence[Memory] | None = None,
-    ) -> Decision:
-        seeds = self._checked(games, seeds)
+    def _decide(self, games: Batch, seeds: Int64s, full: bool, memories: Memories) -> Decision:
         return self._play(self._views[_spaces_key(games[0])], games, seeds, full, memories)
 
     def _play(
-        self, view: View, games: Batch, seeds: Int64s, full: bool, memories: Sequence[Memory] | None
+        self, view: View, games: Batch, seeds: Int64s, full: bool, memories: Memories
     ) -> Decision:
         """Take actions until every move is whole: once, or once a piece in the sequential form."""
         decision = Decision.blank(len(games), games[0] if full and self._shows_policy else None)

@@ -13,7 +13,6 @@ import gymnasium
 import numpy as np
 
 from quintaquark.baselines import spaces
-from quintaquark.baselines.checkpoints import Tensors
 from quintaquark.baselines.faults import FAULTS
 from quintaquark.baselines.spaces import by_key, map_arrays
 from quintaquark.games import Game, UsageError
@@ -75,7 +74,7 @@ class Statistics:
         normalizer.obs_rms = self.moments.get("", self.moments)
         return normalizer
 
-    def tensors(self) -> Tensors:
+    def tensors(self) -> dict[str, Any]:
         return {
             f"normalize.{key}": np.stack([one.mean, one.var]) for key, one in self.moments.items()
         }

@@ -7,7 +7,7 @@ import numpy as np
 from quintaquark.baselines.checkpoints import Checkpoint
 from quintaquark.baselines.layers import LEAK
 from quintaquark.baselines.logits import TIE_BREAKING, masked, policy_of, sample
-from quintaquark.baselines.player import BatchPlayer, Decision
+from quintaquark.baselines.player import BatchPlayer, Decision, Memories
 from quintaquark.baselines.quark.networks.pieces import FEATURES, piece_features
 from quintaquark.common.rng import counter_hashes
 from quintaquark.games import Batch
@@ -23,7 +23,7 @@ class PiecePlayer(BatchPlayer):
         super().__init__(name, "quark", seed)
         self._tensors = checkpoint.tensors
 
-    def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
+    def _decide(self, games: Batch, seeds: Int64s, full: bool, memories: Memories) -> Decision:
         decision = Decision.blank(len(games), games[0] if full else None)
         if len(rows := np.flatnonzero(~games.over)):
             # The network rates facings, whichever encoding it was trained in.

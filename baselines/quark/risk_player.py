@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from quintaquark.baselines.checkpoints import Checkpoint
 from quintaquark.baselines.layers import Weights
-from quintaquark.baselines.player import BatchPlayer, Decision
+from quintaquark.baselines.player import BatchPlayer, Decision, Memories
 from quintaquark.baselines.quark.lookahead import best_line, improve_turn, memory_for
 from quintaquark.baselines.quark.networks.risks import GONE, PIECES, Accumulator, bake
 from quintaquark.baselines.quark.objective import STRENGTH_ONLY, match_objective
@@ -124,7 +124,7 @@ class RiskPlayer(BatchPlayer):
         self.network = bake(checkpoint.tensors, **checkpoint.model_config.network_options)
         self.plies = checkpoint.model_config.plies
 
-    def _decide(self, games: Batch, seeds: Int64s, full: bool) -> Decision:
+    def _decide(self, games: Batch, seeds: Int64s, full: bool, memories: Memories) -> Decision:
         decision = Decision.blank(len(games))
         moves, leads = decision.codes, decision.values
         choose = _choose_lines if self.plies else _choose_turns

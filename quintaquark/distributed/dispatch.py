@@ -52,7 +52,7 @@ class Cluster:
         import ray
 
         self._at_once, self._scratch = at_once, scratch
-        self._task = ray.remote(num_cpus=1, max_retries=0)(worker.front_door())
+        self._task = ray.remote(num_cpus=1, max_retries=0)(worker.job_function())
         self._cores, self._counted_at = 1, -float("inf")
 
     def share(self, build: Callable[..., Any], *arguments: Any) -> Shared:

@@ -36,7 +36,7 @@ def release() -> str:
     return f"{__version__} (source {digest.hexdigest()[:8]})"
 
 
-def front_door() -> Callable[..., Iterator[bytes]]:
+def job_function() -> Callable[..., Iterator[bytes]]:
     """The function that Ray runs for each job.
 
     A nested function is pickled by value, so it runs even where this package is missing or old, as

@@ -1,6 +1,7 @@
 """A model's move is that of its own `predict`, and a live one is checked in its environment."""
 
 import copy
+import types
 
 import gymnasium
 import numpy as np
@@ -70,6 +71,16 @@ def test_predict_decides_and_other_logits_are_neither_shown_nor_sampled(make):
     assert (answer.policy, answer.value) == (None, None)
     with pytest.raises(UsageError, match="leave temperature out"):
         as_player(agent, position, temperature=1)
+
+
+@pytest.mark.parametrize("algorithm", [MaskablePPO, PPO])
+def test_an_object_that_passes_its_arguments_on_gets_masks_if_they_are_taken(algorithm):
+    model = algorithm("MlpPolicy", make_envs("face", wrappers.FlattenObservation), **SMALL)
+    front = types.SimpleNamespace(predict=lambda *given, **named: model.predict(*given, **named))
+    player = as_player(front, "quark", actions="face", wrap=wrappers.FlattenObservation)
+    assert player.agent.takes_masks == (algorithm is MaskablePPO)
+    episodes = own_episodes(predictor(model), "face", wrap=wrappers.FlattenObservation)
+    assert_same_moves(player, episodes)
 
 
 def test_a_compiled_policy_plays_live_and_saved():

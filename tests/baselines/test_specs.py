@@ -3,7 +3,9 @@ import sys
 import numpy as np
 import pytest
 
+from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
+from quintaquark.baselines.entrant import Entrant
 from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game
 from tests.reference.positions import quinta_after
 
@@ -24,6 +26,18 @@ def nothing(game, seed):
     return None
 
 number = 3
+
+def up(observations, masks):
+    return np.zeros((len(masks), 32), int)
+
+def make_up(game, seed):
+    return up
+
+class Frank(Bot):
+    caveats, value_scale = ["It reads a book."], "outcome"
+
+    def assess(self, game):
+        return game.legal_mask() / game.legal_mask().sum(), 0.5
 """
 
 
@@ -86,6 +100,7 @@ def test_a_factory_gets_the_game_the_seed_and_the_options():
         ("advanced,epsilon=0.1,epsilon=0.2", "twice"),
         ("advanced,tie_break=last", "tie_break"),
         ("no_such_module:Bot", "No module named"),
+        ("specs_bot:Bot,temperature=1", "bad options.*it takes skip, label, epsilon"),
         ("specs_bot:Missing", "no attribute"),
         ("specs_bot:number", "factory"),
         ("specs_bot:nothing", "gives no player"),
@@ -96,6 +111,23 @@ def test_a_factory_gets_the_game_the_seed_and_the_options():
 def test_a_bad_spec_names_its_cause(spec, reason):
     with pytest.raises(UsageError, match=reason):
         load_player(spec)
+
+
+@pytest.mark.parametrize("name", ["up", "make_up"])
+@pytest.mark.usefixtures("own_module")
+def test_the_line_that_a_refusal_gives_for_an_agent_function_works(name):
+    with pytest.raises(UsageError, match=f"use specs_bot:{name},actions=face if"):
+        load_player(f"specs_bot:{name}", "quark")
+    assert load_player(f"specs_bot:{name},actions=face", "quark").encoding == "face"
+
+
+@pytest.mark.parametrize("options", ["", ",epsilon=0.1"])
+@pytest.mark.usefixtures("own_module")
+def test_what_an_object_states_reaches_its_entrant_and_its_results(options):
+    entrant = Entrant(f"specs_bot:Frank{options}", Quinta(9))
+    assert (entrant.value_scale, entrant.games_at_once) == ("outcome", 1)
+    result = benchmark(Quinta(9), f"specs_bot:Frank{options}", "random", games=2)
+    assert "It reads a book." in result.to_json()
 
 
 def test_a_player_refuses_another_game_or_a_finished_one():

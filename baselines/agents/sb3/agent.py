@@ -16,7 +16,7 @@ from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from quintaquark.baselines import spaces
-from quintaquark.baselines.agents.player import Agent, Episode, Evaluation, Options, View
+from quintaquark.baselines.agents.player import Agent, Evaluation, Options, Query, View
 from quintaquark.baselines.agents.sb3.live import LiveEnv
 from quintaquark.baselines.agents.sb3.loading import Model, load_model
 from quintaquark.baselines.agents.sb3.observations import fitted_view, piece_form, resized_view
@@ -33,9 +33,9 @@ from quintaquark.baselines.networks import (
     stated_encoding,
 )
 from quintaquark.games import Game, Quark, Quinta, UsageError
-from quintaquark.games.encoding import Encoding, Observation
+from quintaquark.games.encoding import Observation
 from quintaquark.games.quark.encoding import TEAM_RADII
-from quintaquark.games.rules import Int8s, Int64s
+from quintaquark.games.rules import Int64s
 
 #: `predict` compares probabilities, whose rounding ties logits that are this close.
 _TIE = 1e-5
@@ -49,10 +49,7 @@ class Sb3Agent(Agent):
 
     def __init__(self, model: Model, game: str, live: LiveEnv | None = None) -> None:
         self.model, self.name, self._live = model, model.name, live
-        self._keywords = _keywords_of(model.predictor.predict)
-        if "**" in self._keywords:  # it passes them on
-            self._keywords |= _keywords_of(model.policy.predict) | {"deterministic"}
-        self.takes_masks = "action_masks" in self._keywords
+        self._keywords = _keywords_taken(model.predictor.predict)
         self.has_policy = hasattr(model.policy, "get_distribution")
         self.default_encoding = network_encoding(model.module)
         #: Our own networks refuse changed observations, and do not read the clock.
@@ -82,14 +79,8 @@ class Sb3Agent(Agent):
 
     # Asking it.
 
-    def evaluate(
-        self,
-        observation: Observation,
-        masks: Int8s,
-        encoding: Encoding,
-        episodes: Sequence[Episode],
-        full: bool,
-    ) -> Evaluation:
+    def evaluate(self, query: Query) -> Evaluation:
+        observation, masks, encoding, episodes, full = query
         states = [episode.state for episode in episodes] or [None] * len(masks)
         arguments = {
             "state": _joined(states),
@@ -98,15 +89,14 @@ class Sb3Agent(Agent):
             "action_masks": masks != 0,
         }
         with evaluating(self.model.module):
-            taken = {name: arguments[name] for name in arguments.keys() & self._keywords}
-            chosen, state = self.model.predictor.predict(observation, **taken)
+            chosen, state = self._predict(observation, arguments)
             actions = encoding.rows(chosen, len(masks))
             legal = masks.reshape(*actions.shape, -1) != 0
             if encoding.width > 1:  # a slot without a piece has one action, and ignores the others
                 actions = np.where(legal.sum(2) == 1, legal.argmax(2), actions)
             logits = values = None
             if full or not _picked(legal, actions).all():
-                logits, values = self._read(observation, masks, arguments, episodes, full)
+                logits, values = self._read(query, arguments)
         if state is not None:
             self.recurrent = True
             for row, episode in enumerate(episodes):
@@ -114,6 +104,21 @@ class Sb3Agent(Agent):
         if logits is None:
             return certain(actions, encoding.choices), None
         return self._where_agreeing(logits.reshape(legal.shape), legal, actions), values
+
+    def _predict(self, observation: Observation, arguments: dict[str, Any]) -> Any:
+        try:
+            taken = {name: arguments[name] for name in self._keywords}
+            return self.model.predictor.predict(observation, **taken)
+        except TypeError as error:
+            # One with `**kwargs` may pass them on to one that takes no masks.
+            if not self.takes_masks or "'action_masks'" not in str(error):
+                raise
+        self._keywords.remove("action_masks")
+        return self._predict(observation, arguments)
+
+    @property
+    def takes_masks(self) -> bool:  # type: ignore[override]
+        return "action_masks" in self._keywords
 
     def _where_agreeing(self, raw: Floats, legal: Any, actions: Int64s) -> Floats:
         """The masked logits in each game where `actions` are their best, and else the actions."""
@@ -123,17 +128,14 @@ class Sb3Agent(Agent):
         self.has_logits &= bool(agrees.all())
         sure = certain(actions, legal.shape[2])
         # A legal action of its own wins a tie.
-        logits = np.where(
-            legal & (sure == 0), np.nextafter(logits.max(2), np.inf)[..., None], logits
-        )
+        above_all = np.nextafter(logits.max(2, keepdims=True), np.inf)
+        logits = np.where(legal & (sure == 0), above_all, logits)
         return np.where(agrees[:, None, None], logits, sure)
 
-    def _read(self, observation: Observation, *more: Any) -> tuple[Floats | None, Floats | None]:
+    def _read(self, query: Query, arguments: Any) -> tuple[Floats | None, Floats | None]:
         """The logits and values, if the policy has the parts of a stock one."""
         try:
-            logits, values = self._from_parts(
-                self.model.policy.obs_to_tensor(observation)[0], *more
-            )
+            logits, values = self._from_parts(query, arguments)
         except Exception as fault:
             if is_machine_fault(fault):
                 raise
@@ -141,10 +143,9 @@ class Sb3Agent(Agent):
             return None, None
         return as_floats(logits), None if values is None else as_floats(values).ravel()
 
-    def _from_parts(
-        self, tensors: Any, masks: Int8s, arguments: Any, episodes: Sequence[Episode], full: bool
-    ) -> tuple[torch.Tensor, torch.Tensor | None]:
-        policy = self.model.policy
+    def _from_parts(self, query: Query, arguments: Any) -> tuple[torch.Tensor, torch.Tensor | None]:
+        policy, (observation, masks, _, episodes, full) = self.model.policy, query
+        tensors = policy.obs_to_tensor(observation)[0]
         if isinstance(getattr(policy, "_orig_mod", policy), RecurrentActorCriticPolicy):
             starts = torch.tensor(arguments["episode_start"], device=policy.device).float()
             blank = np.zeros(policy.lstm_hidden_state_shape, np.float32).repeat(len(masks), 1)
@@ -157,12 +158,12 @@ class Sb3Agent(Agent):
                 episode.critic_state = tuple(as_floats(one[:, row : row + 1]) for one in after.vf)
             return _logits(policy.get_distribution(tensors, actor, starts)[0]), values
         if self.has_policy:
-            distribution = policy.get_distribution(tensors, *[masks] * self.takes_masks)
+            masked_too = "action_masks" in inspect.signature(policy.get_distribution).parameters
+            distribution = policy.get_distribution(*([tensors, masks] if masked_too else [tensors]))
             return _logits(distribution), policy.predict_values(tensors) if full else None
         if hasattr(policy, "action_net"):  # ARS
-            return policy.action_net(
-                policy.extract_features(tensors, policy.features_extractor)
-            ), None
+            features = policy.extract_features(tensors, policy.features_extractor)
+            return policy.action_net(features), None
         if hasattr(policy, "quantile_net"):
             q_values = policy.quantile_net(tensors).mean(1)
         else:
@@ -234,9 +235,11 @@ class Sb3Agent(Agent):
         return replace(view, agent=Sb3Agent(model, game.name))
 
 
-def _keywords_of(function: Any) -> set[str]:
-    parameters = inspect.signature(function).parameters.values()
-    return {"**" if one.kind == one.VAR_KEYWORD else one.name for one in parameters}
+def _keywords_taken(predict: Any) -> set[str]:
+    keywords = {"state", "episode_start", "deterministic", "action_masks"}
+    parameters = inspect.signature(predict).parameters
+    takes_any = any(one.kind == one.VAR_KEYWORD for one in parameters.values())
+    return keywords if takes_any else keywords & parameters.keys()
 
 
 def _picked(choices: Any, actions: Int64s) -> Any:

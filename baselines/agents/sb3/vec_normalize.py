@@ -83,10 +83,16 @@ def statistics_file(model: Model) -> Path | None:
     return found.get(0) or found.get(1)
 
 
-def statistics_of(source: Any) -> Statistics | None:
+def named_file(file: str | os.PathLike[str], model: Path | None) -> Path:
+    """The file of `normalize=` is looked for in the current folder, and then beside the model."""
+    is_beside = model and not expanded(file).exists() and (model.parent / file).exists()
+    return model.parent / file if model and is_beside else expanded(file)
+
+
+def statistics_of(source: Any, model: Path | None = None) -> Statistics | None:
     """From a `VecNormalize` or its file. None if it leaves observations alone."""
     if isinstance(source, str | os.PathLike):
-        source = _read_normalizer(expanded(source))
+        source = _read_normalizer(named_file(source, model))
     normalizer = next((one for one in layers_of(source) if isinstance(one, VecNormalize)), None)
     if normalizer is None:
         raise UsageError(f"normalize must be a VecNormalize or its file, not {source!r:.80}")
