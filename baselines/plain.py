@@ -18,8 +18,15 @@ def rotations(kernels: Tensor) -> Tensor:
     return torch.stack([kernels.rot90(-turns, (-2, -1)) for turns in range(4)])
 
 
+def along_lines(rows: Tensor) -> Tensor:
+    """Kernels of one row as square ones, along a row, a column and both diagonals."""
+    margin = rows.shape[-1] // 2
+    across, diagonal = functional.pad(rows, (0, 0, margin, margin)), rows[..., 0, :].diag_embed()
+    return torch.stack([across, across.mT, diagonal, diagonal.flip(-1)])
+
+
 class QuintaCnn(nn.Module):
-    """A residual CNN for `Quinta-v0`, on a board of any size.
+    """A residual CNN for `Quinta-v1`, on a board of any size.
 
     The first layer applies each filter in four orientations and pools over them, as a
     group-equivariant CNN does. What it learns of a row then holds for a column. The edge is padded
@@ -32,6 +39,8 @@ class QuintaCnn(nn.Module):
         kernel: That layer's side.
         width: The channels of the other layers.
         blocks: How many residual blocks follow.
+        lines: Whether a filter of the first layer is a single row, which is also applied along the
+            diagonals. It then has a ninth of the weights to learn.
     """
 
     def __init__(
@@ -42,9 +51,11 @@ class QuintaCnn(nn.Module):
         kernel: int = 9,
         width: int = 24,
         blocks: int = 1,
+        lines: bool = False,
     ) -> None:
         super().__init__()
-        self.stem = nn.Conv2d(2, filters, kernel)
+        self.stem = nn.Conv2d(2, filters, (1, kernel) if lines else kernel)
+        self.orientations = along_lines if lines else rotations
         self.mix = nn.Conv2d(filters, width, 1, bias=False)
         self.pairs = nn.Conv2d(2, width, 1)
         self.blocks = nn.ModuleList(
@@ -58,7 +69,7 @@ class QuintaCnn(nn.Module):
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         stones = planes[:, :2].contiguous(memory_format=torch.channels_last)
-        weight, bias = rotations(self.stem.weight).flatten(0, 1), self.stem.bias.repeat(4)  # type: ignore[union-attr]
+        weight, bias = self.orientations(self.stem.weight).flatten(0, 1), self.stem.bias.repeat(4)  # type: ignore[union-attr]
         oriented = functional.conv2d(stones, weight, bias, padding="same").relu_()
         # The same weights for each orientation, so the next layer sums over them.
         pooled = functional.conv2d(oriented, self.mix.weight.repeat(1, 4, 1, 1))
@@ -70,7 +81,7 @@ class QuintaCnn(nn.Module):
 
 
 class QuarkWindow(nn.Module):
-    """One MLP for `QuarkTeam-v0`, shared by all pieces and by their four facings.
+    """One MLP for `QuarkTeam-v1`, shared by all pieces and by their four facings.
 
     It rates a facing from the piece's view and square, turned so that this facing points up. The
     view is one-hot and mostly empty, so the first layer adds up embeddings of the pieces in it.
@@ -128,7 +139,7 @@ class QuarkWindow(nn.Module):
 class Blind(nn.Module):
     """A control that sees only the clock. Masking then tells it the legal moves.
 
-    If it scores well, a task can be solved without looking at the board. It fits `Quinta-v0`,
+    If it scores well, a task can be solved without looking at the board. It fits `Quinta-v1`,
     whose clock is the number of stones played, and Quark's ids with an action for each piece.
 
     Args:

@@ -92,7 +92,7 @@ class EnvOptions:
         info: str = "text",
         **game_options: Any,
     ) -> None:
-        known = [name for one in own_options(spec) for name in inspect.signature(one).parameters]
+        known = _own_arguments(spec)
         for name in game_options:
             if name not in known:
                 shared = inspect.getfullargspec(EnvOptions).kwonlyargs
@@ -166,20 +166,15 @@ def own_options(spec: GameEnvSpec) -> list[Callable[..., Any]]:
     return [*[team_options] * spec.is_team, GAMES[spec.game]]
 
 
+def _own_arguments(spec: GameEnvSpec) -> list[str]:
+    return [name for one in own_options(spec) for name in inspect.signature(one).parameters]
+
+
 #: The arguments of all environments, but for `render_mode`, which is also an attribute.
 ARGUMENTS = frozenset(
-    {
-        "opponent",
-        "seat",
-        "threads",
-        "max_episode_steps",
-        *inspect.getfullargspec(EnvOptions).kwonlyargs,
-    }
-    | {
-        name
-        for one in (team_options, *GAMES.values())
-        for name in inspect.signature(one).parameters
-    }
+    {"opponent", "seat", "threads", "max_episode_steps"}
+    | {*inspect.getfullargspec(EnvOptions).kwonlyargs}
+    | {name for spec in ENV_SPECS.values() for name in _own_arguments(spec)}
 )
 
 

@@ -10,7 +10,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from quintaquark.envs.engine import Engine, EngineOptions
+from quintaquark.envs.engine import SELF, Engine, EngineOptions
 from quintaquark.envs.episodes import RESUME
 from quintaquark.envs.options import GameEnvSpec, given_position
 from quintaquark.envs.rendering import METADATA
@@ -48,6 +48,8 @@ class Sb3Env(EngineOptions, VecEnv):
         self.metadata = engine.metadata
         self._returns = np.zeros(n_envs)
         self._started = time.time()
+        #: For each environment, whether the last step's observation is for the other side.
+        self.changed_sides = np.zeros(n_envs, np.bool_)
 
     @property
     def sides(self) -> Int64s:
@@ -112,6 +114,7 @@ class Sb3Env(EngineOptions, VecEnv):
             rewards = seats["reward"].astype(np.float32)
             dones = seats["terminated"] | seats["truncated"]
             self._returns += seats["reward"]
+            self.changed_sides = seats["side"] != seats["actor"]
             infos = self._infos(slice(None), arrays)
             for info in infos:
                 info["TimeLimit.truncated"] = False
@@ -150,7 +153,7 @@ class Sb3Env(EngineOptions, VecEnv):
         columns = (
             slots,
             seats["ending"],
-            engine.opponents.names.take(seats["opponent"]),
+            np.where(seats["both_sides"], SELF, engine.opponents.names.take(seats["opponent"])),
             seats["score"],
             ~seats["terminated"],
             self.games.winners[slots] == seats["actor"],

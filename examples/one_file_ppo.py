@@ -1,14 +1,13 @@
-"""PPO in one file, on the native vector environment: a CNN learns to beat random on 9×9."""
+"""Self-play PPO in one file, in plain torch on a `Batch`: one CNN plays both sides of 9×9."""
 
-import gymnasium
 import torch
 from torch import nn
 
 from quintaquark.arena import benchmark
-from quintaquark.games import Quinta
+from quintaquark.games import Batch, Quinta
 
-ENVS, HORIZON, MINIBATCH = 64, 16, 256
-GAMMA, LAMBDA, CLIP, ENTROPY = 0.95, 0.9, 0.2, 0.01
+GAMES, HORIZON, MINIBATCH, OPENING = 64, 16, 256, 6
+GAMMA, LAMBDA, CLIP, ENTROPY = 0.98, 0.8, 0.2, 0.02
 
 
 class Agent(nn.Module):
@@ -25,38 +24,36 @@ class Agent(nn.Module):
         return torch.distributions.Categorical(logits=logits.masked_fill(masks == 0, -1e9)), values
 
 
-def main(updates: int = 60, games: int = 400) -> None:
+def main(updates: int = 200, games: int = 400) -> None:
     torch.manual_seed(0)
-    # With same-step autoreset every step is a real transition, and every mask has a legal move.
-    envs = gymnasium.make_vec(
-        "quintaquark:Quinta-v1", ENVS, size=9, opponent="random", autoreset_mode="SameStep"
-    )
-    agent = Agent()
+    agent, batch = Agent(), Batch(Quinta(size=9), GAMES)
     optimizer = torch.optim.Adam(agent.parameters(), 3e-3)
-    observations, infos = envs.reset(seed=0)
+    batch.reset(opening_plies=OPENING, seed=0)
 
     for update in range(updates):
         rollout = []
         with torch.no_grad():
             for step in range(HORIZON + 1):
-                seen = torch.as_tensor(observations), torch.as_tensor(infos["action_mask"])
+                # Each game is seen from its mover's side, and pays that side.
+                seen = tuple(map(torch.as_tensor, batch.observe()))
                 policy, values = agent.policy_and_values(*seen)
                 if step < HORIZON:
                     actions = policy.sample()
-                    observations, rewards, ended, _, infos = envs.step(actions.numpy())
-                    results = torch.as_tensor(rewards).float(), torch.as_tensor(ended)
+                    rewards, ended = batch.step(actions.numpy())
+                    batch.reset(ended, opening_plies=OPENING, seed=1 + update * HORIZON + step)
+                    results = torch.as_tensor(rewards), torch.as_tensor(ended)
                     rollout.append((*seen, actions, policy.log_prob(actions), values, *results))
         *inputs, old_values, rewards, ended = map(torch.stack, zip(*rollout, strict=True))
 
-        # Quinta never truncates. In Quark, bootstrap a truncated episode from infos["final_obs"].
         advantages, later = torch.zeros_like(rewards), 0.0
         for step in reversed(range(HORIZON)):
+            # The next position is the other side's, so what it is worth counts against the mover.
             future = GAMMA * (values + LAMBDA * later) * ~ended[step]
-            later = advantages[step] = rewards[step] + future - old_values[step]
+            later = advantages[step] = rewards[step] - future - old_values[step]
             values = old_values[step]
 
         samples = [each.flatten(0, 1) for each in (*inputs, advantages, advantages + old_values)]
-        for rows in torch.randperm(ENVS * HORIZON).split(MINIBATCH):
+        for rows in torch.randperm(GAMES * HORIZON).split(MINIBATCH):
             planes, masks, actions, old_log_probs, gain, returns = (each[rows] for each in samples)
             policy, values = agent.policy_and_values(planes, masks)
             gain = (gain - gain.mean()) / (gain.std() + 1e-8)
@@ -66,8 +63,8 @@ def main(updates: int = 60, games: int = 400) -> None:
             optimizer.zero_grad()
             loss.mean().backward()
             optimizer.step()
-        if update % 10 == 9:
-            print(f"update {update + 1}: won {(rewards[ended] > 0).float().mean():.0%}")
+        if update % 20 == 19:
+            print(f"update {update + 1}: {ended.numel() / ended.sum():.0f} plies a game")
 
     result = benchmark(Quinta(size=9), agent, against="random", games=games)
     print(f"score against random: {result.score:.1%}")

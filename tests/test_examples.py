@@ -15,7 +15,7 @@ SCORE = r"score against random: [\d.]+%\n"
 RUNS = {
     "random_agent": ({"episodes": 1}, r"(\S+-v1: return \S+, ending (?!illegal)\w+\n){5}"),
     "maskable_ppo": ({"steps": 512, "games": 4}, SCORE),
-    "one_file_ppo": ({"updates": 10}, r"update 10: won \d+%\n" + SCORE),
+    "one_file_ppo": ({"updates": 20}, r"update 20: \d+ plies a game\n" + SCORE),
     "torchrl_ppo": ({"updates": 2, "games": 4}, SCORE),
     "torchrl_team": ({"updates": 2, "games": 4}, SCORE),
     "tianshou_dqn": ({"steps": 512, "games": 4}, SCORE),

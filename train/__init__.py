@@ -12,6 +12,7 @@ from quintaquark.train.policies import (  # noqa: E402
     QuintaGraphPolicy,
     QuintaPolicy,
 )
+from quintaquark.train.ppo.algorithm import SelfPlayPPO  # noqa: E402
 from quintaquark.train.ppo.curriculum import LadderCurriculum  # noqa: E402
 from quintaquark.train.ppo.imitation import imitate  # noqa: E402
 from quintaquark.train.run import train  # noqa: E402
@@ -27,6 +28,7 @@ __all__ = [
     "QuintaFeatures",
     "QuintaGraphPolicy",
     "QuintaPolicy",
+    "SelfPlayPPO",
     "Soap",
     "SweepResult",
     "imitate",

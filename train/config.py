@@ -7,11 +7,14 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
+import quintaquark
 from quintaquark.baselines.checkpoints import KINDS, MAX_KERNEL_WIDTH, MAX_WIDTH, MOST_PLIES
 from quintaquark.baselines.quinta.networks.lines import WIDTH
+from quintaquark.baselines.specs import canonical_spec, is_shipped, split_spec
 from quintaquark.common.files import PathLike, expanded, read_text
 from quintaquark.common.validation import parse_toml, validated
 from quintaquark.configs import RECIPES
+from quintaquark.envs.engine import SELF
 from quintaquark.envs.options import ENV_SPECS
 from quintaquark.games import UsageError
 
@@ -27,6 +30,10 @@ MAX_EXAMPLES = 1 << 24
 BatchSize = Annotated[int, Field(ge=1, le=MAX_EXAMPLES)]
 #: The sections that `true` and `false` turn on and off.
 _SWITCHES = "curriculum", "team"
+#: The options that make another game of it.
+_GAME_OPTIONS = "size", "tournament_rule", "layout", "pieces"
+#: The settings that hold player specs.
+_PLAYERS = "opponent", "teacher", "initial_weights"
 
 
 class _Section(BaseModel):
@@ -38,14 +45,22 @@ class Environment(_Section):
 
     model_config = ConfigDict(extra="allow")
 
-    id: Literal["Quinta-v0", "Quark-v0", "QuarkGrid-v0", "QuarkTeam-v0"]
+    id: str
     n_envs: int = Field(ge=1, le=1 << 16)
+
+    @field_validator("id")
+    @classmethod
+    def _takes_whole_turns(cls, id: str) -> str:
+        if id not in (ids := [one for one in ENV_SPECS if "Sequential" not in one]):
+            raise ValueError(f"give one of {', '.join(ids)}")
+        return id
 
 
 class NetworkSettings(_Section):
     kind: str
     width: int = Field(ge=1, le=MAX_WIDTH)
     depth: Count | None = None
+    sight: Count | None = None
 
     @field_validator("kind")
     @classmethod
@@ -126,10 +141,13 @@ class CurriculumSettings(_Section):
 
 
 class TeamSettings(_Section):
-    """A piece's reward: its own loss, and so much of its captures and of the team's reward."""
+    """Credit for each piece. Its reward is its own loss, and so much of each of these."""
 
+    #: Of its share of the captures, and of the whole team's reward.
     capture_weight: Weight = 1.0
     shared_weight: Weight = 0.0
+    #: Its advantage also has so much of those of the friends 1, 2 and more steps away.
+    neighbour_weights: list[Fraction] = Field(default=[], max_length=30)
 
 
 class Rounds(_Section):
@@ -202,6 +220,9 @@ class Config(_Section):
     memory_settings: ClassVar[str]
 
     format: Literal[1] = 1
+    #: The shipped recipe that the settings began from, and the release that shipped it.
+    recipe: str | None = None
+    release: str | None = None
     seed: int = Field(default=0, ge=0, lt=2**32)
     minutes: Positive | None = None
     steps: Count | None = None
@@ -215,6 +236,23 @@ class Config(_Section):
             raise ValueError("give the budget as either minutes or steps")
         return self
 
+    @property
+    def game(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def env_options(self) -> dict[str, Any]:
+        return {}
+
+    @property
+    def title(self) -> str:
+        return self.recipe or f"its own {self.game} config"
+
+    @property
+    def game_options(self) -> dict[str, Any]:
+        """Those that the run is scored under. Others, such as a turn limit, only aid training."""
+        return {key: value for key, value in self.env_options.items() if key in _GAME_OPTIONS}
+
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_none=True))
 
@@ -222,6 +260,8 @@ class Config(_Section):
 class PpoConfig(Config):
     memory_settings = "env.n_envs, ppo.n_steps, the batch sizes or the size of the network"
 
+    #: A run folder or a champion to go on from.
+    initial_weights: str | None = None
     env: Environment
     network: NetworkSettings
     imitation: Imitation
@@ -240,12 +280,14 @@ class PpoConfig(Config):
     def _one_source_of_opponents(self) -> Self:
         if self.league and self.curriculum:
             raise ValueError("a league and a curriculum both choose the opponents: keep one")
+        if self.opponents[0] and (self.league or self.curriculum):
+            raise ValueError('a league or a curriculum chooses the opponents: leave "self" out')
         return self
 
     @model_validator(mode="after")
     def _pieces_are_agents(self) -> Self:
-        if self.team and not ENV_SPECS[self.env.id].is_team:
-            raise ValueError('[team] needs env.id = "QuarkTeam-v0": change that, or set team=false')
+        if self.team and self.game != "quark":
+            raise ValueError("[team] gives credit to Quark's pieces: set team=false")
         return self
 
     @model_validator(mode="after")
@@ -257,8 +299,21 @@ class PpoConfig(Config):
         return self
 
     @property
-    def task(self) -> str:
-        return self.env.id + " with a league" * bool(self.league)
+    def opponents(self) -> tuple[float, Any]:
+        """The share of the games that are self-play, and the opponent or pool of the others."""
+        opponent = self.env_options.get("opponent", "advanced")
+        pool = {SELF: 1} if opponent == SELF else opponent
+        if not isinstance(pool, dict) or SELF not in pool:
+            return 0.0, opponent
+        weights = pool.values()
+        if not all(isinstance(one, int | float) and one >= 0 for one in weights) or not any(
+            weights
+        ):
+            raise ValueError(
+                "the weights of env.opponent must be numbers of 0 or more, and not all 0"
+            )
+        others = {name: weight for name, weight in pool.items() if name != SELF and weight}
+        return pool[SELF] / sum(weights), others or "advanced"
 
     @property
     def game(self) -> str:
@@ -279,10 +334,6 @@ class ZeroConfig(Config):
     zero: Zero
 
     @property
-    def task(self) -> str:
-        return "Quinta by self-play with search"
-
-    @property
     def game(self) -> str:
         return "quinta"
 
@@ -297,24 +348,24 @@ class RiskConfig(Config):
     risk: Risk
 
     @property
-    def task(self) -> str:
-        return "Quark by self-play on each piece's risk"
-
-    @property
     def game(self) -> str:
         return "quark"
-
-    @property
-    def env_options(self) -> dict[str, Any]:
-        return {}
 
 
 Recipe = PpoConfig | ZeroConfig | RiskConfig
 
 
-def load_config(source: PathLike, settings: Mapping[str, Any] | None = None) -> Recipe:
-    """`settings` override the file's, by dotted name: `{"ppo.gamma": 0.9}`."""
-    fields, from_file = _read(source)
+def load_config(
+    source: PathLike, settings: Mapping[str, Any] | None = None, champion: str = "champion"
+) -> Recipe:
+    """The settings of a recipe or a file, in which each shipped player is named with its version.
+
+    Args:
+        source: A shipped recipe's name or a TOML file.
+        settings: They override the file's, by dotted name: `{"ppo.gamma": 0.9}`.
+        champion: What the name `champion` stands for, by default the newest.
+    """
+    fields, from_file = read_config(source)
     shipped_kind = str(_key(fields, "network", "kind"))
     given: dict[str, Any] = {}
     for layer in (from_file, settings or {}):
@@ -324,8 +375,8 @@ def load_config(source: PathLike, settings: Mapping[str, Any] | None = None) -> 
     if kind != shipped_kind and ":" in kind + shipped_kind:
         # A shipped recipe's options are for its own network, and not for a user's class.
         fields["network"] = given["network"]
-    if _key(given, "env", "openings") and _key(given, "env", "opening_plies") is None:
-        fields["env"].pop("opening_plies", None)  # a book replaces a recipe's random openings
+    _drop_what_is_replaced(fields, given)
+    fields = _with_versions(fields, champion)
     if "zero" in fields and "ppo" not in fields:
         return validated(ZeroConfig, fields, str(source), FORMAT)
     if "risk" in fields and "ppo" not in fields:
@@ -333,12 +384,62 @@ def load_config(source: PathLike, settings: Mapping[str, Any] | None = None) -> 
     return validated(OwnNetworkConfig if ":" in kind else PpoConfig, fields, str(source), FORMAT)
 
 
+def _drop_what_is_replaced(fields: dict[str, Any], given: dict[str, Any]) -> None:
+    """A shipped recipe's setting gives way where the user has asked for something in its place."""
+
+    def drop(section: str, key: str) -> None:
+        if isinstance(fields.get(section), dict) and _key(given, section, key) is None:
+            fields[section].pop(key, None)
+
+    kind = KINDS.get(str(_key(fields, "network", "kind")))
+    for option in {"depth", "sight"} - set(kind.options) if kind else ():
+        drop("network", option)
+    if _key(given, "env", "openings"):
+        drop("env", "opening_plies")
+    if _key(given, "env", "layout") not in (None, "random"):
+        drop("env", "pieces")
+    if _key(given, "env", "opponent") is not None and "curriculum" not in given:
+        fields.pop("curriculum", None)
+    if any(given.get(name, False) is not False for name in ("league", "curriculum")):
+        drop("env", "opponent")
+    has_imitation = isinstance(fields.get("imitation"), dict)
+    if has_imitation and given.get("initial_weights") and "imitation" not in given:
+        fields["imitation"]["steps"] = 0  # it would undo what those weights have learned
+
+
+def _with_versions(value: Any, champion: str, is_spec: bool = False) -> Any:
+    """A copy in which no player's name could come to mean another."""
+    if isinstance(value, list):
+        return [_with_versions(item, champion, is_spec) for item in value]
+    if isinstance(value, dict):
+        return {
+            _with_versions(key, champion, is_spec): item
+            if key == "network"  # a user's class has options of its own
+            else _with_versions(item, champion, key in _PLAYERS)
+            for key, item in value.items()
+        }
+    if is_spec and isinstance(value, str) and is_shipped(name := split_spec(value)[0]):
+        return canonical_spec(
+            value.replace(name, champion, 1) if name.lower() == "champion" else value
+        )
+    return value
+
+
+def flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings by dotted name."""
+    flat: dict[str, Any] = {}
+    for name, value in fields.items():
+        is_section = isinstance(value, dict) and value and "." not in name
+        flat |= {f"{name}.{key}": value[key] for key in value} if is_section else {name: value}
+    return flat
+
+
 def _key(fields: dict[str, Any], section: str, key: str) -> object:
     """The value of a setting, if any, in fields that are yet to be validated."""
     return fields[section].get(key) if isinstance(fields.get(section), dict) else None
 
 
-def _read(source: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
+def read_config(source: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fields that come from a shipped recipe, and those that the user's file lays over them."""
     path = RECIPES.get(str(source), expanded(source))
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on odd names
@@ -355,13 +456,13 @@ def _read(source: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
         base = fields.pop("extends")
         if not isinstance(base, str) or base not in RECIPES:
             raise UsageError(f"{source}: extends must be one of {', '.join(RECIPES)}, not {base!r}")
-        shipped = _read(base)[0]
+        shipped = read_config(base)[0]
     if str(source) not in RECIPES:
         return shipped, fields
     if _key(fields, "network", "kind"):
         shipped.pop("network", None)  # the base's options are for its own kind
     _override(shipped, fields)
-    return shipped, {}
+    return shipped | {"recipe": str(source), "release": quintaquark.__version__}, {}
 
 
 def _override(fields: dict[str, Any], settings: Mapping[str, Any]) -> None:

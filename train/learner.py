@@ -3,14 +3,19 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
+import numpy as np
 import torch
+from numba.core.event import install_timer
 
+from quintaquark.baselines.agents.modules import NetworkPlayer
 from quintaquark.baselines.checkpoints import ModelConfig, Tensors
 from quintaquark.baselines.layers_torch import Network
 from quintaquark.baselines.networks import as_arrays, as_tensors
+from quintaquark.baselines.player import BatchPlayer
+from quintaquark.baselines.specs import checkpoint_of
 from quintaquark.common.threads import share_out, torch_thread_limit
 from quintaquark.games import UsageError
 from quintaquark.train.config import Config
@@ -25,14 +30,31 @@ Metrics = dict[str, Any]
 class TrainingBudget:
     """How far a run has come, in steps and in time."""
 
-    def __init__(self, config: Config, steps: int = 0, seconds: float = 0.0) -> None:
+    def __init__(
+        self, config: Config, steps: int = 0, seconds: float = 0.0, cpu_seconds: float = 0.0
+    ) -> None:
         self.steps = steps
         self._config = config
-        self._began = time.monotonic() - seconds
+        self._began, self._cpu_began = time.monotonic() - seconds, time.process_time() - cpu_seconds
 
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._began
+
+    @property
+    def cpu_seconds(self) -> float:
+        """Of this process, on all its threads."""
+        return time.process_time() - self._cpu_began
+
+    def without_compiling(self) -> AbstractContextManager[object]:
+        """Stop the clocks while kernels compile, which happens only once on a machine."""
+
+        def refund(seconds: float) -> None:
+            self._began += seconds
+            self._cpu_began = min(self._cpu_began + seconds, time.process_time() - cpu_seconds)
+
+        cpu_seconds = self.cpu_seconds
+        return install_timer("numba:compile", refund)  # type: ignore[no-any-return]
 
     @property
     def spent(self) -> float:
@@ -42,9 +64,10 @@ class TrainingBudget:
         return min(1.0, self.steps / (self._config.steps or 1))
 
 
-def choose_device(name: str) -> torch.device:
+def choose_device(name: str, model_config: ModelConfig) -> torch.device:
+    """Our own networks do their work in kernels on the CPU, so `auto` leaves them there."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if model_config.kind is None and torch.cuda.is_available() else "cpu"
     try:
         return torch.ones(1, device=name).cpu().to(name).device
     except Exception as error:  # torch raises all sorts here
@@ -62,7 +85,9 @@ def torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def at_once(jobs: Sequence[Callable[[], None]], networks: Iterable[Network], most: int = 0) -> None:
+def at_once(
+    jobs: Sequence[Callable[[], object]], networks: Iterable[Network], most: int = 0
+) -> None:
     """Run jobs side by side, on torch's number of threads or on `most`.
 
     If there are several, each network gets half of the threads.
@@ -97,10 +122,8 @@ class Learner(ABC):
     model_config: ModelConfig
     network: Network
     optimizer: torch.optim.Optimizer
-    #: What the learning curve's score is a score of.
-    scored_by: str
-    #: Likewise its Elo, if it has one.
-    rated_by = ""
+    #: About how many steps of training take as long as one test game does.
+    steps_per_test_game: float
 
     @abstractmethod
     def begin(self, steps_so_far: int) -> None:
@@ -117,6 +140,29 @@ class Learner(ABC):
     @abstractmethod
     def phase(self, budget: TrainingBudget) -> str:
         """What `advance` would do next."""
+
+    def player(self) -> BatchPlayer:
+        """The agent as it stands, for test games."""
+        return NetworkPlayer("learner", self.model_config, self.network, 0, 0)
+
+    def load_initial(self, name: str) -> None:
+        """Start from the weights of a run folder or a champion."""
+        checkpoint, ours = checkpoint_of(name, self.model_config.game), self.model_config
+        theirs, tensors = checkpoint.model_config, dict(checkpoint.tensors)
+        if theirs.network == ours.network == "graph" and theirs.width == ours.width:
+            # A shallower network will do. The layers that it lacks start by adding nothing.
+            fresh = self.weights()
+            tensors["gates"] = np.concatenate([tensors["gates"], fresh["gates"][theirs.depth :]])
+            tensors = {key: np.zeros_like(fresh[key]) for key in fresh} | tensors
+        # Our own networks rate facings in either action form, and a user's learns one of them.
+        if theirs.network == ours.network and (ours.kind or theirs.encoding == ours.encoding):
+            with suppress(RuntimeError):
+                self.network.load_state_dict(as_tensors(tensors))
+                return
+        raise UsageError(
+            f"the weights of {name} do not fit this run's network: they are for a {theirs.network} "
+            f"network with {theirs.network_options}, and {theirs.encoding} actions"
+        )
 
     def weights(self) -> Tensors:
         return as_arrays(self.network.state_dict())

@@ -1,8 +1,10 @@
 """A training run: starting or resuming it, its progress and checkpoints, and stopping safely."""
 
+import os
+import shlex
 import signal
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from quintaquark.baselines.checkpoints import save_checkpoint
-from quintaquark.baselines.policy_player import NanLogitsError
+from quintaquark.baselines.faults import NanLogitsError
 from quintaquark.common.errors import is_out_of_memory
 from quintaquark.common.files import (
     PathLike,
@@ -28,9 +30,11 @@ from quintaquark.distributed import connected
 from quintaquark.games import UsageError
 from quintaquark.train import run_folder
 from quintaquark.train.config import PpoConfig, Recipe, ZeroConfig, load_config
+from quintaquark.train.evaluation import Evaluator
 from quintaquark.train.learner import Learner, Metrics, TrainingBudget, torch_threads
 from quintaquark.train.metrics import MetricsWriter, draw_curve
 from quintaquark.train.ppo.learner import PpoLearner
+from quintaquark.train.resuming import resumed_config
 from quintaquark.train.run_folder import CONFIG, TrainState
 from quintaquark.train.selfplay.learner import SelfPlayLearner
 from quintaquark.train.selfplay.risk import RiskLearner
@@ -40,6 +44,10 @@ from quintaquark.train.selfplay.zero import ZeroLearner
 MAX_THREADS = 4
 #: A row of metrics for each hundredth of the budget, and a save at least this often.
 ROWS, SAVE_SECONDS = 100, 30
+#: Held by a run, since torch's seed and number of threads belong to the whole process.
+_one_run = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: globals().update(_one_run=threading.RLock()))
 
 
 def train(
@@ -51,8 +59,11 @@ def train(
     quiet: bool = False,
     workers: int | None = None,
     ray_address: str | None = None,
+    callback: Callable[[Metrics], object] | None = None,
 ) -> Path:
     """Train an agent. Ctrl-C and SIGTERM save the run and then raise KeyboardInterrupt.
+
+    Calls from several threads take turns. To train side by side, use processes or `sweep`.
 
     Args:
         config: A shipped recipe's name, such as "quinta", or a TOML file.
@@ -63,6 +74,7 @@ def train(
         quiet: Show no progress.
         workers: Spread self-play over this many cores, through Ray. The run is the same.
         ray_address: The `HOST:PORT` of a Ray cluster to take those workers from.
+        callback: Called with each row of `metrics.csv`, as a dict of the values that it has.
 
     Returns:
         The run folder, which is also a player spec.
@@ -72,18 +84,18 @@ def train(
     folder = fresh_name(Path(config).stem) if out is None else expanded(out)
     resolved = load_config(config, settings)
     if resume and (folder / CONFIG).exists():
-        resolved = _resumed_config(folder, resolved, settings or {})
+        resolved = resumed_config(folder, config, settings or {})
     elif resume and not run_folder.is_empty(folder):
         raise UsageError(f"there is no run to resume in {folder}: check --out, or drop --resume")
     else:
         run_folder.require_unused(folder, can_resume=True)
     if isinstance(resolved, PpoConfig) and (workers, ray_address) != (None, None):
         raise UsageError(
-            f"only self-play spreads over workers, and {resolved.task} learns by PPO: "
+            f"only [zero] and [risk] spread over workers, and {resolved.title} learns by PPO: "
             "drop --workers and --ray-address, or train several runs at once with sweep"
         )
     threads = resolved.threads or min(usable_cores(), MAX_THREADS)
-    with torch_threads(threads), memory_explained(resolved):
+    with _one_run, torch_threads(threads), memory_explained(resolved):
         learner = learner_for(resolved)
         learner.begin(0)
         with connected(workers, ray_address) as cluster, lock_folder(folder):
@@ -93,7 +105,10 @@ def train(
                 run_folder.require_unused(folder, can_resume=True)
             state = run_folder.load_train_state(folder, learner)
             write_text(folder / CONFIG, resolved.to_toml())
-            Run(folder, resolved, learner, state).complete(Console(stderr=True, quiet=quiet))
+            console = Console(
+                stderr=True, quiet=quiet, markup=False, highlight=False, soft_wrap=True
+            )
+            Run(folder, resolved, learner, state).complete(console, callback)
     return folder
 
 
@@ -101,18 +116,6 @@ def learner_for(config: Recipe) -> Learner:
     if isinstance(config, PpoConfig):
         return PpoLearner(config)
     return ZeroLearner(config) if isinstance(config, ZeroConfig) else RiskLearner(config)
-
-
-def _resumed_config(folder: Path, asked: Recipe, settings: Mapping[str, Any]) -> Recipe:
-    """The run's own config. Only its budget and its hardware may change."""
-    stored, resumed = load_config(folder / CONFIG), load_config(folder / CONFIG, settings)
-    if asked.task != stored.task:
-        raise UsageError(f"{folder} is a run of {stored.task}, not of {asked.task}")
-    free = {"minutes", "steps", "device", "threads"}
-    for name, value in resumed.model_dump(exclude=free).items():
-        if value != stored.model_dump()[name]:
-            raise UsageError(f"--resume cannot change {name}: only {', '.join(sorted(free))}")
-    return resumed
 
 
 @contextmanager
@@ -154,9 +157,10 @@ class Run:
             learner.begin(state.steps)
         with writing(folder):  # TensorBoard raises the system's errors as they are
             self.metrics = MetricsWriter(folder, state.rows)
-        self.budget = TrainingBudget(config, state.steps, state.seconds)
+        self.budget = TrainingBudget(config, state.steps, state.seconds, state.cpu_seconds)
+        self.evaluator = Evaluator(config, learner, state.rows)
 
-    def complete(self, console: Console) -> None:
+    def complete(self, console: Console, callback: Callable[[Metrics], object] | None) -> None:
         columns = BarColumn(24), TaskProgressColumn(), TimeElapsedColumn()
         bar = Progress(
             *columns,
@@ -170,21 +174,39 @@ class Run:
             if self.state.steps:
                 self._checkpoint()  # a kill may have cut one short
             for row in self._rows(stop):
-                self.metrics.add(row)
-                bar.update(task, completed=self.budget.spent, description=_headline(row))
+                written, headline = self.metrics.add(row), _headline(row, self.evaluator.latest)
+                bar.update(task, completed=self.budget.spent, description=headline)
                 if self._checkpoint() and not console.is_terminal:
-                    console.print(f"{self.budget.spent:4.0%} {_headline(row)}", highlight=False)
+                    console.print(f"{self.budget.spent:4.0%} {headline}")
+                if callback:
+                    callback(written)
             self._save()
-            draw_curve(
-                self.folder / run_folder.CURVE,
-                self.metrics.rows,
-                self.config.task,
-                self.learner.scored_by,
-                self.learner.rated_by,
-            )
+            curve = self.folder / run_folder.CURVE
+            draw_curve(curve, self.metrics.rows, self.config.title, self.evaluator.scale)
         if stop.is_set():
-            console.print(printable(f"Saved {self.folder}"), markup=False, soft_wrap=True)
+            console.print(printable(f"Saved {self.folder}"))
             raise KeyboardInterrupt
+        for line in self._closing_lines():
+            console.print(printable(line))
+
+    def _closing_lines(self) -> list[str]:
+        """The last test's result, and the command that measures the agent properly."""
+        latest, scale, options = (
+            self.evaluator.latest,
+            self.evaluator.scale,
+            self.config.game_options,
+        )
+        if scale:
+            command = ["rate", scale, str(self.folder)]
+        else:
+            settings = [f"--set={name}={value}" for name, value in options.items()]
+            command = ["benchmark", self.config.game, str(self.folder), *settings]
+        lines = [f"Next: {shlex.join(['quintaquark', *command])}"]
+        if "test_games" in latest:
+            rating = f"Elo about {latest['elo']:.0f} on the {scale} scale, and " if scale else ""
+            score = f"{latest['score']:.0%} against Advanced"
+            lines.insert(0, f"{rating}{score}, from {latest['test_games']} test games.")
+        return lines
 
     def _rows(self, stop: threading.Event) -> Iterator[Metrics]:
         """Learn until the budget is spent, with a row of metrics now and then."""
@@ -193,11 +215,16 @@ class Run:
         while not done:
             phase = learner.phase(budget)
             try:
-                learner.advance(budget)
+                with budget.without_compiling():
+                    learner.advance(budget)
                 done = budget.spent >= 1 or stop.is_set()
                 if done or phase != learner.phase(budget) or budget.spent - logged >= 1 / ROWS:
                     logged = budget.spent
-                    yield {**learner.metrics(), "seconds": budget.seconds, "steps": budget.steps}
+                    row = learner.metrics() | {"steps": budget.steps}
+                    if not stop.is_set():
+                        with budget.without_compiling():
+                            row |= self.evaluator.metrics(budget, final=done)
+                    yield row | {"seconds": budget.seconds, "cpu_seconds": budget.cpu_seconds}
             except UsageError as error:
                 if isinstance(error.__cause__, NanLogitsError):
                     raise self._diverged() from error
@@ -229,18 +256,18 @@ class Run:
         if not all(np.isfinite(tensor).all() for tensor in weights.values()):
             raise self._diverged()
         state.steps, state.seconds = self.budget.steps, self.budget.seconds
+        state.cpu_seconds = self.budget.cpu_seconds
         run_folder.save_train_state(self.folder, learner, state)
         save_checkpoint(self.folder, learner.model_config, weights)
         device, finished = str(learner.network.device), self.budget.spent >= 1
         run_folder.write_facts(self.folder, self.config, state, device, finished)
 
 
-def _headline(row: Metrics) -> str:
-    if row["phase"] == "imitation":
-        news = f"agrees {row['imitation_accuracy']:.0%}"
-    elif row.get("score") is None:
-        news = "no game over yet"
-    else:
-        news = f"score {row['score']:.1%}" + (f", Elo {row['elo']:.0f}" if "elo" in row else "")
-    level = f" at level {row['level']}" if "level" in row else ""
-    return f"{row['phase']}{level}: {news}, {row['steps']:,} steps"
+def _headline(row: Metrics, test: Metrics) -> str:
+    phase = row["phase"] + (f" at level {row['level']}" if "level" in row else "")
+    news = [f"Elo {test['elo']:.0f}"] if "elo" in test else []
+    if "score" in test:
+        news.append(f"{test['score']:.0%} against Advanced")
+    elif row["phase"] == "imitation":
+        news.append(f"agrees {row['imitation_accuracy']:.0%}")
+    return f"{phase}: " + ", ".join([*news, f"{row['steps']:,} steps"])

@@ -1,7 +1,6 @@
 """A run's folder: who may write it, and what it needs in order to resume."""
 
 import contextlib
-import copy
 import functools
 import importlib.metadata
 import json
@@ -27,7 +26,7 @@ from quintaquark.common.files import LOCK, discard_leftovers, leftovers, write_t
 from quintaquark.common.validation import parse_json, read_json, validated
 from quintaquark.games import UsageError
 from quintaquark.train.config import Config
-from quintaquark.train.learner import Learner
+from quintaquark.train.learner import Learner, Metrics
 from quintaquark.train.metrics import COLUMNS, METRICS
 
 FORMAT = 1
@@ -38,6 +37,7 @@ _PACKAGES = ("gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", 
 
 _Count = Annotated[int, Field(ge=0, lt=2**62, strict=True)]
 _Seconds = Annotated[float, Field(ge=0, lt=1e12, strict=True)]
+_Rating = Annotated[float, Field(gt=-1e9, lt=1e9, strict=True)]
 
 
 class _Row(BaseModel):
@@ -48,7 +48,8 @@ class _Row(BaseModel):
     phase: str
     score: float | None = Field(default=None, ge=0, le=1, strict=True)
     level: _Count | None = None
-    elo: float | None = Field(default=None, gt=-1e9, lt=1e9, strict=True)
+    elo: _Rating | None = None
+    league_rating: _Rating | None = None
 
 
 class TrainState(BaseModel):
@@ -57,6 +58,7 @@ class TrainState(BaseModel):
     format: Literal[1] = 1
     steps: _Count = 0
     seconds: _Seconds = 0.0
+    cpu_seconds: _Seconds = 0.0
     checkpoints: int = 0
     rows: list[dict[str, Any]] = []
 
@@ -67,7 +69,19 @@ class TrainState(BaseModel):
             _Row.model_validate(row)
             if not row.keys() <= set(COLUMNS) or not all(map(_is_metric, row.values())):
                 raise ValueError("a row holds something other than metrics")
-        return rows
+        return list(map(_migrated, rows))
+
+
+def _migrated(row: Metrics) -> Metrics:
+    """Release 0.1.0 played no test games: `score` and `elo` were those of its training games."""
+    if "cpu_seconds" in row:
+        return row
+    names = {}
+    if "policy_loss" not in row:  # AlphaZero's score was against Advanced already
+        names["score"] = "training_score"
+    if "level" not in row:  # a curriculum's Elo was on the ladder's scale already
+        names["elo"] = "league_rating"
+    return {names.get(name, name): value for name, value in row.items()}
 
 
 def _is_metric(value: object) -> bool:
@@ -164,24 +178,7 @@ def _require_fit(learner: Learner, stored: Tensors) -> None:
             raise ValueError(name)
         if name.startswith(("network.", "optimizer.")) and not np.isfinite(tensor).all():
             raise ValueError(name)
-    if not _moments(learner.optimizer) <= _moments(_after_a_step(learner.optimizer)):
-        raise ValueError("optimizer")
-
-
-def _moments(optimizer: torch.optim.Optimizer) -> set[tuple[int, frozenset[Any]]]:
-    """The names and shapes of what it keeps for each parameter."""
-    return {
-        (index, frozenset((name, tensor.shape) for name, tensor in moments.items()))
-        for index, moments in optimizer.state_dict()["state"].items()
-    }
-
-
-def _after_a_step(optimizer: torch.optim.Optimizer) -> torch.optim.Optimizer:
-    """A copy that has made its own moments."""
-    twin = copy.deepcopy(optimizer)
-    twin.state.clear()
-    for group in twin.param_groups:
-        for parameter in group["params"]:
-            parameter.grad = torch.zeros_like(parameter)
-    twin.step()
-    return twin
+    if isinstance(learner.optimizer, torch.optim.AdamW):
+        for parameter, moments in learner.optimizer.state.items():
+            if not moments["exp_avg"].shape == moments["exp_avg_sq"].shape == parameter.shape:
+                raise ValueError("optimizer")

@@ -1,6 +1,7 @@
 """The commands that train."""
 
 import contextlib
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -61,7 +62,7 @@ def train(
             )
     except KeyboardInterrupt:
         if out and (expanded(out) / run_folder.CONFIG).exists():
-            print(printable(f"Go on with --resume --out {out}"), file=sys.stderr)
+            print(printable(f"Go on with --resume --out {shlex.quote(str(out))}"), file=sys.stderr)
         raise
     print(folder)
 

@@ -89,7 +89,9 @@ def playthrough(id):
 
 @every_id
 def test_the_playthrough_is_unchanged(id):
-    assert "\n".join(playthrough(id)) == (FOLDER / f"{id}.txt").read_text()
+    """But for the number of Quark's turn in the text frames, which is no part of the game."""
+    found, kept = "\n".join(playthrough(id)), (FOLDER / f"{id}.txt").read_text()
+    assert re.sub(r"; turn \d+", "", found) == re.sub(r"; turn \d+", "", kept)
 
 
 if __name__ == "__main__":

@@ -39,9 +39,7 @@ def kept_tournament(out):
 
 def skip_slow_parts(patch):
     """These take longer than the rest of a tiny run. Every file is still written."""
-    patch.setattr("quintaquark.train.ppo.imitation.LESSON", 64)
-    patch.setattr("quintaquark.train.selfplay.zero._TEST_GAMES", 2)
-    patch.setattr("quintaquark.train.selfplay.risk._TEST_GAMES", 1)
-    patch.setattr("quintaquark.train.selfplay.risk._TEST_TURNS", 4)
+    patch.setattr("quintaquark.train.ppo.imitation.SHUFFLED", 64)
+    patch.setattr("quintaquark.train.evaluation.Evaluator.metrics", lambda *_, **__: {})
     patch.setattr("quintaquark.train.run.draw_curve", lambda path, *_: write_text(path, "a curve"))
     patch.setattr("quintaquark.arena.report.page.report_page", lambda *_: "a report")

@@ -21,7 +21,7 @@ def model(algorithm, **options):
 
 def test_without_overlap_it_learns_what_maskable_ppo_does():
     reference = model(MaskablePPO).learn(3 * 32, log_interval=None)
-    ours = model(RecipePpo, overlap=False)
+    ours = model(RecipePpo, overlap=False, opponent_share=1)
     for _ in range(3):
         ours.learn_once(None)
     torch.testing.assert_close(

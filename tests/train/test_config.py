@@ -17,7 +17,8 @@ def test_a_resolved_config_reads_back_the_same(name, tmp_path):
 def test_a_config_as_windows_saves_it(encoding, tmp_path):
     text = "# café\n" + RECIPES["quinta"].read_text()
     (tmp_path / "mine.toml").write_text(text, encoding=encoding, newline="\r\n")
-    assert load_config(tmp_path / "mine.toml") == load_config("quinta")
+    labels = {"recipe": None, "release": None}
+    assert load_config(tmp_path / "mine.toml") == load_config("quinta").model_copy(update=labels)
 
 
 def test_a_file_extends_a_recipe_and_settings_override_both(tmp_path):
@@ -60,6 +61,10 @@ def test_settings_are_toml_or_plain_text():
         ({"env.opponent": "nobody"}, "unknown player 'nobody'"),
         ({"imitation.teacher": "nobody"}, "unknown player 'nobody'"),
         ({"imitation.records": "absent.pgn"}, "absent.pgn"),
+        ({"env.id": "QuarkSequential-v1"}, "env.id"),
+        ({"team": True}, "set team=false"),
+        ({"env.opponent": {"self": -1}}, "weights of env.opponent"),
+        ({"network.kind": "lines", "network.depth": 2}, "no other kind takes one"),
         ({"network.kind": "grid"}, "grid network cannot play quinta"),
     ],
 )

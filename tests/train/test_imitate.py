@@ -45,7 +45,7 @@ def singles(id, wrap=lambda env: env, **options):
 
 @pytest.fixture(autouse=True)
 def _small_lessons(monkeypatch):
-    monkeypatch.setattr("quintaquark.train.ppo.imitation.LESSON", 256)
+    monkeypatch.setattr("quintaquark.train.ppo.imitation.SHUFFLED", 256)
 
 
 @pytest.mark.parametrize("algorithm", [MaskablePPO, PPO])

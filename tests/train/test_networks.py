@@ -8,6 +8,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from quintaquark.baselines import load_player
 from quintaquark.baselines.networks import as_tensors
+from quintaquark.baselines.quark.networks.pieces import bags_in_sight, offsets_within
 from quintaquark.baselines.quark.networks.torch_modules import GridNetwork, PieceNetwork
 from quintaquark.baselines.quinta.networks.lines import line_inputs
 from quintaquark.baselines.quinta.networks.patterns import PATTERNS
@@ -189,7 +190,7 @@ def test_training_behind_vec_normalize_is_refused(id, policy, options):
 
 
 def test_a_policy_refuses_another_games_spaces():
-    with pytest.raises(UsageError, match="QuintaPolicy is for Quinta-v0"):
+    with pytest.raises(UsageError, match="QuintaPolicy is for Quinta-v1"):
         MaskablePPO(QuintaPolicy, make_sb3_env("Quark-v0", 1))
 
 
@@ -208,3 +209,38 @@ def test_links_join_the_points_of_promising_rows_both_ways():
     # Black's M10 leaves White one row of five, G10 to L10, and G10 is too far out to be rated.
     h10, j10 = game.parse_move("H10"), game.parse_move("J10")
     assert found == {(h10, j10, 0, 0), (j10, h10, 0, 0)}
+
+
+def test_the_piece_networks_kernels_give_the_outputs_and_gradients_of_torch():
+    torch.manual_seed(0)
+    network, games = PieceNetwork(8, "face", sight=2), Batch(Quark(layout="random", pieces=19), 5)
+    games.reset(opening_plies=30, seed=0)
+    results = []
+    for network.has_threads in (True, False):
+        network.zero_grad()
+        logits, values, _ = network(as_tensors(games.observe()[0]))
+        (logits.sin().sum() + values.square().sum()).backward()
+        results.append([logits, values, *(one.grad for one in network.parameters())])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+def test_a_facing_sees_what_stands_around_the_square_where_the_piece_would_end():
+    games = Batch(Quark(layout="random"), 1)
+    games.reset(opening_plies=40, seed=0)
+    seen, offsets = games.observe()[0], offsets_within(3)
+    bags, starts = bags_in_sight(seen["planes"], seen["pieces"], 3)
+    found = iter(np.split(bags, starts[1:-1]))
+    for strength, *start, _ in seen["pieces"][0][seen["pieces"][0, :, 0] > 0].tolist():
+        contents = np.full((16, 16), -1)
+        for side, rank in np.ndindex(2, 4):
+            contents[seen["planes"][0, side] == 2**rank] = 4 * side + rank
+        contents[tuple(start)] = -1
+        contents = np.pad(contents, 4, constant_values=8)
+        for ahead in np.array([(-1, 0), (0, 1), (1, 0), (0, -1)]):
+            end = np.add(start, 4)
+            end += ahead * (contents[tuple(end + ahead)] == -1)
+            right = np.array([ahead[1], -ahead[0]])
+            near = [contents[tuple(end + a * ahead + r * right)] for a, r in offsets]
+            first = 1 + (strength.bit_length() - 1) * 9 * len(offsets)
+            rows = [first + one * len(offsets) + k for k, one in enumerate(near) if one >= 0]
+            assert next(found).tolist() == [0, *rows]

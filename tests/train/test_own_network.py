@@ -33,7 +33,7 @@ OWN = {key: value for key, value in TINY.items() if key != "network.width"} | {
 
 @pytest.fixture(autouse=True)
 def _quickly(monkeypatch):
-    monkeypatch.setattr("quintaquark.train.ppo.imitation.LESSON", 64)
+    monkeypatch.setattr("quintaquark.train.ppo.imitation.SHUFFLED", 64)
     monkeypatch.setattr("quintaquark.train.run.draw_curve", lambda *_: None)
 
 
@@ -54,8 +54,9 @@ def test_a_class_gets_the_options_that_the_user_gave_and_none_of_a_recipes(tmp_p
     file.write_text('extends = "quinta"\n[network]\nwidth = 5\n')
     assert options_of(load_config(file, mine)) == {"width": 5}
     assert options_of(load_config("quark", {"network.kind": "grid"})) == {
-        "width": 32,
+        "width": load_config("quark").network.width,
         "depth": None,
+        "sight": None,
     }
 
 

@@ -2,6 +2,7 @@ import csv
 import errno
 import json
 import os
+import shlex
 import signal
 from pathlib import Path
 
@@ -10,10 +11,11 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from quintaquark.arena import benchmark
+from quintaquark.arena import benchmark, rate
 from quintaquark.baselines import load_player
 from quintaquark.baselines.networks import as_tensors
 from quintaquark.common.files import lock_folder
+from quintaquark.envs import make_sb3_env
 from quintaquark.envs.options import ENV_SPECS
 from quintaquark.games import Batch, UsageError, make_game
 from quintaquark.games.records import read_records
@@ -22,6 +24,7 @@ from quintaquark.train.config import load_config
 from quintaquark.train.demo import demo
 from quintaquark.train.learner import TrainingBudget
 from quintaquark.train.ppo.envs import RetryingEnv, Scoring
+from quintaquark.train.ppo.imitation import from_records
 from quintaquark.train.ppo.learner import PpoLearner
 
 
@@ -52,6 +55,31 @@ def test_a_run_folder_describes_the_run_and_plays(recipe, runs, tiny):
     assert not result.forfeits
 
 
+def test_a_run_shows_its_elo_and_score_from_test_games_and_ends_with_the_next_command(
+    tiny, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr("quintaquark.train.evaluation._SHARE", 5)  # so that a tiny run has several
+    rows, run = [], tmp_path / "my run"
+    train("quinta", run, settings=tiny | {"env.size": 9}, callback=rows.append)
+    assert [{key: str(row[key]) for key in row} for row in rows] == [
+        {key: row[key] for key in row if row[key]} for row in metrics(run)
+    ]
+    tests = [row for row in rows if "test_games" in row]
+    assert len(tests) > 2 and tests[-1] is rows[-1]
+    assert all({"elo", "score"} <= row.keys() for row in tests)
+    assert abs(rows[-1]["elo"] - rate("quinta-small", run, games=200).elo) < 200
+    *_, progress, result, command = capsys.readouterr().err.splitlines()
+    assert f"Elo {rows[-1]['elo']:.0f}, {rows[-1]['score']:.0%} against Advanced" in progress
+    assert f"Elo about {rows[-1]['elo']:.0f} on the quinta-small scale" in result
+    assert shlex.split(command) == ["Next:", "quintaquark", "rate", "quinta-small", str(run)]
+
+
+def test_a_game_without_a_scale_gets_a_score_and_no_elo(tiny, tmp_path, capsys):
+    run = train("quinta", tmp_path / "run", settings=tiny | {"env.size": 7})
+    assert (metrics(run)[-1]["elo"], float(metrics(run)[-1]["score"]) < 1) == ("", True)
+    assert capsys.readouterr().err.endswith(f"benchmark quinta {run} --set=size=7\n")
+
+
 def test_a_budget_in_steps_repeats_exactly(runs, tiny, tmp_path):
     again = train("quinta", tmp_path / "again", settings=tiny, quiet=True)
     other = train("quinta", tmp_path / "other", settings={**tiny, "seed": 1}, quiet=True)
@@ -59,6 +87,7 @@ def test_a_budget_in_steps_repeats_exactly(runs, tiny, tmp_path):
     assert first == second != third
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("game", "steps"), [("quinta", 30_000), ("quark", 20_000)])
 def test_a_few_seconds_of_training_beat_novice(game, steps, tmp_path):
     settings = {
@@ -114,13 +143,26 @@ def test_recorded_games_can_be_imitated(tiny, tmp_path):
     assert sum(agreed) > 0.7 * len(agreed)
 
 
+def test_imitation_leaves_out_dealt_moves_and_takes_games_of_a_later_turn_limit(tmp_path):
+    path = tmp_path / "games.jsonl"
+    benchmark("quark", "advanced", games=2, opening_plies=4, record=path)
+    env, record = make_sb3_env("Quark-v1", max_turns=30), next(read_records(path))
+    examples = next(from_records(env, str(path)))
+    assert len(examples.actions) == len(record.moves) - 4 > 60
+    first = record.replay().at(4).observe()[0]
+    assert np.array_equal(examples.observations["planes"][0], first["planes"])
+    assert examples.observations["turns_left"].max() == 30
+    with pytest.raises(UsageError, match=r"games\.jsonl, game 1: it is quark"):
+        next(from_records(make_sb3_env("Quinta-v1"), str(path)))
+
+
 def test_an_existing_folder_is_left_alone(runs, tiny):
     before = contents(runs("quinta"))
     with pytest.raises(UsageError, match="never overwritten"):
         train("quinta", runs("quinta"), settings=tiny)
-    with pytest.raises(UsageError, match="cannot change ppo"):
+    with pytest.raises(UsageError, match=r"has ppo\.gamma = .*, not 0\.5"):
         train("quinta", runs("quinta"), settings={"ppo.gamma": 0.5}, resume=True)
-    with pytest.raises(UsageError, match="not of Quark-v0"):
+    with pytest.raises(UsageError, match="a run of quinta, not of quark"):
         train("quark", runs("quinta"), resume=True)
     with lock_folder(runs("quinta")), pytest.raises(UsageError, match="another run"):
         train("quinta", runs("quinta"), resume=True)

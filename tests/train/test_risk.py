@@ -9,6 +9,7 @@ from quintaquark.baselines.quark.networks.risks import GONE
 from quintaquark.games import Quark, UsageError
 from quintaquark.train import train
 from quintaquark.train.config import load_config
+from quintaquark.train.learner import TrainingBudget
 from quintaquark.train.selfplay.risk import RiskLearner, part_maker
 from quintaquark.train.selfplay.risk_games import RiskSettings
 
@@ -52,13 +53,13 @@ def test_targets_are_the_lambda_returns_of_what_torch_computes_afresh(learner, t
 
 
 def test_it_learns_resumes_and_plays(tmp_path, monkeypatch):
-    monkeypatch.setattr("quintaquark.train.selfplay.risk._TEST_GAMES", 2)
+    monkeypatch.setattr("quintaquark.train.evaluation.Evaluator.metrics", lambda *_, **__: {})
     settings = {"risk.max_turns": TURNS, "risk.parts": 1, "risk.replay": 4000, "threads": 1}
     settings |= {"risk.batch_size": 32, "steps": 1000}
     run = train("quark-risk", tmp_path / "run", settings=settings, quiet=True)
     train("quark-risk", run, settings={"steps": 5000}, resume=True, quiet=True)
     assert benchmark(Quark(max_turns=TURNS), run, "novice", games=10).score > 0.8
-    with pytest.raises(UsageError, match="no policy"):
+    with pytest.raises(UsageError, match="leave temperature out"):
         load_player(f"{run},temperature=1", "quark")
 
 
@@ -83,3 +84,10 @@ def test_a_frozen_opponent_plays_one_side(learner, version):
 
     champion = load_checkpoint(WEIGHTS_FOLDER / f"champion-{version}" / "quark", "quark")
     assert lost(champion) > lost(None)
+
+
+def test_an_opening_leaves_every_game_a_turn_to_learn_from():
+    settings = {"risk.max_turns": 2, "risk.opening_plies": 100, "risk.parts": 1, "risk.replay": 99}
+    config = load_config("quark-risk", settings | {"risk.batch_size": 8})
+    RiskLearner(config).advance(budget := TrainingBudget(config))
+    assert budget.steps >= 8

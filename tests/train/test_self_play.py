@@ -11,7 +11,7 @@ from quintaquark.train import run_folder, train
 from quintaquark.train.config import load_config
 from quintaquark.train.selfplay.gumbel import ZeroSettings
 from quintaquark.train.selfplay.learner import ReplayBuffer
-from quintaquark.train.selfplay.zero import ZeroLearner
+from quintaquark.train.selfplay.zero import ZeroLearner, part_maker
 from quintaquark.train.selfplay.zero_games import Searcher, Targets, packed, planes_of, play_games
 
 ZERO = {"zero.size": 9, "zero.nodes": 16, "zero.cheap_nodes": 8, "zero.replay": 4096}
@@ -75,7 +75,7 @@ def test_a_run_starts_from_a_champions_weights_and_may_add_layers():
     [
         ({"zero.initial_weights": "champion-v1", "zero.width": 16}, "do not fit.*'width': 32"),
         ({"zero.initial_weights": "champion-v1", "zero.depth": 2}, "do not fit.*'depth': 5"),
-        ({"zero.initial_weights": "champion-v0"}, "is a lines network"),
+        ({"zero.initial_weights": "champion-v0"}, "for a lines network"),
         ({"zero.opponent": "advanced"}, "has no network"),
     ],
 )
@@ -127,3 +127,11 @@ def test_self_play_learns_and_resumes_with_its_replay_buffer(tmp_path):
     assert learner._replay.arrays["added"] == 6144
     assert benchmark(Quinta(9), run, "random", games=100).score > 0.9
     assert load_player(f"{run},nodes=50").weights_hash == load_player(run).weights_hash
+
+
+def test_the_policy_targets_of_a_long_search_are_finite():
+    champion = checkpoint_of("champion-v1", "quinta")
+    zero = load_config("quinta-champion", {"zero.nodes": 10_000, "zero.full_share": 1.0}).zero
+    settings = ZeroSettings(*(getattr(zero, name) for name in ZeroSettings._fields))
+    make = part_maker(champion.model_config, champion.tensors, settings, examples=12)
+    assert make(1).examples["chances"].astype(float).sum(1) == pytest.approx(1, abs=0.01)

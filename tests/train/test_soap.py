@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from quintaquark.train.soap import Soap
@@ -55,3 +56,18 @@ def test_it_needs_no_float64_and_no_decomposition_on_the_device():
 
 def test_its_saved_state_is_all_that_it_needs():
     assert fit(soap, 50, reloaded_at=27) == fit(soap, 50)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_it_trains_and_reloads_in_half_precision(dtype):
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(8, 8).to(dtype), torch.randn(64, 8).to(dtype)
+    optimizer, losses = Soap(layer.parameters(), 1e-2), []
+    for step in range(60):
+        if step == 30:
+            optimizer.load_state_dict(optimizer.state_dict())
+        optimizer.zero_grad()
+        losses.append(layer(inputs).square().mean())
+        losses[-1].backward()
+        optimizer.step()
+    assert layer.weight.dtype == dtype and losses[-1] < losses[0] / 5

@@ -15,8 +15,10 @@ from quintaquark.train.config import TeamSettings, load_config
 from quintaquark.train.ppo.learner import PpoLearner
 from quintaquark.train.ppo.team import PieceRewards
 from tests.baselines.support import assert_same_moves, floats, greedy, own_episodes, predictor
+from tests.train.support import RolloutLog
 
 BRIEF = {"env.n_envs": 8, "ppo.batch_size": 32, "imitation.steps": 64, "steps": 512}
+MLP = {"network.kind": "tests.train.networks:Mlp"}
 
 
 def midgame(id, **options):
@@ -60,39 +62,75 @@ def test_the_blind_network_tells_no_two_positions_of_one_ply_apart(id):
     assert torch.allclose(logits, logits[:1].expand_as(logits), atol=1e-6)
 
 
-def test_a_piece_is_paid_its_own_captures_and_loss_and_a_share_of_the_teams():
+@pytest.mark.parametrize("id", ["Quark-v0", "Quark-v1", "QuarkGrid-v1", "QuarkTeam-v1"])
+def test_a_piece_is_paid_what_the_teams_environment_says_in_every_action_form(id):
     options = {"layout": "random", "pieces": 6, "reward": "material", "opponent": "novice"}
-    plain, paid = (make_sb3_env("QuarkTeam-v0", 4, 0, **options) for _ in range(2))
-    paid = PieceRewards(paid, TeamSettings(capture_weight=2.0, shared_weight=0.1))
-    seen, _, signs = plain.reset(), paid.reset(), set()
-    for actions in np.random.default_rng(0).integers(4, size=(80, 4, 32)):
-        alive = seen["alive"]
-        seen, shared, _, infos = plain.step(actions)
-        own = np.array([info["piece_rewards"] for info in infos])
-        expected = 15 * (own + own.clip(min=0) + 0.1 * shared[:, None]) * alive
-        assert np.allclose(paid.step(actions)[1], expected)
-        signs |= set(np.sign(own).flat)
-    assert signs == {-1, 0, 1}
-
-
-def test_each_living_piece_is_a_sample_with_its_own_return():
-    settings = {"env.layout": "random", "env.pieces": 4, "env.max_turns": 12, "ppo.n_steps": 32}
-    settings |= {"team": True, "ppo.gae_lambda": 1.0, "ppo.clip_reward": 0}
-    learner = PpoLearner(load_config("quark-team", BRIEF | settings))
-    learner.begin(0)
-    model = learner._model
-    model.learn_once(None)
-    buffer = model.rollout_buffer
-    # After an update these are by environment, step and slot.
-    alive, returns = (
-        one.reshape(8, 32, 32) for one in (buffer.observations["alive"], buffer.returns)
+    plain, env = (
+        make_sb3_env(one, 4, 0, opening_plies=0, **options) for one in ("QuarkTeam-v1", id)
     )
-    rewards, starts = buffer.rewards.swapaxes(0, 1), buffer.episode_starts.swapaxes(0, 1)
-    assert starts[:, 1:].any() and (alive[:, 1:] < alive[:, :-1]).any()
-    later = model.gamma * returns[:, 1:] * (1 - starts[:, 1:])
-    assert np.allclose(returns[:, :-1], rewards[:, :-1] + later, atol=1e-5)
-    assert np.allclose(returns[alive == 0], 0, atol=1e-6)
-    assert len(next(buffer.get()).advantages) == alive.sum()
+    paid = PieceRewards(env, TeamSettings(capture_weight=2.0, shared_weight=0.1))
+    seen, _, signs, ended = plain.reset(), paid.reset(), set(), 0
+    for facings in np.random.default_rng(0).integers(4, size=(150, 4, 32)):
+        alive, games = seen["alive"], plain.games
+        moves = games.moves_from_codes(games.decode_actions(games.encoding.id, facings)[1])
+        worth = seen["pieces"][..., 0] / games.states["start_total"][:, :1]
+        seen, shared, dones, infos = plain.step(facings)
+        captures = np.array([info["piece_rewards"] for info in infos])
+        captures += worth * (dones[:, None] | (seen["alive"] == 0))
+        own = np.array([info["piece_rewards"] for info in infos])
+        expected = 15 * (own + captures + 0.1 * shared[:, None]) * alive
+        expected[[info.get("ending") == "deadlock" for info in infos]] = np.nan
+        rewards = paid.step(env.games.actions_for(moves))[1][:, 0]
+        np.testing.assert_allclose(rewards, np.c_[expected, shared], atol=1e-6)
+        signs, ended = signs | set(np.sign(own).flat), ended + dones.sum()
+    assert signs == {-1, 0, 1} and ended
+
+
+@pytest.mark.parametrize("opponent", ["self", "novice"])
+def test_each_living_piece_is_a_sample_with_its_own_return(opponent):
+    """With values of 0 and λ = 1, a return adds up what befalls the piece on its side's turns."""
+    settings = {"env.pieces": 16, "env.max_turns": 40, "env.opponent": opponent, "ppo.n_steps": 128}
+    settings |= {"ppo.gae_lambda": 1.0, "ppo.overlap": False, "team.capture_weight": 0.0}
+    settings |= {"team.neighbour_weights": [0.5], "ppo.stagger": False, "network.width": 8}
+    model = PpoLearner(load_config("quark", BRIEF | settings))._model
+    log = RolloutLog()
+    model.learn_once(log)
+    buffer = model.rollout_buffer
+    # After an update these are by environment and then by step.
+    pieces = buffer.observations["pieces"].reshape(8, 128, 32, 4).astype(int)
+    returns, advantages = (
+        one.reshape(8, 128, 33)[..., :32] for one in (buffer.returns, buffer.advantages)
+    )
+    strengths, stride, checked = pieces[..., 0], 1 + (opponent == "self"), 0
+    for env, step in np.ndindex(8, 128 - stride):
+        if not any(dones[env] for _, dones, _ in log.steps[step : step + stride]):
+            loss = (strengths[env, step + stride] - strengths[env, step]) / log.totals[step][env]
+            later = model.gamma * returns[env, step + stride]
+            assert returns[env, step] == pytest.approx(15 * loss + later, abs=1e-5)
+            checked += loss.any()
+    assert checked > 5
+    apart = abs(pieces[..., None, 1:3] - pieces[..., None, :, 1:3]).sum(-1)
+    mixed = (((apart == 0) + 0.5 * (apart == 1)) * returns[..., None, :]).sum(-1)
+    assert np.allclose(advantages[strengths > 0], mixed[strengths > 0], atol=1e-5)
+    assert len(next(buffer.get()).advantages) == np.count_nonzero(strengths) + 8 * 128
+
+
+@pytest.mark.parametrize(
+    ("recipe", "network"),
+    [("quark", {}), ("quark-grid", {}), ("quark-team", {}), ("quark-team", MLP), ("quark", MLP)],
+)
+def test_the_update_sees_the_values_and_probabilities_that_the_rollout_saw(recipe, network):
+    model = PpoLearner(load_config(recipe, BRIEF | network))._model
+    for parameter in model.policy.parameters():
+        torch.nn.init.normal_(parameter, std=0.1)
+    model.lr_schedule, model.train = lambda _: 0.0, lambda: None
+    model.learn_once(None)
+    model.policy.set_training_mode(False)
+    samples = next(model.rollout_buffer.get(32))
+    values, log_probs, _ = model.policy.evaluate_actions(samples.observations, samples.actions)
+    torch.testing.assert_close(values, samples.old_values, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(log_probs, samples.old_log_prob, atol=1e-4, rtol=1e-4)
+    assert len(values) > 32 * 20 and values[:-32].std() > 0 and (log_probs[:-32] < 0).all()
 
 
 @pytest.mark.parametrize(
@@ -100,7 +138,7 @@ def test_each_living_piece_is_a_sample_with_its_own_return():
     [
         ("quinta-cnn", {}, Quinta()),
         ("quark-team-scratch", {}, Quark()),
-        ("quark-team", {"team": True, "curriculum": True}, Quark()),
+        ("quark-team", {"team": False, "curriculum": True}, Quark()),
     ],
 )
 def test_a_recipe_trains_resumes_and_plays(recipe, settings, game, tmp_path):
@@ -112,20 +150,6 @@ def test_a_recipe_trains_resumes_and_plays(recipe, settings, game, tmp_path):
     for _ in range(3):
         game.play(player.act(game))
     assert np.isfinite(player.assess(game).value)
-
-
-@pytest.mark.parametrize(
-    ("settings", "cause"),
-    [
-        ({"env.id": "Quark-v0"}, "needs env.id"),
-        ({"network.kind": "quintaquark.baselines.plain:Blind"}, "one for each piece"),
-    ],
-)
-def test_a_team_section_that_cannot_work_is_refused(settings, cause, tmp_path):
-    with pytest.raises(UsageError, match=cause):
-        train(
-            "quark-team", tmp_path / "run", settings=BRIEF | {"team": True} | settings, quiet=True
-        )
 
 
 @pytest.mark.parametrize("form", ["module", "function", "parallel"])

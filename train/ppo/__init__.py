@@ -1,1 +1,1 @@
-"""Imitation, then PPO, against a fixed opponent or a league."""
+"""Imitation, then PPO, against itself, a fixed opponent, the ladder or a league."""

@@ -8,12 +8,12 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 
-from quintaquark.arena.ladder import SCALES
+from quintaquark.arena.ladder import scale_like
+from quintaquark.arena.stats.performance import performance_rating
 from quintaquark.baselines import ladder
 from quintaquark.common.errors import UsageError, whole_number
-from quintaquark.games import Game, make_game
+from quintaquark.envs.engine import SELF
 from quintaquark.train.ppo.envs import games_of
-from quintaquark.train.ppo.league import performance_rating
 
 
 class LadderCurriculum(BaseCallback):
@@ -83,7 +83,7 @@ class LadderCurriculum(BaseCallback):
         last = top if self._max_level is None else self._max_level
         self._last_level = whole_number("max_level", last, 0, top)
         whole_number("level", self.level, 0, self._last_level)
-        self.scale = _scale_like(game)
+        self.scale = scale_like(game)
 
     def _on_training_start(self) -> None:
         # A recipe calls `learn` for each rollout, and the rung then stays in its seat.
@@ -102,8 +102,9 @@ class LadderCurriculum(BaseCallback):
         ended, infos = np.flatnonzero(self.locals["dones"]), self.locals["infos"]
         for slot in ended[~self._inherited[ended]]:
             # A game that a user's time limit cut short has no score.
-            if infos[slot].get("ending") and not infos[slot].get("retry"):
-                self._results.append((self.level, infos[slot]["score"]))
+            info = infos[slot]
+            if info.get("ending") and not info.get("retry") and info["opponent"] != SELF:
+                self._results.append((self.level, info["score"]))
         self._inherited[ended] = False
         scores = self._scores() if len(ended) and self.level < self._last_level else []
         if len(scores) == self._window and fmean(scores) >= self._threshold:
@@ -119,14 +120,3 @@ class LadderCurriculum(BaseCallback):
 
     def _scores(self) -> list[float]:
         return [score for level, score in self._results if level == self.level]
-
-
-def _scale_like(game: Game) -> str | None:
-    """The rated scale with the board and the number of pieces that `game` began with."""
-
-    def measures(one: Game) -> tuple[object, ...]:
-        board = one.at(0).board
-        return one.name, board.shape, np.count_nonzero(board)
-
-    rated = {measures(make_game(name, **options)): key for key, (name, options) in SCALES.items()}
-    return rated.get(measures(game))

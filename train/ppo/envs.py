@@ -11,11 +11,12 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from quintaquark.baselines import load_player
 from quintaquark.common.errors import UsageError
+from quintaquark.envs.engine import SELF
 from quintaquark.envs.options import GameEnvSpec
 from quintaquark.envs.sb3 import Sb3Env
 from quintaquark.games import Batch, Game
 from quintaquark.games.encoding import Observation
-from quintaquark.games.rules import Int64s
+from quintaquark.games.rules import NOBODY, Int64s
 
 #: A retry starts at most this many of the agent's moves before the end.
 MAX_TAKEN_BACK = 10
@@ -30,7 +31,7 @@ def games_of(env: VecEnv) -> Batch:
     if isinstance(env.unwrapped, Sb3Env):
         return env.unwrapped.games
     if not env.has_attr("game") or not isinstance((games := env.get_attr("game"))[0], Game):
-        raise UsageError("the model's environment must be one of ours, such as Quinta-v0")
+        raise UsageError("the model's environment must be one of ours, such as Quinta-v1")
     batch = Batch(games[0], len(games), encoding=env.get_attr("encoding", 0)[0])
     for slot, game in enumerate(games):
         batch[slot] = game
@@ -78,8 +79,9 @@ class RetryingEnv(Sb3Env):
         return super().reset()
 
     def choose_starts(self, ended: Int64s, infos: list[dict[str, Any]]) -> dict[int, Game]:
-        sides = self.sides[ended]
-        lost = self.games.winners[ended] == 1 - sides
+        winners = self.games.winners[ended]
+        sides = np.where(self.plays_both_sides[ended], 1 - winners, self.sides[ended])
+        lost = (winners == 1 - sides) & (winners != NOBODY)
         again = lost & (self._rng.random(len(ended)) < self._retry)
         starts = {}
         for slot, side in zip(ended[again].tolist(), sides[again].tolist(), strict=True):
@@ -134,10 +136,8 @@ class Scoring(VecEnvWrapper):
         metrics = {"env_share": self._seconds / (now - self._since)} if self._seconds else {}
         self._seconds, self._since = 0.0, now
         if self.recent:
-            _, scores, lengths = zip(*self.recent, strict=True)
-            metrics |= {
-                "score": statistics.fmean(scores),
-                "episode_length": statistics.fmean(lengths),
-                "episodes": self.episodes,
-            }
+            length = statistics.fmean(result.length for result in self.recent)
+            metrics |= {"episode_length": length, "episodes": self.episodes}
+        if scores := [result.score for result in self.recent if result.opponent != SELF]:
+            metrics["training_score"] = statistics.fmean(scores)
         return metrics

@@ -28,7 +28,7 @@ from quintaquark.games.rules import Int64s
 from quintaquark.train.ppo.envs import games_of
 
 #: Examples are shuffled about this many at a time, since those of one game are alike.
-LESSON = 8192
+SHUFFLED = 8192
 _MAX_GRAD_NORM = 1.0
 #: `imitate` reports the means of its last so many minibatches.
 _REPORTED_BATCHES = 20
@@ -55,8 +55,8 @@ def imitate(
     wrappers, and `VecNormalize` gathers its statistics. Only the policy is trained, not the value.
 
     Args:
-        model: A MaskablePPO, PPO, A2C or TRPO model on one of our environments. Give that some
-            `opening_plies`, or the teacher will show the same few games again and again.
+        model: A MaskablePPO, PPO, A2C or TRPO model on one of our environments. Without
+            random openings, as the `-v1` ids have, the teacher shows the same few games.
         teacher: A player spec or a player.
         steps: How many of the teacher's moves to learn from, each once.
         batch_size: The moves in a step of gradient descent.
@@ -145,19 +145,30 @@ def from_teacher(env: VecEnv, spec: Spec, rng: np.random.Generator) -> Iterator[
 
 
 def from_records(env: Sb3Env, path: str) -> Iterator[Demonstrations]:
-    """Both sides' moves, through the file again and again."""
-    with_mask = MASK_KEY in getattr(env.observation_space, "spaces", ())
+    """Both sides' own moves, through the file again and again. Dealt ones are left out."""
+    bounds, ours = getattr(env.observation_space, "spaces", {}), env.games[0]
     while True:
         moves = 0
-        for record in read_records(path):
+        for number, record in enumerate(read_records(path), 1):
             game = record.replay()
-            if game.plies:
-                positions = env.games.select(np.zeros(game.plies, np.int64))
-                for ply in range(game.plies):
-                    positions[ply] = game.at(ply)
-                moves += game.plies
-                codes = game.codes.astype(np.int64)
-                yield Demonstrations(*observe(positions, with_mask), _actions(positions, codes))
+            if (game.name, game.board.shape) != (ours.name, ours.board.shape):
+                raise UsageError(
+                    f"{path}, game {number}: it is {game.name} of size {len(game.board)}, and the "
+                    f"run plays {ours.name} of size {len(ours.board)}"
+                )
+            if not (plies := range(record.opening_plies, game.plies)):
+                continue
+            positions = Batch(game.at(0), len(plies), encoding=env.games.encoding.name)
+            for slot, ply in enumerate(plies):
+                positions[slot] = game.at(ply)
+            observations, masks = observe(positions, MASK_KEY in bounds)
+            if "turns_left" in bounds:  # the recorded game may have had a later turn limit
+                observations["turns_left"] = observations["turns_left"].clip(
+                    max=bounds["turns_left"].high
+                )
+            moves += len(plies)
+            codes = game.codes[plies].astype(np.int64)
+            yield Demonstrations(observations, masks, _actions(positions, codes))
         if not moves:
             raise UsageError(f"{path} holds no moves to imitate")
 
@@ -167,12 +178,12 @@ def minibatches(
 ) -> Iterator[Demonstrations]:
     while True:
         parts, count = [], 0
-        while count < max(LESSON, size):
+        while count < max(SHUFFLED, size):
             parts.append(next(source))
             count += len(parts[-1].masks)
-        lesson = _apply(lambda *arrays: np.concatenate(arrays), *parts)
+        examples = _apply(lambda *arrays: np.concatenate(arrays), *parts)
         for rows in rng.permutation(count)[: count // size * size].reshape(-1, size):
-            yield _apply(operator.itemgetter(rows), lesson)
+            yield _apply(operator.itemgetter(rows), examples)
 
 
 def _ask(teacher: Entrant, games: Batch, slots: Int64s, seeds: Int64s) -> Int64s:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
 
+from quintaquark.arena.stats.elo import expected_score
+from quintaquark.arena.stats.performance import performance_rating
 from quintaquark.baselines.agents.modules import NetworkPlayer
 from quintaquark.baselines.checkpoints import ModelConfig, Tensors
 from quintaquark.baselines.layers_torch import Network
@@ -18,8 +19,6 @@ from quintaquark.train.ppo.envs import Result, Scoring
 
 #: The rating of the configured opponent, which is member 0.
 ANCHOR = 1000.0
-#: Wide enough for a clean sweep of a million games.
-_SEARCH_RANGE = 3000
 
 
 class League:
@@ -37,7 +36,7 @@ class League:
             )
             for seat in range(1, settings.size + 1)
         ]
-        self._members = {anchor: 0} | {copy.name: seat for seat, copy in enumerate(self._copies, 1)}
+        self._seats = {copy.name: seat for seat, copy in enumerate(self._copies, 1)}
         #: NaN marks a seat that is still empty.
         self._ratings = np.array([ANCHOR, *[np.nan] * settings.size])
         self._copied_at = 0
@@ -53,28 +52,28 @@ class League:
             seat = int(np.nan_to_num(self._ratings[1:], nan=-np.inf).argmin())
             self._copies[seat].network.load_state_dict(self._learner.state_dict())
             self._ratings[1 + seat], self._copied_at = rating, steps
-            kept = [
-                result for result in scoring.recent if self._members[result.opponent] != 1 + seat
-            ]
+            kept = [result for result in scoring.recent if self._seat_of(result) != 1 + seat]
             scoring.recent.clear()
             scoring.recent.extend(kept)
-        hardness = np.nan_to_num(_expected(self._ratings, rating)) ** 2
+        hardness = np.nan_to_num(expected_score(self._ratings - rating)) ** 2
         weights = (1 - self._settings.anchor_share) * hardness / hardness.sum()
         weights[0] += self._settings.anchor_share
         env.set_opponent_weights(weights)
 
+    def _seat_of(self, result: Result) -> int:
+        """The anchor's results may bear another name than its spec, such as one with a version."""
+        return self._seats.get(result.opponent, 0)
+
     def _rating(self, results: Sequence[Result]) -> float:
-        rated = [(self._ratings[self._members[name]], score) for name, score, _ in results]
+        rated = [(self._ratings[self._seat_of(one)], one.score) for one in results]
         games = [game for game in rated if not np.isnan(game[0])]
         return performance_rating(games, float(np.nanmax(self._ratings)))
 
     def metrics(self, scoring: Scoring) -> Metrics:
-        scores = [result.score for result in scoring.recent if result.opponent == self._anchor]
-        return (
-            {"score": np.mean(scores), "elo": self._rating(scoring.recent)}
-            if scores
-            else {"score": None}
-        )
+        scores = [result.score for result in scoring.recent if self._seat_of(result) == 0]
+        if not scores:
+            return {"training_score": None}
+        return {"training_score": np.mean(scores), "league_rating": self._rating(scoring.recent)}
 
     def state(self) -> Tensors:
         tensors = {"ratings": self._ratings, "copied_at": np.array(self._copied_at)}
@@ -86,20 +85,3 @@ class League:
         self._ratings[:], self._copied_at = tensors["ratings"], int(tensors["copied_at"])
         for seat, copy in enumerate(self._copies):
             copy.network.load_state_dict(as_tensors(under(str(seat), tensors)))
-
-
-def performance_rating(games: Sequence[tuple[float, float]], prior: float) -> float:
-    """The most likely Elo, given each game's (opponent's rating, score).
-
-    One imagined draw against a player rated `prior` keeps it finite after a clean sweep.
-    """
-    ratings, scores = np.array([(prior, 0.5), *games]).T
-
-    def surplus(rating: float) -> float:
-        return float((scores - _expected(rating, ratings)).sum())
-
-    return float(brentq(surplus, ratings.min() - _SEARCH_RANGE, ratings.max() + _SEARCH_RANGE))
-
-
-def _expected(rating: Any, against: Any) -> Any:
-    return 1 / (1 + 10 ** ((against - rating) / 400))

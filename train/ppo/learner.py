@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule, update_learning_rate
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from quintaquark.baselines.checkpoints import FORMAT, KINDS, ModelConfig, Tensors
+from quintaquark.baselines.checkpoints import FORMAT, ModelConfig, Tensors
 from quintaquark.baselines.faults import FAULTS, describe
 from quintaquark.baselines.layers_torch import Network
 from quintaquark.baselines.networks import OwnNetwork, as_arrays, as_tensors, evaluating
@@ -44,65 +45,33 @@ from quintaquark.train.soap import Soap
 _LEAST_RATE_SHARE = 0.3
 #: The share's factor after an update within `max_kl`, and after one beyond it.
 _GROWTH, _CUT = 1.1, 0.8
+#: The keys of `[ppo]` that are no arguments of the algorithm.
+_OUR_SETTINGS = {"retry", "stagger", "max_kl", "clip_reward", "weight_decay", "optimizer"}
+_STEPS_PER_TEST_GAME = {"quinta": 60, "quark": 300}
 
 
 class PpoLearner(Learner):
     def __init__(self, config: PpoConfig) -> None:
-        self._config, options = config, config.env_options
-        settings = config.ppo.model_dump()
-        spec, retry = ENV_SPECS[config.env.id], settings.pop("retry")
+        self._config, settings = config, config.ppo
+        self._self_play, opponent = config.opponents
         # Only we read `info`, and the league needs the opponents' names in it.
-        options = {"threads": 1} | {key: options[key] for key in options if key != "info"}
+        options = {"threads": 1, **config.env_options, "opponent": opponent, "info": "text"}
         self._games = RetryingEnv(
-            spec, config.env.n_envs, retry, settings.pop("stagger"), **options
+            ENV_SPECS[config.env.id], config.env.n_envs, settings.retry, settings.stagger, **options
         )
         self.model_config = _model_config(config, self._games.games)
-        opponent = options.get("opponent", "advanced")
-        named = opponent if isinstance(opponent, str) else "a pool"
-        self.scored_by = f"training games against {'the rung' if config.curriculum else named}"
+        self.steps_per_test_game = _STEPS_PER_TEST_GAME[config.game]
         self._scoring = Scoring(self._games)
-        #: The share of the scheduled learning rate that `max_kl` allows.
-        self._rate_share = _LEAST_RATE_SHARE if settings.pop("max_kl") else 1.0
-        clip_reward, weight_decay = settings.pop("clip_reward"), settings.pop("weight_decay")
         self._scaler = VecNormalize(
-            self._scoring,
-            training=bool(clip_reward),
-            norm_obs=False,
-            norm_reward=bool(clip_reward),
-            clip_reward=clip_reward,
-            gamma=config.ppo.gamma,
+            self._scoring, norm_obs=False, clip_reward=settings.clip_reward, gamma=settings.gamma
         )
-        if kind := self.model_config.kind:
-            policy, policy_options = (
-                getattr(policies, str(kind.policy)),
-                self.model_config.network_options,
-            )
-        else:
-            _require_trainable(self.model_config)
-            policy, policy_options = OwnNetworkPolicy, {"model_config": self.model_config}
-        env: VecEnv = self._scaler if clip_reward else self._scoring
-        if config.team:
-            policy, env = PiecePolicy, PieceRewards(env, config.team)
-        optimizer = Soap if settings.pop("optimizer") == "soap" else torch.optim.AdamW
-        self._model = RecipePpo(
-            policy,
-            env,
-            rollout_buffer_class=PieceBuffer if config.team else None,
-            policy_kwargs={
-                **policy_options,
-                "weight_decay": weight_decay,
-                "optimizer_class": optimizer,
-            },
-            seed=config.seed,
-            device=choose_device(config.device),
-            **settings,
-        )
-        self._model.set_logger(Logger(None, []))
+        self._model = self._build_model()
         self._policy = self._model.policy
         self.network, self.optimizer = self._policy.network, self._policy.optimizer
-        if kind:
+        if self.model_config.kind:
             _zero_values(self.network)
-            _compile(self.network, self._games.games)
+        if config.initial_weights:
+            self.load_initial(config.initial_weights)
         self._league = config.league and League(
             config.league, self.model_config, self.network, opponent
         )
@@ -110,14 +79,45 @@ class PpoLearner(Learner):
         if config.curriculum:
             self._curriculum = LadderCurriculum(**config.curriculum.model_dump())
             self._curriculum.check(self._games)
-            scale = self._curriculum.scale
-            self.rated_by = f"estimated from the training games, by the {scale} ladder's ratings"
-        elif config.league:
-            self.rated_by = f"in the league's own games, with {opponent} at 1000"
         self._batches: Iterator[imitation.Demonstrations] = iter(())
+        #: The share of the scheduled learning rate that `max_kl` allows.
+        self._rate_share = _LEAST_RATE_SHARE if settings.max_kl else 1.0
         #: The share of the budget at which PPO took over.
         self._ppo_began = math.nan
         self._metrics: Metrics = {}
+
+    def _build_model(self) -> RecipePpo:
+        config, settings, kind = self._config, self._config.ppo, self.model_config.kind
+        env: VecEnv = self._scaler if settings.clip_reward else self._scoring
+        policy: Any = OwnNetworkPolicy
+        options: dict[str, Any] = {"model_config": self.model_config}
+        arguments = settings.model_dump(exclude=_OUR_SETTINGS)
+        if not kind:
+            _require_trainable(self.model_config)
+        if config.team:
+            policy, env = PiecePolicy, PieceRewards(env, config.team)
+            arguments["rollout_buffer_class"] = PieceBuffer
+            arguments["rollout_buffer_kwargs"] = {
+                "neighbour_weights": config.team.neighbour_weights
+            }
+        elif kind:
+            policy, options = getattr(policies, str(kind.policy)), self.model_config.network_options
+        optimizer = Soap if settings.optimizer == "soap" else torch.optim.AdamW
+        model = RecipePpo(
+            policy,
+            env,
+            opponent_share=1 - self._self_play,
+            policy_kwargs={
+                **options,
+                "weight_decay": settings.weight_decay,
+                "optimizer_class": optimizer,
+            },
+            seed=config.seed,
+            device=choose_device(config.device, self.model_config),
+            **arguments,
+        )
+        model.set_logger(Logger(None, []))
+        return model
 
     def begin(self, steps_so_far: int) -> None:
         rng = np.random.default_rng([self._config.seed, steps_so_far])
@@ -172,7 +172,8 @@ class PpoLearner(Learner):
         if self._league:
             metrics |= self._league.metrics(self._scoring)
         if self._curriculum and metrics["phase"] == "ppo":
-            metrics |= {"score": None} | self._curriculum.metrics()
+            standing = self._curriculum.metrics()
+            metrics |= {"level": standing["level"], "training_score": standing.get("score")}
         return metrics
 
     def state(self) -> Tensors:
@@ -216,10 +217,13 @@ def _model_config(config: PpoConfig, games: Batch) -> ModelConfig:
         "network": network.pop("kind"),
         "mask": "observation" if config.env_options.get("mask") == "observation" else None,
     }
+    pays_outcome = config.env_options.get("reward", "outcome") == "outcome"
+    if config.opponents[0] == 1 and pays_outcome and not (config.team or config.ppo.clip_reward):
+        fields["values"] = "outcome"
     if isinstance(config, OwnNetworkConfig):
         network = {"options": network, "max_turns": games[0].options.get("max_turns")}
-    elif "depth" not in KINDS[config.network.kind].options:
-        del network["depth"]  # the recipe's, which was for another kind
+    elif config.release is None and network["depth"] and fields["network"] != "graph":
+        del network["depth"]  # release 0.1.0 stored its recipe's depth beside any kind
     return validated(ModelConfig, fields | network, "network.kind", FORMAT)
 
 
@@ -231,15 +235,6 @@ def _zero_values(network: Network) -> None:
     """
     for parameter in list(network.get_submodule("value").children())[-1].parameters():
         torch.nn.init.zeros_(parameter)
-
-
-def _compile(network: Network, games: Batch) -> None:
-    """Run one of our networks both ways, so that no kernel is compiled on the budget's clock."""
-    observations = as_tensors(games.select([0]).observe()[0], network.device)
-    network(observations).logits.sum().backward()
-    network.zero_grad()
-    with evaluating(network):
-        network(observations)
 
 
 def _require_trainable(model_config: ModelConfig) -> None:

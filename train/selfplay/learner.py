@@ -11,14 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from quintaquark.arena.conditions import Conditions
-from quintaquark.arena.match import Match, Tally
 from quintaquark.baselines.checkpoints import Checkpoint, ModelConfig, Tensors
-from quintaquark.baselines.networks import as_tensors, build_network
-from quintaquark.baselines.specs import Spec, checkpoint_of
+from quintaquark.baselines.networks import build_network
+from quintaquark.baselines.specs import checkpoint_of
 from quintaquark.common.errors import UsageError
 from quintaquark.distributed import Cluster
-from quintaquark.games import Game
 from quintaquark.train.config import Config, Rounds
 from quintaquark.train.learner import (
     SEED_LIMIT,
@@ -72,19 +69,6 @@ class ReplayBuffer:
         return {name: array[rows] for name, array in self._fields.items()}
 
 
-def score_against(
-    opponent: Spec, player: Spec, start: Game, count: int, opening_plies: int, seed: list[int]
-) -> float:
-    """A quick match for the learning curve. It draws none of the run's own randomness."""
-    match_seed = int(np.random.default_rng(seed).integers(SEED_LIMIT))
-    conditions = Conditions.of(start, match_seed, opening_plies, training=True)
-    match = Match.of(conditions, player, opponent)
-    tally = Tally(conditions, match.names)
-    for played in match.play(range(count)):  # as one batch, which a network rates fastest
-        tally.add(played)
-    return tally.score
-
-
 class Part(NamedTuple):
     """Some games. They depend on the weights and a seed alone, so anyone can play them."""
 
@@ -109,11 +93,11 @@ class SelfPlayLearner(Learner):
         """`example` has an array for each field, shaped as in a part."""
         self._seed, self._rounds, self.model_config = config.seed, rounds, model_config
         torch.manual_seed(config.seed)
-        self.network = build_network(model_config).to(choose_device(config.device))
+        self.network = build_network(model_config).to(choose_device(config.device, model_config))
         if rounds.initial_weights:
-            self._load_initial(self._checkpoint(rounds.initial_weights))
+            self.load_initial(rounds.initial_weights)
         #: A frozen network for one side of every game, so that a best response to it is learned.
-        self._opponent = self._checkpoint(rounds.opponent) if rounds.opponent else None
+        self._opponent = self._frozen_opponent(rounds.opponent) if rounds.opponent else None
         parameters = self.network.parameters()
         self.optimizer = (
             Soap(parameters, weight_decay=rounds.weight_decay)
@@ -129,21 +113,12 @@ class SelfPlayLearner(Learner):
         self._metrics: Metrics = {}
         self.begin(0)
 
-    def _checkpoint(self, name: str) -> Checkpoint:
+    def _frozen_opponent(self, name: str) -> Checkpoint:
         checkpoint = checkpoint_of(name, self.model_config.game)
         found, wanted = checkpoint.model_config.network, self.model_config.network
         if found != wanted:
             raise UsageError(f"{name} is a {found} network, and this run needs a {wanted} network")
         return checkpoint
-
-    def _load_initial(self, checkpoint: Checkpoint) -> None:
-        try:
-            self.network.load_state_dict(as_tensors(checkpoint.tensors))
-        except RuntimeError:
-            raise UsageError(
-                f"the weights of {self._rounds.initial_weights} do not fit this run's network: "
-                f"they have {checkpoint.model_config.network_options}"
-            ) from None
 
     @abstractmethod
     def _maker(self, spent: float) -> tuple[Maker, tuple[Any, ...]]:
@@ -152,9 +127,6 @@ class SelfPlayLearner(Learner):
     @abstractmethod
     def _losses(self, examples: Tensors) -> tuple[Tensor, dict[str, Tensor]]:
         """What to minimise, and its terms by their columns in the metrics."""
-
-    @abstractmethod
-    def _score(self, seed: list[int]) -> float: ...
 
     def begin(self, steps_so_far: int) -> None:
         self._rng = np.random.default_rng([self._seed, steps_so_far])
@@ -219,8 +191,7 @@ class SelfPlayLearner(Learner):
         return {name: term.item() for name, term in terms.items()}
 
     def metrics(self) -> Metrics:
-        score = self._score([self._seed, self._games, 1])
-        return {**self._metrics, "phase": "self-play", "score": score}
+        return {**self._metrics, "phase": "self-play"}
 
     def state(self) -> Tensors:
         replay = prefixed("replay", self._replay.arrays)

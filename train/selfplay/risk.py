@@ -23,7 +23,7 @@ from quintaquark.common.validation import validated
 from quintaquark.games import Quark
 from quintaquark.games.quark.rules import SIZE
 from quintaquark.train.config import RiskConfig
-from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner, score_against
+from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner
 from quintaquark.train.selfplay.risk_games import (
     NO_OPPONENT,
     RiskExamples,
@@ -34,9 +34,6 @@ from quintaquark.train.selfplay.risk_games import (
 
 #: The games in a part.
 PART = 8
-#: The curve's opponents, from nothing and from given weights. Weaker ones tell no runs apart.
-_OPPONENT, _STRONG_OPPONENT = "search-v0,nodes=500", "champion-v1"
-_TEST_GAMES, _TEST_OPENING, _TEST_TURNS = 20, 4, 60
 
 
 def _room_for(count: int) -> RiskExamples:
@@ -76,8 +73,8 @@ def part_maker(
 class RiskLearner(SelfPlayLearner):
     def __init__(self, config: RiskConfig) -> None:
         self._settings = config.risk
-        self._rival = _STRONG_OPPONENT if config.risk.initial_weights else _OPPONENT
-        self.scored_by = f"against {self._rival}, over {_TEST_TURNS} turns"
+        # A turn that looks ahead takes several times as long as one of self-play.
+        self.steps_per_test_game = 1500 if config.risk.plies else 150
         model_config = {"game": "quark", "size": SIZE, "encoding": "face", "network": "risks"}
         model_config |= config.risk.model_dump(include={"width", "plies"})
         shape = validated(ModelConfig, model_config, "risk", FORMAT)
@@ -87,7 +84,11 @@ class RiskLearner(SelfPlayLearner):
         given = self._settings
         plies = (given.plies or 0) if given.self_play_plies is None else given.self_play_plies
         kernel_settings = RiskSettings(**given.model_dump(include={*RiskSettings._fields}))
-        kernel_settings = kernel_settings._replace(noise=given.noise * (1 - spent), plies=plies)
+        kernel_settings = kernel_settings._replace(
+            noise=given.noise * (1 - spent),
+            plies=plies,
+            opening_plies=min(given.opening_plies, 2 * given.max_turns - 1),  # or no game is left
+        )
         return part_maker, (kernel_settings, given.max_turns, self._opponent)
 
     def _losses(self, examples: Tensors) -> tuple[Tensor, dict[str, Tensor]]:
@@ -102,9 +103,5 @@ class RiskLearner(SelfPlayLearner):
         )
         return loss, {"value_loss": loss}
 
-    def _score(self, seed: list[int]) -> float:
-        # Without lookahead, which would take much of the budget and hide the network's progress.
-        shape = self.model_config.model_copy(update={"plies": None})
-        player = RiskPlayer("learner", Checkpoint(Path(), shape, self.weights(), ""), 0)
-        start = Quark(max_turns=_TEST_TURNS, at_limit="adjudicate")
-        return score_against(self._rival, player, start, _TEST_GAMES, _TEST_OPENING, seed)
+    def player(self) -> RiskPlayer:
+        return RiskPlayer("learner", Checkpoint(Path(), self.model_config, self.weights(), ""), 0)

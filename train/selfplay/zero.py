@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from quintaquark.baselines.agents.modules import NetworkPlayer
 from quintaquark.baselines.checkpoints import FORMAT, Checkpoint, ModelConfig, Tensors
 from quintaquark.baselines.layers import Weights
 from quintaquark.baselines.networks import as_tensors
@@ -19,7 +17,7 @@ from quintaquark.games import Quinta
 from quintaquark.games.quinta.encoding import FOE_STONES, OWN_STONES
 from quintaquark.train.config import ZeroConfig
 from quintaquark.train.selfplay.gumbel import ZeroSettings
-from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner, score_against
+from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner
 from quintaquark.train.selfplay.zero_games import Searcher, Targets, packed, planes_of, play_games
 
 #: The examples in a part.
@@ -27,7 +25,6 @@ PART = 512
 #: From `first_part`, a part grows as this share of the examples so far. A round's targets improve
 #: on its policy by a bounded step, so an early run advances by its rounds more than by their size.
 _PART_GROWTH = 1 / 400
-_TEST_GAMES, _TEST_OPENING = 400, 3
 
 
 def part_maker(
@@ -56,7 +53,7 @@ def part_maker(
 
 
 class ZeroLearner(SelfPlayLearner):
-    scored_by = "the bare policy against advanced"
+    steps_per_test_game = 12
 
     def __init__(self, config: ZeroConfig) -> None:
         self._settings, self._start = config.zero, Quinta(config.zero.size)
@@ -66,23 +63,14 @@ class ZeroLearner(SelfPlayLearner):
             if config.zero.precision == "int16" and config.zero.width % 2 == 0:
                 shape["precision"] = "int16"
         model_config = validated(
-            ModelConfig, {"game": "quinta", "encoding": "point", **shape}, "zero", FORMAT
+            ModelConfig,
+            {"game": "quinta", "encoding": "point", "values": "before_tanh", **shape},
+            "zero",
+            FORMAT,
         )
         super().__init__(
             config, config.zero, model_config, packed(Targets.room_for(1, self._start))
         )
-
-    def _load_initial(self, checkpoint: Checkpoint) -> None:
-        """A shallower graph network will do. The layers that it lacks start by adding nothing."""
-        depth, tensors, fresh = (
-            checkpoint.model_config.depth,
-            dict(checkpoint.tensors),
-            self.weights(),
-        )
-        if depth and tensors["gates"].shape[1:] == fresh["gates"].shape[1:]:
-            tensors["gates"] = np.concatenate([tensors["gates"], fresh["gates"][depth:]])
-            tensors = {name: np.zeros_like(fresh[name]) for name in fresh} | tensors
-        super()._load_initial(checkpoint._replace(tensors=tensors))
 
     def _maker(self, spent: float) -> tuple[Maker, tuple[Any, ...]]:
         settings = self._settings
@@ -106,7 +94,3 @@ class ZeroLearner(SelfPlayLearner):
         )
         loss = policy_loss + self._settings.value_weight * value_loss
         return loss, {"policy_loss": policy_loss, "value_loss": value_loss}
-
-    def _score(self, seed: list[int]) -> float:
-        player = NetworkPlayer("learner", self.model_config, self.network, 0, 0)
-        return score_against("advanced", player, self._start, _TEST_GAMES, _TEST_OPENING, seed)

@@ -1,19 +1,18 @@
 """The inputs of Quark's policy network: hand-made features for each living piece and facing.
 
-`PieceNetwork` trains on them in torch, and `PiecePlayer` plays by the same weights in NumPy.
+With a `sight`, the network also has an embedding for whatever stands near the square on which the
+piece would end.
 """
 
-from typing import Any, NamedTuple
+import functools
+from typing import NamedTuple
 
 import numpy as np
 
-from quintaquark.baselines.checkpoints import Checkpoint
-from quintaquark.baselines.layers import LEAK, Float32s
-from quintaquark.baselines.policy_player import PolicyPlayer
+from quintaquark.baselines.layers import Float32s, Int32s
 from quintaquark.baselines.quark.classic import DISTANCE
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import copy_bytes, fill_bytes, int64, lowest_bit, scratch
-from quintaquark.games.encoding import Observation
 from quintaquark.games.quark.encoding import COL, FOE_STRENGTH, OWN_STRENGTH, ROW, STRENGTH
 from quintaquark.games.quark.rules import FACED, FACINGS, SIZE, SLOTS, SQUARES, STRENGTHS
 from quintaquark.games.rules import Int8s, Int64s
@@ -22,6 +21,12 @@ FEATURES = 32
 _CLASSES = len(STRENGTHS)
 _FAR = 2 * SIZE
 _STRONGEST = max(STRENGTHS)
+#: What a piece may see on a square: a friend of each class, a foe of each, or the wall.
+CONTENTS = 2 * _CLASSES + 1
+_NOTHING, _WALL = -1, CONTENTS - 1
+_SQUARES_AND_WALL = SQUARES + 1
+#: By strength, its class.
+_RANKS = np.array([strength.bit_length() - 1 for strength in range(_STRONGEST + 1)], np.int8)
 
 # Maps of one position, a value for each square. "Reach" is the strength of the adjacent pieces, and
 # "zone" that of the pieces two steps away. A foe is exposed if our reach exceeds its strength.
@@ -179,26 +184,69 @@ def piece_features(planes: Int8s, pieces: Int8s) -> PieceRows:
     return rows
 
 
-class PiecePlayer(PolicyPlayer):
-    def __init__(self, name: str, checkpoint: Checkpoint, seed: int | None, nodes: int) -> None:
-        # The network rates facings, whichever encoding it was trained in.
-        super().__init__(name, "quark", seed, "face", 0)
-        self._tensors = checkpoint.tensors
+@functools.cache
+def offsets_within(sight: int) -> list[tuple[int, int]]:
+    """The squares that a piece sees, as steps ahead and to its right."""
+    span = range(-sight, sight + 1)
+    return [
+        (ahead, right) for ahead in span for right in span if 0 < abs(ahead) + abs(right) <= sight
+    ]
 
-    def _layer(self, name: str, inputs: Any) -> Any:
-        return inputs @ self._tensors[f"{name}.weight"].T + self._tensors[f"{name}.bias"]
 
-    def _hidden_layer(self, name: str, inputs: Any) -> Any:
-        outputs = self._layer(name, inputs)
-        return np.maximum(outputs, LEAK * outputs)
+@functools.cache
+def _squares_in_sight(sight: int) -> Int32s:
+    """By square, facing and offset. Off the board it is `SQUARES`."""
+    ahead, right = np.reshape(offsets_within(sight), (-1, 2)).T
+    rows, cols = np.divmod(np.arange(SQUARES)[:, None, None], SIZE)
+    rows, cols = (
+        rows + np.stack([-ahead, right, ahead, -right]),
+        cols + np.stack([right, ahead, -right, -ahead]),
+    )
+    on_board = (np.minimum(rows, cols) >= 0) & (np.maximum(rows, cols) < SIZE)
+    return np.where(on_board, rows * SIZE + cols, SQUARES).astype(np.int32)
 
-    def _evaluate(self, observation: Observation) -> tuple[Any, Any]:
-        features, places, offsets = piece_features(observation["planes"], observation["pieces"])
-        rated = self._hidden_layer(
-            "facing.2", self._hidden_layer("facing.0", features.reshape(-1, FEATURES))
-        )
-        logits = np.zeros((len(offsets) * SLOTS, FACINGS), np.float32)
-        logits[places] = self._layer("logit", rated).reshape(-1, FACINGS)
-        pieces = self._hidden_layer("piece", rated.reshape(len(places), FACINGS, -1).sum(1))
-        summary = np.add.reduceat(pieces, offsets) / SLOTS
-        return logits, self._layer("value.2", self._hidden_layer("value.0", summary))
+
+@entry
+def _fill_bags(
+    planes: Int8s, pieces: Int8s, in_sight: Int32s, bags: Int32s, starts: Int32s
+) -> None:
+    offsets, contents, count, rows = in_sight.shape[2], scratch(_SQUARES_AND_WALL, np.int8), 0, 0
+    contents[SQUARES] = _WALL
+    for position in range(len(planes)):
+        for square in range(SQUARES):
+            own = planes[position, OWN_STRENGTH, square // SIZE, square % SIZE]
+            foe = planes[position, FOE_STRENGTH, square // SIZE, square % SIZE]
+            contents[square] = _RANKS[np.uint64(max(own, foe))] + _CLASSES * (foe > 0)
+        for piece in pieces[position]:
+            if not piece[STRENGTH]:
+                continue
+            start, first = (
+                piece[ROW] * SIZE + piece[COL],
+                1 + _RANKS[piece[STRENGTH]] * CONTENTS * offsets,
+            )
+            itself, contents[start] = contents[start], _NOTHING
+            for way in range(FACINGS):
+                target = int64(FACED[start, way])
+                seen = in_sight[target if contents[target] == _NOTHING else start, way]
+                bags[count], starts[rows] = 0, count
+                count, rows = count + 1, rows + 1
+                for offset in range(offsets):
+                    content = contents[np.uint64(seen[offset])]
+                    bags[np.uint64(count)] = first + content * offsets + offset
+                    count += content != _NOTHING
+            contents[start] = itself
+    starts[rows] = count
+
+
+def bags_in_sight(planes: Int8s, pieces: Int8s, sight: int) -> tuple[Int32s, Int32s]:
+    """For each facing of each living piece, its rows of the table, and where they start.
+
+    Row 0 is the bias. The others are by the piece's class, what it sees, and the offset.
+    """
+    rows, in_sight = FACINGS * np.count_nonzero(pieces[..., STRENGTH]), _squares_in_sight(sight)
+    bags, starts = (
+        np.empty(rows * (1 + in_sight.shape[2]) + 1, np.int32),
+        np.empty(rows + 1, np.int32),
+    )
+    _fill_bags(planes, pieces, in_sight, bags, starts)
+    return bags[: starts[-1]], starts

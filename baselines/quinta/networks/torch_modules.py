@@ -54,7 +54,7 @@ from quintaquark.baselines.quinta.networks.patterns import (
     embed_patterns,
     pattern_inputs,
 )
-from quintaquark.common.errors import whole_number
+from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.common.jit.vectors import as_rows
 from quintaquark.common.threads import spread
 from quintaquark.games.quinta.encoding import encoding
@@ -215,8 +215,11 @@ class _GraphLayers(torch.autograd.Function):
         return torch.from_numpy(logits), torch.from_numpy(summary["row"]).view(-1, 2 * width)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad_logits: Tensor, grad_summary: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise UsageError(
+                "the graph network has no second derivative, which TRPO needs: use QuintaPolicy"
+            )
         shards, tensors = ctx.shards, Layers(*ctx.saved_tensors)
         weights = _as_layers(tensors._replace(mix=tensors.mix.mT, context=tensors.context.mT))
         logits = grad_logits.contiguous().split([len(one.outputs.logits) for one in shards])
