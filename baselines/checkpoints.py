@@ -203,7 +203,9 @@ def run_folder_of(folder: Path) -> Path:
 def _is_from_alphazero(folder: Path) -> bool:
     """For a `model.json` without `values`: the config of such a run has a `zero` table."""
     try:
-        return "zero" in tomllib.loads((run_folder_of(folder) / "config.toml").read_text("utf-8"))
+        return "zero" in tomllib.loads(
+            (run_folder_of(folder) / "config.toml").read_text("utf-8-sig")
+        )
     except (OSError, ValueError):
         return False
 

@@ -80,6 +80,7 @@ def load_model(path: Path) -> Model:
         if (policy := data.get("policy")) is None:  # SBX stores its policy whole
             policy = _new_policy(data, data["observation_space"], data["action_space"])
             policy.load_state_dict(uncompiled(parameters["policy"]))  # type: ignore[arg-type]
+        policy.set_training_mode(False)
     return Model(str(path), policy, {}, path, hashlib.sha256(content).hexdigest()).with_data(data)
 
 
