@@ -4,15 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from quintaquark.common.errors import one_of
+from quintaquark.common.errors import UsageError, one_of, whole_number
 from quintaquark.games import Game
-from quintaquark.games.quark.encoding import PROGRESS, TURNING
+from quintaquark.games.quark.encoding import PROGRESS, TEAM_RADII, TURNING
+from quintaquark.games.quark.rules import SLOTS
 
 METADATA: dict[str, Any] = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4}
 
 
 class Renderer:
-    """`metadata` is the environment's own, so that a change of its `render_fps` takes effect."""
+    """`metadata` is the environment's own, so that a change of it takes effect.
+
+    Beside `render_fps`, a team's may have `render_piece`: the slot whose view is shown.
+    """
 
     def __init__(self, mode: str | None, metadata: dict[str, Any]) -> None:
         one_of("render_mode", mode, [None, *METADATA["render_modes"]])
@@ -29,6 +33,8 @@ class Renderer:
 
         if encoding == "sequential":
             marks["turning"] = _turning(game)
+        if (slot := self.metadata.get("render_piece")) is not None:
+            marks["sight"] = _sight(game, encoding, marks.get("agent", game.mover), slot)
         if self.mode == "rgb_array":
             return render_frame(game, tactic, **marks)
         self._screen = self._screen or Screen()
@@ -43,6 +49,15 @@ class Renderer:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_screen": None}
+
+
+def _sight(game: Any, encoding: str, side: int, slot: int) -> tuple[int, int, int] | None:
+    """A piece's square and the radius of its view, or None once it has fallen."""
+    if encoding not in TEAM_RADII:
+        raise UsageError("only a team's pieces have views of their own: leave render_piece out")
+    alive = game.states["strength"][0, side, whole_number("render_piece", slot, 0, SLOTS - 1)]
+    row, col = game.square_of(side, slot)
+    return (row, col, TEAM_RADII[encoding]) if alive else None
 
 
 def _turning(game: Game) -> tuple[int, int] | None:

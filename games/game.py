@@ -354,6 +354,18 @@ class Game(GameArrays, ABC):
             Such as "K10" in Quinta, and "(12, 3)", row and column, in Quark.
         """
 
+    def follow(self, square: tuple[int, int], later: Self) -> tuple[int, int]:
+        """Find a piece again after some moves.
+
+        Args:
+            square: Its `(row, col)` now.
+            later: A position that follows from this one.
+
+        Returns:
+            Where it stands there, or where it was captured.
+        """
+        return square
+
     @staticmethod
     @abstractmethod
     def move_label(ply: int) -> str:

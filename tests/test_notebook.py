@@ -24,7 +24,11 @@ HOSTILE = "</script><img src=x onerror=alert(1)>'&amp;"
 CAPTURE = Record(
     game="quinta", players=(HOSTILE, "b"), moves=["K10", "L10", "A1", "M10", "N10"], opening_plies=1
 )
-SLIP = Mistake(3, 1, "M10", "J10", 0.5, "kind", "opening", ("J10", "B2"), None, "It hangs a pair.")
+SLIP = Mistake(
+    *(3, 1, "M10", "J10", 0.5, "kind", "opening", ("J10", "B2"), None, "It hangs a pair."),
+    refutation=("N10",),
+    victims=((9, 10), (9, 11)),
+)
 ANALYSIS = Analysis("judge", (0, 0, 0, 0.1, 0.6, 0.6), (SLIP,), SLIP, (0, 0.5))
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 OFFLINE = (
@@ -36,9 +40,12 @@ VISITOR = """<script>
 const boards = [...document.querySelectorAll("[data-games]")].map((board) => board.shadowRoot);
 const [first] = boards, part = (id) => first.getElementById(id), seen = {};
 const look = (board) => ({
-  text: ["position", "previous", "sides"].map((id) => board.getElementById(id).textContent),
+  text: ["position", "previous", "sides", "judge", "candidates"].map(
+    (id) => board.getElementById(id).textContent),
   stones: [...board.querySelectorAll("#board circle[r='0.46']")].map(
     (stone) => [stone.cx.baseVal.value, stone.cy.baseVal.value]),
+  numbers: [...board.querySelectorAll("#board text[font-size='0.52']")].map(
+    (text) => [text.textContent, text.x.baseVal[0].value, text.y.baseVal[0].value]),
   pieces: board.querySelectorAll("#board rect").length,
 });
 for (const [name, act] of Object.entries({
@@ -48,6 +55,8 @@ for (const [name, act] of Object.entries({
     new KeyboardEvent("keydown", { key: "ArrowLeft", bubbles: true, composed: true })),
   typed: () => { part("number").value = 2; part("number").onchange(); },
   mistake: () => part("mistakes").firstChild.click(),
+  better: () => part("better").click(),
+  refuted: () => ["refutation", "stepOn", "stepOn"].forEach((id) => part(id).click()),
 })) { act(); seen[name] = boards.map(look); }
 document.title = JSON.stringify({ ...seen, images: document.images.length });
 </script>"""
@@ -61,10 +70,12 @@ def data_of(page):
 @pytest.mark.skipif(not BROWSER, reason="it needs Chromium")
 def test_boards_on_one_page_step_by_themselves_and_keep_names_as_text(tmp_path):
     quark = Quark(layout="skirmish", mover=1)
-    slip = SLIP._replace(ply=0, piece=Piece((3, 4), 8, 0, 1))
+    square = quark.square_of(1, 0)
     quark.play(quark.facings)
+    turns = {"played": quark.notation[0], "line": tuple(quark.notation), "refutation": ()}
+    slip = SLIP._replace(ply=0, piece=Piece(square, 8, 0, 1), victims=(square,), **turns)
     views = (
-        GameView(CAPTURE, ANALYSIS),
+        GameView(CAPTURE, ANALYSIS, side=1),
         CAPTURE,
         GameView(quark, Analysis("", (0, 0), (slip,), slip, (0, 0))),
     )
@@ -83,9 +94,15 @@ def test_boards_on_one_page_step_by_themselves_and_keep_names_as_text(tmp_path):
         "key": "Move 5, White to play",
         "typed": "Move 2, Black to play",
         "mistake": "Move 4, Black to play",
+        "better": "Move 4, Black to play",
+        "refuted": "Move 4, Black to play",
     }
-    # Three stones, then the move that was played and the better one.
-    assert seen["open"][0]["stones"] == [[9, 9], [10, 9], [0, 18], [11, 9], [8, 9]]
+    assert seen["open"][0]["stones"] == [[9, 9], [10, 9], [0, 18]]
+    assert seen["open"][0]["numbers"] == [["1", 11, 9], ["2", 12, 9]]
+    assert seen["better"][0]["numbers"] == [["1", 8, 9], ["2", 1, 17]]
+    assert seen["refuted"][0]["stones"] == seen["last"][0]["stones"]
+    assert "position to Black (b), by judge" in seen["open"][0]["text"][3]
+    assert "Black: −0.10 → −0.60, a loss of 0.50" in seen["open"][0]["text"][4]
     assert seen["last"][0]["stones"] == [[9, 9], [12, 9], [0, 18]]
     assert seen["last"][0]["text"][2].startswith(f"White: {HOSTILE} · pairs captured: 1\n")
     assert "dealt" in seen["typed"][0]["text"][1]
@@ -104,12 +121,28 @@ def test_a_board_holds_each_position_and_shows_text_where_scripts_do_not_run():
     assert not re.search(r"https?:|\bsrc=|\bimport\b", page)
 
 
+def test_a_board_lists_the_reviewed_sides_mistakes_first_and_counts_those_left_out():
+    many = (SLIP._replace(side=0, loss=0.9),) * 20 + (SLIP,)
+    view = GameView(CAPTURE, ANALYSIS._replace(mistakes=many, deciding=None), side=1)
+    data = data_of(view._repr_html_())
+    assert (data["mistakeCount"], len(data["mistakes"]), data["mistakes"][0]["side"]) == (21, 12, 1)
+
+
 def test_a_view_opens_where_it_is_told_to():
     assert data_of(GameView(CAPTURE, ANALYSIS, ply=1)._repr_html_())["start"] == 1
     with pytest.raises(UsageError, match="ply must be a whole number from 0 to 5"):
         GameView(CAPTURE, ply=6)
     with pytest.raises(UsageError, match="of another game"):
         GameView(Quinta(), ANALYSIS)
+
+
+def test_the_example_survives_an_agent_that_never_loses(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cells = nbformat.read(NOTEBOOK, as_version=4).cells
+    names = {"agent": "champion,nodes=50", "GAMES": 2}
+    for cell in [cell for cell in cells if cell.cell_type == "code"][2:]:  # those after training
+        exec(cell.source, names)
+    assert not names["losses"] and names["game"] is None
 
 
 def test_the_example_goes_from_training_to_the_losing_move(tmp_path):

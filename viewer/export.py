@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import itertools
 import signal
 import subprocess
-from collections.abc import Callable, Iterable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import numpy as np
 
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.judge import Analysis, Judge, Mistake
-from quintaquark.baselines.specs import Spec
+from quintaquark.baselines.specs import Spec, canonical_spec, is_text
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike, atomic_path
 from quintaquark.games import Game, UsageError
@@ -21,21 +23,22 @@ from quintaquark.viewer.drawing.canvas import Canvas, Pixels
 from quintaquark.viewer.geometry import FRAME, Square
 from quintaquark.viewer.per_game import VIEWERS, painter_for
 from quintaquark.viewer.replay import (
+    AGENT,
     DEFAULT_JUDGE,
     KEPT_OPINIONS,
     RecordedGame,
-    judgement_at,
+    along_line,
     opinion_of,
     value_of,
 )
-from quintaquark.viewer.scene import Opinion, Overlay, Scene
+from quintaquark.viewer.scene import Judgement, Line, Opinion, Overlay, Scene
 
-#: Each picture of an animation, and its seconds on show.
-Frames = Iterable[tuple[Pixels, float]]
+#: Each picture of an animation, and its seconds on show if it stays longer than a move does.
+Frames = Iterator[tuple[Pixels, float]]
 
-_REST_SECONDS = 3
-#: A GIF's transparent colour, which marks the pixels that a frame leaves as they were.
-_UNCHANGED = 255
+_REST_SECONDS, _STEP_SECONDS = 3, 0.7
+#: A rest is sent as repeated frames, which become one again. The second input is the palette.
+_GIF = "mpdecimate=hi=0:lo=0:frac=0[kept];[kept][1]paletteuse=dither=none"
 #: At 30 frames a second, since some video players cannot show only a few.
 _H264 = "-c:v libx264 -pix_fmt yuv420p -crf 15 -preset veryfast -r 30 -movflags +faststart"
 
@@ -47,6 +50,7 @@ def render_frame(
     agent: int | None = None,
     opponent: str = "opponent",
     turning: Square | None = None,
+    sight: tuple[int, int, int] | None = None,
 ) -> Pixels:
     """Draw a position, as the environments' `rgb_array` mode does.
 
@@ -57,11 +61,12 @@ def render_frame(
             as the reply.
         opponent: The name on the other side's card, if there is an agent.
         turning: The `(row, col)` of a Quark piece to ring as the next to be turned.
+        sight: The row and column of a Quark piece, and a radius. What it cannot see is dimmed.
 
     Returns:
         RGB pixels, uint8 of shape `(624, 768, 3)`.
     """
-    return _render(Scene.of_environment(game, tactic, agent, opponent, turning))
+    return _render(Scene.of_environment(game, tactic, agent, opponent, turning, sight))
 
 
 def _render(scene: Scene, scale: float = 1) -> Pixels:
@@ -81,6 +86,7 @@ def save_render(
     start: int = 0,
     judge: Spec | None = None,
     index: int | None = None,
+    side: int | None = None,
 ) -> Mistake | None:
     """Write a game as an animation or a picture, whole or not at all.
 
@@ -94,8 +100,10 @@ def save_render(
         scale: Enlargement, from 0.25 to 4. By default 1, or 2 for a PNG.
         start: Begin after this many moves. A diagram leaves their stones unnumbered.
         judge: A player with values, such as "champion". If the game has a loser, the judge's graph
-            is shown and the deciding move is marked.
+            is shown, and the deciding move with its refutation and the better line.
         index: The game's place in its file, to show with it.
+        side: From whose side the graph is drawn. By default that of `player` or of an
+            environment's agent, if the record names it, and otherwise the loser's.
 
     Returns:
         The deciding move, if the judge found one.
@@ -113,24 +121,32 @@ def save_render(
         analysis = None if judge is None else _analysis(judge, replay)
         deciding = analysis.deciding if analysis else None
 
+        side = _reviewed_side(record, player) if side is None else whole_number("side", side, 0, 1)
+
         def scene(ply: int) -> Scene:
             plain = replace(replay.scene(ply), overlay=overlay(ply), index=index)
-            return _judged(plain, analysis, int(record.winner == 0)) if analysis else plain
+            return _judged(plain, analysis, side) if analysis else plain
 
-        def frame(ply: int) -> Pixels:
-            return _render(scene(ply), zoom)
+        def frames(plies: Iterable[int]) -> Frames:
+            for ply in plies:
+                for shown, seconds in _with_lines(scene(ply), viewer.painter.numbers_lines):
+                    yield _render(shown, zoom), seconds or (_REST_SECONDS if ply == last else 0)
 
-        rests = {last, deciding.ply} if deciding and deciding.ply in plies else {last}
-        frames = ((frame(ply), _REST_SECONDS if ply in rests else 1 / fps) for ply in plies)
         if kind == ".gif":
-            sample = {plies[len(plies) * third // 3] for third in range(3)} | rests
-            _write_gif(scratch, frames, map(frame, sorted(sample)))
+            # One palette for all frames, so that nothing flickers and only changes are stored.
+            sample = {*plies[:: 1 + len(plies) // 3], last, deciding.ply if deciding else last}
+            with tempfile.TemporaryDirectory() as folder:
+                palette = Path(folder, "palette.png")
+                stills = ((pixels, 0) for pixels, _ in frames(sorted(sample.intersection(plies))))
+                _ffmpeg(palette, stills, fps, "-vf", "palettegen")
+                options = "-i", str(palette), "-lavfi", _GIF, "-final_delay", f"{_REST_SECONDS}00"
+                _ffmpeg(scratch, frames(plies), fps, *options)
         elif kind == ".mp4":
-            _write_mp4(scratch, frames, frame(start).shape, fps)
+            _ffmpeg(scratch, frames(plies), fps, *_H264.split())
         elif viewer.diagram and player is None:
             _write_png(scratch, viewer.diagram(scene(last), start, zoom))
         else:
-            _write_png(scratch, frame(last))
+            _write_png(scratch, _render(scene(last), zoom))
     return deciding
 
 
@@ -148,13 +164,34 @@ def _analysis(spec: Spec, replay: RecordedGame) -> Analysis | None:
     return None if replay.record.winner is None else judge.analyse(replay.record)
 
 
-def _judged(scene: Scene, analysis: Analysis, loser: int) -> Scene:
-    judgement = judgement_at(scene.game, analysis, loser, filter(None, [analysis.deciding]))
-    if judgement.mistake:
-        scene = replace(
-            scene, headline=f"{scene.game.side_names[loser]}'s deciding move", tactic=None
-        )
-    return replace(scene, judgement=judgement)
+def _reviewed_side(record: Record, player: Spec | None) -> int:
+    for name in (canonical_spec(player) if is_text(player) else None, AGENT):
+        if record.players.count(name) == 1:
+            return record.players.index(name)
+    return int(record.winner == 0)
+
+
+def _judged(scene: Scene, analysis: Analysis, side: int) -> Scene:
+    game, deciding = scene.game, analysis.deciding
+    judgement = Judgement(analysis.judge, side, analysis, analysis.values[game.plies])
+    scene = replace(scene, judgement=judgement)
+    if deciding is None or deciding.ply != game.plies:
+        return scene
+    scene = replace(scene, headline=f"{game.side_names[game.mover]}'s deciding move", tactic=None)
+    return along_line(scene, Line.of(deciding, game, better=False))
+
+
+def _with_lines(scene: Scene, numbered: bool) -> Iterator[tuple[Scene, float]]:
+    """A scene, and its seconds. A mistake's is shown with each line, in steps if not `numbered`."""
+    if scene.marked_line is None:
+        yield scene, 0
+        return
+    for better in (False, True):
+        line = Line.of(scene.marked_line.mistake, scene.game, better)
+        last = 0 if numbered else len(line.moves)
+        for step in range(last + 1):
+            seconds = _REST_SECONDS if step in (0, last) else _STEP_SECONDS
+            yield along_line(scene, replace(line, step=step)), seconds
 
 
 def _no_overlay(ply: int) -> None:
@@ -178,44 +215,19 @@ def _write_png(path: Path, pixels: Pixels) -> None:
     Image.fromarray(pixels).save(path, "PNG", optimize=True, dpi=(300, 300))
 
 
-def _write_gif(path: Path, frames: Frames, sample: Iterable[Pixels]) -> None:
-    """Frame by frame, since Pillow's `save_all` would hold them all in memory.
-
-    All share the palette of `sample`, so nothing flickers and only what changes is stored.
-    """
-    from PIL import GifImagePlugin, Image
-
-    palette = Image.fromarray(np.concatenate(list(sample))).quantize(_UNCHANGED)
-    shown = None
-    with path.open("wb") as file:
-        for pixels, seconds in frames:
-            image = Image.fromarray(pixels).quantize(palette=palette, dither=Image.Dither.NONE)
-            indices = np.asarray(image)
-            if shown is None:
-                image.putpalette(bytes(image.getpalette() or []).ljust(3 * 256, b"\0"))
-                file.writelines(GifImagePlugin.getheader(image, info={"loop": 0})[0])
-                changed = np.ones(indices.shape, np.bool_)
-            else:
-                changed = indices != shown
-            box = Image.fromarray(changed).getbbox() or (0, 0, 1, 1)
-            patch = Image.fromarray(np.where(changed, indices, _UNCHANGED)).crop(box)
-            options = {"duration": round(1000 * seconds), "transparency": _UNCHANGED, "disposal": 1}
-            file.writelines(GifImagePlugin.getdata(patch, box[:2], **options))
-            shown = indices
-        file.write(b";")
-
-
-def _write_mp4(path: Path, frames: Frames, shape: tuple[int, ...], fps: float) -> None:
-    """ffmpeg is run directly, since imageio-ffmpeg's writer never reads its exit status."""
+def _ffmpeg(path: Path, frames: Frames, fps: float, *options: str) -> None:
+    """Frames are sent as they come. imageio-ffmpeg's own writer never reads the exit status."""
     from imageio_ffmpeg import get_ffmpeg_exe
 
-    source = f"-f rawvideo -pix_fmt rgb24 -s {shape[1]}x{shape[0]} -r {fps} -i -"
-    arguments = f"-y -v error -xerror {source} {_H264}".split()
+    first = next(frames)
+    height, width, _ = first[0].shape
+    source = f"-f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {fps} -i -"
+    arguments = [*f"-y -v error -xerror {source}".split(), *options]
     command = [get_ffmpeg_exe(), *arguments, f"file:{path.absolute()}"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as ffmpeg:
         assert ffmpeg.stdin
         with contextlib.suppress(BrokenPipeError):  # it has failed, and says why below
-            for pixels, seconds in frames:
+            for pixels, seconds in itertools.chain([first], frames):
                 ffmpeg.stdin.writelines([pixels.tobytes()] * max(round(seconds * fps), 1))
         complaint = ffmpeg.communicate()[1].decode(errors="replace").strip()
     if status := ffmpeg.returncode:

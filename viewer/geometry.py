@@ -16,6 +16,8 @@ HEADER = FRect(16, 8, 736, 48)
 BOARD = FRect(16, 64, 544, 544)
 CARDS = (FRect(572, 64, 180, 164), FRect(572, 238, 180, 164))
 NOTES = FRect(572, 412, 180, 196)
+#: At a mistake, a frame has the verdict and a small graph in place of the cards and notes.
+FRAME_VERDICT, FRAME_GRAPH = FRect(572, 64, 180, 444), FRect(572, 518, 180, 90)
 #: The play window is a frame with buttons on its right and a strip below.
 WINDOW = (976, 688)
 CONTROLS = FRect(772, 16, 188, 656)
@@ -24,11 +26,11 @@ STRIP = FRect(16, 618, 736, 54)
 DIALOG, SHEET = (520, 200), (920, 640)
 #: The review window is a frame, the judge's column, a column of buttons, and the graph below.
 REVIEW = (1240, 800)
-JUDGING = FRect(764, 16, 240, 592)
-VERDICT = FRect(764, 64, 240, 202)
+JUDGING = FRect(764, 16, 240, 756)
+VERDICT = FRect(764, 62, 240, 374)
 BROWSER = FRect(1020, 16, 204, 756)
-GRAPH = FRect(16, 618, 988, 154)
-PLOT = FRect(74, 650, 914, 100)
+GRAPH = FRect(16, 618, 736, 154)
+PLOT = FRect(74, 666, 662, 84)
 FOOTER = FRect(18, 776, 1204, 20)
 #: The board's rim, which holds the coordinates.
 RIM = 20

@@ -1,22 +1,18 @@
-"""All that the viewer knows about each game. A new game needs one entry here."""
+"""How each game is drawn. A new game needs one entry here."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from quintaquark.viewer.drawing.canvas import Canvas, Pixels
+from quintaquark.viewer.drawing.diagram import render_diagram
 from quintaquark.viewer.drawing.frame import Painter
 from quintaquark.viewer.drawing.quark import QuarkPainter
-from quintaquark.viewer.drawing.quinta import QuintaPainter, render_diagram
+from quintaquark.viewer.drawing.quinta import QuintaPainter
 from quintaquark.viewer.scene import Scene
-from quintaquark.viewer.window.play import PlayView
-from quintaquark.viewer.window.play_quark import QuarkView
-from quintaquark.viewer.window.play_quinta import QuintaView
 
 
 class GameViewer(NamedTuple):
     painter: type[Painter[Any]]
-    #: Its controls in the window.
-    view: type[PlayView]
     #: Plies a second at which a game is easy to follow.
     pace: float
     #: Draws a whole game as one picture, from its last scene, a first ply and a scale.
@@ -24,8 +20,8 @@ class GameViewer(NamedTuple):
 
 
 VIEWERS = {
-    "quinta": GameViewer(QuintaPainter, QuintaView, 2.0, render_diagram),
-    "quark": GameViewer(QuarkPainter, QuarkView, 6.0),
+    "quinta": GameViewer(QuintaPainter, 2.0, render_diagram),
+    "quark": GameViewer(QuarkPainter, 6.0),
 }
 
 

@@ -1,13 +1,11 @@
 """A recorded game position by position, and what a player makes of each position."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.judge import Analysis, Mistake
 from quintaquark.baselines.player import one_hot_policy
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
@@ -15,9 +13,11 @@ from quintaquark.games import Game, UsageError
 from quintaquark.games.analysis import find_events
 from quintaquark.games.records import Record
 from quintaquark.games.records.selection import select_games
-from quintaquark.viewer.scene import Judgement, Opinion, Scene
+from quintaquark.viewer.scene import Line, Opinion, Scene, status
 
 DEFAULT_JUDGE = "champion"
+#: What environments call their agent in a record.
+AGENT = "agent"
 #: A player's opinions are kept for this many plies of a game, so that memory stays flat.
 KEPT_OPINIONS = 1024
 
@@ -49,7 +49,8 @@ class RecordedGame:
             self._cursor = before, game
         # Only the whole game holds a forfeit.
         shown = self.game if ply == self.plies else game
-        return Scene(shown, last_tactic(self.tactics, ply), self.players, before=before)
+        tactic, dealt = last_tactic(self.tactics, ply), self.record.opening_plies
+        return Scene(shown, tactic, self.players, before=before, opening_plies=dealt)
 
 
 def last_tactic(tactics: list[str | None], ply: int) -> str | None:
@@ -77,16 +78,15 @@ def no_such_game(path: PathLike, index: int, lost_by: str | None, last: int | No
     return UsageError(f"{path} has no game {index}: give an index from 0 to {last}")
 
 
-def judgement_at(
-    game: Game, analysis: Analysis, side: int, mistakes: Iterable[Mistake]
-) -> Judgement:
-    """The analysis at one position of its game, with the one of `mistakes` that was made there."""
-    judgement = Judgement(analysis.judge, side, analysis, analysis.values[game.plies])
-    for mistake in mistakes:
-        if mistake.ply == game.plies:
-            played, best = game.parse_move(mistake.played), game.parse_move(mistake.best)
-            return replace(judgement, played=played, best=best, mistake=mistake)
-    return judgement
+def along_line(scene: Scene, line: Line) -> Scene:
+    """The judged scene of a mistake, as far along one of its lines as that has come."""
+    assert scene.judgement
+    scene = replace(scene, judgement=replace(scene.judgement, line=line))
+    if not line.step:
+        return scene
+    before, game = line.positions[line.step - 1 : line.step + 1]
+    headline = f"{line.title}, {line.step} of {len(line.moves)}: {status(game)}"
+    return replace(scene, game=game, before=before, tactic=None, overlay=None, headline=headline)
 
 
 def opinion_of(player: Entrant, game: Game) -> Opinion | None:

@@ -56,6 +56,35 @@ class Overlay:
 
 
 @dataclass(frozen=True)
+class Line:
+    """A mistake's better line, or its played move and refutation, with `step` moves played."""
+
+    mistake: Mistake
+    better: bool
+    #: Before the mistake, and after each move.
+    positions: Sequence[Game]
+    step: int = 0
+
+    @classmethod
+    def of(cls, mistake: Mistake, game: Game, better: bool, step: int = 0) -> "Line":
+        return cls(mistake, better, mistake.positions(game, better=better), step)
+
+    @property
+    def title(self) -> str:
+        return "Better line" if self.better else "Refutation"
+
+    @property
+    def moves(self) -> Sequence[str]:
+        mistake = self.mistake
+        return mistake.line if self.better else (mistake.played, *mistake.refutation)
+
+    @property
+    def falling(self) -> Sequence[Square]:
+        """What is captured in it, as the mistake names that."""
+        return self.mistake.targets if self.better else self.mistake.victims
+
+
+@dataclass(frozen=True)
 class Judgement:
     """What the judge makes of the game and of the position on show. None is not yet known."""
 
@@ -65,16 +94,21 @@ class Judgement:
     analysis: Analysis | None = None
     #: Side 0's, in this position.
     value: float | None = None
-    #: The move that was played here, the judge's own, and what was wrong with the first.
+    #: The move that was played here, and the judge's own.
     played: Move | None = None
     best: Move | None = None
-    mistake: Mistake | None = None
+    #: Of the mistake that was made here, or that a variation is following.
+    line: Line | None = None
     #: Whether the board shows those moves.
     marked: bool = True
 
     def for_side(self, value: float) -> float:
         # Adding zero turns -0.0 into 0.0.
         return value * (1 - 2 * self.side) + 0.0
+
+    @property
+    def mistake(self) -> Mistake | None:
+        return self.line.mistake if self.line else None
 
     @property
     def deciding(self) -> bool:
@@ -108,6 +142,10 @@ class Scene:
     both_turns: bool = False
     #: Quark: the piece that the next action of the sequential encoding turns.
     turning: Square | None = None
+    #: Quark: the row and column of a team's piece, and the radius of its view.
+    sight: tuple[int, int, int] | None = None
+    #: How many of the game's moves were dealt.
+    opening_plies: int = 0
     #: The game's place in its file.
     index: int | None = None
     judgement: Judgement | None = None
@@ -120,19 +158,21 @@ class Scene:
         agent: int | None,
         opponent: str,
         turning: Square | None,
+        sight: tuple[int, int, int] | None,
     ) -> "Scene":
+        scene = cls(game, tactic, turning=turning, sight=sight)
         if agent is None:
-            return cls(game, tactic, turning=turning)
+            return scene
         players = (opponent, "") if whole_number("agent", agent, 0, 1) else ("", opponent)
-        return cls(game, tactic, players, agent=agent, both_turns=True, turning=turning)
+        return replace(scene, players=players, agent=agent, both_turns=True)
 
     @property
     def opinion(self) -> Opinion | None:
         return self.overlay.opinion if self.overlay else None
 
     @property
-    def marked_mistake(self) -> Mistake | None:
-        return self.judgement.mistake if self.judgement and self.judgement.marked else None
+    def marked_line(self) -> Line | None:
+        return self.judgement.line if self.judgement and self.judgement.marked else None
 
 
 def status(game: Game) -> str:

@@ -99,6 +99,7 @@ class Screen:
         agent: int | None = None,
         opponent: str = "opponent",
         turning: Square | None = None,
+        sight: tuple[int, int, int] | None = None,
     ) -> None:
         """Draw a position, once the last one has had its time.
 
@@ -110,6 +111,7 @@ class Screen:
             opponent: The name on the other side's card, if there is an agent.
             turning: The `(row, col)` of a Quark piece to ring as the next to be turned. Within a
                 turn, each such frame gets a sixteenth of the usual time.
+            sight: The row and column of a Quark piece, and a radius. What it cannot see is dimmed.
         """
         if not self.closed and self._display is None:
             self._open(game.name.capitalize())
@@ -117,7 +119,7 @@ class Screen:
         same_turn = turning and self._scene and self._scene.game.plies == game.plies
         rate = self.fps * (_PIECES_PER_FRAME if same_turn else 1)
         self._due = time.monotonic() + (1 / rate if rate > 0 else 0)
-        self._scene = Scene.of_environment(game.copy(), tactic, agent, opponent, turning)
+        self._scene = Scene.of_environment(game.copy(), tactic, agent, opponent, turning, sight)
         self._draw()
 
     def close(self) -> None:

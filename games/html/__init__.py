@@ -25,6 +25,8 @@ __all__ = ["GameView"]
 
 #: A piece's letter is at 16 × side + 4 × log2(strength) + facing. The last is an empty square's.
 _LETTERS = np.frombuffer(b"abcdefghijklmnopABCDEFGHIJKLMNOP.", np.uint8)
+#: Each mistake on a board brings the positions of its two lines, so a long list is cut.
+_MOST_MISTAKES = 12
 
 
 class GameView:
@@ -39,6 +41,8 @@ class GameView:
         ply: The number of moves played in the position that is shown first. By default it is the
             one before the deciding move, or else the last.
         title: A line above the board.
+        side: From whose side the graph is drawn. By default that of an environment's agent, and
+            otherwise the loser's.
     """
 
     def __init__(
@@ -48,6 +52,7 @@ class GameView:
         *,
         ply: int | None = None,
         title: str = "",
+        side: int | None = None,
     ) -> None:
         self._record = game if hasattr(game, "replay") else None
         self._game = game.replay() if self._record else game.copy()
@@ -61,6 +66,10 @@ class GameView:
         if ply is None:
             ply = analysis.deciding.ply if analysis and analysis.deciding else plies
         self._ply = whole_number("ply", ply, 0, plies)
+        players = self._record.players if self._record else ()
+        if side is None:
+            side = players.index("agent") if players.count("agent") == 1 else int(game.winner == 0)
+        self._side = whole_number("side", side, 0, 1)
 
     def __repr__(self) -> str:
         return str(self._game.at(self._ply))
@@ -78,6 +87,7 @@ class GameView:
             "coordinates": game.coordinates,
             "sides": game.side_names,
             "players": [printable(name) for name in record.known_players] if record else [],
+            "legend": game.square_legend,
             "unit": game.capture_unit,
             "firstMover": cursor.mover,
             "opening": record.opening_plies if record else 0,
@@ -93,18 +103,36 @@ class GameView:
             data["boards"].append(_squares(cursor))
             data["captures"].append(cursor.captures)
         if analysis:
-            data["judge"] = printable(analysis.judge)
-            data["values"] = [round(value, 2) for value in analysis.values]
-            data["mistakes"] = [
-                {
-                    "deciding": one == analysis.deciding,
-                    "loss": round(one.loss, 2),
-                    "piece": one.piece and one.piece._asdict(),
-                    **{key: getattr(one, key) for key in ("ply", "played", "best", "line", "text")},
-                }
-                for one in analysis.mistakes
-            ]
+            mistakes = sorted(
+                analysis.mistakes,
+                key=lambda one: (one != analysis.deciding, one.side != self._side),
+            )
+            data |= {
+                "judge": printable(analysis.judge),
+                "caveats": analysis.caveats,
+                "lostFromOpening": analysis.lost_from_opening,
+                "side": self._side,
+                "values": [round(value, 2) for value in analysis.values],
+                "mistakeCount": len(mistakes),
+                "mistakes": list(map(self._mistake_data, mistakes[:_MOST_MISTAKES])),
+            }
         return data
+
+    def _mistake_data(self, mistake: Any) -> dict[str, Any]:
+        followed = [*mistake.victims, *mistake.targets]
+        followed += [mistake.piece.square] if mistake.piece else []
+        lines = [mistake.positions(self._game, better=better) for better in (False, True)]
+        return {
+            **mistake._asdict(),
+            "deciding": mistake == self._analysis.deciding,
+            "piece": mistake.piece and mistake.piece._asdict(),
+            "candidates": [(one.label, round(one.value, 2)) for one in mistake.candidates],
+            # For each line and step: the board, and where the victims, targets and piece stand.
+            "steps": [
+                [(_squares(now), [line[0].follow(at, now) for at in followed]) for now in line]
+                for line in lines
+            ],
+        }
 
 
 def board_html(views: Sequence[GameView], *, whole_page: bool = False) -> str:
@@ -150,7 +178,7 @@ def _outcome(game: Any, record: Any) -> str:
         reason = record and record.tags.get("Forfeit")
         return f"{game.side_names[game.mover]} forfeits" + (f": {reason}" if reason else "")
     if game.over:
-        return game.status()
+        return str(game.status())
     if record is None or record.winner is None:
         return ""
     return f"{game.side_names[record.winner]} wins (resignation)"

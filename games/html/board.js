@@ -1,6 +1,6 @@
 // The board's element. `TAG` and `LAYOUT` come from __init__.py, which also makes the data.
 const LETTERS = "abcdefghijklmnopABCDEFGHIJKLMNOP";
-const [PLAYED, BETTER] = ["#d55e00", "#009e73"];
+const [PLAYED, BETTER, FALLS] = ["#d55e00", "#009e73", "#f03228"];
 const GRAPH = { left: 24, width: 288, middle: 60, reach: 42 };
 
 /** A function that adds a shape to `svg`, which is first emptied. */
@@ -29,31 +29,62 @@ function grid(add, from, to, stroke) {
   add("path", { d, stroke, "stroke-width": 0.03 });
 }
 
+function ring(add, [y, x], r, stroke) {
+  add("circle", { cx: x, cy: y, r, fill: "none", stroke, "stroke-width": 0.11 });
+}
+
+function signed(value) {
+  return `${value < -0.005 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
+}
+
 // What differs between the games. A square is one unit wide.
 const GAMES = {
   quinta: {
     word: "Move",
     pliesPerNumber: 1,
+    dealtMark: " Stones with a square were dealt.",
     paper: "#e2be84",
     ink: "#54401d",
     ground: (add, size) => grid(add, 0, size - 1, "#6a4e2a"),
-    piece(add, x, y, { side }, isNew) {
+    piece(add, x, y, { side }, isNew, isDealt) {
       const fill = side ? "#1c1e24" : "#fafafa";
       add("circle", { cx: x, cy: y, r: 0.46, fill, stroke: "#1c1e24", "stroke-width": 0.04 });
+      const square = { x: x - 0.2, y: y - 0.2, width: 0.4, height: 0.4, fill: "none" };
+      if (isDealt) add("rect", { ...square, stroke: "#888", "stroke-width": 0.07 });
       if (isNew) add("circle", { cx: x, cy: y, r: 0.13, fill: side ? "#fafafa" : "#1c1e24" });
     },
-    mistake(add, { played, best }, [ranks, letters]) {
-      for (const [point, fill, sign] of [[played, PLAYED, "?"], [best, BETTER, "!"]]) {
-        const [x, y] = [letters.indexOf(point[0]), ranks.indexOf(point.slice(1))];
-        add("circle", { cx: x, cy: y, r: 0.46, fill, stroke: "#fff", "stroke-width": 0.06 });
-        add("text", { x, y, fill: "#fff", "font-size": 0.7, "font-weight": 700 }, sign);
+    /** Numbered stones, pale until they are played. A point shows its stone, or else its next. */
+    line(add, { mistake, better, step, moves, board }, [ranks, letters]) {
+      const at = (point) => [ranks.indexOf(point.slice(1)), letters.indexOf(point[0])];
+      const stands = ([y, x]) => board[y * ranks.length + x];
+      const shown = new Set();
+      moves.forEach((point, k) => {
+        const [y, x] = at(point);
+        const played = k < step;
+        const number = played ? moves.lastIndexOf(point, step - 1) : moves.indexOf(point, step);
+        if (k !== number || played !== Boolean(stands([y, x]))) return;
+        const [fill, ink] = (mistake.side + k) % 2 ? ["#1c1e24", "#fafafa"] : ["#fafafa", "#1c1e24"];
+        add("circle", { cx: x, cy: y, r: 0.44, fill, opacity: played ? 1 : 0.65 });
+        add("text", { x, y, fill: ink, "font-size": 0.52, "font-weight": 700 }, k + 1);
+        shown.add(`${[y, x]}`);
+      });
+      for (const square of better ? mistake.targets : mistake.victims) {
+        if (stands(square) || shown.has(`${square}`)) ring(add, square, 0.5, FALLS);
+      }
+      for (const [point, fill, sign] of step ? [] : [[mistake.played, PLAYED, "?"], [mistake.best, BETTER, "!"]]) {
+        const shift = shown.has(`${at(point)}`) ? 0.38 : 0;
+        const [y, x, r] = [at(point)[0] - shift, at(point)[1] + shift, shift ? 0.27 : 0.42];
+        add("circle", { cx: x, cy: y, r, fill, stroke: "#fff", "stroke-width": 0.05 });
+        add("text", { x, y, fill: "#fff", "font-size": 1.6 * r, "font-weight": 700 }, sign);
       }
     },
-    legend: ({ line }) => `? was played, and ! is better. The judge's line: ${line.join(" ")}.`,
+    played: ({ played }) => played,
+    note: ({ moves }) => `${moves.join(" ")}. A red ring marks a stone that is captured.`,
   },
   quark: {
     word: "Turn",
     pliesPerNumber: 2,
+    dealtMark: "",
     paper: "#1d222d",
     ink: "#98a2b4",
     ground: (add, size) => grid(add, -0.5, size - 0.5, "#39424f"),
@@ -65,11 +96,15 @@ const GAMES = {
       const fill = rank < 2 ? "#fff" : "#11141b";
       add("text", { x, y, fill, "font-size": 0.48, "font-weight": 700 }, 1 << rank);
     },
-    mistake(add, { piece }) {
-      if (!piece) return;
-      const [y, x] = piece.square;
+    /** Follows the piece at fault, and those that fall in only one of the two lines. */
+    line(add, { mistake: { piece, victims }, better, step, followed }) {
+      const [y, x] = followed.at(-1);
       const edge = { stroke: "#fff", "stroke-width": 0.05 };
-      add("circle", { cx: x, cy: y, r: 0.48, fill: "none", stroke: "#ffc84a", "stroke-width": 0.1 });
+      ring(add, [y, x], 0.5, "#ffc84a");
+      followed.slice(0, -1).forEach((square, k) => {
+        ring(add, square, 0.64, k < victims.length !== better ? FALLS : BETTER);
+      });
+      if (step) return;
       for (const [facing, fill, sign] of [[piece.played, PLAYED, "?"], [piece.best, BETTER, "!"]]) {
         const transform = `translate(${x} ${y}) rotate(${90 * facing})`;
         add("path", { d: "M0 -.92L.34 -.36H-.34Z", transform, fill, ...edge });
@@ -77,7 +112,8 @@ const GAMES = {
         add("text", { x: x + dx, y: y + dy, fill: "#fff", "font-size": 0.36, "font-weight": 700 }, sign);
       }
     },
-    legend: () => "The arrow with ? is the facing that was played, and the one with ! is better.",
+    played: ({ piece }) => `facing ${["up", "right", "down", "left"][piece.played]}`,
+    note: () => "The piece at fault has a yellow ring. One with a red ring falls, and one with a green ring stays.",
   },
 };
 
@@ -97,6 +133,10 @@ class Board extends HTMLElement {
     ui.back.onclick = () => this.go(this.ply - 1);
     ui.next.onclick = () => this.go(this.ply + 1);
     ui.last.onclick = () => this.go(Infinity);
+    ui.refutation.onclick = () => this.show(this.ply);
+    ui.better.onclick = () => this.show(this.ply, true);
+    ui.stepBack.onclick = () => this.show(this.ply, this.better, this.step - 1);
+    ui.stepOn.onclick = () => this.show(this.ply, this.better, this.step + 1);
     ui.slider.oninput = () => this.go(ui.slider.valueAsNumber);
     ui.number.onchange = () => this.go((ui.number.valueAsNumber - 1) * this.kind.pliesPerNumber);
     ui.graph.onclick = ({ clientX }) => {
@@ -139,13 +179,21 @@ class Board extends HTMLElement {
     ui.slider.max = this.plies;
     ui.number.max = this.number(this.plies);
     ui.analysis.hidden = !game.values;
-    ui.judge.textContent =
-      `The value of each position to ${game.sides[0]}, by ${game.judge}. ` +
-      (game.mistakes.length ? "The worst mistakes:" : "It found no mistake.");
+    if (game.values) {
+      const { mistakeCount: count, mistakes, side } = game;
+      const listed = count > mistakes.length ? `${mistakes.length} of the ${count} mistakes` : "The mistakes";
+      ui.judge.textContent = [
+        `The value of each position to ${this.name(side)}, by ${game.judge}.`,
+        ...game.caveats,
+        game.opening ? `The grey part was dealt.${this.kind.dealtMark}` : "",
+        game.lostFromOpening ? "The game was lost from its opening." : "",
+        count ? `${listed}, ${game.sides[side]}'s worst first:` : "It found no mistake.",
+      ].join(" ");
+    }
     ui.mistakes.replaceChildren(
-      ...game.mistakes.map(({ ply, loss, deciding }) => {
+      ...game.mistakes.map(({ ply, loss, kind, deciding }) => {
         const button = document.createElement("button");
-        button.textContent = `${this.label(ply)}: lost ${loss.toFixed(2)}`;
+        button.textContent = `${this.label(ply)}: ${kind}, lost ${loss.toFixed(2)}`;
         if (deciding) button.append(" · ", Object.assign(document.createElement("b"), { textContent: "deciding" }));
         button.onclick = () => this.go(ply);
         return button;
@@ -162,6 +210,11 @@ class Board extends HTMLElement {
     return (this.game.firstMover + ply) % 2;
   }
 
+  name(side) {
+    const { sides, players } = this.game;
+    return players[side] ? `${sides[side]} (${players[side]})` : sides[side];
+  }
+
   /** A position is named after the move that is played there. */
   label(ply) {
     return `${this.kind.word} ${this.number(ply)}, ${this.game.sides[this.mover(ply)]}`;
@@ -176,8 +229,10 @@ class Board extends HTMLElement {
     this.timer = setTimeout(() => history.replaceState(null, "", address), 200);
   }
 
-  show(wanted) {
+  /** Show a position. At a mistake, show one of its lines with `step` moves played. */
+  show(wanted, better = false, step = 0) {
     const { ui, game } = this;
+    Object.assign(this, { better, step });
     const ply = (this.ply = Math.max(0, Math.min(Math.round(wanted), this.plies)));
     const mistake = game.mistakes.find((one) => one.ply === ply);
     ui.slider.value = ply;
@@ -192,14 +247,38 @@ class Board extends HTMLElement {
       })
       .join("\n");
     ui.advice.hidden = !mistake;
-    if (mistake) ui.advice.textContent = `${mistake.text}\n${this.kind.legend(mistake)}`;
     game.mistakes.forEach((one, k) => ui.mistakes.children[k].setAttribute("aria-current", one === mistake));
-    this.drawBoard(mistake);
     if (game.values) this.drawGraph();
+    if (mistake) this.showLine(mistake, better, step);
+    else this.drawBoard(game.boards[ply], game.boards[Math.max(ply - 1, 0)], ply);
   }
 
-  drawBoard(mistake) {
-    const { game, kind, ply } = this;
+  showLine(mistake, better, step) {
+    const { ui, game, kind, ply } = this;
+    const steps = mistake.steps[Number(better)];
+    const moves = better ? mistake.line : [mistake.played, ...mistake.refutation];
+    const [board, followed] = steps[step];
+    const line = { mistake, better, step, moves, followed, board: pieces(board) };
+    const before = step ? steps[step - 1][0] : game.boards[Math.max(ply - 1, 0)];
+    kind.line(this.drawBoard(board, before, ply + step), line, game.coordinates);
+    // The second value is rounded so that the three figures add up.
+    const [value, loss] = [game.values[ply] * (1 - 2 * mistake.side), mistake.loss.toFixed(2)];
+    const after = signed(Math.max(value - loss, -1));
+    const others = mistake.candidates.map(([label, one], k) => `${k ? "" : "! "}${label} ${signed(one)}`);
+    ui.words.textContent = mistake.text;
+    ui.candidates.textContent =
+      `Value to ${game.sides[mistake.side]}: ${signed(value)} → ${after}, a loss of ${loss}\n` +
+      [`? ${kind.played(mistake)} ${after}`, ...others].join(" · ");
+    ui.refutation.setAttribute("aria-current", !better);
+    ui.better.setAttribute("aria-current", better);
+    ui.stepBack.disabled = step === 0;
+    ui.stepOn.disabled = step === moves.length;
+    ui.note.textContent = `${step} of ${moves.length} played. ${kind.note(line)} ${game.legend}`;
+  }
+
+  /** Draw the position after `ply` moves, and return the pen. */
+  drawBoard(board, boardBefore, ply) {
+    const { game, kind } = this;
     const [rows, columns] = game.coordinates;
     const size = rows.length;
     const add = pen(this.ui.board);
@@ -209,38 +288,42 @@ class Board extends HTMLElement {
     const style = { "font-size": 0.25 + size / 64, fill: kind.ink };
     rows.forEach((label, y) => add("text", { x: -0.95, y, ...style }, label));
     columns.forEach((label, x) => add("text", { x, y: size - 0.08, ...style }, label));
-    const before = pieces(game.boards[Math.max(ply - 1, 0)]);
-    pieces(game.boards[ply]).forEach((piece, at) => {
+    const before = pieces(boardBefore);
+    // A dealt stone has stood on its point in every position since the opening.
+    const since = kind.dealtMark ? game.boards.slice(Math.min(game.opening, ply), this.ply + 1).map(pieces) : [];
+    pieces(board).forEach((piece, at) => {
       const [x, y] = [at % size, Math.floor(at / size)];
       if (piece) {
-        kind.piece(add, x, y, piece, !before[at]);
+        kind.piece(add, x, y, piece, !before[at], since.every((one) => one[at]));
       } else if (before[at]?.side === this.mover(ply)) {
         // The last move captured it.
         const d = `M${x - 0.25} ${y - 0.25}l.5 .5m0 -.5l-.5 .5`;
         add("path", { d, stroke: kind.ink, "stroke-width": 0.1 });
       }
     });
-    if (mistake) kind.mistake(add, mistake, game.coordinates);
+    return add;
   }
 
   drawGraph() {
-    const { values, sides, mistakes } = this.game;
+    const { values, sides, side, opening, mistakes } = this.game;
     const { left, width, middle, reach } = GRAPH;
     const add = pen(this.ui.graph);
     const x = (ply) => left + (width * ply) / Math.max(this.plies, 1);
     const y = (value) => middle - reach * value;
+    const own = values.map((value) => value * (1 - 2 * side));
+    add("rect", { x: left, y: y(1), width: x(opening) - left, height: 2 * reach, fill: "#8885" });
     for (const [value, label] of [[1, "+1"], [0, "0"], [-1, "−1"]]) {
       add("path", { d: `M${left} ${y(value)}h${width}`, stroke: "#8886" });
       add("text", { x: left - 4, y: y(value) + 4, "text-anchor": "end" }, label);
     }
-    add("text", { x: left, y: 13 }, `${sides[0]} wins`);
-    add("text", { x: left, y: 115 }, `${sides[1]} wins`);
-    const points = values.map((value, ply) => `${x(ply)},${y(value)}`).join(" ");
+    add("text", { x: left, y: 13 }, `${sides[side]} wins`);
+    add("text", { x: left, y: 115 }, `${sides[1 - side]} wins`);
+    const points = own.map((value, ply) => `${x(ply)},${y(value)}`).join(" ");
     add("polygon", { points: `${x(0)},${middle} ${points} ${x(this.plies)},${middle}`, fill: "#0072b233" });
     add("polyline", { points, fill: "none", stroke: "#2b8ccc", "stroke-width": 1.5 });
     add("path", { d: `M${x(this.ply)} ${y(1)}V${y(-1)}`, stroke: "currentColor" });
     for (const { ply, deciding } of mistakes) {
-      add("circle", { cx: x(ply), cy: y(values[ply]), r: deciding ? 5 : 2.5, fill: PLAYED });
+      add("circle", { cx: x(ply), cy: y(own[ply]), r: deciding ? 5 : 2.5, fill: PLAYED });
     }
   }
 }

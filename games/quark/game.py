@@ -176,6 +176,21 @@ class Quark(Game):
         squares: Int64s = self._field("square")[side].astype(np.int64)
         return SQUARES - 1 - squares if side else squares
 
+    def square_of(self, side: int, slot: int) -> Square:
+        """Find a piece.
+
+        Args:
+            side: Its side.
+            slot: Its slot, which it keeps all game.
+
+        Returns:
+            The `(row, col)` where it stands, or where it was captured.
+        """
+        return divmod(int(self._squares(side)[slot]), SIZE)
+
+    def follow(self, square: Square, later: Self) -> Square:
+        return later.square_of(int(self.board[square] < 0), self.slots[square])
+
     def _living(self, side: int) -> Bools:
         living: Bools = self._field("strength")[side] != 0
         return living

@@ -10,7 +10,9 @@ from quintaquark.cli.options import AsJson, playing
 
 
 def analyse(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines records or Pente PGN.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Records, Pente PGN or a tournament's folder.")
+    ],
     judge: Annotated[
         str, typer.Option(metavar="PLAYER", help="Any player that has values.")
     ] = "champion",
@@ -20,6 +22,10 @@ def analyse(
     index: Annotated[
         int | None, typer.Option(help="Only this game of the file, counted from 0.")
     ] = None,
+    games: Annotated[
+        int | None, typer.Option(metavar="N", help="Only a random sample of N of those games.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="Decides the sample.  [default: 0]")] = None,
     export: Export = None,
     as_json: AsJson = False,
 ) -> None:
@@ -30,5 +36,7 @@ def analyse(
     from quintaquark import arena
 
     with playing() as progress:
-        result = arena.analyse(file, judge, lost_by=lost_by, index=index, progress=progress)
+        result = arena.analyse(
+            file, judge, lost_by=lost_by, index=index, sample=games, seed=seed, progress=progress
+        )
     present(result, as_json, export)

@@ -28,7 +28,7 @@ from quintaquark.cli.options import (
 from quintaquark.common.files import fresh_name, printable
 
 if TYPE_CHECKING:
-    from quintaquark.arena.analysis import AnalysisResult
+    from quintaquark.arena.mistakes import AnalysisResult
     from quintaquark.arena.results import Result
 
 

@@ -19,7 +19,7 @@ from quintaquark.common.files import printable
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from quintaquark.arena.analysis import AnalysisResult
+    from quintaquark.arena.mistakes import AnalysisResult
     from quintaquark.arena.results import Frozen
     from quintaquark.games import Game
 

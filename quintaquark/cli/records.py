@@ -52,7 +52,7 @@ def collect(
     against: Annotated[str, typer.Option(metavar="PLAYER", help="The opponent.")] = "advanced",
     seed: Seed = 0,
     env: Annotated[
-        str | None, typer.Option(metavar="ID", help="Another id of the game, such as QuarkGrid-v0.")
+        str | None, typer.Option(metavar="ID", help="Another id of the game, such as QuarkGrid-v1.")
     ] = None,
     reward: Annotated[str, typer.Option(help="outcome or material.")] = "outcome",
     settings: GameOptions = None,

@@ -8,7 +8,9 @@ import typer
 
 from quintaquark.cli.options import GameName, GameOptions, game_with
 
-RecordFile = Annotated[Path, typer.Argument(help="Records (JSON Lines), PGN or a saved game.")]
+RecordFile = Annotated[
+    Path, typer.Argument(help="Records, PGN, a saved game or a tournament's folder.")
+]
 Index = Annotated[int, typer.Option(help="Which game of the file, counted from 0.")]
 Adviser = Annotated[
     str | None,
@@ -43,8 +45,8 @@ def render(
 
     Example: quintaquark render games.jsonl --index 3 --out game.gif
     """
+    from quintaquark.games import GAMES
     from quintaquark.viewer import save_render
-    from quintaquark.viewer.per_game import VIEWERS
     from quintaquark.viewer.replay import find_game
 
     index, record = find_game(file, index, lost_by)
@@ -58,9 +60,10 @@ def render(
         start=start,
         judge=_judge(judge),
         index=index,
+        side=int(record.winner == 0) if lost_by else None,
     )
     if deciding:
-        move = VIEWERS[record.game].painter.move_label(deciding.ply).lower()
+        move = GAMES[record.game].move_label(deciding.ply).lower()
         where = f"Game {index} was decided at {move} (--ply {deciding.ply})"
         print(f"{where}: {deciding.text}", file=sys.stderr)
     print(out)
@@ -94,7 +97,7 @@ def play(
     """
     from quintaquark.viewer.window import app
 
-    start = game_with(game, settings)
+    start = game_with(game, settings, adjudicated=False)
     start_given = layout is not None or any("layout" in setting for setting in settings or ())
     app.play(start, first, second, layout=layout, load=load, seed=seed, own_start=not start_given)
 

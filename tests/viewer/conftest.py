@@ -1,9 +1,10 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pygame
 import pytest
 
 from quintaquark.games import make_game
 from quintaquark.viewer.window.app import play_view, review_view
-from quintaquark.viewer.window.background import Worker
 from tests.viewer.helpers import User
 
 
@@ -19,9 +20,8 @@ def _invisible_devices(monkeypatch, tmp_path):
 
 @pytest.fixture
 def worker():
-    worker = Worker()
-    yield worker
-    worker.close()
+    with ThreadPoolExecutor(1) as worker:
+        yield worker
 
 
 @pytest.fixture

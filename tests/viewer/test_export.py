@@ -2,6 +2,7 @@ import importlib
 import os
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -13,14 +14,16 @@ from quintaquark import viewer
 from quintaquark.cli import main
 from quintaquark.games import Quinta, UsageError
 from quintaquark.games.records import Record, write_records
-from quintaquark.viewer import export, render_frame, save_render
-from quintaquark.viewer.drawing.quinta import caption
+from quintaquark.viewer import render_frame, save_render
+from quintaquark.viewer.drawing.diagram import caption
+from quintaquark.viewer.drawing.theme import GOOD_MARK
 from quintaquark.viewer.replay import RecordedGame
 from quintaquark.viewer.scene import Scene
 from tests.arena.support import IGNORED_THREE
-from tests.viewer.helpers import Assessor, classic_record, quinta_after
+from tests.viewer.helpers import Assessor, classic_record, quark_with, quinta_after
 
 both_games = pytest.mark.parametrize("name", ["quinta", "quark"])
+SHORT = {"max_turns": 1, "at_limit": "adjudicate"}
 
 
 def error_against(picture, frame):
@@ -47,16 +50,32 @@ def test_an_mp4_plays_at_the_pace_asked_and_rests_on_the_end():
     assert len(list(video)) / details["fps"] == pytest.approx(4, abs=0.3)
 
 
-def test_a_gif_is_written_as_its_frames_come(monkeypatch):
-    sizes, draw = [], export._render
+def test_a_gifs_frames_are_not_all_held_in_memory():
+    record = classic_record("quark")
+    tracemalloc.start()
+    save_render(record, "game.gif", ply=30)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10 * render_frame(record.replay()).nbytes
 
-    def spy(scene, scale):
-        sizes.append(sum(path.stat().st_size for path in Path().iterdir()))
-        return draw(scene, scale)
 
-    monkeypatch.setattr(export, "_render", spy)
-    save_render(classic_record("quark"), "game.gif", ply=20, scale=0.5)
-    assert sizes[-1] > 0.7 * Path("game.gif").stat().st_size
+def test_a_gif_plays_a_quark_mistakes_lines_and_keeps_their_colours():
+    game = quark_with({(8, 8): 4, (15, 0): 8, (8, 10): -8, (0, 0): -1}, **SHORT)
+    for facing in (1, 3):  # the 4 walks up to the 8, which takes it
+        game.play(np.full((16, 16), facing))
+    deciding = save_render(Record.of(game), "game.gif", judge="champion")
+    with Image.open("game.gif") as gif:
+        frames = [np.asarray(frame.convert("RGB"), int) for frame in ImageSequence.Iterator(gif)]
+    assert len(frames) == 3 + (1 + len(deciding.refutation)) + (1 + len(deciding.line))
+    assert (np.abs(frames[deciding.ply] - GOOD_MARK).max(-1) < 20).sum() > 50
+
+
+def test_a_diagram_has_the_deciding_moves_lines_beside_it():
+    record = Record.of(quinta_after(IGNORED_THREE), opening_plies=4)
+    save_render(record, "plain.png", scale=1)
+    save_render(record, "judged.png", scale=1, judge="champion,nodes=200")
+    assert Image.open("judged.png").width > 2 * Image.open("plain.png").width
+    assert "up to 4, underlined, were dealt" in caption(RecordedGame(record).scene(9))[1]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on a file's size")
@@ -158,7 +177,7 @@ def test_a_render_starts_anywhere_and_rests_on_the_deciding_move(run):
     assert "Game 1 was decided at move 6 (--ply 5): Ignored open three" in error
     with Image.open("game.gif") as gif:
         durations = [frame.info["duration"] for frame in ImageSequence.Iterator(gif)]
-    assert durations == [500, 3000, 500, 500, 500, 3000]
+    assert durations == [500, 3000, 3000, 500, 500, 500, 3000]
 
 
 @pytest.mark.parametrize(

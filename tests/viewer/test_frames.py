@@ -1,6 +1,7 @@
 import itertools
 import time
 
+import gymnasium
 import numpy as np
 import pygame
 import pytest
@@ -143,3 +144,24 @@ def test_a_screen_outlives_a_quit_of_pygame(then):
     pygame.quit()
     screen.show(Quinta()) if then == "show" else screen.close()
     assert screen.closed
+
+
+def test_a_teams_frame_can_show_what_one_piece_sees():
+    env = gymnasium.make("quintaquark:QuarkTeam-v1", render_mode="rgb_array", radius=2)
+    env.reset(seed=0)
+    whole, game = env.render(), env.unwrapped.game
+    env.metadata["render_piece"] = 5
+    seen, grid = env.render(), Grid.of(game)
+    row, col = game.square_of(env.unwrapped.side, 5)
+    for square in np.ndindex(16, 16):
+        x, y = map(int, grid.centre(*square))
+        in_view = max(abs(square[0] - row), abs(square[1] - col)) <= 2
+        assert np.array_equal(seen[y, x], whole[y, x]) == in_view
+
+
+def test_the_text_numbers_a_turn_as_the_frame_does():
+    game = Quark(max_turns=2)
+    for turn in (1, 1, 2, 2):
+        assert f"turn {turn} of 2" in str(game)
+        game.play(game.facings)
+    assert "turn 2 of 2" in str(game)

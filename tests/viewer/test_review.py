@@ -8,6 +8,7 @@ from quintaquark.baselines import load_player
 from quintaquark.baselines.judge import Judge
 from quintaquark.games.analysis import blunders
 from quintaquark.games.records import Record, write_records
+from quintaquark.viewer.export import _render
 from quintaquark.viewer.geometry import BROWSER, PLOT
 from tests.arena.support import IGNORED_THREE
 from tests.viewer.helpers import PATIENCE, Assessor, Scripted, classic_record, quinta_after
@@ -199,6 +200,43 @@ def test_a_variation_follows_the_judge_and_leaves_the_game_alone(review, losses)
     assert user.game.notation[5:] == [losses.deciding.best, "T19"]
     user.key("escape", "right")
     assert user.game.notation == IGNORED_THREE.split()[:6]
+
+
+def test_the_refutation_is_shown_first_and_can_be_played_out(review, losses):
+    user, mistake = review("games.jsonl", index=1, judge="champion"), losses.deciding
+    user.wait()
+    user.key("d")
+    refuted = user.look()
+    assert user.page.scene.marked_line.moves == ("A1", *mistake.refutation)
+    user.key("tab")
+    assert user.page.scene.marked_line.moves == mistake.line
+    assert not np.array_equal(user.look()[:, :400], refuted[:, :400])
+    user.key("r", *["right"] * len(mistake.refutation))
+    user.look()
+    assert user.game.notation[6:] == list(mistake.refutation) and user.game.winner == 0
+    user.key("v")
+    assert user.game.notation[5:] == [mistake.best]
+
+
+def test_dealt_moves_look_dealt(review):
+    game = quinta_after("K10 A1 L10 A3 M10 A5 N10 A7 T1")
+    write_records("games.jsonl", [Record.of(game, opening_plies=plies) for plies in (0, 9)])
+    chosen, dealt = (review("games.jsonl", index=index) for index in (0, 1))
+    assert chosen.view.blunders and not dealt.view.blunders
+    scenes = (user.view.replay.scene(9) for user in (chosen, dealt))
+    assert not np.array_equal(*(_render(scene)[64:, :560] for scene in scenes))
+
+
+def test_a_finished_game_opens_in_review_with_one_key(play):
+    user = play(quinta_after(IGNORED_THREE).at(8), "advanced", "human")
+    assert not user.button("Review").enabled
+    user.wait(2)
+    user.key("v")
+    user.wait(2)
+    judgement = user.page.scene.judgement
+    assert judgement.deciding and judgement.side == judgement.mistake.side == 1
+    user.press("Back to play")
+    assert user.game.winner == 0 and user.button("Review").enabled
 
 
 def test_a_click_on_the_graph_snaps_to_a_mistake(review, losses):

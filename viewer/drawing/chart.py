@@ -24,6 +24,8 @@ class Graph(NamedTuple):
     area: FRect
     plies: int
     judgement: Judgement
+    #: The moves that were dealt, whose part of the graph is grey.
+    opening_plies: int
 
     def place(self, ply: int, value: float) -> Point:
         """Where side 0's `value` lies."""
@@ -43,6 +45,8 @@ class Graph(NamedTuple):
                 half = FRect(area.left, top, area.width, area.height / 2)
                 shade = theme.mixed(theme.PANEL, colour, 0.26)
                 canvas.polygon([area.midleft, *curve, area.midright], shade, half)
+        dealt = FRect(area.topleft, (self.place(self.opening_plies, 0)[0] - area.left, area.height))
+        canvas.fill(dealt, theme.faded(theme.MUTED, 0.3))
         canvas.rule(area.midleft, area.midright, theme.FAINT)
         if analysis:
             canvas.curve(curve, 0.4 * dot, theme.TEXT)

@@ -9,11 +9,22 @@ from pygame import FRect
 
 from quintaquark.baselines.judge import Mistake
 from quintaquark.games import Game
+from quintaquark.games.game import Move
 from quintaquark.viewer.drawing import chart, theme
-from quintaquark.viewer.drawing.canvas import ORIGIN, Canvas
+from quintaquark.viewer.drawing.canvas import LINE_SPACING, ORIGIN, Canvas
 from quintaquark.viewer.drawing.theme import Colour
-from quintaquark.viewer.geometry import BOARD, CARDS, HEADER, NOTES, RIM, Grid, Point
-from quintaquark.viewer.scene import Judgement, Opinion, Overlay, Scene, status
+from quintaquark.viewer.geometry import (
+    BOARD,
+    CARDS,
+    FRAME_GRAPH,
+    FRAME_VERDICT,
+    HEADER,
+    NOTES,
+    RIM,
+    Grid,
+    Point,
+)
+from quintaquark.viewer.scene import Judgement, Line, Opinion, Overlay, Scene, status
 
 AnyGame = TypeVar("AnyGame", bound=Game)
 #: A label and its figure.
@@ -29,8 +40,9 @@ class Choice(NamedTuple):
     """A move, or the part of it that matters."""
 
     name: str
-    #: Its index in a policy, if it has one.
+    #: Its index in a policy, and the judge's value, as far as it has them.
     place: int | tuple[int, ...] | None = None
+    value: float | None = None
 
 
 def paint_sign(canvas: Canvas, size: float, good: bool) -> None:
@@ -50,6 +62,8 @@ class Painter(ABC, Generic[AnyGame]):
     #: The paragraphs of the About sheet, and its diagrams by caption.
     rules: ClassVar[Sequence[str]]
     examples: ClassVar[Mapping[str, str]]
+    #: Whether one picture shows a whole line of play.
+    numbers_lines: ClassVar[bool]
 
     def __init__(self, canvas: Canvas, scene: Scene) -> None:
         self.canvas, self.scene = canvas, scene
@@ -60,18 +74,26 @@ class Painter(ABC, Generic[AnyGame]):
         """Without `judge_in_notes`, the caller has a larger place for the judge's findings."""
         self.board()
         self._header()
+        judgement = self.scene.judgement if judge_in_notes else None
+        if judgement and judgement.line:
+            self.verdict(FRAME_VERDICT)
+            self._judge_notes(judgement, FRAME_GRAPH)
+            return
         for side in (0, 1):
             self._card(side)
-        self.canvas.panel(NOTES, theme.PANEL)
-        area = NOTES.inflate(-2 * _PADDING, -2 * _PADDING)
-        judgement = self.scene.judgement if judge_in_notes else None
-        if judgement and (judgement.mistake or not self.scene.overlay):
-            self._judge_notes(judgement, area)
-        elif self.scene.overlay:
+        area = self._panel(NOTES)
+        if self.scene.overlay:
             self._overlay_notes(self.scene.overlay, area)
+        elif judgement:
+            self._judge_notes(judgement, NOTES)
         else:
             self._table(*self.recent(), area)
             self.legend(area)
+
+    def _panel(self, rect: FRect, featured: bool = False) -> FRect:
+        """Draw an empty panel, and return the room inside it."""
+        self.canvas.panel(rect, theme.PANEL, border=theme.ACCENT if featured else None)
+        return rect.inflate(-2 * _PADDING, -2 * _PADDING)
 
     @property
     def before(self) -> AnyGame:
@@ -89,14 +111,16 @@ class Painter(ABC, Generic[AnyGame]):
             self.emblem(side, (left + 14, y), 28)
             left += 38
         headline = scene.headline or status(scene.game)
-        if scene.tactic:
-            width = min(canvas.measure(scene.tactic, 12, bold=True), 150) + 26
+        dealt = 0 < scene.game.plies <= scene.opening_plies
+        if tactic := "DEALT" if dealt else scene.tactic:
+            width = min(canvas.measure(tactic, 12, bold=True), 150) + 26
             chip = FRect(right - width, y - 13, width, 26)
             canvas.panel(chip, theme.RAISED, 13)
-            canvas.text(scene.tactic, chip.center, 12, theme.ACCENT, "center", bold=True, width=152)
+            canvas.text(tactic, chip.center, 12, theme.ACCENT, "center", bold=True, width=152)
             right = chip.left - 8
             if right - left > canvas.measure(headline, 17, bold=True) + 80:
-                canvas.text("Last tactic", (right, y), 11, theme.MUTED, "midright")
+                label = "Last move" if dealt else "Last tactic"
+                canvas.text(label, (right, y), 11, theme.MUTED, "midright")
         canvas.text(headline, (left, y), 17, bold=True, width=right - left)
         if scene.index is not None:
             canvas.text(f"Game {scene.index}", (HEADER.right - 2, y - 9), 13, anchor="midright")
@@ -104,10 +128,8 @@ class Painter(ABC, Generic[AnyGame]):
         canvas.text(self.clock(), (HEADER.right - 2, y), 13, theme.MUTED, "midright")
 
     def _card(self, side: int) -> None:
-        canvas, scene, card = self.canvas, self.scene, CARDS[side]
-        featured = self._featured_side == side
-        canvas.panel(card, theme.PANEL, border=theme.ACCENT if featured else None)
-        area, player = card.inflate(-2 * _PADDING, -2 * _PADDING), scene.players[side]
+        canvas, scene = self.canvas, self.scene
+        area, player = self._panel(CARDS[side], self._featured_side == side), scene.players[side]
         self.emblem(side, (area.left + 12, area.top + 14), 24)
         name_at = (area.left + 32, area.top + (6 if player else 14))
         canvas.text(scene.game.side_names[side], name_at, 14, bold=True)
@@ -132,9 +154,8 @@ class Painter(ABC, Generic[AnyGame]):
         if opinion and opinion.tactic and not opinion.piece_tactics:
             rows.insert(0, ("Tactic", opinion.tactic))
         if opinion and opinion.value is not None:
-            rows.insert(
-                0, (f"Value for {scene.game.side_names[scene.game.mover]}", f"{opinion.value:+.2f}")
-            )
+            mover = scene.game.side_names[scene.game.mover]
+            rows.insert(0, (f"Its value for {mover}", f"{opinion.value:+.2f}"))
         if not np.isnan(overlay.values).all():
             plot = FRect(area.left, area.bottom - 70, area.width, 54)
             chart.draw_values(canvas, scene, overlay.values, self.side_colours, plot)
@@ -142,50 +163,92 @@ class Painter(ABC, Generic[AnyGame]):
             area = FRect(area.topleft, (area.width, plot.top - area.top))
         self._table(overlay.player, rows, area)
 
-    def _judge_notes(self, judgement: Judgement, area: FRect) -> None:
-        canvas, analysis, names = self.canvas, judgement.analysis, self.game.side_names
-        assert analysis is not None
-        rows = (
-            []
-            if judgement.value is None
-            else [
-                (
-                    f"Value for {names[judgement.side]}",
-                    f"{judgement.for_side(judgement.value):+.2f}",
-                )
-            ]
-        )
-        if analysis.deciding:
-            rows.append(("Decided at", self.move_label(analysis.deciding.ply)))
-        self._table(f"Judge: {judgement.judge}", rows, area)
-        if judgement.mistake:
-            self.draw_choices(FRect(area.left, area.top + 64, area.width, 44))
-        top = area.top + (116 if judgement.mistake else 72)
+    def _judge_notes(self, judgement: Judgement, rect: FRect) -> None:
+        canvas, analysis, area = self.canvas, judgement.analysis, self._panel(rect)
+        assert analysis is not None and judgement.value is not None
+        whose, ply = f"Value for {self.game.side_names[judgement.side]}", self.game.plies
+        rows = [(whose, f"{judgement.for_side(judgement.value):+.2f}")]
+        if judgement.line:
+            rows, ply = [], judgement.line.mistake.ply
+        elif analysis.deciding:
+            rows.append(("Decided at", self.game.move_label(analysis.deciding.ply)))
+        elif analysis.lost_from_opening:
+            rows.append(("Decided in", "the opening"))
+        self._table(f"Judge: {judgement.judge}" if rows else whose, rows, area)
+        top = area.top + 22 + 24 * len(rows)
         plot = FRect(area.left, top, area.width, area.bottom - top)
-        graph = chart.Graph(plot, len(analysis.values) - 1, judgement)
-        x = graph.place(self.game.plies, 0)[0]
+        graph = chart.Graph(plot, len(analysis.values) - 1, judgement, self.scene.opening_plies)
         graph.draw(canvas, 2.5)
+        x = graph.place(ply, 0)[0]
         canvas.rule((x, plot.top), (x, plot.bottom), theme.ACCENT)
 
-    def draw_choices(self, area: FRect) -> None:
-        """The played move above the judge's, with the overlaid player's probability for each."""
-        judgement, opinion = self.scene.judgement, self.scene.opinion
-        assert judgement is not None
-        titles = ("Played", "Better" if judgement.mistake else "Judge")
-        for good, choice in enumerate(self.choices(judgement)):
-            if choice is None:
-                continue
-            y, taken = area.top + area.height * (0.25 + 0.5 * good), 0.0
-            if judgement.mistake:
-                self.canvas.stamp(paint_sign, (area.left + 8, y), 16, bool(good))
-            else:
-                self.canvas.disc((area.left + 8, y), 7, theme.GOOD if good else theme.FAINT, 2)
-            if opinion and opinion.has_policy and choice.place is not None:
-                share = f"{opinion.probabilities[choice.place]:.0%}"
-                taken = self.canvas.text(share, (area.right, y), 12, theme.ADVICE, "midright")
-            self.canvas.text(titles[good], (area.left + 22, y), 11, theme.MUTED)
-            room = area.width - 68 - taken
-            self.canvas.text(choice.name, (area.left + 66, y), 12, bold=True, width=room)
+    def verdict(self, rect: FRect, status: str = "") -> None:
+        """The judge's view of the position or of its mistake, or else `status`."""
+        canvas, judgement, names = self.canvas, self.scene.judgement, self.game.side_names
+        area = self._panel(rect, bool(judgement and judgement.deciding))
+        left, right, top = area.left, area.right, area.top
+        if judgement is None or judgement.value is None or judgement.analysis is None:
+            canvas.text("Judge", (left, top + 8), 14, bold=True)
+            canvas.paragraph(status, (left, top + 28), area.width, 12, theme.MUTED, 9)
+            return
+        title, ink, side, taken = f"Judge: {judgement.judge}", theme.TEXT, judgement.side, 0.0
+        values, words = f"{judgement.for_side(judgement.value):+.2f}", judgement.analysis.caveats
+        if line := judgement.line:
+            mistake, side = line.mistake, line.mistake.side
+            title = "Deciding" if judgement.deciding else "Mistake"
+            ink = theme.ACCENT if judgement.deciding else theme.BAD
+            taken = canvas.text(
+                f"−{mistake.loss:.2f}", (right, top + 8), 14, ink, "midright", bold=True
+            )
+            # The second value is rounded so that the three figures add up.
+            before = round(judgement.analysis.values[mistake.ply] * (1 - 2 * side), 2) + 0.0
+            after = max(round(before - round(mistake.loss, 2), 2), -1) + 0.0
+            values, words = f"{before:+.2f} → {after:+.2f}", (mistake.text, self.line_note(line))
+            choices = self._mistake_choices(line, after)
+        else:
+            choices = self.choices(judgement)
+            if judgement.analysis.lost_from_opening:
+                words += ("This game was lost from its opening.",)
+        canvas.text(title, (left, top + 8), 14, ink, bold=True, width=area.width - taken)
+        taken = canvas.text(values, (right, top + 30), 11, anchor="midright")
+        canvas.text(f"For {names[side]}", (left, top + 30), 11, theme.MUTED)
+        y = self._draw_choices(choices, FRect(left, top + 42, area.width, 0)) + 4
+        for text, ink in zip(words, (theme.TEXT, *[theme.MUTED] * len(words)), strict=False):
+            if room := int((rect.bottom - 4 - y) // (11 * LINE_SPACING)):
+                y = canvas.paragraph(text, (left, y), area.width, 11, ink, room) + 2
+
+    def _mistake_choices(self, line: Line, after: float) -> list[Choice]:
+        mistake, start = line.mistake, line.positions[0]
+        played = self.choice(mistake, start.parse_move(mistake.played))._replace(value=after)
+        return [played] + [
+            self.choice(mistake, start.parse_move(one.move))._replace(value=one.value)
+            for one in mistake.candidates
+        ]
+
+    def _draw_choices(self, choices: list[Choice], area: FRect) -> float:
+        """The played move and the judge's, with their values. Returns where the list ends."""
+        canvas, opinion, y = self.canvas, self.scene.opinion, area.top
+        shares = opinion.probabilities if opinion and opinion.has_policy else None
+        for rank, (name, place, value) in enumerate(choices):
+            middle, taken = y + _ROW_HEIGHT / 2, 0.0
+            if value is not None:
+                taken = canvas.text(f"{value:+.2f}", (area.right, middle), 11, anchor="midright")
+                if rank < 2:
+                    canvas.stamp(paint_sign, (area.left + 7, middle), 15, bool(rank))
+            if shares is not None and place is not None:
+                at = (area.right - 44, middle)
+                taken = 44 + canvas.text(f"{shares[place]:.0%}", at, 11, theme.ADVICE, "midright")
+            left = area.left + (0 if value is None else 20)
+            canvas.text(name, (left, middle), 11, bold=rank < 2, width=area.right - left - taken)
+            y += _ROW_HEIGHT
+        if (
+            self.scene.overlay
+            and shares is not None
+            and any(one.place is not None for one in choices)
+        ):
+            whose = f"%: {self.scene.overlay.player} plays it"
+            y = canvas.paragraph(whose, (area.left, y), area.width, 10, theme.ADVICE, 1)
+        return y
 
     def coordinates(self, colour: Colour) -> None:
         inset = 0.6 * RIM
@@ -198,7 +261,7 @@ class Painter(ABC, Generic[AnyGame]):
 
     def clock(self) -> str:
         """How far the game has come: the move to be played, or the last one."""
-        return self.move_label(max(self.game.plies - self.game.over, 0))
+        return self.game.move_label(max(self.game.plies - self.game.over, 0))
 
     def legend(self, area: FRect) -> None:
         """A key to the board's marks along the bottom of `area`, if they need one."""
@@ -223,17 +286,20 @@ class Painter(ABC, Generic[AnyGame]):
 
     @staticmethod
     @abstractmethod
-    def move_label(ply: int) -> str:
-        """What people call the move that follows `ply` others, and the position before it."""
-
-    @staticmethod
-    @abstractmethod
-    def summary(game: Game, mistake: Mistake) -> str:
-        """A few words that tell a mistake of `game` from its others."""
+    def summary(mistake: Mistake) -> str:
+        """A few words that tell a mistake from the game's others."""
 
     @abstractmethod
-    def choices(self, judgement: Judgement) -> tuple[Choice | None, Choice | None]:
-        """The played move and the judge's, as far as they are known."""
+    def choice(self, mistake: Mistake, move: Move) -> Choice:
+        """One of the moves that a mistake compares."""
+
+    @abstractmethod
+    def choices(self, judgement: Judgement) -> list[Choice]:
+        """Where there is no mistake: the played move and the judge's, as far as they are known."""
+
+    @abstractmethod
+    def line_note(self, line: Line) -> str:
+        """What helps to read a line on the board."""
 
     @abstractmethod
     def recent(self) -> tuple[str, list[Row]]:

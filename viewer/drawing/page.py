@@ -17,7 +17,7 @@ from quintaquark.viewer.scene import Button, Dialog, Page, Timeline, button_at
 POINTER_TIP = (2, 2)
 _PADDING = 24
 #: Labels along the graph.
-_MOST_TICKS = 14
+_MOST_TICKS = 11
 # The About sheet: text on the left, and tiles that each hold a small board.
 _TEXT_WIDTH = 300
 _TILES_ACROSS, _TILE = 3, (186, 172)
@@ -40,7 +40,7 @@ def draw_page(painter: Painter[Any], page: Page, pointer: Point) -> None:
         _draw_button(canvas, button, button is hovered)
     text, ink = _message(page, hovered)
     if page.timeline:
-        _draw_verdict(painter, page.timeline)
+        painter.verdict(VERDICT, page.timeline.status)
         _draw_graph(painter, page.timeline, (-1, -1) if page.dialog else pointer)
         canvas.text(text, FOOTER.midleft, 12, ink, width=FOOTER.width)
     else:
@@ -91,39 +91,6 @@ def _draw_strip(canvas: Canvas, text: str, ink: theme.Colour) -> None:
     canvas.paragraph(text, (STRIP.left + 18, top), width, 12, ink, max_lines=2)
 
 
-def _draw_verdict(painter: Painter[Any], timeline: Timeline) -> None:
-    """The judge's view of the position on show."""
-    canvas, game, judgement = painter.canvas, painter.game, painter.scene.judgement
-    deciding, area = bool(judgement and judgement.deciding), VERDICT.inflate(-24, -24)
-    canvas.panel(VERDICT, theme.PANEL, border=theme.ACCENT if deciding else None)
-    if judgement is None or judgement.value is None:
-        canvas.text("Judge", (area.left, area.top + 8), 14, bold=True)
-        canvas.paragraph(
-            timeline.status, (area.left, area.top + 28), area.width, 12, theme.MUTED, 9
-        )
-        return
-    mistake, names = judgement.mistake, game.side_names
-    title, ink = f"Judge: {judgement.judge}", theme.TEXT
-    values = f"{judgement.for_side(judgement.value):+.2f}"
-    if mistake and judgement.analysis:
-        title = "Deciding move" if deciding else f"{names[mistake.side]}'s mistake"
-        ink = theme.ACCENT if deciding else theme.BAD
-        canvas.text(
-            f"−{mistake.loss:.2f}", (area.right, area.top + 8), 14, ink, "midright", bold=True
-        )
-        values += f" → {judgement.for_side(judgement.analysis.values[mistake.ply + 1]):+.2f}"
-    canvas.text(title, (area.left, area.top + 8), 14, ink, bold=True, width=area.width)
-    canvas.text(f"Value for {names[judgement.side]}", (area.left, area.top + 34), 11, theme.MUTED)
-    canvas.text(values, (area.right, area.top + 34), 12, anchor="midright")
-    painter.draw_choices(FRect(area.left, area.top + 48, area.width, 48))
-    y = area.top + 104
-    if mistake:
-        y = canvas.paragraph(mistake.text, (area.left, y), area.width, 12, max_lines=4) + 2
-        if not mistake.piece and len(mistake.line) > 1:
-            line = f"Best line: {' '.join(mistake.line)}"
-            canvas.text(line, (area.left, y), 11, theme.MUTED, "topleft", width=area.width)
-
-
 def _draw_graph(painter: Painter[Any], timeline: Timeline, pointer: Point) -> None:
     canvas, game, judgement = painter.canvas, painter.game, painter.scene.judgement
     analysis, title_y = judgement.analysis if judgement else None, GRAPH.top + 15
@@ -134,18 +101,19 @@ def _draw_graph(painter: Painter[Any], timeline: Timeline, pointer: Point) -> No
     if judgement:
         side, player = game.side_names[judgement.side], painter.scene.players[judgement.side]
         title = f"Value for {side} ({player})" if player else f"Value for {side}"
-        canvas.text(title, (GRAPH.left + 12, title_y), 12, bold=True, width=380)
-        graph = Graph(PLOT, timeline.plies, judgement)
+        title += f", by {judgement.judge}"
+        canvas.text(title, (GRAPH.left + 12, title_y), 12, bold=True, width=GRAPH.width - 24)
+        graph = Graph(PLOT, timeline.plies, judgement, painter.scene.opening_plies)
         graph.draw(canvas, 4.5)
     if not analysis:
         at = (PLOT.centerx, PLOT.top + PLOT.height / 4)
         canvas.text(timeline.status, at, 13, theme.TEXT, "center", width=PLOT.width)
         for ply in timeline.blunders:
             canvas.disc((timeline.x_of(ply), PLOT.centery), 3, theme.BAD)
-    _draw_key(painter, bool(analysis), title_y)
+    _draw_key(painter, bool(analysis), title_y + 19)
     if GRAPH.collidepoint(pointer):
         ply = timeline.ply_at(pointer[0])
-        x, label = timeline.x_of(ply), painter.move_label(min(ply, max(timeline.plies - 1, 0)))
+        x, label = timeline.x_of(ply), game.move_label(min(ply, max(timeline.plies - 1, 0)))
         if judgement and analysis:
             label += f"  {judgement.for_side(analysis.values[ply]):+.2f}"
         canvas.rule((x, PLOT.top), (x, PLOT.bottom), theme.MUTED)
@@ -176,7 +144,9 @@ def _draw_axes(painter: Painter[Any], timeline: Timeline) -> None:
     step = next(step for step in steps if timeline.plies <= _MOST_TICKS * step)
     for ply in range(0, timeline.plies, step):
         at = (timeline.x_of(ply), PLOT.bottom + 13)
-        canvas.text(painter.move_label(ply), at, 9, theme.MUTED, "center" if ply else "midleft")
+        canvas.text(
+            painter.game.move_label(ply), at, 9, theme.MUTED, "center" if ply else "midleft"
+        )
 
 
 def _draw_key(painter: Painter[Any], analysed: bool, y: float) -> None:
@@ -196,6 +166,9 @@ def _draw_key(painter: Painter[Any], analysed: bool, y: float) -> None:
         x -= canvas.text(meaning, (x, y), 11, theme.MUTED, "midright") + 5 + radius
         canvas.disc((x, y), radius, colour, stroke)
         x -= radius + 16
+    if painter.scene.opening_plies and judgement:
+        x -= canvas.text("dealt", (x, y), 11, theme.MUTED, "midright") + 15
+        canvas.fill(FRect(x, y - 5, 10, 10), faded(theme.MUTED, 0.4))
 
 
 def _draw_dialog(painter: Painter[Any], dialog: Dialog, pointer: Point) -> None:

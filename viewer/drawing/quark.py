@@ -11,16 +11,17 @@ from typing import Any, cast
 import numpy as np
 from pygame import FRect
 
-from quintaquark.baselines.judge import FACING_NAMES, Mistake, Piece
-from quintaquark.games import Game, Quark
-from quintaquark.games.quark.game import Turn
+from quintaquark.baselines.judge import Mistake
+from quintaquark.games import Quark
+from quintaquark.games.game import Move
+from quintaquark.games.quark.game import FACING_NAMES, Turn
 from quintaquark.games.quark.rules import RIGHT, SIZE, UP
 from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.canvas import ORIGIN, Canvas, Outline
 from quintaquark.viewer.drawing.frame import Choice, Painter, Row, paint_sign
 from quintaquark.viewer.drawing.theme import Colour, faded
 from quintaquark.viewer.geometry import BOARD, Grid, Point, Square, between
-from quintaquark.viewer.scene import Judgement, Opinion
+from quintaquark.viewer.scene import Judgement, Line, Opinion
 
 _RULES = (
     "Red is round and Blue is square. A piece has a strength of 1, 2, 4 or 8, and points "
@@ -62,7 +63,7 @@ _DART = [-0.2j, 0.17 + 0.1j, -0.17 + 0.1j]
 
 _STEPS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 _BOX_COLUMNS = 8
-#: Squares that stay bright on each side of a piece that faced the wrong way.
+#: Squares that stay bright on each side of the pieces that a mistake is about.
 _SPOTLIGHT = 2
 _LEAST_SHOWN = 0.08
 _TACTIC_SIGNS = {"CAPTURE": "C", "ADVANCE": "A", "HUNT": "H", "FLEE": "F", "HOLD": "="}
@@ -186,7 +187,7 @@ def played_diagram(diagram: str) -> tuple[Quark, Turn]:
 
 class QuarkPainter(Painter[Quark]):
     side_colours = theme.ARMIES
-    rules, examples = _RULES, _EXAMPLES
+    rules, examples, numbers_lines = _RULES, _EXAMPLES, False
 
     def board(self) -> None:
         canvas, grid, scene = self.canvas, self.grid, self.scene
@@ -207,13 +208,17 @@ class QuarkPainter(Painter[Quark]):
         self._draw_pieces(last)
         if coming:
             _draw_forecast(canvas, grid, coming, last)
-        elif scene.marked_mistake and scene.marked_mistake.piece:
-            self._draw_mistake(scene.marked_mistake.piece)
+        elif scene.marked_line:
+            self._draw_line(scene.marked_line)
         elif scene.opinion and scene.progress == 1:
             self._draw_advice(scene.opinion)
         else:
             for _, turn in self._past_turns:
                 _draw_attacks(canvas, grid, turn)
+        if scene.sight:
+            row, col, radius = scene.sight
+            self._spotlight([(row, col)], radius, 0.8)
+            canvas.square(grid.centre(row, col), 1.1 * grid.cell, theme.WHITE, stroke=2.5)
 
     @functools.cached_property
     def _past_turns(self) -> list[tuple[Quark, Turn]]:
@@ -246,10 +251,10 @@ class QuarkPainter(Painter[Quark]):
     def _draw_pieces(self, last: Turn | None) -> None:
         board, grid, progress = self.game.board, self.grid, self.scene.progress
         facings = self.game.facings if self.scene.plan is None else self.scene.plan
-        if self.scene.plan is None and (mistake := self.scene.marked_mistake):
-            # The mover's pieces face as they did in the faulty turn.
+        if self.scene.plan is None and (line := self.scene.marked_line) and not line.step:
+            # The mover's pieces face as they do in the line's first turn.
             own = self.game.legal_mask()[..., 1]
-            facings = np.where(own, self.game.parse_move(mistake.played), facings)
+            facings = np.where(own, self.game.parse_move(line.moves[0]), facings)
         under_way: dict[Square, Point] = {}
         if last and progress < 1:
             eased, lunge = progress**2 * (3 - 2 * progress), 1.2 * progress * (1 - progress)
@@ -277,41 +282,63 @@ class QuarkPainter(Painter[Quark]):
             at, sign = grid.centre(row + 0.3, col + 0.3), _TACTIC_SIGNS[tactic]
             canvas.stamp(paint_token, at, 0.44 * grid.cell, 0, theme.ADVICE, sign)
 
-    def _draw_mistake(self, piece: Piece) -> None:
-        """Dims all but the piece's surroundings, and signs the two ways that it might face."""
-        canvas, grid, (row, col) = self.canvas, self.grid, piece.square
-        if self.scene.opinion:
+    def _spotlight(self, centres: list[Square], radius: int, dimming: float) -> None:
+        for row, col in itertools.product(range(SIZE), repeat=2):
+            if all(max(abs(row - at[0]), abs(col - at[1])) > radius for at in centres):
+                self.canvas.fill(self.grid.rect(row, col), faded(theme.BACKGROUND, dimming))
+
+    def _draw_line(self, line: Line) -> None:
+        """Boxes the piece at fault and rings those that fall, wherever they stand by now."""
+        canvas, grid, start, piece = self.canvas, self.grid, line.positions[0], line.mistake.piece
+        assert piece
+        if line.step:
+            _draw_attacks(canvas, grid, self._past_turns[-1][1])
+        elif self.scene.opinion:
             self._draw_advice(self.scene.opinion)
-        for square in itertools.product(range(SIZE), repeat=2):
-            if max(abs(square[0] - row), abs(square[1] - col)) > _SPOTLIGHT:
-                canvas.fill(grid.rect(*square), faded(theme.BACKGROUND, 0.55))
-        canvas.square(grid.centre(row, col), 1.1 * grid.cell, theme.ACCENT, stroke=2.5)
+        # In the other line the same pieces survive, which is as much worth seeing.
+        followed = [piece.square, *line.mistake.victims, *line.mistake.targets]
+        at_fault, *others = squares = [start.follow(square, self.game) for square in followed]
+        self._spotlight(squares, _SPOTLIGHT, 0.6)
+        canvas.square(grid.centre(*at_fault), 1.12 * grid.cell, theme.ACCENT, stroke=2.5)
+        for square, now in zip(followed[1:], others, strict=True):
+            falls = square in line.falling
+            canvas.disc(grid.centre(*now), 0.6 * grid.cell, theme.BAD if falls else theme.GOOD, 3)
+        if line.step:
+            return
+        changed = start.parse_move(line.mistake.played) != start.parse_move(line.mistake.best)
+        for row, col in np.argwhere(changed).tolist():
+            canvas.square(grid.centre(row, col), 1.04 * grid.cell, theme.ACCENT, stroke=1)
         for good, facing in enumerate((piece.played, piece.best)):
             down, right = _STEPS[facing]
-            at = grid.centre(row + 0.62 * down, col + 0.62 * right)
+            at = grid.centre(at_fault[0] + 0.62 * down, at_fault[1] + 0.62 * right)
             canvas.stamp(paint_sign, at, 0.56 * grid.cell, bool(good))
 
     @staticmethod
-    def summary(game: Game, mistake: Mistake) -> str:
-        piece = mistake.piece
-        return f"the {piece.strength} on {game.square_name(*piece.square)}" if piece else ""
+    def summary(mistake: Mistake) -> str:
+        return f"{mistake.piece.strength} on {mistake.piece.square}" if mistake.piece else ""
 
-    def choices(self, judgement: Judgement) -> tuple[Choice | None, Choice | None]:
-        if piece := judgement.mistake and judgement.mistake.piece:
-            played, best = (
-                Choice(f"facing {FACING_NAMES[facing]}", (*piece.square, facing))
-                for facing in (piece.played, piece.best)
-            )
-            return played, best
+    def choice(self, mistake: Mistake, move: Move) -> Choice:
+        assert mistake.piece
+        facing = move[mistake.piece.square]
+        return Choice(f"facing {FACING_NAMES[facing]}", (*mistake.piece.square, facing))
+
+    def choices(self, judgement: Judgement) -> list[Choice]:
         if judgement.best is None:
-            return None, None
+            return []
         own = self.game.legal_mask()[..., 1]
         if judgement.played is None:
-            return None, Choice(
-                f"turns {np.count_nonzero((judgement.best != self.game.facings)[own])}"
-            )
+            turned = np.count_nonzero((judgement.best != self.game.facings)[own])
+            return [Choice(f"The judge turns {turned}")]
         differing = np.count_nonzero((judgement.best != judgement.played)[own])
-        return None, Choice(f"differs in {differing} of {own.sum()}" if differing else "agrees")
+        return [Choice(f"The judge differs in {differing} of {own.sum()}")]
+
+    def line_note(self, line: Line) -> str:
+        rings = (
+            "red rings fall, green ones stay. "
+            if line.mistake.victims + line.mistake.targets
+            else ""
+        )
+        return f"{line.title}: {rings}{self.game.square_legend}"
 
     def emblem(self, side: int, at: Point, size: float) -> None:
         self.canvas.stamp(_paint_piece, at, size, -4 if side else 4, UP, False)
@@ -352,10 +379,6 @@ class QuarkPainter(Painter[Quark]):
             self.canvas.stamp(paint, (area.left + 8, y), 24, *details)
             self.canvas.text(meaning, (area.left + 24, y), 11, theme.MUTED)
 
-    @staticmethod
-    def move_label(ply: int) -> str:
-        return f"Turn {ply // 2 + 1}"
-
     def clock(self) -> str:
         return f"{super().clock()} of {self.game.max_turns}"
 
@@ -382,7 +405,7 @@ class QuarkPainter(Painter[Quark]):
         if not opinion.has_policy:
             return [("Arrows", "its move")]
         surest = [opinion.probabilities[square].max() for square in self._mover_squares()]
-        return [("Mean confidence", f"{np.mean(surest):.0%}")]
+        return [("Its mean confidence", f"{np.mean(surest):.0%}")]
 
     def example(self, grid: Grid, rows: int, diagram: str) -> None:
         canvas = self.canvas

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import time
+from concurrent.futures import Executor, ThreadPoolExecutor
 
 import numpy as np
 import pygame
@@ -14,14 +15,15 @@ from quintaquark.baselines.specs import Spec
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.games import Game, UsageError
+from quintaquark.games.records import read_records
 from quintaquark.viewer.drawing.page import POINTER_TIP, draw_page, pointer_picture
-from quintaquark.viewer.per_game import VIEWERS, painter_for
+from quintaquark.viewer.per_game import painter_for
 from quintaquark.viewer.replay import DEFAULT_JUDGE
 from quintaquark.viewer.screen import ScaledWindow, has_display, quiet_drivers
-from quintaquark.viewer.window.background import Adviser, Analyst, Worker
+from quintaquark.viewer.window.background import Adviser, Analyst
 from quintaquark.viewer.window.game_list import GameList
 from quintaquark.viewer.window.play import HUMAN, LiveGame, PlayView
-from quintaquark.viewer.window.review import ReviewView
+from quintaquark.viewer.window.review import PLAY_VIEWS, ReviewView, review_of
 from quintaquark.viewer.window.view import ENTER, LEFT, MIDDLE, RIGHT, View
 
 _FRAME_RATE = 60
@@ -54,8 +56,8 @@ def play(
 
     With `own_start`, the start that the user last chose in the window replaces that of `game`.
     """
-    with contextlib.closing(Worker()) as worker:
-        start = game if layout is None else VIEWERS[game.name].view.with_layout(game, layout)
+    with ThreadPoolExecutor(1) as worker:
+        start = game if layout is None else PLAY_VIEWS[game.name].with_layout(game, layout)
         view = play_view(worker, start, first, second, seed)
         if own_start:
             view.use_own_start()
@@ -73,12 +75,12 @@ def review(
 ) -> None:
     """Step through the games of a file until the window is closed."""
     # The judge has a thread to itself, so that no player waits for it.
-    with contextlib.closing(Worker()) as worker, contextlib.closing(Worker()) as judges_worker:
+    with ThreadPoolExecutor(1) as worker, ThreadPoolExecutor(1) as judges_worker:
         _show(review_view(worker, judges_worker, path, index, player, judge, lost_by))
 
 
 def play_view(
-    worker: Worker, game: Game, first: Spec, second: Spec | None, seed: int | None
+    worker: Executor, game: Game, first: Spec, second: Spec | None, seed: int | None
 ) -> PlayView:
     if seed is not None:
         whole_number("seed", seed, 0)
@@ -88,19 +90,19 @@ def play_view(
     named = [Entrant(spec, game) for spec in (first, second) if not _is_human(spec)]
     # A person's seat goes to their opponent whenever the computer takes it over.
     computers = (2 * (named or [Entrant("advanced", game)]))[:2]
-    return VIEWERS[game.name].view(LiveGame(game, humans, computers, worker, seed))
+    return PLAY_VIEWS[game.name](LiveGame(game, humans, computers, worker, seed), review_of)
 
 
 def review_view(
-    worker: Worker,
-    judges_worker: Worker,
+    worker: Executor,
+    judges_worker: Executor,
     path: PathLike,
     index: int,
     player: Spec | None,
     judge: Spec | None,
     lost_by: str | None,
 ) -> ReviewView:
-    games = GameList(path, index, lost_by)
+    games = GameList(read_records(path), path, index, lost_by)
     game = games.records[games.first].replay()
     adviser = None if player is None else Adviser(player, game, worker)
     if adviser:

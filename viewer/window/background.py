@@ -1,13 +1,14 @@
-"""Slow work, kept off the drawing thread: asking players and the judge."""
+"""Slow work, kept off the drawing thread: asking players and the judge.
+
+A worker is an executor with one thread, so that a player is never asked twice at once.
+"""
 
 import copy
 import functools
 import math
-import queue
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future, wait
+from concurrent.futures import CancelledError, Executor, Future, wait
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -31,7 +32,6 @@ from quintaquark.viewer.scene import Opinion, Overlay
 Result = TypeVar("Result")
 
 COMPILING = "compiling for this machine, which happens once and can take a minute"
-_PARTING_SECONDS = 1
 #: A quick answer is waited for this long, so that it is drawn with its position.
 _GLANCE_SECONDS = 0.03
 #: Seconds. A shorter pause between two kernels is not the end of compiling.
@@ -55,38 +55,8 @@ _COMPILER = _CompilerListener()
 event.register("numba:compile", _COMPILER)
 
 
-class Worker:
-    """Runs jobs in order, so that a player is never asked twice at once.
-
-    An executor would keep the program alive for as long as a player thinks.
-    """
-
-    def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
-        self._jobs = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._serve, daemon=True)
-        self._thread.start()
-
-    def submit(self, job: Callable[[], Result]) -> Future[Result]:
-        future: Future[Result] = Future()
-        self._jobs.put((future, job))
-        return future
-
-    @property
-    def compiling(self) -> bool:
-        return _COMPILER.depth > 0 or time.monotonic() < _COMPILER.last_heard + _BETWEEN_KERNELS
-
-    def close(self) -> None:
-        self._jobs.put(None)
-        self._thread.join(_PARTING_SECONDS)
-
-    def _serve(self) -> None:
-        for future, job in iter(self._jobs.get, None):
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(job())
-                except BaseException as error:  # a user's player may even call sys.exit
-                    future.set_exception(error)
+def is_compiling() -> bool:
+    return _COMPILER.depth > 0 or time.monotonic() < _COMPILER.last_heard + _BETWEEN_KERNELS
 
 
 def _pending(future: Future[Any] | None) -> bool:
@@ -100,7 +70,7 @@ def _error(future: Future[Any] | None) -> BaseException | None:
 class PositionQuery(Generic[Result]):
     """A question about the position on show. Asking about another withdraws it."""
 
-    def __init__(self, worker: Worker, ask: Callable[[Game], Result]) -> None:
+    def __init__(self, worker: Executor, ask: Callable[[Game], Result]) -> None:
         self._worker, self._ask = worker, ask
         self._game: Game | None = None
         self.future: Future[Result] | None = None
@@ -126,7 +96,7 @@ class PositionQuery(Generic[Result]):
 class Adviser:
     """A player's opinions of a whole game, and of any other position on show."""
 
-    def __init__(self, spec: Spec, game: Game, worker: Worker) -> None:
+    def __init__(self, spec: Spec, game: Game, worker: Executor) -> None:
         self._spec, self._worker = spec, worker
         #: By game, since a file may hold both.
         self._players = {game.name: Entrant(spec, game)}
@@ -184,9 +154,9 @@ class Adviser:
 
 
 class Analyst:
-    """The judge's analysis of a whole game, and its verdict on the position on show."""
+    """The judge's analysis of a whole game, and its view of the position on show."""
 
-    def __init__(self, spec: Spec, game: Game, worker: Worker) -> None:
+    def __init__(self, spec: Spec, game: Game, worker: Executor) -> None:
         self._spec, self._worker = spec, worker
         #: By game and board size.
         self._judges: dict[tuple[str, int], Judge] = {}
@@ -243,6 +213,6 @@ class Analyst:
     def status(self) -> str:
         if error := _error(self._wanted) or _error(self.query.future):
             return f"No analysis: {describe(error)}"
-        if self._worker.compiling:
+        if is_compiling():
             return f"The judge is {COMPILING}."
         return f"Analysing… {self._share_done:.0%}" if self.analysing else "Thinking…"

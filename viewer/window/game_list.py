@@ -4,18 +4,16 @@ import bisect
 import contextlib
 import itertools
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.games import GAMES, UsageError
-from quintaquark.games.records import Record, read_records
+from quintaquark.games.records import Record
 from quintaquark.games.records.selection import find_player
-from quintaquark.viewer.replay import no_such_game
+from quintaquark.viewer.replay import AGENT, no_such_game
 
 ALL, LOST, WON = "All", "Lost", "Won"
-#: What environments call their agent in a record.
-_AGENT = "agent"
 
 
 def _sides(record: Record, names: set[str]) -> list[int]:
@@ -29,8 +27,10 @@ class GameList:
     first, since the names in it decide who is meant.
     """
 
-    def __init__(self, path: PathLike, index: int = 0, lost_by: str | None = None) -> None:
-        rest = iter(read_records(path))
+    def __init__(
+        self, records: Iterable[Record], path: PathLike, index: int = 0, lost_by: str | None = None
+    ) -> None:
+        rest = iter(records)
         self.records = list(itertools.islice(rest, whole_number("the index", index, 0) + 1))
         #: Why the file could not be read to its end.
         self.damage: str | None = None
@@ -48,7 +48,7 @@ class GameList:
         #: The game to show first.
         self.first = self.indices[self.place_of(index)]
         self.player = self.player or {self.records[self.first].players[0]}
-        self.suggest_agent(_AGENT)
+        self.suggest_agent(AGENT)
 
     def _read(self, rest: Iterator[Record]) -> None:
         try:

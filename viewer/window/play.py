@@ -2,8 +2,8 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from quintaquark.games.records import Record
 from quintaquark.viewer.geometry import CARDS, Grid, Point, Square
 from quintaquark.viewer.replay import last_tactic
 from quintaquark.viewer.scene import Button, Column, Page, Scene, status
-from quintaquark.viewer.window.background import COMPILING, Worker
+from quintaquark.viewer.window.background import COMPILING, is_compiling
 from quintaquark.viewer.window.saves import Saves
 from quintaquark.viewer.window.view import Action, View
 
@@ -42,7 +42,7 @@ class LiveGame:
         game: Game,
         humans: Sequence[bool],
         computers: Sequence[Entrant],
-        worker: Worker,
+        worker: Executor,
         seed: int | None = None,
     ) -> None:
         #: Where a new game begins. It may stand for many random starts.
@@ -170,10 +170,12 @@ class LiveGame:
 class PlayView(View):
     skill_heading = "SKILL"
 
-    def __init__(self, live: LiveGame, opener: View | None = None) -> None:
-        """`opener` is the view to go back to."""
+    def __init__(
+        self, live: LiveGame, review: Callable[["PlayView"], View], opener: View | None = None
+    ) -> None:
+        """`review` makes the view that judges this game, and `opener` is the one to go back to."""
         super().__init__()
-        self.live, self.opener = live, opener
+        self.live, self._review, self.opener = live, review, opener
         self.title = live.game.name.capitalize()
         self.saves = Saves(live.game.name)
         self.sound = True
@@ -254,7 +256,7 @@ class PlayView(View):
         if live.computer_to_move:
             headline = f"{game.side_names[game.mover]} is thinking…"
             hint = f"The computer plays {game.side_names[game.mover]}."
-            if live.worker.compiling:
+            if is_compiling():
                 headline = "Compiling…"
                 hint = f"The player {live.computers[game.mover].name} is {COMPILING}."
         progress = self.progress_since(live.moved_at)
@@ -280,7 +282,11 @@ class PlayView(View):
         )
         self.layout_controls(column)
         sound = f"Sound {'on' if self.sound else 'off'}"
-        column.row(Button(sound, self._toggle_sound, ("m",), "Turn the tones on or off."))
+        text = "Have the judge show the move that decided this game."
+        column.row(
+            Button(sound, self._toggle_sound, ("m",), "Turn the tones on or off."),
+            Button("Review", self._open_review, ("v",), text, self.game.over),
+        )
         label = "Back to review" if self.opener else "Exit"
         leave = partial(self.before_leaving, "Leave", self._leave)
         column.last_row(Button(label, leave, ("ctrl+q",), "Leave this game."))
@@ -329,6 +335,9 @@ class PlayView(View):
 
     def _toggle_sound(self) -> None:
         self.sound = not self.sound
+
+    def _open_review(self) -> None:
+        self.successor = self._review(self)
 
     def _leave(self) -> None:
         self.successor = self.opener

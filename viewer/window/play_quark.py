@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import cast
 
@@ -70,10 +70,12 @@ class DraftTurn:
 class QuarkView(PlayView):
     skill_heading = "SKILL (A RECONSTRUCTION)"
 
-    def __init__(self, live: LiveGame, opener: View | None = None) -> None:
+    def __init__(
+        self, live: LiveGame, review: Callable[[PlayView], View], opener: View | None = None
+    ) -> None:
         self.preview = True
         self._pressed_at: Point | None = None
-        super().__init__(live, opener)
+        super().__init__(live, review, opener)
         live.waiting = live.game.plies == 0
 
     @staticmethod
@@ -129,7 +131,7 @@ class QuarkView(PlayView):
 
     def hint(self) -> str:
         if self.game.over:
-            return "Press Ok for a new game."
+            return "Press V to review the game, or Ok for a new one."
         if self.live.waiting:
             return "Click a strength bar to switch between human and computer. Press Ok to start."
         if not self.live.human_to_move:

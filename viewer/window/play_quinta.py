@@ -52,7 +52,7 @@ class QuintaView(PlayView):
 
     def hint(self) -> str:
         if self.game.over:
-            return "Press Reset for a new game, or Backup to try another move."
+            return "Press V to review the game, Reset for a new one, or Backup to try another move."
         if not self.live.human_to_move:
             return "Press Run to let the computer play itself, or Step for one move."
         if self._may_pass_the_start:

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.judge import Analysis, Mistake
-from quintaquark.games import Game, UsageError
+from quintaquark.games import GAMES, Game, UsageError
 from quintaquark.games.analysis import blunders
 from quintaquark.games.game import Move
 from quintaquark.viewer.geometry import (
@@ -20,18 +21,33 @@ from quintaquark.viewer.geometry import (
     Point,
 )
 from quintaquark.viewer.per_game import VIEWERS
-from quintaquark.viewer.replay import RecordedGame, judgement_at
-from quintaquark.viewer.scene import Button, Column, Judgement, Page, Scene, Timeline, status
-from quintaquark.viewer.window.background import Adviser, Analyst, Worker
+from quintaquark.viewer.replay import DEFAULT_JUDGE, RecordedGame, along_line
+from quintaquark.viewer.scene import Button, Column, Judgement, Line, Page, Scene, Timeline, status
+from quintaquark.viewer.window.background import Adviser, Analyst
 from quintaquark.viewer.window.game_list import ALL, LOST, WON, GameList
-from quintaquark.viewer.window.play import Click, LiveGame
+from quintaquark.viewer.window.play import HUMAN, Click, LiveGame, PlayView
+from quintaquark.viewer.window.play_quark import QuarkView
+from quintaquark.viewer.window.play_quinta import QuintaView
 from quintaquark.viewer.window.view import ANIMATION_SECONDS, ENTER, LEFT, View
 
-_LISTED_GAMES, _LISTED_MISTAKES = 9, 6
-_ROW_HEIGHT, _ROW_GAP = 37, 2
+#: Each game's controls. A new game needs one entry here.
+PLAY_VIEWS: dict[str, type[PlayView]] = {"quinta": QuintaView, "quark": QuarkView}
+_LISTED_GAMES, _LISTED_MISTAKES = 9, 5
+_ROW_HEIGHT, _ROW_GAP, _LOW_BUTTON = 37, 2, 28
 #: A click on the graph this near to a mistake goes to the mistake.
 _SNAP_DISTANCE = 7
 _NO_JUDGE = "There is no judge. Start with --judge champion for one."
+
+
+def review_of(play: PlayView) -> "ReviewView":
+    """The review of a game that has just been played, on its way to the deciding move."""
+    record, worker = play.record(), play.live.worker
+    games = GameList([record], "this game")
+    if HUMAN in record.players:
+        games.follow(HUMAN)
+    view = ReviewView(games, None, Analyst(DEFAULT_JUDGE, play.game, worker), worker, play)
+    view.go_to_deciding()
+    return view
 
 
 class ReviewView(View):
@@ -40,10 +56,16 @@ class ReviewView(View):
     title, size = "Review", REVIEW
 
     def __init__(
-        self, games: GameList, adviser: Adviser | None, analyst: Analyst | None, worker: Worker
+        self,
+        games: GameList,
+        adviser: Adviser | None,
+        analyst: Analyst | None,
+        worker: Executor,
+        opener: View | None = None,
     ) -> None:
+        """`opener` is the view to go back to."""
         super().__init__()
-        self.games = games
+        self.games, self.opener = games, opener
         self.adviser, self.analyst, self._worker = adviser, analyst, worker
         #: Whether the player's overlay, and the judge's marks, are on the board.
         self.advising, self.marking = adviser is not None, True
@@ -61,7 +83,8 @@ class ReviewView(View):
         #: By the position that follows the faulty move.
         self.blunders: dict[int, list[str]] = {}
         for ply, kind in blunders(game):
-            self.blunders.setdefault(ply + 1, []).append(kind)
+            if ply >= self.replay.record.opening_plies:
+                self.blunders.setdefault(ply + 1, []).append(kind)
         self.timeline = Timeline(game.plies, self.replay.captures(), list(self.blunders))
         self.ply = self._first_mistake_row = 0
         self.go_to(0)
@@ -80,8 +103,8 @@ class ReviewView(View):
         self.ply, self.autoplay = ply, False
         #: The positions after each move of a variation, the last being on show.
         self.variation: list[Game] = []
-        #: The moves that stepping on will play in it, before it follows the judge.
-        self._line: list[str] = []
+        #: At a mistake: whether its better line is on show, and whether the variation is that line.
+        self._better = self._following = False
         #: A move that clicks have begun but not finished.
         self._draft: Move | None = None
         #: Whether to go to the deciding move as soon as the analysis has found it.
@@ -104,32 +127,41 @@ class ReviewView(View):
             analysis.mistakes, key=lambda one: (one != analysis.deciding, one.side != self.side)
         )
 
+    @property
+    def line(self) -> Line | None:
+        """Of the mistake at the position on show, unless a variation has strayed from it."""
+        mistake = next((one for one in self.mistakes if one.ply == self.ply), None)
+        if mistake is None or (self.variation and not self._following):
+            return None
+        return Line.of(mistake, self.replay.game, self._better, len(self.variation))
+
     def judgement(self) -> Judgement | None:
-        analyst, analysis, game = self.analyst, self.analysis, self.game
+        analyst, analysis, game, line = self.analyst, self.analysis, self.game, self.line
         if analyst is None or analysis is None:
             return None if analyst is None else Judgement(analyst.name, self.side)
-        if self.variation:
-            found = Judgement(analysis.judge, self.side, analysis)
-        else:
-            found = judgement_at(game, analysis, self.side, analysis.mistakes)
-            if self.ply < self.replay.plies:
-                found = replace(found, played=game.parse_move(self.replay.record.moves[self.ply]))
-        if found.mistake or self.autoplay or self._scrubbing:
+        value = None if self.variation and not line else analysis.values[self.ply]
+        played = best = None
+        if not self.variation and self.ply < self.replay.plies:
+            played = game.parse_move(self.replay.record.moves[self.ply])
+            best = game.parse_move(line.mistake.best) if line else None
+        if self.variation and game.over:
+            value = 0 if game.winner is None else 1 - 2 * game.winner
+        if (line and not line.step) or game.over or self.autoplay or self._scrubbing:
             analyst.query.withdraw()
-        elif verdict := analyst.query.of(game):
-            value = verdict.value if self.variation else found.value
-            found = replace(found, value=value, best=verdict.move)
-        if self._line:
-            found = replace(found, best=game.parse_move(self._line[0]))
-        return replace(found, marked=self.marking and self._draft is None)
+        elif answer := analyst.query.of(game):
+            best = answer.move
+            value = (answer.value or 0) * (1 - 2 * game.mover) if self.variation else value
+        marked = self.marking and self._draft is None
+        return Judgement(analysis.judge, self.side, analysis, value, played, best, line, marked)
 
-    def _go_to_deciding(self) -> None:
-        if self.analysis is None:
-            self._awaiting_deciding = bool(self.analyst and self.analyst.analysing)
-        elif self.analysis.deciding:
+    def go_to_deciding(self) -> None:
+        self._awaiting_deciding = bool(self.analyst and self.analyst.analysing)
+        if self.analysis and self.analysis.deciding:
             self._go_to_mistake(self.analysis.deciding)
-        else:
-            self._awaiting_deciding = False
+        elif self.analysis and self.analysis.lost_from_opening:
+            self.go_to(self.replay.record.opening_plies)
+            self.notify("This game was lost from its opening, so no move decided it.")
+        elif self.analysis:
             self.notify("The judge finds no one move that decided this game.")
 
     def _go_to_mistake(self, mistake: Mistake) -> None:
@@ -138,25 +170,36 @@ class ReviewView(View):
 
     # Variations.
 
-    def _try(self, move: Move, line: Sequence[str] = ()) -> None:
+    def _try(self, move: Move, following: bool = False) -> None:
         after = self.game.copy()
         after.play(move)
         self.variation.append(after)
-        self._line, self._draft = list(line), None
+        self._following, self._draft = following, None
         self.autoplay, self._moved_at = False, self.now
 
-    def _try_judges_move(self) -> None:
-        judgement = self.judgement()
-        if judgement and judgement.best is not None:
-            self._try(
-                judgement.best, (judgement.mistake.line if judgement.mistake else self._line)[1:]
-            )
+    def _carry_on(self) -> None:
+        """Play the next move of the line on show, or else the judge's."""
+        line, judgement = self.line, self.judgement()
+        if line and line.step < len(line.moves):
+            self._try(self.game.parse_move(line.moves[line.step]), following=True)
+        elif judgement and judgement.best is not None:
+            self._try(judgement.best)
+
+    def _show_line(self, better: bool) -> None:
+        """Go back to the mistake, unless that line is on show already."""
+        if self.line and better != self._better:
+            self.go_to(self.ply)
+            self._better, self._moved_at = better, -math.inf
+
+    def _follow_line(self, better: bool) -> None:
+        self._show_line(better)
+        self._carry_on()
 
     def _step_on(self) -> None:
         if self._draft is not None:
             self._try(self._draft)
         elif self.variation:
-            self._try_judges_move()
+            self._carry_on()
         else:
             self.go_to(self.ply + 1)
 
@@ -165,7 +208,7 @@ class ReviewView(View):
             self._draft = None
         elif self.variation:
             self.variation.pop()
-            self._line, self._moved_at = [], -math.inf
+            self._moved_at = -math.inf
         else:
             self.go_to(self.ply - 1)
 
@@ -175,7 +218,7 @@ class ReviewView(View):
             return None
         if draft is None and not self.variation and self.ply < self.replay.plies:
             draft = game.parse_move(self.replay.record.moves[self.ply])
-        return self._viewer.view.clicked_move(game, draft, square, button)
+        return PLAY_VIEWS[game.name].clicked_move(game, draft, square, button)
 
     def _play_on(self) -> None:
         game = self.game
@@ -184,7 +227,7 @@ class ReviewView(View):
         live = LiveGame(game, humans, [computer] * 2, self._worker)
         live.tactics[: self.ply] = self.replay.tactics[: self.ply]
         self.autoplay = False
-        self.successor = self._viewer.view(live, opener=self)
+        self.successor = PLAY_VIEWS[game.name](live, review_of, opener=self)
 
     # Time and input.
 
@@ -205,7 +248,7 @@ class ReviewView(View):
             self._away = False
             self._study()
         if self._awaiting_deciding:
-            self._go_to_deciding()
+            self.go_to_deciding()
         if self.autoplay and now >= self._moved_at + 1 / self._viewer.pace:
             self.go_to(self.ply + 1)
             self.autoplay = self.ply < self.replay.plies
@@ -271,7 +314,7 @@ class ReviewView(View):
         self.marking = not self.marking
 
     def _exit(self) -> None:
-        self.successor = None
+        self.successor = self.opener
 
     # The list of games.
 
@@ -304,7 +347,8 @@ class ReviewView(View):
         column = Column(BROWSER)
         self._move_controls(column)
         self._list_games(column)
-        column.last_row(Button("Exit", self._exit, ("ctrl+q",), "Close the window."))
+        label = "Back to play" if self.opener else "Exit"
+        column.last_row(Button(label, self._exit, ("ctrl+q",), "Leave the review."))
         self._judge_controls(column)
         return column
 
@@ -375,7 +419,7 @@ class ReviewView(View):
         for index in indices[self._first_game_row : self._first_game_row + _LISTED_GAMES]:
             record = records[index]
             seat, subtitle, result, tone = games.describe(record)
-            length = VIEWERS[record.game].painter.move_label(max(len(record.moves) - 1, 0))
+            length = GAMES[record.game].move_label(max(len(record.moves) - 1, 0))
             row = Button(
                 f"{index}  {seat}".strip(),
                 partial(self.choose, index),
@@ -405,29 +449,34 @@ class ReviewView(View):
         text = "The position before the loser's mistake that the game turned on."
         possible = bool(analysis or (analyst and analyst.analysing))
         deciding = Button(
-            "Deciding move", self._go_to_deciding, ("d",), text, possible, primary=True
+            "Deciding move", self.go_to_deciding, ("d",), text, possible, primary=True
         )
         column.row(deciding, height=38)
         column.move_to(JUDGING, VERDICT.bottom + 8)
-        text = "Try the judge's move in a variation, which Right carries on. Or click your own."
-        trying, possible = (
-            bool(self.variation) or self._draft is not None,
-            bool(analysis) and not self.game.over,
-        )
-        back = partial(self.go_to, self.ply)
+        line, trying = self.line, bool(self.variation) or self._draft is not None
+        refute, better = (partial(self._follow_line, one) for one in (False, True))
+        refutes = "Play the mistake and what punishes it, which Right carries on."
+        tries = "Try the judge's move in a variation, which Right carries on. Or click your own."
+        may_try = bool(line or (analysis and not self.game.over))
         column.row(
-            Button("Try judge's", self._try_judges_move, ("v",), text, possible),
+            Button("Refutation", refute, ("r",), refutes, bool(line)),
+            Button("Try judge's", better, ("v",), tries, may_try),
+            height=_LOW_BUTTON,
+        )
+        switch, back = partial(self._show_line, not self._better), partial(self.go_to, self.ply)
+        column.row(
+            Button("Other line", switch, ("tab",), "Show the mistake's other line.", bool(line)),
             Button("Back to game", back, ("escape",), "Leave the variation.", trying),
+            height=_LOW_BUTTON,
         )
-        column.row(
-            *self._jumps("Mistake", [one.ply for one in mistakes], "of the judge's mistakes"), gap=0
-        )
-        column.heading(
-            f"WORST MISTAKES: {len(mistakes) or 'NONE'}" if analysis else "WORST MISTAKES"
-        )
-        painter, game, first = self._viewer.painter, self.replay.game, self._first_mistake_row
-        for place, mistake in enumerate(mistakes[first : first + _LISTED_MISTAKES], 1):
-            label = f"{painter.move_label(mistake.ply)}, {game.side_names[mistake.side]}"
+        jumps = self._jumps("Mistake", [one.ply for one in mistakes], "of the judge's mistakes")
+        column.row(*jumps, height=_LOW_BUTTON, gap=0)
+        game, first = self.replay.game, self._first_mistake_row
+        listed = mistakes[first : first + _LISTED_MISTAKES]
+        part = f"{first + 1}–{first + len(listed)} OF " if len(listed) < len(mistakes) else ""
+        column.heading(f"MISTAKES: {part}{len(mistakes) or 'NONE'}" if analysis else "MISTAKES")
+        for place, mistake in enumerate(listed, 1):
+            label = f"{game.move_label(mistake.ply)}, {game.side_names[mistake.side]}"
             row = Button(
                 label + " ★" * (analysis is not None and mistake == analysis.deciding),
                 partial(self._go_to_mistake, mistake),
@@ -435,7 +484,7 @@ class ReviewView(View):
                 mistake.text,
                 chosen=mistake.ply == self.ply,
                 detail=f"−{mistake.loss:.2f}",
-                subtitle=f"{painter.summary(game, mistake)}: {mistake.kind}",
+                subtitle=f"{self._viewer.painter.summary(mistake)}: {mistake.kind}",
                 tone=-(mistake.side == self.side),
             )
             column.row(row, height=_ROW_HEIGHT, gap=_ROW_GAP)
@@ -444,14 +493,13 @@ class ReviewView(View):
         scene, game = self.replay.scene(self.ply), self.game
         if self.variation:
             before = [scene.game, *self.variation][-2]
-            scene = Scene(
-                game, None, scene.players, headline=f"Variation: {status(game)}", before=before
-            )
+            headline = f"Variation: {status(game)}"
+            scene = replace(scene, game=game, tactic=None, headline=headline, before=before)
         # In autoplay an animation must be over before the next move.
         seconds = min(ANIMATION_SECONDS, 1 / self._viewer.pace if self.autoplay else math.inf)
         adviser = self.adviser if self.advising else None
         clickable = not self.dialog and self._click_at(self.pointer, LEFT)
-        return replace(
+        scene = replace(
             scene,
             index=self.index,
             agent=self.games.agents_side(self.replay.record),
@@ -462,6 +510,8 @@ class ReviewView(View):
             plan=self._draft,
             preview=True,
         )
+        line = scene.judgement and scene.judgement.line
+        return along_line(scene, line) if line else scene
 
     def _hint(self) -> str:
         if self._awaiting_deciding:
@@ -472,6 +522,8 @@ class ReviewView(View):
             )
         if self.variation:
             return "Click a move, or press Right for the judge's. Escape returns to the game."
+        if self.line:
+            return "R: play the refutation.  V: play the better line.  Tab: show the other line."
         if kinds := self.blunders.get(self.ply):
             culprit = self.game.side_names[self.replay.game.at(self.ply - 1).mover]
             return f"By the rules alone, {culprit} has just blundered: {', '.join(kinds)}."

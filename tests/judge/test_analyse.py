@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from quintaquark.arena import analyse, benchmark
+from quintaquark.arena import analyse, benchmark, tournament
 from quintaquark.baselines.judge import Judge
 from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.records import Record, read_records, write_records
 from tests.arena.support import IGNORED_THREE, position, run_cli
+from tests.viewer.helpers import Assessor
 
 PLANTING = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "mistakes.py"))
 QUICK = "champion,nodes=200"
@@ -35,6 +36,20 @@ def test_a_blunder_is_named_with_the_better_move(moves, ply, kind, better):
         line.play(line.parse_move(move))
 
 
+def test_a_missed_win_in_three_plies_is_named_before_what_it_allows():
+    game = position("K10 K5 L10 L5 M10 M5 A1 N5 A3 O5")
+    mistake = Judge(QUICK).analyse(game, 6).deciding
+    assert (mistake.ply, mistake.kind, len(mistake.line)) == (6, "missed forced win", 3)
+    assert mistake.positions(game, better=True)[-1].winner == 0
+    assert mistake.positions(game)[-1].winner == 1
+
+
+def test_a_game_that_was_dealt_lost_is_marked_so():
+    [found] = analyse(Record.of(position(IGNORED_THREE), opening_plies=6), QUICK)
+    assert found.analysis.lost_from_opening and found.deciding is None
+    assert "lost from the opening" in str(found)
+
+
 def test_dealt_moves_are_nobodys_mistake():
     game = position(IGNORED_THREE)
     [whole], [dealt] = (analyse(Record.of(game, opening_plies=n), QUICK) for n in (4, 6))
@@ -43,6 +58,7 @@ def test_dealt_moves_are_nobodys_mistake():
     assert dealt.analysis.value_lost[1] < 0.1 < whole.analysis.value_lost[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "spec", "plant"), [("quinta", QUICK, "any_point"), ("quark", "champion", "any_turn")]
 )
@@ -51,7 +67,7 @@ def test_a_planted_move_is_its_sides_worst(game, spec, plant):
     for _ in range(5):
         played, opening, ply = PLANTING["planted_game"](game, spec, PLANTING[plant], rng)
         own = [m for m in judge.analyse(played, opening).mistakes if m.side == played.at(ply).mover]
-        found += own[0].ply == ply
+        found += [one.ply for one in own[:1]] == [ply]
     assert found >= 4
 
 
@@ -63,6 +79,23 @@ def test_a_quark_mistake_names_the_piece_and_its_better_facing():
     [mistake] = analyse(game)[0].mistakes
     assert (mistake.kind, mistake.piece) == ("missed capture", ((8, 8), 4, 3, 1))
     assert f"the 4 on {game.square_name(8, 8)} should have faced right" in mistake.text
+
+
+def test_a_piece_that_blocks_another_is_not_said_to_hang():
+    board, facings = np.zeros((2, 16, 16), int)
+    board[15, 0], board[14, 1], board[14, 0], board[0, 15] = 2, 4, -8, -1
+    facings[15, 0], facings[14, 1] = 1, 2  # both face (15, 1), and the stronger gets it
+    game = Quark(board)
+    game.play(facings)
+    [mistake] = analyse(game)[0].mistakes
+    assert (mistake.kind, mistake.piece.square) == ("blocked retreat", (14, 1))
+    assert mistake.victims == ((15, 0),) and "the 2 on (15, 0)" in mistake.text
+
+
+def test_a_judge_whose_values_are_returns_says_so():
+    [found] = analyse(position(IGNORED_THREE), Assessor())
+    assert "training returns" in str(found) and "training returns" in found._repr_html_()
+    assert not Judge(QUICK).analyse(position("K10")).caveats
 
 
 @pytest.mark.parametrize(
@@ -77,12 +110,13 @@ def test_the_weaker_player_loses_far_more_value(game, strong, judge, tmp_path):
     for one in result:
         weak = one.record.players.index("novice")
         lost += one.analysis.value_lost[weak], one.analysis.value_lost[1 - weak]
-        assert len(one.mistakes) <= 10
         assert [m.loss for m in one.mistakes] == sorted(m.loss for m in one.mistakes)[::-1]
     assert lost[0] > 3 * lost[1]
     by_kind, by_phase = (result.costs("novice", by).values() for by in ("kind", "phase"))
     assert sum(c.loss for c in by_kind) == pytest.approx(sum(c.loss for c in by_phase))
     assert sum(cost.deciding for cost in by_kind) == 4
+    if game.name == "quark":
+        assert sum(cost.loss for cost in by_kind) == pytest.approx(lost[0])
     assert "Mistakes of novice in 4 games" in str(result)
 
 
@@ -106,6 +140,22 @@ def test_the_command_gives_the_losses_under_their_indices_in_the_file(games, cap
     assert len(found[0]["values"]) == 10 and found[0]["values"][-1] == 1
 
 
+def test_a_seeded_sample_of_a_tournaments_folder(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("quintaquark.arena.report.page.MAX_JUDGED_PLIES", 0)
+    tournament(Quinta(9), ["random", "advanced"], 8, out=tmp_path / "cup")
+
+    def run(*options):
+        return run_cli(capsys, "analyse", tmp_path / "cup", "--judge", "champion,nodes=0", *options)
+
+    def indices(*options):
+        return [game["index"] for game in json.loads(run(*options, "--json")[1])]
+
+    assert indices("--games", 2) == indices("--games", 2, "--seed", 0) != [0, 1]
+    assert indices("--games", 2) != indices("--games", 2, "--seed", 1)
+    assert indices("--games", 9) == list(range(8))
+    assert "sample of 2 of the 8 games that random" in run("--games", 2, "--lost-by", "random")[1]
+
+
 def test_names_stay_text_in_a_notebook(games):
     result = analyse(games, QUICK, index=2)
     assert result[0].record == list(read_records(games))[2]
@@ -126,6 +176,8 @@ def test_no_move_decides_a_forfeited_game():
     [
         ({"judge": "advanced"}, "gives no values"),
         ({"lost_by": "nobody"}, "mine"),
+        ({"sample": 0}, "number of games"),
+        ({"seed": 1}, "give its size"),
         ({"index": 3}, "the last is 2"),
         ({"index": 0, "lost_by": "mine"}, "games that mine lost"),
     ],

@@ -1,30 +1,27 @@
-"""The mistakes in recorded games, and what kind of them costs each player most."""
+"""What an analysis found: each game's mistakes, and the kinds that cost a player most."""
 
 import json
-import os
-import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, overload
 
 from quintaquark.arena.formats import Tabular, TextTable, percent
 from quintaquark.arena.results import short_name
-from quintaquark.baselines.judge import FACING_NAMES, PHASES, Analysis, Judge, Mistake
-from quintaquark.baselines.search import SearchingPlayer
-from quintaquark.baselines.specs import Spec
-from quintaquark.common.errors import UsageError, one_of, whole_number
-from quintaquark.common.files import PathLike
-from quintaquark.common.threads import share_out
-from quintaquark.games import GAMES, Game, make_game
+from quintaquark.baselines.judge import KINDS, Analysis, Mistake
+from quintaquark.baselines.judge.findings import PHASES
+from quintaquark.common.errors import one_of
+from quintaquark.games import GAMES
 from quintaquark.games.html import GameView
+from quintaquark.games.quark.game import FACING_NAMES
 from quintaquark.games.records import Record
-from quintaquark.games.records.record import UNKNOWN_PLAYERS
-from quintaquark.games.records.selection import find_player, select_games
+from quintaquark.games.records.selection import find_player
 
 #: Up to so many games, the tables list every mistake. Beyond it they give the deciding ones.
 _GAMES_IN_FULL = 3
 _MOST_ROWS, _MOST_PLAYERS = 20, 8
+#: So many of a game's mistakes are put in words, and so many moves of a line are shown.
+_MOST_SENTENCES = _MOST_MOVES = 5
 _SCALE = "Values run from -1 (lost) to 1 (won), so a move can lose up to 2."
 
 
@@ -36,11 +33,13 @@ class GameAnalysis(Tabular):
         index: The game's place in its file, from 0.
         record: The game.
         analysis: The judge's values and mistakes.
+        side: From whose side the board's graph is drawn, as `GameView` takes it.
     """
 
     index: int
     record: Record
     analysis: Analysis
+    side: int | None = None
 
     @property
     def mistakes(self) -> tuple[Mistake, ...]:
@@ -60,7 +59,10 @@ class GameAnalysis(Tabular):
         """
 
         def plain(mistake: Mistake) -> dict[str, Any]:
-            return mistake._asdict() | {"piece": mistake.piece and mistake.piece._asdict()}
+            return mistake._asdict() | {
+                "piece": mistake.piece and mistake.piece._asdict(),
+                "candidates": [one._asdict() for one in mistake.candidates],
+            }
 
         fields = {"game", "players", "winner", "ending", "opening_plies"}
         return {
@@ -81,22 +83,27 @@ class GameAnalysis(Tabular):
             [self._move_name(one) + " *" * (one == self.deciding), *self._cells(one)]
             for one in self.mistakes
         ]
-        lost = ", ".join(
-            f"{name} {value:.2f}"
-            for name, value in zip(self._sides, self.analysis.value_lost, strict=True)
-        )
-        notes = [f"Value lost in all: {lost}. The judge is {self.analysis.judge}."]
+        told = sorted(self.mistakes, key=lambda one: one != self.deciding)[:_MOST_SENTENCES]
+        notes = [f"{self._move_name(one)}. {one.text}" for one in told]
+        if len(told) < len(rows):
+            notes.append(f"--json has the words for the other {len(rows) - len(told)} too.")
         if self.deciding:
             notes.insert(0, "* The deciding move.")
         elif self.record.winner is not None:
             notes.insert(0, f"No move decided it: {self._undecided()}.")
-        return [TextTable(self._title, ["Mistake", *self._header], rows, notes)]
+        lost = ", ".join(
+            f"{name} {value:.2f}"
+            for name, value in zip(self._sides, self.analysis.value_lost, strict=True)
+        )
+        notes.append(f"Value lost in all: {lost}. The judge is {self.analysis.judge}.")
+        return [TextTable(self._title, ["Mistake", *self._header], rows, notes + self._legend)]
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
-        return GameView(self.record, self.analysis, title=f"Game {self.index}")._repr_html_()
+        view = GameView(self.record, self.analysis, title=f"Game {self.index}", side=self.side)
+        return view._repr_html_()
 
     @property
     def _sides(self) -> tuple[str, str]:
@@ -105,38 +112,50 @@ class GameAnalysis(Tabular):
     @property
     def _title(self) -> str:
         first, second = (
-            side if name in UNKNOWN_PLAYERS else f"{short_name(name)} ({side})"
-            for name, side in zip(self.record.players, self._sides, strict=True)
+            f"{short_name(name)} ({side})" if name else side
+            for name, side in zip(self.record.known_players, self._sides, strict=True)
         )
         winner = self.record.winner
         result = "no winner" if winner is None else f"{self._sides[winner]} won"
         return f"Game {self.index}: {first} against {second}, {result}"
 
     @property
-    def _by_piece(self) -> bool:
-        """Whether a move turns many pieces. It is then too long to print, so one piece is named."""
-        return len(make_game(self.record.game).get_encoding("move").action_shape) > 0
+    def _header(self) -> list[str]:
+        """A turn of Quark is too long to print, so one piece stands for it."""
+        if self.record.game == "quark":
+            return ["Loss", "Kind", "Piece", "Faced", "Better", "Its part", "Others", "Victims"]
+        return ["Loss", "Kind", "Played", "Refutation", "Better line"]
 
     @property
-    def _header(self) -> list[str]:
-        advice = ["Piece", "Faced", "Better"] if self._by_piece else ["Played", "Better", "Then"]
-        return ["Loss", "Kind", *advice]
+    def _legend(self) -> list[str]:
+        return [*filter(None, [GAMES[self.record.game].square_legend]), *self.analysis.caveats]
 
     def _move_name(self, mistake: Mistake) -> str:
-        number = f"Turn {mistake.ply // 2 + 1}" if self._by_piece else f"Move {mistake.ply + 1}"
-        return f"{number}, {self._sides[mistake.side]}"
+        return f"{GAMES[self.record.game].move_label(mistake.ply)}, {self._sides[mistake.side]}"
 
     def _cells(self, mistake: Mistake) -> list[str]:
-        advice = [mistake.played, mistake.best, " ".join(mistake.line[1:])]
+        advice = [mistake.played, _shortened(mistake.refutation), _shortened(mistake.line)]
         if piece := mistake.piece:
-            facings = FACING_NAMES[piece.played], FACING_NAMES[piece.best]
-            advice = [f"{piece.strength} on {piece.square}", *facings]
+            advice = [
+                f"{piece.strength} on {piece.square}",
+                FACING_NAMES[piece.played],
+                FACING_NAMES[piece.best],
+                f"{mistake.piece_loss:.3f}",
+                str(mistake.other_pieces),
+                _shortened([str(square) for square in mistake.victims], 2),
+            ]
         return [f"{mistake.loss:.3f}", mistake.kind, *advice]
 
     def _undecided(self) -> str:
         if self.record.ending == "illegal":
             return "the loser forfeited"
+        if self.analysis.lost_from_opening:
+            return "the loser was lost from the opening"
         return "the judge knows no clearly better move for the loser"
+
+
+def _shortened(names: Sequence[str], most: int = _MOST_MOVES) -> str:
+    return " ".join([*names[:most], "…"] if len(names) > most else names)
 
 
 @dataclass(frozen=True)
@@ -161,10 +180,12 @@ class AnalysisResult(Tabular, Sequence[GameAnalysis]):
     Attributes:
         games: In the order of their file.
         lost_by: The player whose losses they are, if they were chosen so.
+        out_of: The number of games that they were drawn from.
     """
 
     games: tuple[GameAnalysis, ...]
     lost_by: str | None = None
+    out_of: int = 0
 
     @overload
     def __getitem__(self, index: int) -> GameAnalysis: ...
@@ -174,7 +195,7 @@ class AnalysisResult(Tabular, Sequence[GameAnalysis]):
 
     def __getitem__(self, index: int | slice) -> "GameAnalysis | AnalysisResult":
         if isinstance(index, slice):
-            return AnalysisResult(self.games[index], self.lost_by)
+            return replace(self, games=self.games[index])
         return self.games[index]
 
     def __len__(self) -> int:
@@ -218,7 +239,12 @@ class AnalysisResult(Tabular, Sequence[GameAnalysis]):
             tables = [table for game in self for table in game.tables()]
         else:
             tables = [*self._deciding_tables(), *self._player_tables()]
-        return [*tables[:-1], tables[-1]._replace(notes=[*tables[-1].notes, _SCALE])]
+        tables[-1] = tables[-1]._replace(notes=[*tables[-1].notes, _SCALE])
+        if len(self) < self.out_of:
+            among = f"that {self.lost_by} lost" if self.lost_by else "in all"
+            sample = f"This is a sample of {len(self):,} of the {self.out_of:,} games {among}."
+            tables[0] = tables[0]._replace(notes=[sample, *tables[0].notes])
+        return tables
 
     def _seats(self) -> list["_Seat"]:
         return [(game, side) for game in self for side in (0, 1)]
@@ -238,7 +264,7 @@ class AnalysisResult(Tabular, Sequence[GameAnalysis]):
                 notes.append(f"These are the first {_MOST_ROWS} of {len(decided):,}.")
             notes.append("--index N lists every mistake of one game, and --json those of all.")
             title = f"The deciding moves of {len(games):,} games, by {games[0].analysis.judge}"
-            yield TextTable(title, ["Game", *games[0]._header], rows, notes)
+            yield TextTable(title, ["Game", *games[0]._header], rows, notes + games[0]._legend)
 
     def _player_tables(self) -> Iterator[TextTable]:
         by_player: defaultdict[str, list[_Seat]] = defaultdict(list)
@@ -264,15 +290,22 @@ class AnalysisResult(Tabular, Sequence[GameAnalysis]):
                 for label, one in costs.items()
             ]
             lost = sum(game.analysis.value_lost[side] for game, side in seats) / len(seats)
-            notes = [f"Over all its moves it lost {lost:.2f} a game."]
+            notes = [
+                f"Its mistakes lost {total / len(seats):.2f} a game, and all its moves {lost:.2f}."
+            ]
             if kinds:
-                notes.insert(0, f"Costliest: {next(iter(kinds))}, and the {next(iter(phases))}.")
+                worst = next(iter(kinds))
+                meanings = (KINDS[game.record.game].get(worst) for game, _ in seats)
+                notes[:0] = [
+                    f"Costliest kind: {worst}. {next(filter(None, meanings))}",
+                    f"Costliest phase: the {next(iter(phases))}.",
+                ]
             if name == busiest[-1] and len(by_player) > len(busiest):
                 notes.append(
                     f"{len(by_player) - len(busiest):,} players with fewer games are left out."
                 )
             title = f"Mistakes of {short_name(name)} in {len(seats):,} games"
-            header = ["Kind, then phase", "Mistakes", "Value lost", "Share", "Deciding"]
+            header = ["Kind, then phase", "Mistakes", "Value lost", "Of its loss", "Deciding"]
             yield TextTable(title, header, rows, notes)
 
 
@@ -281,8 +314,7 @@ _Seat = tuple[GameAnalysis, int]
 
 
 def _player_at(game: GameAnalysis, side: int) -> str:
-    name = game.record.players[side]
-    return game._sides[side] if name in UNKNOWN_PLAYERS else name
+    return game.record.known_players[side] or game._sides[side]
 
 
 def _costs(seats: list[_Seat], by: str) -> dict[str, Cost]:
@@ -296,88 +328,3 @@ def _costs(seats: list[_Seat], by: str) -> dict[str, Cost]:
         for name, group in groups.items()
     }
     return dict(sorted(costs.items(), key=lambda item: -item[1].loss))
-
-
-def analyse(
-    games: PathLike | Record | Game | Iterable[Record | Game],
-    judge: Spec = "champion",
-    *,
-    lost_by: str | None = None,
-    index: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
-) -> AnalysisResult:
-    """Find the mistakes in recorded games.
-
-    Args:
-        games: A file of records or PGN, or else one or several records or games.
-        judge: Any player that has values.
-        lost_by: Only the games that this player lost.
-        index: Only this game, counted from 0 among all the games.
-        progress: Called with the games done and their total.
-
-    Returns:
-        A `GameAnalysis` for each game, in a sequence that prints as a summary.
-
-    Raises:
-        UsageError: If the judge has no values or cannot play one of the games, or if the player
-            or the index is not among them.
-    """
-    records = _select(games, lost_by, index)
-    # A judge that cannot play one of the boards is refused before any work is done.
-    boards = {(one.game, one.options.get("size")): one for one in records.values()}
-    judges = {one.game: Judge(judge, one.replay()) for one in boards.values()}
-    found: dict[int, GameAnalysis] = {}
-    lock, stopped, report = threading.Lock(), threading.Event(), progress or (lambda *_: None)
-
-    def check(*_: int) -> None:
-        if stopped.is_set():
-            raise KeyboardInterrupt
-
-    def serve(indices: Iterator[int]) -> None:
-        for number in indices:
-            record = records[number]
-            analysis = judges[record.game].analyse(record, progress=check)
-            with lock:
-                found[number] = GameAnalysis(number, record, analysis)
-                report(len(found), len(records))
-
-    report(0, len(records))
-    # Our searches serve several threads at once. A user's own player may not bear that.
-    threaded = all(isinstance(one.player, SearchingPlayer) for one in judges.values())
-    try:
-        share_out(list(records), serve, len(records) if threaded else 1)
-    finally:
-        stopped.set()
-    return AnalysisResult(tuple(found[number] for number in records), lost_by)
-
-
-def _select(games: Any, lost_by: str | None, index: int | None) -> dict[int, Record]:
-    """The chosen records by their index."""
-    if index is not None:
-        index = whole_number("the index", index, 0)
-    records, origin = {}, "the list of games"
-    if isinstance(games, str | os.PathLike):
-        origin = str(games)
-        for number, record, _ in select_games(games, lost_by):
-            records[number] = record
-            if number == index:
-                break
-    else:
-        several = isinstance(games, Iterable) and not isinstance(games, Record)
-        for number, one in enumerate(games if several else [games]):
-            if not isinstance(one, Record | Game):
-                raise UsageError(
-                    f"analyse takes a file, records or games, not {type(one).__name__}"
-                )
-            records[number] = Record.of(one) if isinstance(one, Game) else one
-        if lost_by is not None:
-            names = (name for record in records.values() for name in record.players)
-            meant = find_player(lost_by, names, origin)
-            records = {number: one for number, one in records.items() if one.loser in meant}
-    if index is None:
-        return records
-    if index not in records:
-        kind = f"games that {lost_by} lost" if lost_by else "games"
-        known = f"the last is {max(records)}" if records else "there are none"
-        raise UsageError(f"{index} is not the index of one of the {kind} in {origin}: {known}")
-    return {index: records[index]}
