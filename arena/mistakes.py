@@ -238,7 +238,7 @@ class AnalysisResult(Tabular, Sequence[GameAnalysis]):
         if len(self) <= _GAMES_IN_FULL:
             tables = [table for game in self for table in game.tables()]
         else:
-            tables = [*self._deciding_tables(), *self._player_tables()]
+            tables = [*self.deciding_tables(), *self._player_tables()]
         tables[-1] = tables[-1]._replace(notes=[*tables[-1].notes, _SCALE])
         if len(self) < self.out_of:
             among = f"that {self.lost_by} lost" if self.lost_by else "in all"
@@ -249,7 +249,12 @@ class AnalysisResult(Tabular, Sequence[GameAnalysis]):
     def _seats(self) -> list["_Seat"]:
         return [(game, side) for game in self for side in (0, 1)]
 
-    def _deciding_tables(self) -> Iterator[TextTable]:
+    def deciding_tables(self) -> Iterator[TextTable]:
+        """The deciding moves as text.
+
+        Yields:
+            A table for each kind of game.
+        """
         for name in dict.fromkeys(game.record.game for game in self):
             games = [game for game in self if game.record.game == name]
             decided = [(game, game.deciding) for game in games if game.deciding]
@@ -262,7 +267,7 @@ class AnalysisResult(Tabular, Sequence[GameAnalysis]):
             notes = [f"In {count} of the games {reason}." for reason, count in reasons.items()]
             if len(decided) > _MOST_ROWS:
                 notes.append(f"These are the first {_MOST_ROWS} of {len(decided):,}.")
-            notes.append("--index N lists every mistake of one game, and --json those of all.")
+            notes.append("analyse --index N lists every mistake of one game, and --json of all.")
             title = f"The deciding moves of {len(games):,} games, by {games[0].analysis.judge}"
             yield TextTable(title, ["Game", *games[0]._header], rows, notes + games[0]._legend)
 
