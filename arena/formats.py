@@ -201,6 +201,8 @@ def _latex(table: TextTable) -> str:
         *(rf"\par{{\footnotesize {text(note)}}}" for note in [*table.notes, *table.warnings]),
         r"\end{table}",
     ]
+    if any(letter > "\u017f" for letter in "".join(lines)):  # beyond the Latin letters of pdfLaTeX
+        lines.insert(0, "% Compile with LuaLaTeX or XeLaTeX, and a font that has these letters.")
     return "\n".join(lines) + "\n"
 
 

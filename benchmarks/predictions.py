@@ -19,11 +19,10 @@ def main() -> None:
     parser.add_argument("players", nargs="+")
     parser.add_argument("--games", type=int, default=400)
     given = parser.parse_args()
-    conditions = scale_conditions(given.scale)
-    start, openings = conditions.start, "even" if conditions.book else None
+    start = scale_conditions(given.scale).start
     ratings = sorted((rate(start, one) for one in given.players), key=lambda one: -one.elo)
     for better, worse in itertools.pairwise(ratings):
-        match = benchmark(start, better.player, worse.player, given.games, 1, openings=openings)
+        match = benchmark(start, better.player, worse.player, given.games, 1)
         low, high = match.interval
         print(
             f"| `{given.scale}` | `{better.player}`, {better.elo:.0f} "

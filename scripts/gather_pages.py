@@ -9,7 +9,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 #: What the README and the manual link to.
-LINKED = "README.md", "LICENSE", "CITATION.cff", "docs", "examples", "benchmarks", "scripts"
+LINKED = (
+    "README.md",
+    "CHANGELOG.md",
+    "LICENSE",
+    "CITATION.cff",
+    "docs",
+    "examples",
+    "benchmarks",
+    "scripts",
+)
 PACKAGES = (
     "envs",
     "games",

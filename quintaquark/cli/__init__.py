@@ -15,7 +15,8 @@ from quintaquark import __version__
 from quintaquark.cli.analyse import analyse
 from quintaquark.cli.arena import benchmark, compare, rate, suite, tournament
 from quintaquark.cli.records import collect, records
-from quintaquark.cli.train import demo, sweep, train
+from quintaquark.cli.sweep import sweep
+from quintaquark.cli.train import demo, train
 from quintaquark.cli.viewer import play, render, review
 from quintaquark.common.errors import UsageError, is_out_of_memory
 

@@ -100,7 +100,7 @@ def benchmark(
         )
     present(result, as_json, export)
     if report:
-        _say(f"Report: {report}", as_json)
+        say(f"Report: {report}", as_json)
     _point_to_games(record, result.player, result.losses, as_json)
 
 
@@ -246,7 +246,7 @@ def tournament(
             ray_address=ray_address,
         )
     present(result, as_json, export)
-    _say(f"Report: {out / REPORT}", as_json)
+    say(f"Report: {out / REPORT}", as_json)
 
 
 def suite(
@@ -292,13 +292,13 @@ def present(result: "Result | AnalysisResult", as_json: bool, export: Path | Non
 
 def _point_to_games(record: Path | None, player: str, losses: int, as_json: bool) -> None:
     if record:
-        _say(f"Games: {record}", as_json)
+        say(f"Games: {record}", as_json)
     if record and losses:
         # A name that begins with a hyphen would be read as an option.
         file = f"{os.curdir}{os.sep}{record}" if str(record).startswith("-") else str(record)
         command = shlex.join(["quintaquark", "review", file, "--lost-by", player])
-        _say(f"Review the losses: {command}", as_json)
+        say(f"Review the losses: {command}", as_json)
 
 
-def _say(line: str, as_json: bool) -> None:
+def say(line: str, as_json: bool) -> None:
     print(printable(line), file=sys.stderr if as_json else sys.stdout)

@@ -6,10 +6,9 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
-from quintaquark.cli.arena import Export, present
-from quintaquark.cli.options import AsJson, RayAddress, ResumedFolder, Workers, resumable
+from quintaquark.cli.options import RayAddress, Workers
 from quintaquark.common.files import expanded, fresh_name, printable
 from quintaquark.configs import RECIPES
 
@@ -80,58 +79,3 @@ def demo(
     from quintaquark.train import demo
 
     demo.demo(out, minutes, games, seed)
-
-
-def sweep(
-    config: ConfigName,
-    grid: Annotated[
-        list[str] | None, Option(metavar="KEY=A,B", help="Values to try. Several axes multiply.")
-    ] = None,
-    seeds: Annotated[int, Option(help="Runs of each combination.")] = 3,
-    minutes: Minutes = None,
-    steps: Steps = None,
-    seed: Annotated[int | None, Option(help="The first seed.")] = None,
-    settings: Settings = None,
-    against: Annotated[
-        str, Option(metavar="PLAYER", help="The opponent that scores the runs.")
-    ] = "advanced",
-    games: Annotated[int, Option(help="An even number, for each checkpoint.")] = 1000,
-    openings: Annotated[
-        str | None,
-        Option(
-            metavar="even|random|FILE",
-            help="What those games open with.  [default: even if a variant trains on it]",
-        ),
-    ] = None,
-    out: ResumedFolder = None,
-    workers: Workers = None,
-    ray_address: RayAddress = None,
-    export: Export = None,
-    as_json: AsJson = False,
-) -> None:
-    """Train over seeds and a grid of settings, and compare the outcomes.
-
-    Example: quintaquark sweep quinta --minutes 3 --grid ppo.gamma=0.9,0.99 --out runs/gamma
-    """
-    from quintaquark.train.sweeps import report
-    from quintaquark.train.sweeps.grid import parse_grid
-    from quintaquark.train.sweeps.sweep import sweep
-
-    out = out or fresh_name(f"sweep-{Path(config).stem}")
-    with resumable(out), contextlib.redirect_stdout(sys.stderr):
-        result = sweep(
-            config,
-            out,
-            seeds=seeds,
-            grid=parse_grid(grid or []),
-            settings=overrides(settings, minutes=minutes, steps=steps, seed=seed),
-            against=against,
-            games=games,
-            openings=openings,
-            workers=workers,
-            ray_address=ray_address,
-        )
-    present(result, as_json, export)
-    print(printable(f"Curves: {out / report.FIGURE}"), file=sys.stderr if as_json else sys.stdout)
-    if result.failures:
-        raise Exit(1)

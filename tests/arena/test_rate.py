@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from torch import nn
 
 from quintaquark.arena import LadderRating, ladder, rate
-from quintaquark.baselines import load_player
 from quintaquark.baselines.ladder import RUNGS, ratings
 from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.records import read_records
@@ -55,13 +55,13 @@ def test_the_command_takes_a_small_scale_by_its_option(capsys):
     assert result["interval"][0] < 1000 < result["interval"][1]
 
 
-def test_a_player_that_is_bound_to_a_size_is_rated_on_it():
-    player = load_player("novice")
-    player.size = 9
-    assert rate("quinta", player, 64).scale == "quinta-small"
-    player.size = 15
+def test_a_network_that_fits_one_board_is_rated_on_it():
+    def network(size):
+        return nn.Sequential(nn.Flatten(), nn.Linear(4 * size * size, size * size))
+
+    assert rate("quinta", network(9), 64).scale == "quinta-small"
     with pytest.raises(UsageError, match=r"size=15.*only for size=19 and size=9"):
-        rate("quinta", player)
+        rate("quinta", network(15))
 
 
 @pytest.mark.parametrize(

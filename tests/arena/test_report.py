@@ -17,7 +17,7 @@ from tests.arena.support import Faulty
 
 @pytest.fixture(autouse=True)
 def _quick_judge(monkeypatch):
-    monkeypatch.setattr(page, "JUDGE", "champion,nodes=0")
+    monkeypatch.setattr(page, "JUDGE", "champion-v0")
     monkeypatch.setattr(page, "MAX_JUDGED_PLIES", 1000)
 
 
@@ -36,7 +36,9 @@ def report_of(start, players, games, folder):
 @pytest.mark.parametrize(
     "start", [Quinta(9), Quark(layout="skirmish", max_turns=15)], ids=["quinta", "quark"]
 )
-def test_games_are_shown_by_their_index_at_their_deciding_move(start, tmp_path):
+def test_games_are_shown_by_their_index_at_their_deciding_move(start, tmp_path, monkeypatch):
+    if start.name == "quinta":
+        monkeypatch.setattr(page, "JUDGE", "champion,nodes=0")
     text, records = report_of(start, ["novice", "random", "advanced"], 4, tmp_path)
     assert not re.search(r'(src|href)="(?!#|data:)|url\((?!#)|@import', text)
     assert "from 2 distinct openings" in text

@@ -291,6 +291,15 @@ def test_a_sweep_comes_back_whole_and_is_the_same(cluster, desk):
     assert files_in(there) == files_in(here)
 
 
+def test_a_sweep_sends_the_run_folders_that_self_play_names(cluster, desk):
+    shutil.copytree(DATA / "format-1/zero-run", "agent")
+    settings = {"steps": 64, "checkpoints": 0, "zero.size": 7}
+    settings |= {"zero.initial_weights": "agent", "zero.opponent": "agent"}
+    methods = ["agent/config.toml", "agent/config.toml,nodes=4"]
+    result = sweep(methods, "out", seeds=1, games=2, settings=settings, workers=1, quiet=True)
+    assert (len(result.variants), result.failures) == (2, [])
+
+
 def files_in(run):
     paths = (path.relative_to(run) for path in run.rglob("[!.]*"))
     return {path for path in paths if path.parent.name != "tensorboard"}

@@ -1,24 +1,27 @@
 import csv
+import functools
 import json
 import shutil
 import signal
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tomli_w
 
-from quintaquark.arena import benchmark
+from quintaquark.arena import benchmark, rate
 from quintaquark.arena.stats.intervals import seeds_interval
 from quintaquark.common.files import lock_folder
 from quintaquark.configs import RECIPES
-from quintaquark.games import Quark, Quinta, UsageError, make_game
+from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.records import read_records
 from quintaquark.train import SweepResult, sweep, train
 from quintaquark.train.config import load_config
-from quintaquark.train.sweeps.evaluation import CheckpointScore, game_of, scorers_for
-from quintaquark.train.sweeps.grid import parse_grid, trials_of
+from quintaquark.train.sweeps.evaluation import CheckpointScore, scorers_for
+from quintaquark.train.sweeps.grid import game_of, methods_of, parse_grid, trials_of
 from quintaquark.train.sweeps.report import _figure
 from quintaquark.train.sweeps.results import _aligned
 from tests.arena.support import OneAtATime, run_cli
@@ -47,8 +50,22 @@ class Tiring(OneAtATime):
         Tiring.games += 1
 
     def act(self, game):
-        assert game.plies < 8 or Tiring.games <= self._after, "too tired"
+        assert game.plies < 12 or Tiring.games <= self._after, "too tired"
         return super().act(game)
+
+
+def planned(specs, settings=None, grid=None, seeds=1):
+    methods = methods_of(specs)
+    return trials_of(methods, settings or {}, grid or {}, seeds, Path("out"), methods[0].name)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _short_ratings():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            "quintaquark.train.sweeps.evaluation.rate", functools.partial(rate, games=128)
+        )
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +98,7 @@ def test_each_run_is_the_one_that_train_makes(finished, tmp_path):
 def test_the_curves_are_benchmarks_with_intervals_across_seeds(finished, tmp_path):
     result, out = finished
     best, other = result.variants
-    assert best.score >= other.score
+    assert best.elo >= other.elo
     assert [point.steps for point in best.curve] == [384, 768]
     for point in best.curve:
         scores = []
@@ -99,9 +116,13 @@ def test_the_curves_are_benchmarks_with_intervals_across_seeds(finished, tmp_pat
 def test_the_files_hold_the_same_numbers(finished):
     result, out = finished
     assert (out / "results.json").read_text() == result.to_json()
-    with (out / "curves.csv").open() as file:
-        rows = [(row["variant"], float(row["score_low"])) for row in csv.DictReader(file)]
-    assert rows == [(one.name, at.interval[0]) for one in result.variants for at in one.curve]
+    with (out / "curves.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert [(row["variant"], float(row["score_low"]), float(row["elo"])) for row in rows] == [
+        (one.name, at.interval[0], at.elo) for one in result.variants for at in one.curve
+    ]
+    assert rows[0]["conditions"] == "9×9 board; even openings (even-v0); no turn limit"
+    assert rows[0]["conditions"] in str(result)
     assert (out / "curves.png").read_bytes().startswith(b"\x89PNG")
     assert (out / "curves.pdf").read_bytes().startswith(b"%PDF")
 
@@ -177,7 +198,12 @@ def test_a_forfeit_fails_the_run_in_the_table_the_figure_and_the_json(capsys, co
     (failure,), (variant,) = result.failures, result.variants
     assert (code, variant.name, failure.variant) == (1, "ppo.gamma=0.5", "ppo.gamma=0.9")
     assert failure.reason.startswith(f"{against} forfeited 20 of 20 games")
-    for text in (failure.reason, out, _figure(result).get_supxlabel(), result.to_latex()):
+    for text in (
+        failure.reason,
+        out,
+        _figure(result).subfigs[1].get_supxlabel(),
+        result.to_latex(),
+    ):
         assert "too tired" in " ".join(text.split())
     assert (copy / "table.md").read_text() == result.to_markdown()
 
@@ -214,25 +240,105 @@ def test_repeated_openings_are_no_new_evidence(copy, tmp_path):
     assert "rest on the 2 distinct ones" in result.warnings[0]
 
 
-def test_the_figure_draws_a_few_seeds_one_by_one(finished):
-    result = finished[0]
-    drawn = [list(line.get_ydata()) for line in _figure(result).axes[0].lines]
+def test_the_figure_draws_elo_against_steps_and_cpu_time_at_a_columns_width(finished):
+    result, figure = finished[0], _figure(finished[0])
     curves = [one.curve for variant in result.variants for one in [*variant.runs, variant]]
-    assert drawn == [[point.score for point in curve] for curve in curves]
+    for axes, along in zip(figure.axes, ("steps", "cpu_minutes"), strict=True):
+        *drawn, novice, advanced, champion = (line.get_xydata().tolist() for line in axes.lines)
+        assert drawn == [[[getattr(at, along), at.elo] for at in curve] for curve in curves]
+        assert (novice[0][1], advanced[0][1], champion[0][1]) == (703, 1000, 3165)
+    assert figure.get_figwidth() == 3.3
 
 
 def test_runs_are_scored_on_starts_and_openings_that_training_never_saw():
-    quark = load_config("quark", {"env": {"layout": "random", "pieces": 8, "layouts": 1}})
-    conditions = scorers_for({"": quark}, "novice", 20, None)[""].conditions
+    trials = planned(["quark"], {"env": {"layout": "random", "pieces": 8, "layouts": 1}})
+    conditions = scorers_for(trials, "novice", 20, None, True)["base"].conditions
     boards = {game.board.tobytes() for game in conditions.open(np.arange(20))}
     assert len(boards) == 10
     assert Quark(layout="random", pieces=8, layouts=1).deal(0).board.tobytes() not in boards
     assert np.count_nonzero(conditions.open(np.arange(1))[0].board) == 16
-
-    variants = {"a": load_config("quinta"), "b": load_config("quinta", {"env.openings": "even"})}
     for asked, given in ((None, "even-v0"), ("random", "random")):
-        scorers = scorers_for(variants, "novice", 20, asked).values()
-        assert [scorer.evaluation.openings for scorer in scorers] == [given] * 2
+        scorer = scorers_for(planned(["quinta"]), "novice", 20, asked, True)["base"]
+        assert scorer.evaluation.openings == given
+
+
+def test_a_setting_applies_to_the_methods_that_have_its_section():
+    specs = ["quinta", "quinta-zero", "quinta-zero,nodes=9"]
+    trials = planned(specs, {"env.size": 9, "minutes": 1}, {"ppo.gamma": [0.5, 0.9]})
+    assert [list(trial.variants) for trial in trials] == [
+        ["quinta ppo.gamma=0.5"],
+        specs[1:],
+        ["quinta ppo.gamma=0.9"],
+    ]
+    facts = {(game_of(one.config).size, one.config.minutes, one.config.device) for one in trials}
+    assert facts == {(9, 1, "cpu")}
+    assert [trial.game.size for trial in planned(["quinta", "quinta-cnn"])] == [19, 19]
+
+
+@pytest.mark.slow
+def test_methods_join_a_sweep_and_are_ranked_and_compared_by_elo(copy, capsys, tmp_path):
+    before, file = saved_at(copy), tmp_path / "метод.toml"
+    file.write_text('extends = "quinta"\n[network]\ndepth = 1\n')
+    flags = "sweep", "quinta", file, f"{file},nodes=8", *FLAGS[2:], "--seeds", 3, "--out", copy
+    code, out, _ = run_cli(capsys, *flags, "--grid", "ppo.gamma=0.5", "--export", copy / "t.md")
+    result = SweepResult.model_validate_json((copy / "results.json").read_text())
+    assert (code, len(saved_at(copy).items() - before.items())) == (0, 4)
+    best, *others = result.variants
+    assert best.name == "метод,nodes=8 ppo.gamma=0.5"
+    assert best.elo >= others[0].elo >= others[1].elo
+    for run in best.runs:
+        assert run.elo == rate(Quinta(9), f"{copy / run.folder},nodes=8", 128, run.seed).elo
+    assert best.elo == pytest.approx(np.mean([run.elo for run in best.runs]), abs=0.06)
+    first = result.comparisons[0]
+    assert (len(result.comparisons), first.a, first.b) == (3, best.name, others[0].name)
+    assert first.difference == pytest.approx(best.elo - others[0].elo, abs=0.2)
+    assert first.interval[0] < first.difference < first.interval[1]
+    assert first.verdict in out
+    assert first.verdict in (copy / "t.md").read_text(encoding="utf-8")
+
+
+def test_two_seeds_get_no_verdict_and_no_interval_of_elo(finished):
+    (one,), variant = finished[0].comparisons, finished[0].variants[0]
+    assert (one.interval, variant.elo_interval) == (None, None)
+    assert "Too few seeds" in str(finished[0])
+
+
+def test_where_no_scale_fits_the_score_ranks(tmp_path):
+    plan = PLAN | {"seeds": 1, "settings": SETTINGS | {"env.size": 7, "steps": 128}}
+    result = sweep("quinta", tmp_path, grid=GRID, **plan)
+    best, other = result.variants
+    assert (result.scale, best.elo, result.comparisons) == (None, None, [])
+    assert best.score >= other.score
+    assert "so the score ranks them" in str(result)
+
+
+def test_an_edited_network_is_refused(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    code = "from quintaquark.baselines.plain import Blind\nclass Mine(Blind):\n    gain = {}\n"
+    settings = {"steps": 128, "checkpoints": 0, "network.kind": "edited_nets:Mine", "env.size": 7}
+    plan = PLAN | {"seeds": 1, "settings": settings}
+    (tmp_path / "edited_nets.py").write_text(code.format(1))
+    assert sweep("quinta-cnn", tmp_path / "out", **plan) == sweep(
+        "quinta-cnn", tmp_path / "out", **plan
+    )
+    (tmp_path / "edited_nets.py").write_text(code.format(2))
+    with pytest.raises(UsageError, match="the code of edited_nets:Mine has changed"):
+        sweep("quinta-cnn", tmp_path / "out", **plan)
+
+
+def test_a_released_sweep_goes_on_with_its_recipe_and_its_openings(copy):
+    (copy / "sweep.json").write_text('{"format": 1, "version": "0.1.0"}')
+    shutil.rmtree(copy / "ppo.gamma=0.9")
+    for path in copy.glob("*/*/config.toml"):
+        config = tomllib.loads(path.read_text())
+        config["ppo"]["ent_coef"] = 0.123
+        del config["recipe"], config["release"]
+        path.write_text(tomli_w.dumps(config))
+    for _ in range(2):
+        result = sweep("quinta", copy, grid=GRID, **PLAN)
+        assert (result.openings, result.scale, result.failures) == ("random", None, [])
+    begun_later = load_config(copy / "ppo.gamma=0.9/seed-1/config.toml")
+    assert (begun_later.ppo.ent_coef, begun_later.ppo.gamma, begun_later.seed) == (0.123, 0.9, 1)
 
 
 def test_other_settings_other_files_and_a_second_writer_are_refused(copy, tmp_path):
@@ -266,6 +372,10 @@ def test_other_settings_other_files_and_a_second_writer_are_refused(copy, tmp_pa
         ("--seeds 1000000000", "up to 10,000"),
         ("--games 3", "even"),
         ("--against nobody", "unknown player"),
+        ("quinta", "give each once"),
+        ("quark", "mixes games"),
+        ("quinta,depth=3", "quinta,depth=3 could not be scored"),
+        ("quinta-zero --set nothing.here=1", "unknown setting nothing"),
     ],
 )
 def test_a_slip_gets_one_line_before_any_training(flags, cause, capsys, tmp_path):
@@ -287,15 +397,12 @@ def test_values_are_toml_or_text_and_each_gets_a_folder_of_its_own():
         [1, 0.5],
         [{"size": 9}, {"size": 7}],
     ]
-    folders = [trial.folder for trial in trials_of("quinta", {}, grid, 1, Path("out"))]
+    folders = [trial.folder for trial in planned(["quinta"], grid=grid)]
     assert len({str(folder).lower() for folder in folders}) == 16
     assert {folder.parents[1] for folder in folders} == {Path("out")}
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_every_recipe_is_scored_on_its_own_game(recipe):
-    small = {"size": 9} if recipe.startswith("quinta-cnn") else {}
-    if recipe == "quark-team-scratch":
-        small = {"layout": "random", "pieces": 8}
-    usual = make_game(recipe.partition("-")[0], **small)
-    assert game_of(load_config(recipe)).options == usual.options
+def test_every_recipe_is_ranked_on_the_ladder(recipe):
+    scorer = scorers_for(planned([recipe]), "advanced", 2, None, True)["base"]
+    assert scorer.evaluation.scale.startswith(recipe.partition("-")[0])

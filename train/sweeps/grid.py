@@ -1,4 +1,4 @@
-"""The runs of a sweep: each combination of the grid's values, with each seed."""
+"""The runs of a sweep: each method, with each combination of the grid's values and each seed."""
 
 import hashlib
 import itertools
@@ -9,9 +9,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from quintaquark.baselines.specs import split_spec
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike, write_text
-from quintaquark.games import UsageError
+from quintaquark.games import Game, UsageError, make_game
 from quintaquark.train.config import Recipe, load_config, parse_setting
 from quintaquark.train.run_folder import CONFIG, require_unused
 
@@ -21,31 +22,45 @@ _LONGEST_FOLDER = 80
 _BETWEEN_VALUES = re.compile(r",(?!\s*\w+\s*=)")
 
 
-class Trial(NamedTuple):
-    """One run."""
+class Method(NamedTuple):
+    name: str
+    #: A recipe's name or a TOML file.
+    source: str
+    #: Each way in which its runs play: the options of a player spec, as in ",nodes=100", or "".
+    options: list[str]
 
+
+class Trial(NamedTuple):
+    """One run. It serves a variant for each of its method's `options`."""
+
+    method: Method
+    #: Whether its variants' names need the method's.
+    named: bool
     #: Its values of the grid.
     settings: dict[str, Any]
+    #: All that the command lays over the recipe for this run.
+    overrides: dict[str, Any]
     config: Recipe
     folder: Path
+    #: What it is scored at: the game of the first method, so that the methods compare.
+    game: Game
+
+    def name(self, options: str = "") -> str:
+        label = [self.method.name + options] if self.named else []
+        return " ".join([*label, *_assignments(self.settings)]) or "base"
 
     @property
-    def variant(self) -> str:
-        return variant_name(self.settings)
+    def variants(self) -> dict[str, str]:
+        """The player's options, by the variant's name."""
+        return {self.name(options): options for options in self.method.options}
+
+    @property
+    def place(self) -> str:
+        """Its folder within the sweep's."""
+        return "/".join(self.folder.parts[-2:])
 
     def __str__(self) -> str:
-        return f"{self.variant}, seed {self.config.seed}"
-
-    def require_own_folder(self) -> None:
-        if not (self.folder / CONFIG).exists():
-            return
-        ours, found = _flat(self.config), _flat(load_config(self.folder / CONFIG))
-        for key in ours | found:
-            if ours.get(key) != found.get(key):
-                raise UsageError(
-                    f"{self.folder} holds another run ({key}: {found.get(key)!r:.80}, not "
-                    f"{ours.get(key)!r:.80}): repeat its settings, or choose another --out"
-                )
+        return f"{self.name()}, seed {self.config.seed}"
 
     def begin(self) -> None:
         """A folder with only a config is a run that can be resumed."""
@@ -54,23 +69,84 @@ class Trial(NamedTuple):
             write_text(self.folder / CONFIG, self.config.to_toml())
 
 
+def methods_of(specs: Sequence[PathLike]) -> list[Method]:
+    """Each spec is a recipe or a file, with any options of a player: `quinta-zero,nodes=100`."""
+    options: dict[str, list[str]] = {}
+    for spec in map(str, specs):
+        source = split_spec(spec)[0]
+        options.setdefault(source, []).append(spec.strip().removeprefix(source))
+    if not specs or sum(len(set(ways)) for ways in options.values()) < len(specs):
+        raise UsageError("a sweep needs one or more recipes or TOML files: give each once")
+    stems = [Path(source).stem for source in options]
+    return [
+        Method(stem if stems.count(stem) == 1 else source, source, options[source])
+        for source, stem in zip(options, stems, strict=True)
+    ]
+
+
 def trials_of(
-    source: PathLike,
+    methods: Sequence[Method],
     settings: Mapping[str, Any],
     grid: Mapping[str, Sequence[Any]],
     seeds: int,
     folder: Path,
+    unlabelled: str | None,
 ) -> list[Trial]:
-    """Seed by seed, so that a setting that fails in training shows early."""
+    """Seed by seed, so that a setting that fails in training shows early.
+
+    The folders of the method named `unlabelled` do not bear its name.
+    """
     _require_sound(grid, settings)
-    if (runs := whole_number("seeds", seeds, 1) * math.prod(map(len, grid.values()))) > MAX_RUNS:
+    runs = whole_number("seeds", seeds, 1) * len(methods) * math.prod(map(len, grid.values()))
+    if runs > MAX_RUNS:
         raise UsageError(f"that makes {runs:,} runs: a sweep takes up to {MAX_RUNS:,}")
-    first_seed, trials = load_config(source, {**settings, **_first(grid)}).seed, []
-    for seed, *values in itertools.product(range(first_seed, first_seed + seeds), *grid.values()):
-        varied = dict(zip(grid, values, strict=True))
-        config = load_config(source, {**settings, **varied, "seed": seed, "threads": 1})
-        trials.append(Trial(varied, config, folder / _folder_name(varied) / f"seed-{seed}"))
-    return trials
+    named = len(methods) > 1 or methods[0].options != [""]
+    known = _known_names(methods, settings, [*settings, *grid])
+    trials: dict[Path, Trial] = {}
+    for count, *values in itertools.product(range(seeds), *grid.values()):
+        game = None
+        for method, names in zip(methods, known, strict=True):
+            varied = {key: one for key, one in zip(grid, values, strict=True) if key in names}
+            given = {names[key]: one for key, one in {**settings, **varied}.items() if key in names}
+            first = load_config(method.source, given)
+            # `auto` would put every worker on one GPU, where runs also stop repeating.
+            device = "cpu" if first.device == "auto" else first.device
+            given |= {"seed": first.seed + count, "threads": 1, "device": device}
+            config, game = load_config(method.source, given), game or game_of(first)
+            label = {} if method.name == unlabelled else {"method": method.name}
+            place = folder / file_name(label | varied) / f"seed-{config.seed}"
+            trials.setdefault(place, Trial(method, named, varied, given, config, place, game))
+    if len({trial.config.game for trial in trials.values()}) > 1:
+        raise UsageError("the sweep mixes games, whose scores do not compare: sweep each by itself")
+    return list(trials.values())
+
+
+def _known_names(
+    methods: Sequence[Method], settings: Mapping[str, Any], names: Sequence[str]
+) -> list[dict[str, str]]:
+    """For each method, the settings that apply to it, with its own name for each.
+
+    A setting is for the methods that have its section. If none has, it is for those that could.
+    """
+    if len(methods) == 1:
+        return [{name: name for name in names}]
+    budget = {key: settings[key] for key in ("minutes", "steps") if key in settings}
+    configs = [dict(load_config(method.source, budget)) for method in methods]
+    known: list[dict[str, str]] = [{} for _ in methods]
+    for name in names:
+        section, dotted, _ = name.partition(".")
+        takers = [bool(dotted and config.get(section)) for config in configs]
+        takers = takers if any(takers) else [section in config for config in configs]
+        for own, config, takes in zip(known, configs, takers, strict=True):
+            if name == "env.size" and "zero" in config:
+                own[name] = "zero.size"
+            elif takes or not any(takers):  # an unknown setting is refused on loading
+                own[name] = name
+    return known
+
+
+def game_of(config: Recipe) -> Game:
+    return make_game(config.game, **config.game_options)
 
 
 def parse_grid(axes: Sequence[str]) -> dict[str, list[Any]]:
@@ -103,29 +179,17 @@ def _require_sound(grid: Mapping[str, Sequence[Any]], settings: Mapping[str, Any
             raise UsageError(f"the grid repeats a value of {name}: give each once")
 
 
-def _first(grid: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
-    return {name: values[0] for name, values in grid.items()}
-
-
 def _shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
-def variant_name(settings: Mapping[str, Any]) -> str:
-    return " ".join(f"{name}={_shown(value)}" for name, value in settings.items()) or "base"
+def _assignments(settings: Mapping[str, Any]) -> list[str]:
+    return [f"{name}={_shown(value)}" for name, value in settings.items()]
 
 
-def _folder_name(settings: Mapping[str, Any]) -> str:
+def file_name(settings: Mapping[str, Any]) -> str:
     """It depends on the values alone, so a grid can grow or shrink and keep its runs."""
-    exact = "+".join(variant_name({name: settings[name]}) for name in sorted(settings)) or "base"
+    exact = "+".join(_assignments(dict(sorted(settings.items())))) or "base"
     safe = re.sub(r"[^a-z0-9_.=+-]+", "_", exact.lower())[:_LONGEST_FOLDER]
     digest = hashlib.sha256(ascii(exact).encode()).hexdigest()[:8]
     return safe if safe == exact else f"{safe}-{digest}"
-
-
-def _flat(config: Recipe) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in config.model_dump().items():
-        section = {f"{name}.{key}": value[key] for key in value} if isinstance(value, dict) else {}
-        flat |= section or {name: value}
-    return flat

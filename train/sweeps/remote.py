@@ -1,10 +1,9 @@
 """A run on a worker. Its folder is copied back as it grows, so a lost worker costs little."""
 
 import tempfile
-import threading
 import time
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,21 +15,23 @@ from quintaquark.common.files import atomic_path, discard_leftovers, write_text
 from quintaquark.configs import LAYOUTS
 from quintaquark.distributed import Call
 from quintaquark.distributed.payload import Payload, contents, own_modules
-from quintaquark.train.config import Config, OwnNetworkConfig
+from quintaquark.train.config import Config, Recipe
 from quintaquark.train.learner import TrainingBudget
 from quintaquark.train.run_folder import CONFIG, FACTS, RESUME
-from quintaquark.train.sweeps.evaluation import SCORES, Scorer, metrics_of
+from quintaquark.train.sweeps.evaluation import Scorer, complete, metrics_of
 from quintaquark.train.sweeps.grid import Trial
 
 _SECONDS_BETWEEN_UPDATES = 1
 #: Copies of a large replay buffer are spaced out, so that a run sends no more than this.
 _BYTES_A_SECOND = 1_000_000
-#: They say that a run is complete, so they travel only at its end, and are written last.
-_SEALS = FACTS, SCORES
-#: The settings that hold player specs.
-_PLAYERS = "opponent", "teacher"
-#: The settings that hold a file's path, unless they hold one of these shipped names.
-_SHIPPED: dict[str, Collection[str]] = {"records": (), "layout": (*LAYOUTS, "random")}
+#: Files with such names say that a run is complete, so they travel last, and only at its end.
+_FINAL_FILES = FACTS, "scores"
+#: The settings that name a player or its weights, and the sections that have such settings.
+_PLAYERS = "opponent", "teacher", "initial_weights"
+_SECTIONS = "env", "imitation", "zero", "risk"
+#: The settings that name a file, and by setting the values that name nothing to send.
+_FILES = "records", "layout"
+_KEYWORDS = {"layout": (*LAYOUTS, "random"), "opponent": ("self",)}
 
 Files = dict[str, bytes]
 
@@ -45,7 +46,9 @@ class Update(NamedTuple):
     def save(self, folder: Path) -> None:
         """In an order that leaves a run to resume, wherever it is cut off."""
         discard_leftovers(folder / name for name in self.files)
-        for name in sorted(self.files, key=lambda name: (name != RESUME, name in _SEALS, name)):
+        for name in sorted(
+            self.files, key=lambda name: (name != RESUME, name.startswith(_FINAL_FILES), name)
+        ):
             with atomic_path(folder / name) as scratch:
                 scratch.write_bytes(self.files[name])
 
@@ -53,34 +56,31 @@ class Update(NamedTuple):
 def _payloads_of(config: Config) -> dict[str, Payload]:
     """By the text in the config that names each."""
     payloads: dict[str, Payload] = {}
-    if isinstance(config, OwnNetworkConfig):
-        payloads[config.network.kind] = Payload(config.network.kind, {}, own_modules())
+    if ":" in (kind := getattr(getattr(config, "network", None), "kind", "")):
+        payloads[kind] = Payload(kind, {}, own_modules())
 
     def wrap(key: str, text: str) -> str:
-        if key in _PLAYERS:
-            payloads[text] = player_payload(text)
-        elif text not in _SHIPPED[key]:
-            payloads[text] = Payload.of_file(text)
+        if text not in _KEYWORDS.get(key, ()):
+            payloads[text] = player_payload(text) if key in _PLAYERS else Payload.of_file(text)
         return text
 
     _with_paths(config, wrap)
     return payloads
 
 
-def call_for(trial: Trial, scorer: Scorer) -> Call:
+def call_for(trial: Trial, scorers: Sequence[Scorer]) -> Call:
     trial.begin()
-    against = scorer.evaluation.against
+    against = scorers[0].evaluation.against
     payloads = _payloads_of(trial.config) | {against: player_payload(against)}
     files = {name: contents(trial.folder / name) for name in _listing(trial.folder)}
-    files.pop(SCORES, None)
-    return _run, trial.config, scorer, payloads, files
+    return _run, trial.config, scorers, payloads, files
 
 
 def _run(
-    config: Config, scorer: Scorer, payloads: dict[str, Payload], files: Files
+    config: Recipe, scorers: Sequence[Scorer], payloads: dict[str, Payload], files: Files
 ) -> Iterator[Update]:
     with tempfile.TemporaryDirectory() as scratch:
-        folder, against = Path(scratch, "run"), scorer.evaluation.against
+        folder, against = Path(scratch, "run"), scorers[0].evaluation.against
         Update(0, files).save(folder)
         here = {
             text: payloads[text].unwrap(Path(scratch, str(k))) for k, text in enumerate(payloads)
@@ -88,31 +88,19 @@ def _run(
         fields = _with_paths(config, lambda _, text: here.get(text, text))
         write_text(folder / CONFIG, tomli_w.dumps(fields))
         sent, due = _listing(folder), 0.0
-        outcome = _in_background(lambda: scorer.complete(folder, here[against], quiet=True))
+        pool = ThreadPoolExecutor(1)
+        outcome = pool.submit(complete, folder, config, scorers, here[against], quiet=True)
+        pool.shutdown(wait=False)
         while wait([outcome], _SECONDS_BETWEEN_UPDATES).not_done:
             listing, news = _listing(folder), {}
             if RESUME in listing and time.monotonic() > due:
-                news = _changed(folder, {n: listing[n] for n in listing if n not in _SEALS}, sent)
+                early = {n: listing[n] for n in listing if not n.startswith(_FINAL_FILES)}
+                news = _changed(folder, early, sent)
                 due = time.monotonic() + sum(map(len, news.values())) / _BYTES_A_SECOND
             yield Update(_spent(folder, config), news)
         error = outcome.exception()
         failure = describe(error) if error else None
         yield Update(1, _changed(folder, _listing(folder), sent), True, failure)
-
-
-def _in_background(work: Callable[[], None]) -> Future[None]:
-    """An executor's thread would keep a worker alive that is told to stop."""
-    outcome: Future[None] = Future()
-
-    def attempt() -> None:
-        try:
-            work()
-            outcome.set_result(None)
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=attempt, daemon=True).start()
-    return outcome
 
 
 def _listing(folder: Path) -> dict[str, tuple[int, int]]:
@@ -150,8 +138,8 @@ def _with_paths(config: Config, replace: Callable[[str, str], str]) -> dict[str,
         return replace(key, value) if isinstance(value, str) else value
 
     fields = config.model_dump(exclude_none=True)
-    for section in (fields[name] for name in ("env", "imitation") if name in fields):
+    for section in (fields, *(fields[name] for name in _SECTIONS if name in fields)):
         for key, value in section.items():
-            if key in _PLAYERS or (key in _SHIPPED and isinstance(value, str)):
+            if key in _PLAYERS or (key in _FILES and isinstance(value, str)):
                 section[key] = in_pool(key, value)
     return fields

@@ -9,10 +9,21 @@ import numpy as np
 from matplotlib.ticker import EngFormatter
 from pydantic import Field
 
-from quintaquark.arena.formats import TextTable, percent, percent_range
-from quintaquark.arena.results import Estimate, Frozen, Result
+from quintaquark.arena.formats import TextTable, elo_range, elo_text, percent, percent_range
+from quintaquark.arena.ladder import scale_conditions
+from quintaquark.arena.methods import (
+    FEWEST_SEEDS,
+    MethodComparison,
+    compare_methods,
+    comparison_tables,
+    mean_rating,
+    seed_lines,
+)
+from quintaquark.arena.results import Estimate, Frozen, Result, Setting
+from quintaquark.arena.stats.intervals import Interval, student_interval
+from quintaquark.games import UsageError
 from quintaquark.games.rules import Int64s
-from quintaquark.train.sweeps.evaluation import CheckpointScore, Scorer, Scores
+from quintaquark.train.sweeps.evaluation import THE_RUN, CheckpointScore, Scorer, Scores
 from quintaquark.train.sweeps.grid import Trial
 
 Unit = Literal["steps", "seconds"]
@@ -21,10 +32,18 @@ _MOSTLY_DISTINCT = 0.9
 
 
 class Point(Estimate):
-    """Means over the seeds, and the score's interval across them."""
+    """Means over the seeds, and intervals across them."""
 
     steps: float
     seconds: float
+    #: Runs of earlier releases stored only their wall time, on one thread, which stands for it.
+    cpu_seconds: float | None = None
+    elo: float | None = None
+    elo_interval: Interval | None = None
+
+    @property
+    def cpu_minutes(self) -> float:
+        return (self.cpu_seconds or self.seconds) / 60
 
 
 class SweepRun(Frozen):
@@ -33,6 +52,10 @@ class SweepRun(Frozen):
     folder: str
     weights_hash: str
     score: float
+    elo: float | None = None
+    elo_interval: Interval | None = None
+    #: Whether its results fit no single rating, or lie beyond the ladder.
+    odd: bool = False
     steps: int
     seconds: float
     #: This run alone, at each of its checkpoints.
@@ -41,7 +64,12 @@ class SweepRun(Frozen):
 
 class Variant(Point):
     name: str
+    method: str | None = None
     settings: dict[str, Any]
+    #: Those of its benchmark, in words.
+    conditions: str | None = None
+    #: Whether it trained on another board or layout than it is scored on.
+    trained_elsewhere: bool = False
     runs: list[SweepRun]
     #: A point for each checkpoint; the last is the variant's own.
     curve: list[Point]
@@ -61,58 +89,84 @@ class Failure(Frozen):
 
 
 class SweepResult(Result):
-    """The variants of a sweep, compared by their scores against one opponent.
+    """The variants of a sweep, ranked and compared.
 
     Attributes:
-        config: The recipe or file that was swept.
+        config: The recipes or files that were swept.
         game: "quinta" or "quark".
+        scale: The ladder's scale that ranks the variants. If it is None, their scores do.
         against: The opponent that scored the runs.
-        games: The games that each checkpoint played.
-        seeds: The training seeds of each variant.
-        budget: What the runs' budgets are in, "steps" or "seconds".
-        variants: Best first, each with its `name`, `settings`, `score`, `interval`, `runs` and
-            `curve`. One with a failed run is left out, since its other seeds would flatter it.
+        games: The games that each checkpoint played against it.
+        seeds: The training seeds of the first method.
+        budget: What that method's budget is in, "steps" or "seconds".
+        variants: Best first, each with its `name`, `method`, `settings`, `elo`, `elo_interval`,
+            `score`, `interval`, `runs` and `curve`. One with a failed run is left out, since its
+            other seeds would flatter it.
+        comparisons: For each two variants `a` and `b`, the `difference` in Elo with its `interval`,
+            the `probability` that a seed of `a` beats one of `b`, and a `verdict`.
         failures: The `variant`, `seed` and `reason` of each run that failed in training, or whose
             benchmark held a forfeit.
-        openings: "random", or the book that the games began from.
+        openings: "random", or the name of the openings that the games began from.
         warnings: Lines that tell of failures, of equal weights and of repeated openings.
     """
 
     config: str
     game: str
+    scale: str | None = None
+    #: False for a sweep that a release without ratings began.
+    rated: bool = False
     against: str
     games: int
     seeds: list[int]
     budget: Unit
     variants: list[Variant]
+    comparisons: list[MethodComparison] = Field(default_factory=list)
     failures: list[Failure]
     openings: str = "random"
 
     @property
     def conditions(self) -> str:
-        return self.openings
+        """The board or the pieces, the openings and the turn limit, in words."""
+        own = {one.name: one.conditions or f"{self.openings} openings" for one in self.variants}
+        if len(set(own.values())) == 1:
+            return own[self.variants[0].name]
+        return ". ".join(f"for {name}, {words}" for name, words in own.items())
+
+    @property
+    def notes(self) -> list[str]:
+        """How the numbers were made."""
+        if self.scale:
+            words = Setting(**scale_conditions(self.scale).setting).conditions
+            ranking = f"Elo is on the scale {self.scale} ({words})."
+        elif self.rated:
+            ranking = "No one scale of the ladder fits the game's options, so the score ranks them."
+        else:
+            ranking = "The score ranks them, as it did when the sweep began. For Elo, use suite."
+        if len(self.seeds) == 1:
+            seeds = "One seed: the 95% intervals leave out the luck of training."
+        else:
+            seeds = f"Means of {len(self.seeds)} seeds, with 95% intervals across them."
+        return [ranking, f"{seeds} Scores are of {self.games:,} games against {self.against}."]
 
     def _tables(self) -> list[TextTable]:
-        """The comparison as text, which `print`, `to_markdown` and `to_latex` lay out.
+        def row(one: Variant) -> list[str]:
+            if self.scale:
+                elos = [run.elo or 0.0 for run in one.runs]
+                cells = [elo_text(one.elo), elo_range(one.elo_interval)]
+                cells += [elo_text(min(elos)), elo_text(max(elos)), percent(one.score)]
+            else:
+                scores = [run.score for run in one.runs]
+                cells = [percent(one.score), percent_range(one.interval)]
+                cells += [percent(min(scores)), percent(max(scores))]
+            steps = EngFormatter(places=1, sep="")(one.steps)
+            return [one.name, *cells, steps, f"{one.cpu_minutes:.1f}"]
 
-        Returns:
-            One table, with a row for each variant.
-        """
-        rows = [
-            [
-                variant.name,
-                percent(variant.score),
-                percent_range(variant.interval),
-                percent(min(run.score for run in variant.runs)),
-                percent(max(run.score for run in variant.runs)),
-                EngFormatter(places=1, sep="")(variant.steps),
-                f"{variant.seconds / 60:.1f}",
-            ]
-            for variant in self.variants
-        ]
-        header = ["Variant", "Score", "95% interval", "Worst", "Best", "Steps", "Minutes"]
-        title = f"{Path(self.config).stem} against {self.against}"
-        return [TextTable(title, header, rows, [method_of(self)], self.warnings)]
+        header = ["Variant", "Elo" if self.scale else "Score", "95% interval", "Worst", "Best"]
+        header += [*(["Score"] if self.scale else []), "Steps", "CPU minutes"]
+        methods = dict.fromkeys(one.method or Path(self.config).stem for one in self.variants)
+        title = f"{', '.join(methods)}: by {'Elo' if self.scale else 'score'}"
+        table = TextTable(title, header, list(map(row, self.variants)), self.notes)
+        return [table, *comparison_tables(self.comparisons)]
 
     def _warnings(self) -> Iterator[str]:
         for failure in self.failures:
@@ -123,47 +177,109 @@ class SweepResult(Result):
                     f"{one.name}: runs with equal weights count once, which leaves {distinct} of "
                     f"{len(one.runs)} seeds."
                 )
+            if one.trained_elsewhere:
+                yield f"{one.name} is scored at the first method's game, not at its own."
+            if odd := sum(run.odd for run in one.runs):
+                yield (
+                    f"{one.name}: {odd} of {len(one.runs)} runs fit no single rating or lie "
+                    "beyond the ladder. quintaquark rate shows a run's score against each rung."
+                )
+        if self.scale:
+            yield from seed_lines({one.name: len(one.distinct_runs) for one in self.variants})
         fewest = min((one.distinct_openings or self.games for one in self.variants), default=0)
         if fewest < _MOSTLY_DISTINCT * self.games / 2:
             yield f"The openings repeat, so the intervals rest on the {fewest:,} distinct ones."
 
 
-def method_of(result: SweepResult) -> str:
-    book = "" if result.openings == "random" else f", from the openings {result.openings:.15}"
-    games = f"{result.games:,} games for each checkpoint{book}."
-    if len(result.seeds) == 1:
-        return f"One seed: the 95% intervals leave out the luck of training. {games}"
-    return f"Means of {len(result.seeds)} seeds, with 95% intervals across them. {games}"
+def result_of(
+    config: str,
+    trials: Sequence[Trial],
+    scorers: Mapping[str, Scorer],
+    failures: list[Failure],
+    rated: bool,
+) -> SweepResult:
+    """From the scores that the runs have saved."""
+    groups: dict[str, list[tuple[Trial, Scores]]] = {}
+    for trial in trials:
+        for name in trial.variants.keys() - {failure.variant for failure in failures}:
+            scores = scorers[name].saved_scores(trial.folder)
+            assert scores
+            groups.setdefault(name, []).append((trial, scores))
+    if not groups:
+        raise UsageError("{variant}, seed {seed} failed: {reason}".format(**dict(failures[0])))
+    variants = [_variant(name, groups[name], scorers[name]) for name in scorers if name in groups]
+    variants.sort(key=lambda one: -(one.score if one.elo is None else one.elo))
+    scorer = scorers[variants[0].name]
+    evaluation, statements = (
+        scorer.evaluation,
+        {scorer.evaluation.against: scorer.opponent_statement},
+    )
+    for name, runs in groups.items():
+        stated = runs[0][1].statement
+        caveats = tuple(line.replace(THE_RUN, name) for line in stated.caveats)
+        statements[name] = stated.model_copy(update={"caveats": caveats})
+    ratings = {
+        one.name: [run.rating for run in _distinct(groups[one.name]) if run.rating]
+        for one in variants
+    }
+    return SweepResult(
+        config=config,
+        game=trials[0].config.game,
+        statements=statements,
+        scale=evaluation.scale,
+        rated=rated,
+        against=evaluation.against,
+        games=evaluation.games,
+        seeds=[trial.config.seed for trial in trials if trial.name() == trials[0].name()],
+        budget=_unit(trials[0]),
+        variants=variants,
+        comparisons=compare_methods(ratings) if evaluation.scale else [],
+        failures=failures,
+        openings=evaluation.openings,
+    )
 
 
-def variant_of(
-    trials: Sequence[Trial], scores: Mapping[str, Scores], scorer: Scorer, budget: Unit
-) -> Variant:
-    """`trials` differ only in their seeds, and `scores` are by their names."""
+def _distinct(runs: Sequence[tuple[Trial, Scores]]) -> list[Scores]:
+    return list({scores.weights_hash: scores for _, scores in reversed(runs)}.values())[::-1]
+
+
+def _unit(trial: Trial) -> Unit:
+    return "steps" if trial.config.steps else "seconds"
+
+
+def _variant(name: str, runs: Sequence[tuple[Trial, Scores]], scorer: Scorer) -> Variant:
+    """`runs` differ only in their seeds."""
     ids = scorer.conditions.opening_ids(np.arange(scorer.evaluation.games // 2))
     distinct, openings = np.unique(ids, return_inverse=True)
-    runs = []
-    by_weights: dict[str, list[CheckpointScore]] = {}
-    for trial in trials:
-        saved = scores[str(trial)]
-        by_weights.setdefault(saved.weights_hash, saved.marks)
-        curve = [_point([mark], openings) for mark in saved.marks]
-        run = SweepRun(
+    first = runs[0][0]
+
+    def curve_of(seeds: Sequence[Scores]) -> list[Point]:
+        aligned = _aligned([scores.marks for scores in seeds], _unit(first))
+        *early, last = (_point(marks, openings) for marks in aligned)
+        if rated := [scores.rating for scores in seeds if scores.rating]:
+            last = last.model_copy(update={"elo_interval": mean_rating(rated).interval})
+        return [*early, last]
+
+    def run_of(trial: Trial, scores: Scores) -> SweepRun:
+        curve = curve_of([scores])
+        return SweepRun(
+            **curve[-1].model_dump(exclude={"interval", "cpu_seconds"}),
             seed=trial.config.seed,
-            folder="/".join(trial.folder.parts[-2:]),
-            weights_hash=saved.weights_hash,
-            score=curve[-1].score,
-            steps=saved.marks[-1].steps,
-            seconds=saved.marks[-1].seconds,
+            folder=trial.place,
+            weights_hash=scores.weights_hash,
+            odd=scores.odd,
             curve=curve,
         )
-        runs.append(run)
-    curve = [_point(alike, openings) for alike in _aligned(list(by_weights.values()), budget)]
+
+    curve = curve_of(_distinct(runs))
     return Variant(
         **dict(curve[-1]),
-        name=trials[0].variant,
-        settings=trials[0].settings,
-        runs=runs,
+        name=name,
+        method=first.method.name + scorer.options,
+        settings=first.settings,
+        conditions=Setting(**scorer.conditions.setting).conditions,
+        trained_elsewhere=scorer.evaluation.game is not None,
+        runs=[run_of(*run) for run in runs],
         curve=curve,
         distinct_openings=len(distinct),
     )
@@ -182,8 +298,12 @@ def _aligned(runs: Sequence[Sequence[CheckpointScore]], unit: Unit) -> list[list
 
 
 def _point(marks: Sequence[CheckpointScore], openings: Int64s) -> Point:
+    elos = np.array([mark.elo for mark in marks if mark.elo is not None])
     return Point(
         **dict(Estimate.of(np.stack([mark.by_pair for mark in marks]), openings)),
         steps=fmean(mark.steps for mark in marks),
         seconds=fmean(mark.seconds for mark in marks),
+        cpu_seconds=fmean(mark.cpu_seconds or mark.seconds for mark in marks),
+        elo=round(float(elos.mean()), 1) if len(elos) else None,
+        elo_interval=student_interval(elos) if len(elos) >= FEWEST_SEEDS else None,
     )
