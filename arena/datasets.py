@@ -182,6 +182,8 @@ def _env_spec(
     row = resolve_id(env or MAIN_IDS[start.name], ())
     if row.game != start.name:
         raise UsageError(f"{row.id} is not an environment of {start.name}")
+    if getattr(start, "keeps_truncating", False) and "at_limit" in row.defaults:
+        raise UsageError(f"{row.id} adjudicates at the turn limit: to truncate, use --env Quark-v0")
     if start.plies:
         raise UsageError("episodes begin at a game's start: give a new game, or its name")
     if not is_text(against):
