@@ -11,7 +11,7 @@ from quintaquark.common.errors import one_of, whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.common.rng import counter_hashes
 from quintaquark.games import GAMES, Batch, Game, UsageError, make_game
-from quintaquark.games.openings import EVEN, has_book, is_book, load_book
+from quintaquark.games.openings import EVEN, is_book, load_book
 from quintaquark.games.rules import Int64s
 
 #: Training keeps its seeds below this bit, so it never meets the arena's.
@@ -158,14 +158,12 @@ class Conditions:
 
 
 def _even_book(name: str, start: Game, training: bool) -> Book:
-    if name == PICKED or (name.lower() == EVEN and not has_book(start)):
-        if not FORMATS[start.name].book or start.plies:
-            raise UsageError(
-                "even openings are for Quinta from its first move: leave openings out, or in Quark "
-                "use layout=random"
-            )
+    try:
+        name, lines = load_book(name, start, TRAINING if training else "match")
+    except UsageError:  # no book covers the board or its rules
+        if name.lower() not in (EVEN, PICKED) or not FORMATS[start.name].book or start.plies:
+            raise
         return Book.picked()
-    name, lines = load_book(name, start, TRAINING if training else "match")
     return Book(lines, name)
 
 

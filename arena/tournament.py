@@ -8,6 +8,7 @@ import math
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,18 +19,19 @@ from quintaquark.arena.ladder import level_of, scale_of
 from quintaquark.arena.match import (
     Clock,
     Match,
+    Outcome,
     Played,
     Tally,
     distinct_games,
     first_move,
     name_of,
+    slowness,
 )
 from quintaquark.arena.puzzles import solve_puzzles
 from quintaquark.arena.results import FORFEIT_TOLERANCE, Counts, MatchResult, statements_of
 from quintaquark.arena.runner import Digest, MatchRunner, Progress
 from quintaquark.arena.source import source_hash
 from quintaquark.arena.stats.elo import Strength, fit_ratings
-from quintaquark.arena.totals import QuickestWins, Totals, keep_if_quickest, record_and_sum
 from quintaquark.arena.tournament_folder import (
     GAMES,
     TournamentConfig,
@@ -44,9 +46,13 @@ from quintaquark.baselines.specs import Spec
 from quintaquark.common.files import PathLike, printable
 from quintaquark.distributed import connected
 from quintaquark.games import Game, UsageError
+from quintaquark.games.analysis import find_events
+from quintaquark.games.records import Record, jsonl
 
 #: The places of a match's two players in the list of all.
 Pairing = tuple[int, int]
+#: By the names of winner and loser.
+QuickestWins = dict[tuple[str, str], Record]
 
 ANCHOR, ANCHOR_ELO = "advanced", 1000.0
 _SECONDS_BETWEEN_CLOCK_SAVES = 1.0
@@ -133,6 +139,40 @@ def tournament(
     return result
 
 
+class Totals(NamedTuple):
+    """What some games of one match add. Workers sum this up, to spare the driver."""
+
+    outcomes: list[Outcome]
+    #: Of the match's first and second player.
+    diagnostics: tuple[Diagnostics, Diagnostics]
+    quickest_wins: QuickestWins
+
+    @classmethod
+    def of(cls, games: Sequence[Played], records: Sequence[Record]) -> Self:
+        totals = cls([played.outcome for played in games], (Diagnostics(), Diagnostics()), {})
+        for played, record in zip(games, records, strict=True):
+            events = find_events(played.game)
+            totals.diagnostics[0].add(played, played.side, events)
+            totals.diagnostics[1].add(played, 1 - played.side, events)
+            _keep_if_quickest(totals.quickest_wins, record)
+        return totals
+
+
+def _keep_if_quickest(wins: QuickestWins, record: Record) -> None:
+    if record.winner is not None:
+        key = record.players[record.winner], record.players[1 - record.winner]
+        wins[key] = min(wins.get(key, record), record, key=slowness)
+
+
+def _record_and_sum(
+    names: tuple[str, str], first: int, games: Sequence[Played]
+) -> tuple[bytes, Totals]:
+    """The lines of a records file and the totals, of the games from number `first` on."""
+    fresh = [played for played in games if played.number >= first]
+    records = [played.record(names) for played in fresh]
+    return "".join(map(jsonl.format_record, records)).encode(), Totals.of(fresh, records)
+
+
 class Standings:
     """A tournament's running totals, and its result."""
 
@@ -153,7 +193,7 @@ class Standings:
         for player, diagnostics in zip(pairing, totals.diagnostics, strict=True):
             self._diagnostics[player].merge(diagnostics)
         for record in totals.quickest_wins.values():
-            keep_if_quickest(self.quickest_wins, record)
+            _keep_if_quickest(self.quickest_wins, record)
 
     def _forfeits(self, player: int) -> int:
         pairings = (pairing for pairing in self.tallies if player in pairing)
@@ -280,7 +320,7 @@ def _play(
         for (a, b), tally in standings.tallies.items():
             match = Match(standings.conditions, (entrants[a], entrants[b]), (clocks[a], clocks[b]))
             saved = len(tally)
-            digest = functools.partial(record_and_sum, tally.names, saved)
+            digest = functools.partial(_record_and_sum, tally.names, saved)
             # A chunk that was saved in part is played whole, so a network sees the same batches.
             yield from ((match, one, digest) for one in match.chunks(games) if one.stop > saved)
 

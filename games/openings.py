@@ -36,15 +36,6 @@ def is_book(name: object) -> bool:
     return isinstance(name, str) and name.lower() in BOOK_NAMES
 
 
-def has_book(start: Game) -> bool:
-    """Whether the newest book of even openings covers a game."""
-    try:
-        load_book(EVEN, start, "match")
-    except UsageError:
-        return False
-    return True
-
-
 def load_book(name: str, start: Game, part: str) -> OpeningBook:
     """Load a shipped book of openings.
 

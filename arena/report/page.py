@@ -8,6 +8,7 @@ import jinja2
 
 from quintaquark.arena.formats import TextTable, percent
 from quintaquark.arena.match import slowness
+from quintaquark.arena.mistakes import AnalysisResult, GameAnalysis
 from quintaquark.arena.report import plots
 from quintaquark.arena.results import (
     BenchmarkResult,
@@ -23,8 +24,9 @@ from quintaquark.arena.tournament_results import (
     ratings_table,
 )
 from quintaquark.baselines.builtin import SKILLS, tactic_names
-from quintaquark.baselines.judge import Judge
+from quintaquark.baselines.judge import KINDS, Judge
 from quintaquark.common.files import PathLike, printable
+from quintaquark.games.analysis import EVENTS
 from quintaquark.games.html import GameView, board_html
 from quintaquark.games.records import Record
 
@@ -37,8 +39,8 @@ _FEATURED = 4
 
 #: Each player's quickest win over each other, by the names of winner and loser.
 Wins = Mapping[tuple[str, str], Record]
-#: A title and a record, by the game's index in its file.
-Shown = dict[int, tuple[str, Record]]
+#: A title, a record and the side that it is shown for, by the game's index in its file.
+Shown = dict[int, tuple[str, Record, int]]
 
 
 def report_page(result: TournamentResult, quickest_wins: Wins, file: PathLike) -> str:
@@ -49,7 +51,7 @@ def report_page(result: TournamentResult, quickest_wins: Wins, file: PathLike) -
     shown: Shown = {}
     for player in featured:
         for title, record in _picks(player, ranking, quickest_wins):
-            shown.setdefault(_index(result, record), (title, record))
+            shown.setdefault(_index(result, record), (title, record, record.players.index(player)))
     return _page(
         result,
         {name: result.diagnosis[name] for name in ranking},
@@ -78,7 +80,7 @@ def benchmark_page(
     for index in sorted(games, key=lambda k: (games[k].winner == k % 2, slowness(games[k]))):
         game = games[index]
         outcome = "a win" if game.winner == index % 2 else "a loss"
-        shown[index] = f"{outcome} as {game.replay().side_names[index % 2]}", game
+        shown[index] = f"{outcome} as {game.replay().side_names[index % 2]}", game, index % 2
     return _page(
         result,
         {result.player: diagnosis},
@@ -108,13 +110,19 @@ def _page(
         lstrip_blocks=True,
     )
     templates.filters["printable"] = printable
+    judged = _judged(shown)
+    kinds = {mistake.kind for one in judged.values() for mistake in one.mistakes}
+    meanings = {kind: meaning for kind, meaning in KINDS[result.game].items() if kind in kinds}
     return templates.get_template("report.html").render(
         result=result,
         players=list(diagnoses),
         diagnoses=diagnosis_tables(diagnoses),
         tactics=_tactics_table(diagnoses, tactic_names(result.game)),
         material=plots.material({name: diagnoses[name] for name in featured}, result.game),
-        board=shown and board_html(list(_views(shown)), whole_page=True),
+        board=shown and board_html(_views(shown, judged), whole_page=True),
+        shown=len(shown),
+        deciding=AnalysisResult(tuple(judged.values())).deciding_tables(),
+        meanings=meanings | EVENTS[result.game],
         max_judged=MAX_JUDGED_PLIES,
         file=file and shlex.quote(str(file)),
         **parts,
@@ -151,12 +159,19 @@ def _index(result: TournamentResult, record: Record) -> int:
     return sum(match.games for match in earlier) + int(record.tags["Round"]) - 1
 
 
-def _views(shown: Shown) -> Iterator[GameView]:
-    judge = None
-    for index, (title, record) in shown.items():
-        analysis = None
+def _judged(shown: Shown) -> dict[int, GameAnalysis]:
+    judge, judged = None, {}
+    for index, (_, record, _) in shown.items():
         # A forfeit is its own deciding move.
         if record.ending != "illegal" and len(record.moves) <= MAX_JUDGED_PLIES:
             judge = judge or Judge(JUDGE, record.replay())
-            analysis = judge.analyse(record)
-        yield GameView(record, analysis, title=f"Index {index} · {title}")
+            judged[index] = GameAnalysis(index, record, judge.analyse(record))
+    return judged
+
+
+def _views(shown: Shown, judged: Mapping[int, GameAnalysis]) -> list[GameView]:
+    analyses = {index: one.analysis for index, one in judged.items()}
+    return [
+        GameView(record, analyses.get(index), title=f"Index {index} · {title}", side=side)
+        for index, (title, record, side) in shown.items()
+    ]

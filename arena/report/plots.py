@@ -141,7 +141,7 @@ def _training_scores(players: Sequence[str]) -> str | None:
     curves = {run: curve for run in runs if (curve := _curve(run))}
     if not curves:
         return None
-    figure, axes = _by_steps("score in the training games")
+    figure, axes = _by_steps("score during training")
     lines = [axes.plot(*zip(*curve, strict=True))[0] for curve in curves.values()]
     axes.set_ylim(0, 1.02)
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -85,7 +85,7 @@ def benchmark(
 
     with playing() as progress:
         result = arena.benchmark(
-            game_with(game, settings, adjudicated=False),
+            game_with(game, settings),
             player,
             against,
             games,
@@ -132,7 +132,7 @@ def compare(
 
     with playing() as progress:
         result = arena.compare(
-            game_with(game, settings, adjudicated=False),
+            game_with(game, settings),
             player,
             against,
             games,
@@ -184,7 +184,7 @@ def rate(
     changed = [f"{key}={value}" for key, value in own.items()] + (settings or [])
     with playing() as progress:
         result = arena.rate(
-            game_with(name, changed, adjudicated=False) if settings else game.lower(),
+            game_with(name, changed) if settings else game.lower(),
             player,
             games,
             seed,
@@ -231,7 +231,7 @@ def tournament(
     out = out or fresh_name("tournament")
     with resumable(out), playing() as progress:
         result = arena.tournament(
-            game_with(game, settings, adjudicated=False),
+            game_with(game, settings),
             players,
             games,
             seed,

@@ -61,7 +61,7 @@ RayAddress = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 
-def game_with(name: str, settings: list[str] | None, *, adjudicated: bool = True) -> "Game":
+def game_with(name: str, settings: list[str] | None) -> "Game":
     """The game that the arguments GAME and --set describe."""
     from quintaquark.baselines.specs import split_spec
     from quintaquark.games import make_game
@@ -72,10 +72,6 @@ def game_with(name: str, settings: list[str] | None, *, adjudicated: bool = True
         if rest:
             raise UsageError(f"--set takes KEY=VALUE, such as size=15, not {setting!r}")
         options |= option
-    if adjudicated and options.get("at_limit") == "truncate":
-        raise UsageError(
-            "games in the window are adjudicated at the turn limit: leave at_limit out"
-        )
     return make_game(name.lower(), **options)
 
 

@@ -66,7 +66,7 @@ def collect(
 
     with _stopped_by_sigterm(), playing() as progress:
         written = arena.collect(
-            game_with(game, settings, adjudicated=False),
+            game_with(game, settings),
             player,
             games,
             dataset,

@@ -97,7 +97,7 @@ def play(
     """
     from quintaquark.viewer.window import app
 
-    start = game_with(game, settings, adjudicated=False)
+    start = game_with(game, settings)
     start_given = layout is not None or any("layout" in setting for setting in settings or ())
     app.play(start, first, second, layout=layout, load=load, seed=seed, own_start=not start_given)
 

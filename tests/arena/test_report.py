@@ -43,6 +43,7 @@ def test_games_are_shown_by_their_index_at_their_deciding_move(start, tmp_path, 
     assert not re.search(r'(src|href)="(?!#|data:)|url\((?!#)|@import', text)
     assert "from 2 distinct openings" in text
     shown, judge = shown_games(text), Judge(page.JUDGE, start)
+    assert f"a sample: {len(shown)} of the {len(records)} games" in text
     for index, game in shown.items():
         record = records[index]
         deciding = judge.analyse(record).deciding
@@ -51,6 +52,8 @@ def test_games_are_shown_by_their_index_at_their_deciding_move(start, tmp_path, 
             len(record.moves) + 1,
         )
         marked = [one["ply"] for one in game["mistakes"] if one["deciding"]]
+        assert not deciding or f"<dt>{deciding.kind.capitalize()}</dt>" in text
+        assert f"{game['players'][game['side']]}: " in game["title"]
         assert marked == ([deciding.ply] if deciding else [])
         assert game["start"] == (deciding.ply if deciding else len(record.moves))
     assert any(one["deciding"] for game in shown.values() for one in game["mistakes"])
@@ -74,9 +77,9 @@ def test_the_memory_for_a_game_grows_with_its_length_and_not_with_the_square():
         game = Quark(layout="skirmish", max_turns=turns)
         while not game.over:
             game.play(game.facings * 0 + 1)  # all face right, so the armies never meet
-        shown = {0: ("long", Record.of(game))}
+        shown = {0: ("long", Record.of(game), 0)}
         tracemalloc.start()
-        page.board_html(list(page._views(shown)))
+        page.board_html(page._views(shown, {}))
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size

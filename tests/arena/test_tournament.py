@@ -238,7 +238,7 @@ def test_a_run_enters_its_checkpoints_with_their_hashes_and_curves(tmp_path):
     assert set(hashes) == {str(early), str(late), "advanced"}
     assert len(set(hashes.values())) == 3
     page = (out / "report.html").read_text(encoding="utf-8")
-    for text in (f"run@{int(late.name)}", "Elo of the checkpoint", "training games"):
+    for text in (f"run@{int(late.name)}", "Elo of the checkpoint", "score during training"):
         assert text in page
     shutil.copytree(late, early, dirs_exist_ok=True)
     with pytest.raises(UsageError, match="weights_hashes"):

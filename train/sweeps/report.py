@@ -16,7 +16,7 @@ from quintaquark.arena.report.plots import COLOURS, as_label, styled
 from quintaquark.baselines.ladder import RUNGS, ratings
 from quintaquark.common.files import atomic_path, printable, write_text
 from quintaquark.train.metrics import unless_in_use
-from quintaquark.train.sweeps.results import Point, SweepResult, Variant
+from quintaquark.train.sweeps.results import Point, SweepResult, Variant, scale_in_words
 
 FILES = RESULTS, TABLE, FIGURE, VECTOR = "results.json", "curves.csv", "curves.png", "curves.pdf"
 #: In inches, a column of a paper. The figure is drawn at that size, so its text is true to size.
@@ -47,8 +47,8 @@ def publish(folder: Path, result: SweepResult) -> None:
     style = dict(_STYLE)
     if not all(variant.name.isascii() for variant in result.variants):
         # matplotlib takes each letter from the first font that has it.
-        bundled = matplotlib.get_data_path()
-        fonts = {font.name for font in fontManager.ttflist if not font.fname.startswith(bundled)}
+        regular = (font for font in fontManager.ttflist if font.weight == 400)
+        fonts = {one.name for one in regular if matplotlib.get_data_path() not in one.fname}
         style["font.family"] = ["DejaVu Sans", *sorted(fonts)]
     with styled(), matplotlib.rc_context(style):
         figure = _figure(result)
@@ -112,7 +112,7 @@ def _footnote(result: SweepResult) -> list[str]:
     seeds = len(result.seeds)
     spread = "thin lines are single seeds" if seeds <= _FEW_SEEDS else "bands are 95% intervals"
     drawn = "One seed." if seeds == 1 else f"Means of {seeds} seeds; {spread}."
-    conditions = result.notes[0] if result.scale else f"{result.conditions}."
+    conditions = f"{scale_in_words(result.scale) if result.scale else result.conditions}."
     failed = result.warnings[: min(len(result.failures), _MOST_FAILURES)]
     notes = map(printable, [f"{drawn} {conditions}", *failed])
     return [line for note in notes for line in textwrap.wrap(note, _NOTE_WIDTH, max_lines=4)]

@@ -133,11 +133,12 @@ class SweepResult(Result):
         return ". ".join(f"for {name}, {words}" for name, words in own.items())
 
     @property
-    def notes(self) -> list[str]:
+    def _notes(self) -> list[str]:
         """How the numbers were made."""
         if self.scale:
-            words = Setting(**scale_conditions(self.scale).setting).conditions
-            ranking = f"Elo is on the scale {self.scale} ({words})."
+            words = scale_in_words(self.scale)
+            own = "" if words == self.conditions else f": {words}"
+            ranking = f"Elo is on the scale {self.scale}, with Advanced at 1000{own}."
         elif self.rated:
             ranking = "No one scale of the ladder fits the game's options, so the score ranks them."
         else:
@@ -159,13 +160,13 @@ class SweepResult(Result):
                 cells = [percent(one.score), percent_range(one.interval)]
                 cells += [percent(min(scores)), percent(max(scores))]
             steps = EngFormatter(places=1, sep="")(one.steps)
-            return [one.name, *cells, steps, f"{one.cpu_minutes:.1f}"]
+            return [one.name, *cells, steps, f"{one.cpu_minutes:.2f}"]
 
         header = ["Variant", "Elo" if self.scale else "Score", "95% interval", "Worst", "Best"]
-        header += [*(["Score"] if self.scale else []), "Steps", "CPU minutes"]
+        header += [*([f"Against {self.against:.20}"] if self.scale else []), "Steps", "CPU minutes"]
         methods = dict.fromkeys(one.method or Path(self.config).stem for one in self.variants)
         title = f"{', '.join(methods)}: by {'Elo' if self.scale else 'score'}"
-        table = TextTable(title, header, list(map(row, self.variants)), self.notes)
+        table = TextTable(title, header, list(map(row, self.variants)), self._notes)
         return [table, *comparison_tables(self.comparisons)]
 
     def _warnings(self) -> Iterator[str]:
@@ -189,6 +190,10 @@ class SweepResult(Result):
         fewest = min((one.distinct_openings or self.games for one in self.variants), default=0)
         if fewest < _MOSTLY_DISTINCT * self.games / 2:
             yield f"The openings repeat, so the intervals rest on the {fewest:,} distinct ones."
+
+
+def scale_in_words(scale: str) -> str:
+    return Setting(**scale_conditions(scale).setting).conditions
 
 
 def result_of(
