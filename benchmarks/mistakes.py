@@ -102,6 +102,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("game", choices=PLANTS)
     parser.add_argument("--games", type=int, default=50, help="for each kind of bad move")
+    parser.add_argument("--only", default="", help="the bad moves with this in their label")
     parser.add_argument("--players", default="champion")
     parser.add_argument("--judge", default="champion")
     parser.add_argument("--seed", type=int, default=0)
@@ -110,6 +111,8 @@ def main() -> None:
     print("| Bad move | Its side's worst | 95% interval | Mistakes a game | CPU time a game |")
     print("|---|--:|---|--:|--:|")
     for label, plant in PLANTS[given.game].items():
+        if given.only not in label:
+            continue
         found = listed = seconds = 0
         for _ in range(given.games):
             game, opening, planted = planted_game(given.game, given.players, plant, rng)

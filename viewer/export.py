@@ -178,7 +178,7 @@ def _judged(scene: Scene, analysis: Analysis, side: int) -> Scene:
     if deciding is None or deciding.ply != game.plies:
         return scene
     scene = replace(scene, headline=f"{game.side_names[game.mover]}'s deciding move", tactic=None)
-    return along_line(scene, Line.of(deciding, game, better=False))
+    return along_line(scene, Line.of(deciding, game, deciding.is_omission))
 
 
 def _with_lines(scene: Scene, numbered: bool) -> Iterator[tuple[Scene, float]]:

@@ -79,6 +79,11 @@ class Mistake(NamedTuple):
     piece_loss: float | None = None
     other_pieces: int | None = None
 
+    @property
+    def is_omission(self) -> bool:
+        """Whether its words are about the better line, and not about the refutation."""
+        return self.kind.startswith(("missed", "escaped"))
+
     def positions(self, game: Game, *, better: bool = False) -> list[Game]:
         """Play out one of the two lines.
 

@@ -176,7 +176,7 @@ class QuintaReview(Review[Quinta]):
             return events.MISSED_WIN, f"{names[side]} {own.win}, but played {move}.{instead}"
         if own.win and not own_else.win:
             kind = "missed forced win" if self._is_proven(better) else "missed attack"
-            return kind, f"{advice} than {move}: {names[side]} {own.attack}.{instead}"
+            return kind, f"{advice} than {move}. {names[side]} {own.attack}.{instead}"
         if foe.win and len(played) == 3 and (drop.ply, events.ALLOWED_LOSS) in self._blunders:
             kind = "ignored four" if played[2].ending == "five" else "allowed fifth pair"
             return kind, f"{punished} {foe.win}. {advice}."
@@ -186,8 +186,8 @@ class QuintaReview(Review[Quinta]):
         if foe.win and self._is_proven(played) and not self._is_proven(better):
             return "allowed forced win", f"{punished} {foe.attack}. {advice}."
 
-        allowed = f"{punished} {{}}. {advice}: {names[1 - side]} then {{}}."
-        missed = f"{advice}: {names[side]} then {{}}. After {move} it {{}}."
+        allowed = f"{punished} {{}}. {advice}, and {names[1 - side]} then {{}}."
+        missed = f"{advice}. {names[side]} then {{}}. After {move} it {{}}."
         # A pair counts only as far as the line does not give one back.
         net = (foe.pairs - own_else.pairs) - (foe_else.pairs - own.pairs)
         differences = {

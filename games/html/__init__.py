@@ -124,6 +124,7 @@ class GameView:
         lines = [mistake.positions(self._game, better=better) for better in (False, True)]
         return {
             **mistake._asdict(),
+            "isOmission": mistake.is_omission,
             "deciding": mistake == self._analysis.deciding,
             "piece": mistake.piece and mistake.piece._asdict(),
             "candidates": [(one.label, round(one.value, 2)) for one in mistake.candidates],

@@ -79,7 +79,7 @@ const GAMES = {
       }
     },
     played: ({ played }) => played,
-    note: ({ moves }) => `${moves.join(" ")}. A red ring marks a stone that is captured.`,
+    note: ({ moves }) => `${moves.map((move, k) => `${k + 1}\u00a0${move}`).join(", ")}. A red ring marks a stone that is captured.`,
   },
   quark: {
     word: "Turn",
@@ -133,7 +133,7 @@ class Board extends HTMLElement {
     ui.back.onclick = () => this.go(this.ply - 1);
     ui.next.onclick = () => this.go(this.ply + 1);
     ui.last.onclick = () => this.go(Infinity);
-    ui.refutation.onclick = () => this.show(this.ply);
+    ui.refutation.onclick = () => this.show(this.ply, false);
     ui.better.onclick = () => this.show(this.ply, true);
     ui.stepBack.onclick = () => this.show(this.ply, this.better, this.step - 1);
     ui.stepOn.onclick = () => this.show(this.ply, this.better, this.step + 1);
@@ -230,11 +230,12 @@ class Board extends HTMLElement {
   }
 
   /** Show a position. At a mistake, show one of its lines with `step` moves played. */
-  show(wanted, better = false, step = 0) {
+  show(wanted, better, step = 0) {
     const { ui, game } = this;
-    Object.assign(this, { better, step });
     const ply = (this.ply = Math.max(0, Math.min(Math.round(wanted), this.plies)));
     const mistake = game.mistakes.find((one) => one.ply === ply);
+    better ??= mistake?.isOmission;
+    Object.assign(this, { better, step });
     ui.slider.value = ply;
     ui.number.value = this.number(ply);
     ui.position.textContent = (ply === this.plies && game.outcome) || `${this.label(ply)} to play`;

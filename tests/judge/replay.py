@@ -162,7 +162,7 @@ def _check_quinta(game, mistake, words):
     if kind == "positional":
         _matched(f"{advice} than {mistake.played}\\.", words)
     elif kind.startswith("missed") and better.end.winner == side:
-        pattern = f"{advice} than {mistake.played}: {own_name} (.+?)\\."
+        pattern = f"{advice} than {mistake.played}\\. {own_name} (.+?)\\."
         if kind == "missed win":
             pattern = f"{own_name} (.+?), but played {mistake.played}\\."
             assert len(better.points) == 1 and played.positions[1].winner != side
@@ -190,9 +190,9 @@ def _check_quinta(game, mistake, words):
         assert _is_lost(played.positions[2])
     else:
         who, here, there = (foe, played, better) if "allowed" in kind else (side, better, played)
-        pattern = f"{advice}: {own_name} then (.+?)\\. After {mistake.played} it (.+)\\."
+        pattern = f"{advice}\\. {own_name} then (.+?)\\. After {mistake.played} it (.+)\\."
         if who == foe:
-            pattern = f"{punished} {advice}: {foe_name} then (.+)\\."
+            pattern = f"{punished} {advice}, and {foe_name} then (.+)\\."
         for line, deeds in zip((here, there), _matched(pattern, words), strict=True):
             line.check(who, deeds)
         if kind in ("allowed capture", "missed pair"):

@@ -195,10 +195,10 @@ class Painter(ABC, Generic[AnyGame]):
         values, words = f"{judgement.for_side(judgement.value):+.2f}", judgement.analysis.caveats
         if line := judgement.line:
             mistake, side = line.mistake, line.mistake.side
-            title = "Deciding" if judgement.deciding else "Mistake"
+            title = "Deciding move" if judgement.deciding else "Mistake"
             ink = theme.ACCENT if judgement.deciding else theme.BAD
             taken = canvas.text(
-                f"−{mistake.loss:.2f}", (right, top + 8), 14, ink, "midright", bold=True
+                f"−{mistake.loss:.2f}", (right, top + 8), 13, ink, "midright", bold=True
             )
             # The second value is rounded so that the three figures add up.
             before = round(judgement.analysis.values[mistake.ply] * (1 - 2 * side), 2) + 0.0
@@ -209,7 +209,7 @@ class Painter(ABC, Generic[AnyGame]):
             choices = self.choices(judgement)
             if judgement.analysis.lost_from_opening:
                 words += ("This game was lost from its opening.",)
-        canvas.text(title, (left, top + 8), 14, ink, bold=True, width=area.width - taken)
+        canvas.text(title, (left, top + 8), 13, ink, bold=True, width=area.width - taken)
         taken = canvas.text(values, (right, top + 30), 11, anchor="midright")
         canvas.text(f"For {names[side]}", (left, top + 30), 11, theme.MUTED)
         y = self._draw_choices(choices, FRect(left, top + 42, area.width, 0)) + 4

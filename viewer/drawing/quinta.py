@@ -171,7 +171,8 @@ class QuintaPainter(Painter[Quinta]):
 
     def line_note(self, line: Line) -> str:
         ringed = " Ringed stones are captured." if line.falling else ""
-        return f"{line.title}: {' '.join(line.moves)}.{ringed}"
+        moves = (f"{step}\N{NO-BREAK SPACE}{move}" for step, move in enumerate(line.moves, 1))
+        return f"{line.title}: {', '.join(moves)}.{ringed}"
 
     def emblem(self, side: int, at: Point, size: float) -> None:
         self.canvas.disc(at, 0.47 * size + 1.2, theme.MUTED)

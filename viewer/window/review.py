@@ -103,8 +103,10 @@ class ReviewView(View):
         self.ply, self.autoplay = ply, False
         #: The positions after each move of a variation, the last being on show.
         self.variation: list[Game] = []
-        #: At a mistake: whether its better line is on show, and whether the variation is that line.
-        self._better = self._following = False
+        #: At a mistake: whether its better line was chosen, if either was.
+        self._better: bool | None = None
+        #: Whether the variation is that line.
+        self._following = False
         #: A move that clicks have begun but not finished.
         self._draft: Move | None = None
         #: Whether to go to the deciding move as soon as the analysis has found it.
@@ -133,7 +135,8 @@ class ReviewView(View):
         mistake = next((one for one in self.mistakes if one.ply == self.ply), None)
         if mistake is None or (self.variation and not self._following):
             return None
-        return Line.of(mistake, self.replay.game, self._better, len(self.variation))
+        better = mistake.is_omission if self._better is None else self._better
+        return Line.of(mistake, self.replay.game, better, len(self.variation))
 
     def judgement(self) -> Judgement | None:
         analyst, analysis, game, line = self.analyst, self.analysis, self.game, self.line
@@ -187,7 +190,7 @@ class ReviewView(View):
 
     def _show_line(self, better: bool) -> None:
         """Go back to the mistake, unless that line is on show already."""
-        if self.line and better != self._better:
+        if self.line and better != self.line.better:
             self.go_to(self.ply)
             self._better, self._moved_at = better, -math.inf
 
@@ -463,7 +466,8 @@ class ReviewView(View):
             Button("Try judge's", better, ("v",), tries, may_try),
             height=_LOW_BUTTON,
         )
-        switch, back = partial(self._show_line, not self._better), partial(self.go_to, self.ply)
+        switch = partial(self._show_line, not (line and line.better))
+        back = partial(self.go_to, self.ply)
         column.row(
             Button("Other line", switch, ("tab",), "Show the mistake's other line.", bool(line)),
             Button("Back to game", back, ("escape",), "Leave the variation.", trying),
