@@ -84,7 +84,7 @@ def by_method(specs: Sequence[Spec]) -> dict[str, list[Spec]]:
     def label(own: list[str]) -> str:
         prefix = os.path.commonprefix(own)  # noqa: RUF071 - of names, which need be no paths
         others = (name for group in names if group is not own for name in group)
-        if len(set(own)) == 1 or any(name.startswith(prefix) for name in others):
+        if len(set(own)) == 1 or not prefix or any(name.startswith(prefix) for name in others):
             return " + ".join(dict.fromkeys(own))
         return f"{prefix}*"
 
@@ -99,7 +99,9 @@ def settings_of(spec: Spec) -> object:
     if is_shipped(target):
         return target.lower(), _shared(options)
     if path := existing_path(target):
-        return _run_settings(path) if path.is_dir() else _zip_settings(path), _shared(options)
+        # A damaged file shows none. If it cannot play either, loading it says why.
+        with contextlib.suppress(ValueError, LookupError, TypeError, OSError, zipfile.BadZipFile):
+            return _run_settings(path) if path.is_dir() else _zip_settings(path), _shared(options)
     return None
 
 
@@ -111,12 +113,11 @@ def _run_settings(folder: Path) -> object:
     """The config, and how far the run had come. Weights without a run show only their network."""
     run, stage = folder, None
     if folder.parent.name == "checkpoints":
-        run, stage = folder.parents[1], sorted(folder.parent.glob("[0-9]*")).index(folder)
-    with contextlib.suppress(ValueError, AttributeError):
-        facts = parse_json(read_text(run / "run.json"))
-        config = parse_toml(read_text(run / "config.toml"))
-        return _shared(config), stage, facts.get("finished")
-    return read_text(folder / MODEL_FILE)
+        run, stage = folder.parents[1], sorted(folder.parent.iterdir()).index(folder)
+    if not (run / "run.json").exists():
+        return read_text(folder / MODEL_FILE)
+    finished = parse_json(read_text(run / "run.json"))["finished"]
+    return _shared(parse_toml(read_text(run / "config.toml"))), stage, finished
 
 
 def _zip_settings(path: Path) -> object:

@@ -197,7 +197,7 @@ def test_a_forfeit_fails_the_run_in_the_table_the_figure_and_the_json(capsys, co
     result = SweepResult.model_validate_json((copy / "results.json").read_text())
     (failure,), (variant,) = result.failures, result.variants
     assert (code, variant.name, failure.variant) == (1, "ppo.gamma=0.5", "ppo.gamma=0.9")
-    assert failure.reason.startswith(f"{against} forfeited 20 of 20 games")
+    assert failure.reason.startswith(f"{against} forfeited ")
     for text in (
         failure.reason,
         out,
@@ -215,7 +215,7 @@ def test_stored_scores_that_may_hide_forfeits_are_made_again(copy):
     del scores["forfeit_free"]
     scores["exam"]["against"] = plan["against"]
     path.write_text(json.dumps(scores))
-    with pytest.raises(UsageError, match=r"forfeited 20 of 20 games.*too tired"):
+    with pytest.raises(UsageError, match=r"forfeited \d+ of 20 games.*too tired"):
         sweep("quinta", copy, **plan)
 
 

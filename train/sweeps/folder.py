@@ -35,11 +35,11 @@ class Plan(Stamped):
 def plan_for(folder: Path, methods: Sequence[Method]) -> Plan:
     """The folder's plan, or a new one. A folder with other contents is refused."""
     first, alone = methods[0], len(methods) == 1
-    if not (folder / PLAN).exists():
-        if not leftovers(folder / PLAN):  # or it was killed at its very start
-            require_unused(folder)
+    if not ((folder / PLAN).exists() or leftovers(folder / PLAN)):  # a kill may leave just those
+        require_unused(folder)
+    if not (fields := stored_fields(folder / PLAN)):
         return Plan(rated=True, unlabelled=first.name if alone else None)
-    plan = validated(Plan, stored_fields(folder / PLAN), str(folder / PLAN), FORMAT)
+    plan = validated(Plan, fields, str(folder / PLAN), FORMAT)
     if not plan.rated or (alone and plan.unlabelled):
         rated = plan.rated or not alone or first.options != [""]
         return plan.model_copy(update={"rated": rated, "unlabelled": first.name})
