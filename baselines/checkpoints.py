@@ -31,7 +31,6 @@ _CURE = "use one of the run's checkpoints/ or a fresh copy"
 
 #: A network's weights, by name.
 Tensors = dict[str, NDArray[Any]]
-PolicyKind = Literal["lines", "pieces", "grid"]
 
 
 class NetworkKind(NamedTuple):

@@ -54,7 +54,7 @@ class Entrant:
         self.batched, self.games_at_once = decider.batched, decider.games_at_once
         self.caveats = decider.caveats_in(game)
         self.shared = not self.batched and not is_text(spec)
-        self.spec = self._spec = spec
+        self.spec = spec
         self._memories: defaultdict[int, Memory] = defaultdict(dict)
 
     @property

@@ -28,9 +28,7 @@ from quintaquark.games.encoding import Encoding, Observation
 
 
 def as_tensors(arrays: Observation, device: torch.device | str = "cpu") -> Any:
-    if isinstance(arrays, dict):
-        return {name: as_tensors(array, device) for name, array in arrays.items()}
-    return torch.as_tensor(arrays, device=device)
+    return map_arrays(lambda array: torch.as_tensor(array, device=device), arrays)
 
 
 def as_arrays(tensors: Mapping[str, Tensor]) -> Tensors:
@@ -132,9 +130,8 @@ def _as_logits(output: Tensor) -> Tensor:
         return output
     tolerance = max(1e-4, 2 * torch.finfo(output.dtype).eps)
     is_distribution = (output.sum(-1, keepdim=True) - 1).abs() < tolerance
-    return torch.where(
-        is_distribution, output.clamp(min=torch.finfo(output.dtype).tiny).log(), output
-    )
+    logarithms = output.clamp(min=torch.finfo(output.dtype).tiny).log()
+    return torch.where(is_distribution, logarithms, output)
 
 
 def whole_values(values: Tensor) -> Tensor:

@@ -65,11 +65,6 @@ def action_space(encoding: Encoding) -> spaces.Space[Any]:
     return space
 
 
-def mask_space(encoding: Encoding) -> spaces.Space[Any]:
-    """The space of the flat mask in `info`."""
-    return spaces.Box(0, 1, (encoding.width * encoding.choices,), np.int8)
-
-
 def observe(games: Batch, with_mask: bool) -> tuple[Observation, Int8s]:
     """The movers' observations, as `observation_space` describes them, and their flat masks."""
     observation, masks = games.observe()

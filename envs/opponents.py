@@ -105,9 +105,6 @@ class Opponents:
         probabilities = np.diff(self.table["cumulative"][rows], prepend=0)
         return list(zip(self.names[rows], probabilities.tolist(), strict=True))
 
-    def reweigh(self, weights: Any) -> None:
-        self.set_weights(weights, np.arange(len(self._seats)))
-
     def _rows(self, pool: int) -> Int64s:
         return np.flatnonzero(self.table["pool"] == pool)
 

@@ -24,7 +24,7 @@ Wrap = Callable[[Any], Any]
 
 #: Wrappers that only watch, check or end episodes. A match leaves them out. They go by name, since
 #: their packages are optional or lie above this one.
-BYSTANDERS = {
+PASSIVE_WRAPPERS = {
     *("Monitor", "VecMonitor", "RecordEpisodeStatistics", "RecordGames"),
     *("RecordVideo", "VecVideoRecorder", "HumanRendering", "RenderCollection"),
     *("OrderEnforcing", "PassiveEnvChecker", "VecCheckNan", "TimeLimit", "Autoreset"),
@@ -116,7 +116,7 @@ class WrappedGame:
         self._stand_in, env = stand_in, _wrapped(stand_in, wrap)
         if env.action_space != stand_in.action_space:
             raise _changes_actions()
-        self._env = env = _without_bystanders(env)
+        self._env = env = _without_passive(env)
         self._is_vector = _is_vector(env)
         #: Whether a `VecNormalize` is among the wrappers. If not, the caller applies `statistics`.
         self.normalises = any([_freeze(layer) for layer in layers_of(env)])  # noqa: C419 - freeze all
@@ -194,19 +194,19 @@ def layers_of(env: Any) -> Iterator[Any]:
         env = inner_env(env)
 
 
-def is_bystander(layer: Any) -> bool:
+def is_passive(layer: Any) -> bool:
     """Whether an agent plays the same without this wrapper."""
     name = type(layer).__name__
     if name == "RandomSymmetry":  # the board as it lies is one of its draws
         return not layer._fixed or layer.symmetry == 0
-    return name in BYSTANDERS or (name == "VecNormalize" and not layer.norm_obs)
+    return name in PASSIVE_WRAPPERS or (name == "VecNormalize" and not layer.norm_obs)
 
 
-def _without_bystanders(env: Any) -> Any:
+def _without_passive(env: Any) -> Any:
     if (inner := inner_env(env)) is None:
         return env
-    inner = _without_bystanders(inner)
-    if is_bystander(env):
+    inner = _without_passive(inner)
+    if is_passive(env):
         return inner
     if "envs" in vars(env):
         env.envs[0] = inner

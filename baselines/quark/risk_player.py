@@ -1,4 +1,4 @@
-"""The player of a risk network, such as Quark's champion, and what it offers the judge."""
+"""The player of a risk network, such as Quark's champion."""
 
 from collections.abc import Iterator
 
@@ -8,29 +8,24 @@ from numpy.typing import NDArray
 from quintaquark.baselines.checkpoints import Checkpoint
 from quintaquark.baselines.layers import Weights
 from quintaquark.baselines.player import BatchPlayer, Decision, Memories
-from quintaquark.baselines.quark.lookahead import best_line, improve_turn, memory_for
+from quintaquark.baselines.quark.lookahead import best_line, memory_for
 from quintaquark.baselines.quark.networks.risks import GONE, PIECES, Accumulator, bake
-from quintaquark.baselines.quark.objective import STRENGTH_ONLY, match_objective
+from quintaquark.baselines.quark.objective import match_objective
 from quintaquark.baselines.quark.risk_search import (
     ALL_SLOTS,
-    CONTACT,
     best_turn,
     load_turn,
-    turn_piece,
 )
-from quintaquark.baselines.quark.search import list_engaged, value_of_lead
+from quintaquark.baselines.quark.search import value_of_lead
 from quintaquark.common.jit import entry, inlined
-from quintaquark.common.jit.intrinsics import int64, scratch
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.threads import share_out
-from quintaquark.games import Batch, Game
-from quintaquark.games.quark.rules import SLOTS, QuarkState
+from quintaquark.games import Batch
+from quintaquark.games.quark.rules import QuarkState
 from quintaquark.games.rules import PLAYING, Int64s
 
 #: A thread takes so many games of a batch at a time.
 _GAMES_A_CALL = 32
-#: The strength that an amendment by lines must gain. Smaller gains add up to false mistakes.
-_CHANGE_COST = 0.7
 
 
 @inlined
@@ -82,36 +77,6 @@ def _choose_lines(
             leads[i] = expected_lead(accumulators[0])
 
 
-@entry
-def _amend_turn(
-    network: Structs[Weights],
-    accumulators: Structs[Accumulator],
-    states: Structs[QuarkState],
-    move: int,
-    turn_pieces: bool,
-) -> tuple[int, float]:
-    load_turn(network[0], accumulators[0], states, move, 1.0)
-    if turn_pieces:
-        slots = scratch(SLOTS, np.int8)
-        for slot in slots[: list_engaged(states[0], slots, CONTACT)]:
-            move = turn_piece(network[0], accumulators[0], states, move, int64(slot), 0.0, int64(0))
-    return move, expected_lead(accumulators[0])
-
-
-@entry
-def _amend_line(
-    network: Structs[Weights],
-    accumulators: Structs[Accumulator],
-    states: Structs[QuarkState],
-    move: int,
-    plies: int,
-) -> int:
-    load_turn(network[0], accumulators[0], states, move, 1.0)
-    return improve_turn(
-        network[0], accumulators, states, move, plies, STRENGTH_ONLY, _CHANGE_COST, 0.0, int64(0)
-    )
-
-
 class RiskPlayer(BatchPlayer):
     """Plays a `risks` network. It looks ahead if its `model.json` gives `plies`."""
 
@@ -139,14 +104,3 @@ class RiskPlayer(BatchPlayer):
         share_out(list(range(0, len(games), _GAMES_A_CALL)), serve, len(games))
         decision.values[:] = list(map(value_of_lead, leads))
         return decision
-
-    def rate(self, game: Game, code: int) -> float:
-        """The mover's value after a turn, from -1 to 1."""
-        return value_of_lead(_amend_turn(*memory_for(self.network, game.states), code, False)[1])
-
-    def amend(self, game: Game, code: int) -> int:
-        """A turn with each piece near the enemy given its best facing, one after another."""
-        memory = memory_for(self.network, game.states)
-        if self.plies:
-            return _amend_line(*memory, code, self.plies)
-        return _amend_turn(*memory, code, True)[0]

@@ -187,6 +187,12 @@ def test_other_wrappers_are_copied_from_a_live_model_and_asked_for_by_a_zip(
         load_player("model.zip", game)
 
 
+def test_a_teams_zip_is_told_its_frame_stack():
+    new_model(PPO, make_envs("team", stacked))
+    with pytest.raises(UsageError, match=r"FrameStackObservation\(env, 3\)"):
+        load_player("model.zip", "quark")
+
+
 def test_the_wrong_wrapper_is_refused():
     new_model(PPO, make_envs("point", rescaled))
     for wrap in (stacked, cast):

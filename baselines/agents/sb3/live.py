@@ -26,10 +26,10 @@ from stable_baselines3.common.vec_env import (
 from quintaquark.baselines.agents.player import Episode, Options, View
 from quintaquark.baselines.agents.sb3.loading import Model
 from quintaquark.baselines.agents.wrappers import (
-    BYSTANDERS,
+    PASSIVE_WRAPPERS,
     Statistics,
     inner_env,
-    is_bystander,
+    is_passive,
     layers_of,
 )
 from quintaquark.baselines.faults import FAULTS, describe, is_machine_fault
@@ -41,10 +41,8 @@ from quintaquark.games.encoding import Observation
 _CHECKED_STEPS = 24
 #: By name: layers in another process that change no observation, or whose change the spaces show.
 _KNOWN_LAYERS = re.compile(
-    "|".join(
-        [*BYSTANDERS, "RandomSymmetry", r"(Quinta|Quark|QuarkGrid|QuarkSequential|QuarkTeam)Env"]
-    )
-    + "|(Flatten|Filter|Dtype)Observation|(Clip|Normalize|Transform)Reward"
+    "(Quinta|Quark(Grid|Sequential|Team)?)Env|RandomSymmetry"
+    "|(Flatten|Filter|Dtype)Observation|(Clip|Normalize|Transform)Reward"
 )
 
 
@@ -133,7 +131,11 @@ class LiveEnv:
     def _compare_now(self, view: View, model: Model, options: Options) -> str | None:
         """Other processes' environments cannot be copied. Compare the positions that they hold."""
         names = re.findall(r"<(\w+)[< ]", self._bare.env_method("__str__", indices=0)[0] + " ")
-        hidden = [name for name in names if not _KNOWN_LAYERS.fullmatch(name)]
+        hidden = [
+            name
+            for name in names
+            if not (name in PASSIVE_WRAPPERS or _KNOWN_LAYERS.fullmatch(name))
+        ]
         if not hidden:
             return None
         held = self.envs.get_attr("game")
@@ -218,7 +220,7 @@ def _copied_wrappers(envs: VecEnv) -> CopiedWrappers | None:
     kept = [
         layer
         for layer in layers
-        if isinstance(layer, gymnasium.Wrapper | VecEnvWrapper) and not is_bystander(layer)
+        if isinstance(layer, gymnasium.Wrapper | VecEnvWrapper) and not is_passive(layer)
     ]
     # Outermost, it is applied to whole batches, and with its statistics as they are then.
     if kept and isinstance(kept[0], VecNormalize):
@@ -241,7 +243,7 @@ class _WrapperPickler(cloudpickle.Pickler):  # type: ignore[misc]
         if not isinstance(value, gymnasium.Wrapper | VecEnv):
             return super().reducer_override(value)
         inner = inner_env(value)
-        if is_bystander(value):
+        if is_passive(value):
             return next, (iter([inner]),)
         if isinstance(value, VecNormalize):
             return Statistics.around, (Statistics.of(value), inner)

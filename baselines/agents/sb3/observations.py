@@ -143,9 +143,7 @@ def _unwrapped_view(
     if all(not lows[key].any() and (tops[key] == highs[key]).all() for key in tops):
         return view
     if seen is None:
-        # With bounds that are not ours, only the same shape and range speak for a plain cast.
-        same = all(not lows[key].any() and tops[key].max() == highs[key].max() for key in tops)
-        return view if same and layout.keeps_shape else None
+        return None
     caveat = (
         f"{model.name} was trained behind a wrapper, and plays without it, since its last "
         f"observations were the environment's own. To be sure, use {options.line('wrap', '...')}."
@@ -197,10 +195,6 @@ class _Layout:
             if sum(map(math.prod, chosen.values())) == math.prod(trained.shape):
                 return cls(chosen, trained.shape)
         return None
-
-    @property
-    def keeps_shape(self) -> bool:
-        return self.joined is None or [self.joined] == list(self.shapes.values())
 
     def __call__(self, observation: Observation) -> Observation:
         parts = by_key(observation)
@@ -255,7 +249,7 @@ def _brief(space: gymnasium.Space[Any]) -> str:
 def _likely_wrap(shown: gymnasium.Space[Any], trained: gymnasium.Space[Any]) -> str:
     """The wrapper that would turn the first space into the second, as far as shapes tell."""
     ours = by_key(shown)
-    key = "planes" if "planes" in ours else ""
+    key = next(key for key in ("planes", "views", "view", "") if key in ours)
     before: tuple[int, ...] = ours[key].shape
     after: tuple[int, ...] = getattr(by_key(trained).get(key), "shape", None) or ()
     if after[1:] == before:
