@@ -8,7 +8,7 @@ import typer
 
 from quintaquark.baselines import load_player
 from quintaquark.cli import app
-from quintaquark.games import Batch
+from quintaquark.games import Batch, Quark, Quinta
 
 PACKAGES = (
     "quintaquark",
@@ -64,8 +64,9 @@ def flags():
     }
 
 
-def moves_digest(start, spec, plies=48):
+def moves_digest(game, spec, size=19, plies=48):
     """A hash of the moves that a player makes against itself, from three random openings."""
+    start = Quinta(size) if game == "quinta" else Quark(max_turns=24)
     games, player = Batch(start, 3), load_player(spec, start, seed=7)
     games.reset(opening_plies=4, seed=11)
     for one in games:

@@ -10,7 +10,7 @@ import tomli_w
 from quintaquark.arena import BenchmarkResult, Comparison, SuiteResult, TournamentResult
 from quintaquark.baselines import load_player
 from quintaquark.baselines.checkpoints import load_tensors, save_tensors
-from quintaquark.games import Quark, Quinta, UsageError
+from quintaquark.games import Quark, UsageError
 from quintaquark.games.records import read_records
 from quintaquark.train import run_folder, sweep
 from quintaquark.train.config import load_config
@@ -117,9 +117,8 @@ def test_a_run_is_restored_whole(name):
 @pytest.mark.parametrize("name", PLAYERS)
 def test_an_agent_keeps_its_hash_and_its_moves(name):
     kept = PLAYERS[name]
-    start = Quinta(9) if kept["game"] == "quinta" else Quark(max_turns=24)
-    assert load_player(KEPT / name, start).weights_hash == kept["weights_hash"]
-    assert moves_digest(start, KEPT / name, plies=12) == kept["moves"]
+    assert load_player(KEPT / name, kept["game"]).weights_hash == kept["weights_hash"]
+    assert moves_digest(kept["game"], KEPT / name, size=9, plies=12) == kept["moves"]
 
 
 def test_a_sweep_keeps_its_runs_and_gives_its_result_again(tmp_path):

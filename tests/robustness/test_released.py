@@ -9,7 +9,6 @@ from sb3_contrib import MaskablePPO
 
 from quintaquark.baselines import load_player
 from quintaquark.envs import make_sb3_env
-from quintaquark.games import Quark, Quinta
 from tests.robustness import pins
 
 RELEASED = Path(__file__).parents[1] / "data" / "released"
@@ -37,9 +36,7 @@ def test_every_flag_keeps_its_default():
 
 @pytest.mark.parametrize("player", PINS["moves"])
 def test_a_frozen_player_keeps_its_moves(player):
-    game, spec = player.split()
-    start = Quinta() if game == "quinta" else Quark(max_turns=24)
-    assert pins.moves_digest(start, spec) == PINS["moves"][player]
+    assert pins.moves_digest(*player.split()) == PINS["moves"][player]
 
 
 @pytest.mark.parametrize("name", PINS["models"])
