@@ -119,7 +119,7 @@ class WrappedGame:
         self._env = env = _without_passive(env)
         self._is_vector = _is_vector(env)
         #: Whether a `VecNormalize` is among the wrappers. If not, the caller applies `statistics`.
-        self.normalises = any([_freeze(layer) for layer in layers_of(env)])  # noqa: C419 - freeze all
+        self.normalises = freeze(env)
         if statistics and not self.normalises and not statistics.fit(env.observation_space):
             # They were gathered further in, as under `VecFrameStack`.
             for layer in filter(_is_vector, layers_of(env)):
@@ -215,17 +215,17 @@ def _without_passive(env: Any) -> Any:
     return env
 
 
-def _freeze(layer: Any) -> bool:
-    """Stop a normalising wrapper from learning. Returns whether it is a `VecNormalize`."""
-    if (moments := vars(layer).get("obs_rms")) is None:
-        return False
-    if any(one.count < 1 for one in by_key(moments).values()):
-        raise UsageError(
-            f"its {type(layer).__name__} is new, and has not the statistics of training: "
-            "set its obs_rms inside wrap, or give a VecNormalize as normalize="
-        )
-    setattr(layer, "training" if _is_vector(layer) else "update_running_mean", False)
-    return _is_vector(layer)
+def freeze(env: Any) -> bool:
+    """Stop the normalising wrappers from learning. Returns whether one is a `VecNormalize`."""
+    normalisers = [layer for layer in layers_of(env) if vars(layer).get("obs_rms") is not None]
+    for layer in normalisers:
+        if any(one.count < 1 for one in by_key(layer.obs_rms).values()):
+            raise UsageError(
+                f"its {type(layer).__name__} is new, and has not the statistics of training: "
+                "set its obs_rms inside wrap, or give a VecNormalize as normalize="
+            )
+        setattr(layer, "training" if _is_vector(layer) else "update_running_mean", False)
+    return any(map(_is_vector, normalisers))
 
 
 def _changes_actions() -> UsageError:

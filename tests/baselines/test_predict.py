@@ -170,6 +170,7 @@ def test_wrappers_that_add_noise_are_played_with_and_named():
     "build",
     [
         lambda: VecNormalize(make_envs("point", count=2)),
+        lambda: make_envs("point", wrappers.NormalizeObservation),
         lambda: VecFrameStack(make_sb3_env("Quinta-v1", 2, size=7), 2),
     ],
 )

@@ -28,6 +28,7 @@ from quintaquark.baselines.agents.sb3.loading import Model
 from quintaquark.baselines.agents.wrappers import (
     PASSIVE_WRAPPERS,
     Statistics,
+    freeze,
     inner_env,
     is_passive,
     layers_of,
@@ -99,7 +100,7 @@ class LiveEnv:
             if is_machine_fault(fault):
                 raise
             return f"was not checked against its environment, which cannot be copied ({fault})"
-        statistics = None if unwrap_vec_normalize(envs) else view.statistics or self.statistics
+        statistics = None if freeze(envs) else view.statistics or self.statistics
         rng, dones = np.random.default_rng(0), np.ones(1, bool)
         envs.seed(0)
         observation, ply = envs.reset(), 0
