@@ -10,7 +10,7 @@ PHASES = OPENING, MIDDLEGAME, ENDGAME = "opening", "middlegame", "endgame"
 
 
 class Piece(NamedTuple):
-    """The Quark piece whose facing cost the most in a turn.
+    """The Quark piece that a turn's mistake is named for, as a rule the costliest.
 
     Attributes:
         square: Its `(row, col)` before the turn.

@@ -4,7 +4,7 @@ A line's positions are the one before the turn, and the one after each of its pl
 """
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -179,13 +179,19 @@ class QuarkReview(Review[Quark]):
             return drop.loss * max(price(better) - price(code), 0) / (price(better) - price(played))
 
         changed = [slot for slot, mask in enumerate(_MASKS) if (played ^ better) & mask]
-        slot = max(changed, key=lambda slot: cost(_with_slot(better, played, slot)))
-        culprit, spoilt = (drop.side, slot), _with_slot(better, played, slot)
-        share, others = min(cost(spoilt), drop.loss), len(changed) - 1
+        costs = {slot: cost(_with_slot(better, played, slot)) for slot in changed}
+        ranked = sorted(changed, key=lambda slot: -costs[slot])
+        # The costliest piece is named, or one of half its cost if only that one's fault shows.
+        lines = functools.cache(functools.partial(self._played_out, position))
+        for slot in [*(one for one in ranked if 2 * costs[one] >= costs[ranked[0]]), ranked[0]]:
+            spoilt = _with_slot(better, played, slot)
+            suspects = self._endangered(position, spoilt, better, [slot])
+            refutation, line, subject = _telling_lines(lines, played, better, suspects)
+            if subject:
+                suspects += self._endangered(position, played, better, changed)
+                break
+        culprit, share, others = (drop.side, slot), min(costs[slot], drop.loss), len(changed) - 1
         was, should = (_facing(position, code, slot) for code in (played, better))
-
-        suspects = self._endangered(position, spoilt, better, [slot])
-        refutation, line, subject = self._lines(position, played, better, suspects)
         kind, story = _name(refutation, line, culprit, subject)
         words = [
             f"{_piece_name(position, culprit)} should have faced "
@@ -197,8 +203,7 @@ class QuarkReview(Review[Quark]):
                 f"That facing accounts for {share:.2f} of the turn's {drop.loss:.2f}, and the "
                 f"better turn changes {others} more."
             )
-        involved = {*suspects, *self._endangered(position, played, better, changed)}
-        falls = _falls_in_one(refutation, line, involved)
+        falls = _falls_in_one(refutation, line, suspects)
         victims, targets = (
             {piece: ply for piece, ply in falls.items() if piece[0] == side}
             for side in (drop.side, 1 - drop.side)
@@ -245,20 +250,6 @@ class QuarkReview(Review[Quark]):
             risks = abs(squares[:, :, None] - squares[side, changed]).sum(3).min(2) <= _NEAR
         pieces = np.argwhere((risks >= _LEAST_RISK) & (strengths > 0)).tolist()
         return sorted(((k, s) for k, s in pieces), key=lambda one: -strengths[one] * risks[one])
-
-    def _lines(
-        self, position: Quark, played: int, better: int, suspects: list[PieceId]
-    ) -> tuple[list[Quark], list[Quark], PieceId | None]:
-        """The positions of both lines, and the first suspect that falls in only one of them."""
-        tries = [(2 * len(_ORDINALS), full) for full in _FULL_PLIES] if suspects else []
-        # Last, up to the reply alone: a piece that falls either way may be thrown away at once.
-        for plies, full in [*tries, (2, 1)]:
-            refutation, line = (
-                self._played_out(position, one, plies, full) for one in (played, better)
-            )
-            if falls := _falls_in_one(refutation, line, suspects):
-                return refutation, line, next(piece for piece in suspects if piece in falls)
-        return refutation, line, None
 
     def _played_out(self, position: Quark, code: int, plies: int, full: int) -> list[Quark]:
         """A line's positions. The judge searches the first `full` plies after the turn in full."""
@@ -309,8 +300,28 @@ def _piece_name(position: Quark, piece: PieceId) -> str:
     return f"the {_strength(position, piece)} on {position.square_of(*piece)}"
 
 
+def _telling_lines(
+    lines: Callable[[int, int, int], list[Quark]], played: int, better: int, suspects: list[PieceId]
+) -> tuple[list[Quark], list[Quark], PieceId | None]:
+    """The positions of both lines, and the first suspect that falls in only one of them.
+
+    More lines are tried while none falls, or only one of under half the first's strength.
+    """
+    tries = [(2 * len(_ORDINALS), full) for full in _FULL_PLIES] if suspects else []
+    found: dict[int, tuple[list[Quark], list[Quark], PieceId]] = {}
+    # Last, up to the reply alone: a piece that falls either way may be thrown away at once.
+    for plies, full in [*tries, (2, 1)]:
+        refutation, line = lines(played, plies, full), lines(better, plies, full)
+        if falls := _falls_in_one(refutation, line, suspects):
+            subject = min(falls, key=suspects.index)
+            found.setdefault(suspects.index(subject), (refutation, line, subject))
+            if 2 * _strength(line[0], subject) >= _strength(line[0], suspects[0]):
+                break
+    return found[min(found)] if found else (refutation, line, None)
+
+
 def _falls_in_one(
-    refutation: list[Quark], line: list[Quark], pieces: Collection[PieceId]
+    refutation: list[Quark], line: list[Quark], pieces: list[PieceId]
 ) -> dict[PieceId, int]:
     """Of `pieces`, the mover's that fall in the refutation alone, and the foe's in the line alone.
 

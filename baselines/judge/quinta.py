@@ -151,7 +151,7 @@ class QuintaReview(Review[Quinta]):
             if plies >= length and abs(ask(last).value or 0) < 1:
                 break
             positions.append(after(last, known[plies] if plies < len(known) else ask(last).move))
-        return positions
+        return positions if last.over else positions[: length + 1]
 
     def _is_proven(self, line: list[Quinta]) -> bool:
         """Whether the rules or the judge's search prove who wins after a line's first move."""
@@ -196,11 +196,14 @@ class QuintaReview(Review[Quinta]):
             "missed attack": (missed, *own.attacks_more_than(own_else)),
             "missed pair": (missed, *own.captures_more_than(own_else, net)),
         }
-        kind = max(differences, key=lambda kind: differences[kind][1])
-        template, lead, here, there = differences[kind]
-        if lead < _ATTACK:
-            return POSITIONAL, f"{advice} than {move}."
-        return kind, template.format(here, there)
+        # Where both hold, a side that loses a lead has missed something, and any other allowed it.
+        fitting = missed if drop.before + drop.after > 0 else allowed
+        found = [
+            ((template is fitting, lead), kind, template.format(here, there))
+            for kind, (template, lead, here, there) in differences.items()
+            if lead >= _ATTACK
+        ]
+        return max(found)[1:] if found else (POSITIONAL, f"{advice} than {move}.")
 
     def _candidates(self, position: Quinta, drop: Drop) -> tuple[Candidate, ...]:
         values = {drop.line[0]: drop.before}

@@ -78,7 +78,7 @@ const GAMES = {
         add("text", { x, y, fill: "#fff", "font-size": 1.6 * r, "font-weight": 700 }, sign);
       }
     },
-    played: ({ played }) => played,
+    labels: ({ played }) => [played, ""],
     note: ({ moves }) => `${moves.map((move, k) => `${k + 1}\u00a0${move}`).join(", ")}. A red ring marks a stone that is captured.`,
   },
   quark: {
@@ -112,7 +112,7 @@ const GAMES = {
         add("text", { x: x + dx, y: y + dy, fill: "#fff", "font-size": 0.36, "font-weight": 700 }, sign);
       }
     },
-    played: ({ piece }) => `facing ${["up", "right", "down", "left"][piece.played]}`,
+    labels: () => ["the played turn", "the better turn, "],
     note: () => "The piece at fault has a yellow ring. One with a red ring falls, and one with a green ring stays.",
   },
 };
@@ -265,11 +265,12 @@ class Board extends HTMLElement {
     // The second value is rounded so that the three figures add up.
     const [value, loss] = [game.values[ply] * (1 - 2 * mistake.side), mistake.loss.toFixed(2)];
     const after = signed(Math.max(value - loss, -1));
-    const others = mistake.candidates.map(([label, one], k) => `${k ? "" : "! "}${label} ${signed(one)}`);
+    const [played, prefix] = kind.labels(mistake);
+    const others = mistake.candidates.map(([label, one], k) => `${k ? "" : `! ${prefix}`}${label} ${signed(one)}`);
     ui.words.textContent = mistake.text;
     ui.candidates.textContent =
       `Value to ${game.sides[mistake.side]}: ${signed(value)} → ${after}, a loss of ${loss}\n` +
-      [`? ${kind.played(mistake)} ${after}`, ...others].join(" · ");
+      [`? ${played} ${after}`, ...others].join(" · ");
     ui.refutation.setAttribute("aria-current", !better);
     ui.better.setAttribute("aria-current", better);
     ui.stepBack.disabled = step === 0;

@@ -1,5 +1,6 @@
 """The frame: a board, with a header, a card for each side and notes beside it."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Generic, NamedTuple, TypeVar, cast
@@ -215,6 +216,7 @@ class Painter(ABC, Generic[AnyGame]):
         y = self._draw_choices(choices, FRect(left, top + 42, area.width, 0)) + 4
         for text, ink in zip(words, (theme.TEXT, *[theme.MUTED] * len(words)), strict=False):
             if room := int((rect.bottom - 4 - y) // (11 * LINE_SPACING)):
+                text = re.sub(r"(?<=\d,) (?=\d+\))", "\N{NO-BREAK SPACE}", text)  # in a square
                 y = canvas.paragraph(text, (left, y), area.width, 11, ink, room) + 2
 
     def _mistake_choices(self, line: Line, after: float) -> list[Choice]:
@@ -239,7 +241,7 @@ class Painter(ABC, Generic[AnyGame]):
                 at = (area.right - 44, middle)
                 taken = 44 + canvas.text(f"{shares[place]:.0%}", at, 11, theme.ADVICE, "midright")
             left = area.left + (0 if value is None else 20)
-            canvas.text(name, (left, middle), 11, bold=rank < 2, width=area.right - left - taken)
+            canvas.text(name, (left, middle), 11, width=area.right - left - taken)
             y += _ROW_HEIGHT
         if (
             self.scene.overlay

@@ -302,7 +302,7 @@ class QuarkPainter(Painter[Quark]):
         canvas.square(grid.centre(*at_fault), 1.12 * grid.cell, theme.ACCENT, stroke=2.5)
         for square, now in zip(followed[1:], others, strict=True):
             falls = square in line.falling
-            canvas.disc(grid.centre(*now), 0.6 * grid.cell, theme.BAD if falls else theme.GOOD, 3)
+            canvas.disc(grid.centre(*now), 0.76 * grid.cell, theme.BAD if falls else theme.GOOD, 3)
         if line.step:
             return
         changed = start.parse_move(line.mistake.played) != start.parse_move(line.mistake.best)
@@ -320,7 +320,8 @@ class QuarkPainter(Painter[Quark]):
     def choice(self, mistake: Mistake, move: Move) -> Choice:
         assert mistake.piece
         facing = move[mistake.piece.square]
-        return Choice(f"facing {FACING_NAMES[facing]}", (*mistake.piece.square, facing))
+        turn = "Played" if facing == mistake.piece.played else "Better"
+        return Choice(f"{turn} turn: {FACING_NAMES[facing]}", (*mistake.piece.square, facing))
 
     def choices(self, judgement: Judgement) -> list[Choice]:
         if judgement.best is None:
