@@ -1,6 +1,7 @@
 """A sweep's comparison as files: JSON, a spreadsheet and a figure."""
 
 import textwrap
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -47,10 +48,13 @@ def publish(folder: Path, result: SweepResult) -> None:
     style = dict(_STYLE)
     if not all(variant.name.isascii() for variant in result.variants):
         # matplotlib takes each letter from the first font that has it.
-        regular = (font for font in fontManager.ttflist if font.weight == 400)
+        regular = (
+            font for font in fontManager.ttflist if font.weight == 400 and "DejaVu" not in font.name
+        )
         fonts = {one.name for one in regular if matplotlib.get_data_path() not in one.fname}
         style["font.family"] = ["DejaVu Sans", *sorted(fonts)]
     with styled(), matplotlib.rc_context(style):
+        warnings.filterwarnings("default", "Glyph")  # a letter that no installed font has
         figure = _figure(result)
         for name in (FIGURE, VECTOR):
             with unless_in_use(), atomic_path(folder / name) as scratch:
