@@ -131,9 +131,16 @@ class MatchRunner:
                 for match, chunk, games in finished:
                     for played in _replayed(match, chunk, games) if self._cluster else games:
                         match.tally.add(played)
+                        self.advance(1)
                         yield match, played
                         if watch(played):
                             return
+
+    def advance(self, games: int) -> None:
+        """Tell `progress` of so many more games."""
+        self.done += games
+        if self._progress:
+            self._progress(self.done, self._total)
 
     def digest(
         self, chunks: Iterable[tuple[Match, range, Digest[Result]]]
@@ -142,18 +149,9 @@ class MatchRunner:
 
         The thinking time goes onto the matches' clocks.
         """
-        here = ((match, chunk, of(match.play(chunk))) for match, chunk, of in chunks)
-        with contextlib.closing(self._on_workers(chunks) if self._cluster else here) as finished:
-            for match, chunk, digest in finished:
-                yield match, chunk, digest
-                self.done = min(self.done + len(chunk), self._total)
-                if self._progress:
-                    self._progress(self.done, self._total)
-
-    def _on_workers(
-        self, chunks: Iterable[tuple[Match, range, Digest[Result]]]
-    ) -> Generator[tuple[Match, range, Result]]:
-        assert self._cluster
+        if self._cluster is None:
+            yield from ((match, chunk, of(match.play(chunk))) for match, chunk, of in chunks)
+            return
         asked, answered = itertools.tee(self._jobs(chunks))
         replies = self._cluster.map(_play_all, itertools.starmap(self._arguments, asked))
         with contextlib.closing(replies):

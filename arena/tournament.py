@@ -332,4 +332,5 @@ def _play(
             folder.save_games(lines)
             pairing = entrants.index(match.entrants[0]), entrants.index(match.entrants[1])
             standings.add(pairing, totals)
+            runner.advance(len(totals.outcomes))
     return clocks
