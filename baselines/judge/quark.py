@@ -48,7 +48,7 @@ _ORDINALS = "first", "second", "third", "fourth", "fifth", "sixth"
 #: For each pair of lines that is tried, how many of their plies the judge searches in full.
 _FULL_PLIES = 1, 3, 0
 #: A risk network must better the played turn with each of so many seeds.
-_SEEDS = 3
+_SEEDS = 5
 #: From this gain on, it looks for a turn that is better still.
 _CLEAR_GAIN = 0.03
 #: A turn endangers a piece if it adds this much to the piece's risk of capture.
