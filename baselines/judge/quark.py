@@ -151,17 +151,14 @@ class QuarkReview(Review[Quark]):
     def _better_turn(self, position: Quark) -> tuple[int, float]:
         """The better turn, and what it gains on the played one."""
         played, price, turns = self.codes[position.plies], self._prices(position), []
-
-        def unanswered(code: int) -> float:
-            return self._line(position, code, 1)[1][0]
-
         for seed in range(_SEEDS if self._network else 1):
             if seed:
                 turn = self._network.turn(position, seed)
             else:
                 turn = position.move_code(self.ask(position).move)
-            if self._network:  # its value without a reply is cheap, and settles most of the pieces
-                turn = _pruned(_pruned(turn, played, unanswered), played, unanswered)
+            if self._network:  # its estimate is cheap, and settles most of the pieces
+                estimate = functools.partial(self._network.estimate, position)
+                turn = _pruned(_pruned(turn, played, estimate), played, estimate)
             if turn == played or price(turn) - price(played) < _LEAST_LOSS:
                 return played, 0
             turns.append(turn)

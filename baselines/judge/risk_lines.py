@@ -14,7 +14,15 @@ from quintaquark.common.jit import entry
 from quintaquark.common.jit.intrinsics import int64
 from quintaquark.common.jit.structs import Structs
 from quintaquark.games import Batch, Quark
-from quintaquark.games.quark.rules import QuarkState, play
+from quintaquark.games.quark.rules import (
+    FACED,
+    FACINGS,
+    SLOTS,
+    VACANT,
+    QuarkState,
+    foe_slot_at,
+    play,
+)
 from quintaquark.games.rules import PLAYING, Int64s
 
 #: The strength that an amendment must gain. Smaller gains add up to false mistakes.
@@ -63,6 +71,22 @@ def _play_on(
     return len(codes)
 
 
+@entry
+def _lead_after_captures(states: Structs[QuarkState]) -> int:
+    """The lead in `states[1]` of the side that moved, without its pieces that can be taken."""
+    state = states[1]
+    side, lead = 1 - state.mover, -int64(state.total[state.mover])
+    for slot in range(SLOTS):
+        attack = 0
+        for way in range(FACINGS):
+            foe = foe_slot_at(state, side, FACED[state.square[side, slot], way])
+            if foe != VACANT:
+                attack += state.strength[1 - side, foe]
+        if attack <= state.strength[side, slot]:
+            lead += state.strength[side, slot]
+    return lead  # type: ignore[no-any-return]
+
+
 class RiskLines:
     """A risk player's kernels, with the memory for one thread."""
 
@@ -82,6 +106,11 @@ class RiskLines:
         codes, leads = np.full(plies, code), np.empty(plies)
         plies = _play_on(*self._memory, position.states, codes, leads)
         return codes[:plies].tolist(), list(map(value_of_lead, leads[:plies]))
+
+    def estimate(self, position: Quark, code: int) -> float:
+        """A turn's price without a reply, as if the foe took every piece that it can."""
+        (value,) = self.line(position, code, 1)[1]
+        return (2 * value + value_of_lead(_lead_after_captures(self._memory[2]))) / 3
 
     def risks(self, position: Quark, code: int) -> NDArray[np.float32]:
         """By side and slot, how likely each piece is to be captured soon after a turn."""
