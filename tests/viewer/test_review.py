@@ -239,6 +239,14 @@ def test_a_finished_game_opens_in_review_with_one_key(play):
     assert user.game.winner == 0 and user.button("Review").enabled
 
 
+def test_dealt_moves_stay_dealt_when_a_game_is_played_on_and_reviewed(review, losses):
+    user = review("games.jsonl", index=1)
+    user.key("end", "left", "return", "s")
+    user.wait(2)
+    user.key("v")
+    assert user.view.replay.record.opening_plies == 4 and user.view.replay.game.over
+
+
 def test_a_click_on_the_graph_snaps_to_a_mistake(review, losses):
     user = review("games.jsonl", judge="champion")
     user.wait()

@@ -68,11 +68,12 @@ class LiveGame:
     def restart(self) -> None:
         self.resume(self._dealt(self.start))
 
-    def resume(self, game: Game, tactics: Sequence[str | None] = ()) -> None:
-        """Put another game on the board."""
+    def resume(self, game: Game, record: Record | None = None) -> None:
+        """Put another game on the board. `record` holds it, and perhaps further moves."""
         self.interrupt()
         self.game = game.copy()
-        self.tactics = list(tactics) or [None] * game.plies
+        self.tactics = (record and record.tactics[: game.plies]) or [None] * game.plies
+        self.opening_plies = min(record.opening_plies, game.plies) if record else 0
         self.moved_at = -math.inf
         #: The players that have been told of this game.
         self._informed: set[Entrant] = set()
@@ -97,7 +98,8 @@ class LiveGame:
         return self.humans[self.game.mover] and not self.game.over and not self._stepping
 
     def record(self, tags: dict[str, str] | None = None) -> Record:
-        return Record.of(self.game, self.names, self.tactics if any(self.tactics) else (), tags)
+        tactics = self.tactics if any(self.tactics) else ()
+        return Record.of(self.game, self.names, tactics, tags, opening_plies=self.opening_plies)
 
     def play(self, move: Move, tactic: str | None = None) -> None:
         self.game.play(move)
@@ -133,6 +135,7 @@ class LiveGame:
         if any(self.humans) and not self.humans[self.game.mover] and self.game.plies:
             self.game.undo()
         del self.tactics[self.game.plies :]
+        self.opening_plies = min(self.opening_plies, self.game.plies)
         self.moved_at = -math.inf
 
     def interrupt(self) -> None:
@@ -401,7 +404,7 @@ class PlayView(View):
         self.before_leaving("Reload", resume)
 
     def resume(self, game: Game, record: Record) -> None:
-        self.live.resume(game, record.tactics)
+        self.live.resume(game, record)
         # Only who is human is restored. A spec from a file could name any code to run.
         if HUMAN in record.players:
             self.live.seat([player == HUMAN for player in record.players])

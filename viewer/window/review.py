@@ -229,6 +229,7 @@ class ReviewView(View):
         humans = [side == game.mover for side in (0, 1)]
         live = LiveGame(game, humans, [computer] * 2, self._worker)
         live.tactics[: self.ply] = self.replay.tactics[: self.ply]
+        live.opening_plies = min(self.replay.record.opening_plies, self.ply)
         self.autoplay = False
         self.successor = PLAY_VIEWS[game.name](live, review_of, opener=self)
 
