@@ -84,7 +84,7 @@ def _lead_after_captures(states: Structs[QuarkState]) -> int:
                 attack += state.strength[1 - side, foe]
         if attack <= state.strength[side, slot]:
             lead += state.strength[side, slot]
-    return lead  # type: ignore[no-any-return]
+    return lead
 
 
 class RiskLines:
