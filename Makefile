@@ -5,14 +5,19 @@ STAMP := .venv/.
 FOLDERS := train arena envs viewer baselines games configs
 TYPED := build/typed/quintaquark
 
-.PHONY: demo test test-bounds test-examples lint docs bench linked-tree
+.PHONY: demo test test-slow test-all test-bounds test-examples lint docs bench linked-tree
 .SECONDARY:
 
 demo: $(STAMP)train
 	$(BIN)/quintaquark demo --minutes 1.3
 
 test: $(STAMP)dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 -m "not slow"
+
+test-slow: $(STAMP)dev
+	$(BIN)/pytest -q -n 2 -m slow
+
+test-all: test test-slow
 
 # `test` skips the examples for TorchRL and Tianshou unless these are installed.
 test-examples: $(STAMP)dev $(STAMP)torchrl $(STAMP)tianshou
@@ -34,8 +39,8 @@ docs: $(STAMP)docs linked-tree
 	$(BIN)/mkdocs build
 
 bench: $(STAMP)bench
+	$(BIN)/python benchmarks/elo_for_time.py
 	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/time_to_score.py
 
 # Tools that read the source cannot see the folder mapping of pyproject.toml, so they get links.
 linked-tree:

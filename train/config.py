@@ -32,6 +32,8 @@ BatchSize = Annotated[int, Field(ge=1, le=MAX_EXAMPLES)]
 _SWITCHES = "curriculum", "team"
 #: The options that make another game of it.
 _GAME_OPTIONS = "size", "tournament_rule", "layout", "pieces"
+#: With these, a recipe's book of openings does not apply.
+_OTHER_OPENINGS = "opening_plies", "tournament_rule"
 #: The settings that hold player specs.
 _PLAYERS = "opponent", "teacher", "initial_weights"
 
@@ -396,6 +398,9 @@ def _drop_what_is_replaced(fields: dict[str, Any], given: dict[str, Any]) -> Non
         drop("network", option)
     if _key(given, "env", "openings"):
         drop("env", "opening_plies")
+    has_book = _key(given, "env", "size") in (None, 9, 19)
+    if not has_book or any(_key(given, "env", key) is not None for key in _OTHER_OPENINGS):
+        drop("env", "openings")
     if _key(given, "env", "layout") not in (None, "random"):
         drop("env", "pieces")
     if _key(given, "env", "opponent") is not None and "curriculum" not in given:

@@ -82,12 +82,14 @@ def train(
     if resume and out is None:
         raise UsageError("--resume needs the run's folder: add --out DIR")
     folder = fresh_name(Path(config).stem) if out is None else expanded(out)
-    resolved = load_config(config, settings)
     if resume and (folder / CONFIG).exists():
         resolved = resumed_config(folder, config, settings or {})
-    elif resume and not run_folder.is_empty(folder):
-        raise UsageError(f"there is no run to resume in {folder}: check --out, or drop --resume")
     else:
+        resolved = load_config(config, settings)
+        if resume and not run_folder.is_empty(folder):
+            raise UsageError(
+                f"there is no run to resume in {folder}: check --out, or drop --resume"
+            )
         run_folder.require_unused(folder, can_resume=True)
     if isinstance(resolved, PpoConfig) and (workers, ray_address) != (None, None):
         raise UsageError(

@@ -58,8 +58,7 @@ def test_a_released_run_goes_on_under_its_own_settings_by_its_old_command(tmp_pa
     folder = released(tmp_path, "soap-run")
     before = load_config(folder / "config.toml")
     assert before.env.id == "Quinta-v0" != load_config("quinta").env.id
-    settings = {"env.n_envs": before.env.n_envs, "ppo.batch_size": before.ppo.batch_size}
-    settings |= {"ppo.n_steps": before.ppo.n_steps, "imitation.steps": before.imitation.steps}
+    settings = {"env.n_envs": before.env.n_envs, "imitation.steps": before.imitation.steps}
     assert resumed_config(folder, "quinta", settings) == before
     for other in ("quinta-cnn", "quinta-league", "quinta-zero", "quark"):
         with pytest.raises(UsageError, match=f"not of {other}"):

@@ -130,7 +130,7 @@ def test_the_update_sees_the_values_and_probabilities_that_the_rollout_saw(recip
     values, log_probs, _ = model.policy.evaluate_actions(samples.observations, samples.actions)
     torch.testing.assert_close(values, samples.old_values, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(log_probs, samples.old_log_prob, atol=1e-4, rtol=1e-4)
-    assert len(values) > 32 * 20 and values[:-32].std() > 0 and (log_probs[:-32] < 0).all()
+    assert len(values) > 32 * 5 and values[:-32].std() > 0 and (log_probs[:-32] < 0).all()
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
-"""Train each game's recipe for a fixed time, and print what the agents score.
+"""Train each game's recipe for a fixed time, and print how strong the agents are.
 
-    python benchmarks/time_to_score.py --minutes 1 --seeds 1 2 3
+    python benchmarks/elo_for_time.py --minutes 1 --seeds 1 2 3
 
-A run has every usable core, so nothing else should run meanwhile. Each agent plays 1,000 games
-against Advanced, and is rated on the ladder, whose other rungs it has never met.
+A run has every usable core, so nothing else should run meanwhile. Each agent is rated on the
+ladder, whose upper rungs it has never met, and plays 1,000 games against Advanced.
 """
 
 import argparse
@@ -24,18 +24,16 @@ def row(recipe: str, minutes: float, seed: int, folder: Path) -> str:
     cells = (
         f"`{recipe}`",
         f"{minutes:g}",
-        usable_cores(),
         seed,
         f"{steps / 1e6:.2f}M",
-        f"{result.score:.1%}",
-        "{:.1%} – {:.1%}".format(*result.interval),
         f"{rating.elo:.0f} ±{(rating.interval[1] - rating.interval[0]) / 2:.0f}",
+        "{:.1%} ({:.1%} – {:.1%})".format(result.score, *result.interval),
     )
     return f"| {' | '.join(map(str, cells))} |"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Time to score.")
+    parser = argparse.ArgumentParser(description="Elo for the time.")
     parser.add_argument(
         "--games", nargs="+", choices=["quinta", "quark"], default=["quinta", "quark"]
     )
@@ -43,8 +41,9 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[1])
     parser.add_argument("--out", type=Path, help="Keep the runs in this folder.")
     arguments = parser.parse_args()
-    print("| Recipe | Minutes | Cores | Seed | Steps | Against Advanced | 95% interval | Elo |")
-    print("|---|--:|--:|--:|--:|--:|---|--:|")
+    print(f"On {usable_cores()} cores:\n")
+    print("| Recipe | Minutes | Seed | Steps | Elo | Against Advanced |")
+    print("|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         for game in arguments.games:
             for seed in arguments.seeds:
