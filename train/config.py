@@ -1,8 +1,9 @@
 """A training recipe's settings, from a shipped name or a TOML file."""
 
+import math
 import os
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
@@ -32,6 +33,7 @@ BatchSize = Annotated[int, Field(ge=1, le=MAX_EXAMPLES)]
 _SWITCHES = "curriculum", "team"
 #: The options that make another game of it.
 _GAME_OPTIONS = "size", "tournament_rule", "layout", "pieces"
+_ROLLOUT_SIZES = ("env", "n_envs"), ("ppo", "n_steps"), ("ppo", "batch_size")
 #: With these, a recipe's book of openings does not apply.
 _OTHER_OPENINGS = "opening_plies", "tournament_rule"
 #: The settings that hold player specs.
@@ -403,10 +405,14 @@ def _drop_what_is_replaced(fields: dict[str, Any], given: dict[str, Any]) -> Non
         drop("env", "openings")
     if _key(given, "env", "layout") not in (None, "random"):
         drop("env", "pieces")
-    if _key(given, "env", "opponent") is not None and "curriculum" not in given:
+    if "curriculum" not in given and ("league" in given or _key(given, "env", "opponent")):
         fields.pop("curriculum", None)
     if any(given.get(name, False) is not False for name in ("league", "curriculum")):
         drop("env", "opponent")
+    sizes = [_key(fields, *name) for name in _ROLLOUT_SIZES]
+    if _key(given, "ppo", "batch_size") is None and all(type(size) is int for size in sizes):
+        n_envs, n_steps, batch_size = cast(list[int], sizes)
+        fields["ppo"]["batch_size"] = math.gcd(n_envs * n_steps, batch_size)  # it must divide them
     has_imitation = isinstance(fields.get("imitation"), dict)
     if has_imitation and given.get("initial_weights") and "imitation" not in given:
         fields["imitation"]["steps"] = 0  # it would undo what those weights have learned

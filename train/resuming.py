@@ -23,7 +23,6 @@ from quintaquark.train.run_folder import CONFIG
 _FREE = "minutes", "steps", "device", "threads"
 #: These only say where the other settings came from.
 _LABELS = "recipe", "release"
-_SIZES = "env.n_envs", "ppo.n_steps", "ppo.batch_size"
 _VERSION = re.compile(r"\b(champion|search|ladder)-v\d+")
 
 
@@ -47,18 +46,14 @@ def resumed_config(folder: Path, source: PathLike, settings: Mapping[str, Any]) 
     Raises:
         UsageError: If the command asks for another recipe or another setting.
     """
-    stored, (shipped, from_file) = stored_config(folder), read_config(source)
-    old, given = flattened(stored.model_dump()), flattened(from_file) | flattened(settings)
-    # These must divide each other, which a user's and a later recipe's may not.
-    sizes = _SIZES if stored.release != quintaquark.__version__ and "ppo" in shipped else ()
-    kept = {name: old[name] for name in sizes if name in old and name not in given}
-    asked = load_config(source, kept | dict(settings))
+    stored, asked = stored_config(folder), load_config(source, settings)
     if not _same_recipe(stored, asked):
         raise UsageError(
             f"{folder} is a run of {stored.title}, not of {asked.title}: repeat its command, or "
             "choose another --out"
         )
-    new = flattened(asked.model_dump())
+    given = flattened(read_config(source)[1]) | flattened(settings)
+    old, new = flattened(stored.model_dump()), flattened(asked.model_dump())
     # A line that was taken out of a file changes a setting too.
     is_whole = asked.recipe is None or stored.release == quintaquark.__version__
     is_edited = is_whole and str(source) not in RECIPES and Path(source) != folder / CONFIG

@@ -3,7 +3,7 @@ import pytest
 from quintaquark.configs import RECIPES
 from quintaquark.games import UsageError
 from quintaquark.train import train
-from quintaquark.train.config import load_config, parse_setting
+from quintaquark.train.config import flattened, load_config, parse_setting
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -72,6 +72,22 @@ def test_a_bad_setting_is_named_and_nothing_is_written(settings, cause, tmp_path
     with pytest.raises(UsageError, match=cause):
         train("quinta", tmp_path / "run", settings=settings)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings", "gone", "changed"),
+    [
+        ("quinta", {"env.size": 15}, "env.openings", {}),
+        ("quinta", {"env.opening_plies": 0}, "env.openings", {}),
+        ("quinta", {"env.n_envs": 8}, None, {"ppo.batch_size": 128}),
+        ("quark-team-scratch", {"env.layout": "hunt"}, "env.pieces", {}),
+        ("quark-team-scratch", {"env.opponent": "novice"}, None, {"curriculum": None}),
+    ],
+)
+def test_a_recipes_setting_gives_way_to_the_users(recipe, settings, gone, changed):
+    shipped, found = (flattened(load_config(recipe, one).model_dump()) for one in ({}, settings))
+    assert (settings | changed).items() <= found.items()
+    assert gone is None or gone in shipped.keys() - found.keys()
 
 
 def test_an_unknown_or_broken_config(tmp_path):
