@@ -8,8 +8,8 @@ from quintaquark.arena.match import Match
 from quintaquark.arena.runner import MatchRunner
 from quintaquark.arena.stats.performance import performance_rating
 from quintaquark.games import UsageError, make_game
-from quintaquark.train.config import Recipe
 from quintaquark.train.learner import SEED_LIMIT, Learner, Metrics, TrainingBudget
+from quintaquark.train.settings import Recipe
 
 #: The shares of the budget for the tests along the way, and for the one at the end.
 _SHARE, _FINAL_SHARE = 0.025, 0.02

@@ -18,7 +18,7 @@ from quintaquark.baselines.player import BatchPlayer
 from quintaquark.baselines.specs import checkpoint_of
 from quintaquark.common.threads import share_out, torch_thread_limit
 from quintaquark.games import UsageError
-from quintaquark.train.config import Config
+from quintaquark.train.settings import Config
 
 #: Benchmarks draw their seeds from above this, so training never meets them.
 SEED_LIMIT = 2**61

@@ -9,15 +9,9 @@ import quintaquark
 from quintaquark.common.files import PathLike
 from quintaquark.configs import RECIPES
 from quintaquark.games import UsageError
-from quintaquark.train.config import (
-    PpoConfig,
-    Recipe,
-    ZeroConfig,
-    flattened,
-    load_config,
-    read_config,
-)
+from quintaquark.train.config import flattened, load_config, read_config
 from quintaquark.train.run_folder import CONFIG
+from quintaquark.train.settings import PpoConfig, Recipe, ZeroConfig
 
 #: The settings that may change when a run resumes.
 _FREE = "minutes", "steps", "device", "threads"

@@ -29,7 +29,7 @@ from quintaquark.common.threads import usable_cores
 from quintaquark.distributed import connected
 from quintaquark.games import UsageError
 from quintaquark.train import run_folder
-from quintaquark.train.config import PpoConfig, Recipe, ZeroConfig, load_config
+from quintaquark.train.config import load_config
 from quintaquark.train.evaluation import Evaluator
 from quintaquark.train.learner import Learner, Metrics, TrainingBudget, torch_threads
 from quintaquark.train.metrics import MetricsWriter, draw_curve
@@ -39,6 +39,7 @@ from quintaquark.train.run_folder import CONFIG, TrainState
 from quintaquark.train.selfplay.learner import SelfPlayLearner
 from quintaquark.train.selfplay.risk import RiskLearner
 from quintaquark.train.selfplay.zero import ZeroLearner
+from quintaquark.train.settings import PpoConfig, Recipe, ZeroConfig
 
 #: The networks are too small to gain from more threads.
 MAX_THREADS = 4

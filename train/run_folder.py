@@ -25,9 +25,9 @@ from quintaquark.common.errors import require_format
 from quintaquark.common.files import LOCK, discard_leftovers, leftovers, write_text
 from quintaquark.common.validation import parse_json, read_json, validated
 from quintaquark.games import UsageError
-from quintaquark.train.config import Config
 from quintaquark.train.learner import Learner, Metrics
 from quintaquark.train.metrics import COLUMNS, METRICS
+from quintaquark.train.settings import Config
 
 FORMAT = 1
 CONFIG, RESUME, FACTS = "config.toml", "resume.safetensors", "run.json"

@@ -11,9 +11,10 @@ from quintaquark.baselines.plain import Blind, QuarkWindow, QuintaCnn
 from quintaquark.envs import make_sb3_env
 from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.train import train
-from quintaquark.train.config import TeamSettings, load_config
+from quintaquark.train.config import load_config
 from quintaquark.train.ppo.learner import PpoLearner
 from quintaquark.train.ppo.team import PieceRewards
+from quintaquark.train.settings import TeamSettings
 from tests.baselines.support import assert_same_moves, floats, greedy, own_episodes, predictor
 from tests.train.support import RolloutLog
 

@@ -13,9 +13,9 @@ from quintaquark.baselines.layers_torch import Network
 from quintaquark.baselines.networks import as_arrays, as_tensors, build_network
 from quintaquark.envs.sb3 import Sb3Env
 from quintaquark.games import UsageError
-from quintaquark.train.config import LeagueSettings
 from quintaquark.train.learner import Metrics, prefixed, under
 from quintaquark.train.ppo.envs import Result, Scoring
+from quintaquark.train.settings import LeagueSettings
 
 #: The rating of the configured opponent, which is member 0.
 ANCHOR = 1000.0

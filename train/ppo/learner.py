@@ -21,7 +21,6 @@ from quintaquark.common.validation import validated
 from quintaquark.envs.options import ENV_SPECS
 from quintaquark.games import Batch
 from quintaquark.train import policies
-from quintaquark.train.config import OwnNetworkConfig, PpoConfig
 from quintaquark.train.learner import (
     SEED_LIMIT,
     Learner,
@@ -39,6 +38,7 @@ from quintaquark.train.ppo.curriculum import LadderCurriculum
 from quintaquark.train.ppo.envs import RetryingEnv, Scoring
 from quintaquark.train.ppo.league import League
 from quintaquark.train.ppo.team import PieceBuffer, PiecePolicy, PieceRewards
+from quintaquark.train.settings import OwnNetworkConfig, PpoConfig
 from quintaquark.train.soap import Soap
 
 #: With `max_kl`, the rate starts at this share of its schedule, and never falls below that.

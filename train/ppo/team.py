@@ -27,9 +27,9 @@ from quintaquark.games.quark.encoding import COL, ROW, STRENGTH
 from quintaquark.games.quark.rules import SIZE, SLOTS, SQUARES, QuarkState, facing_in
 from quintaquark.games.quark.team import add_captures
 from quintaquark.games.rules import Int8s, Int64s
-from quintaquark.train.config import TeamSettings
 from quintaquark.train.policies import FactoredDistribution, NetworkPolicy
 from quintaquark.train.ppo.algorithm import OTHER_SIDE
+from quintaquark.train.settings import TeamSettings
 
 #: Makes the strongest piece of a full army worth 1.
 _SCALE = 15

@@ -16,7 +16,6 @@ from quintaquark.baselines.networks import build_network
 from quintaquark.baselines.specs import checkpoint_of
 from quintaquark.common.errors import UsageError
 from quintaquark.distributed import Cluster
-from quintaquark.train.config import Config, Rounds
 from quintaquark.train.learner import (
     SEED_LIMIT,
     Learner,
@@ -27,6 +26,7 @@ from quintaquark.train.learner import (
     prefixed,
     under,
 )
+from quintaquark.train.settings import Config, Rounds
 from quintaquark.train.soap import Soap
 
 #: The share of the budget over which the learning rate warms up.

@@ -22,7 +22,6 @@ from quintaquark.common.rng import counter_hashes
 from quintaquark.common.validation import validated
 from quintaquark.games import Quark
 from quintaquark.games.quark.rules import SIZE
-from quintaquark.train.config import RiskConfig
 from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner
 from quintaquark.train.selfplay.risk_games import (
     NO_OPPONENT,
@@ -31,6 +30,7 @@ from quintaquark.train.selfplay.risk_games import (
     Seat,
     play_games,
 )
+from quintaquark.train.settings import RiskConfig
 
 #: The games in a part.
 PART = 8

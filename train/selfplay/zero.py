@@ -15,10 +15,10 @@ from quintaquark.common.jit.structs import Structs
 from quintaquark.common.validation import validated
 from quintaquark.games import Quinta
 from quintaquark.games.quinta.encoding import FOE_STONES, OWN_STONES
-from quintaquark.train.config import ZeroConfig
 from quintaquark.train.selfplay.gumbel import ZeroSettings
 from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner
 from quintaquark.train.selfplay.zero_games import Searcher, Targets, packed, planes_of, play_games
+from quintaquark.train.settings import ZeroConfig
 
 #: The examples in a part.
 PART = 512

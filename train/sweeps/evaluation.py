@@ -28,11 +28,11 @@ from quintaquark.common.errors import UsageError
 from quintaquark.common.files import PathLike, read_lines, write_text
 from quintaquark.common.validation import validated
 from quintaquark.games.openings import is_book
-from quintaquark.train.config import Recipe
 from quintaquark.train.learner import torch_threads
 from quintaquark.train.metrics import METRICS
 from quintaquark.train.run import train
 from quintaquark.train.run_folder import CHECKPOINTS, CONFIG, FACTS, stored_fields
+from quintaquark.train.settings import Recipe
 from quintaquark.train.sweeps.grid import Trial, file_name, game_of
 
 #: Stands for the run's folder in its player's caveats, since that differs on a worker.

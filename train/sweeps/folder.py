@@ -13,9 +13,10 @@ from quintaquark.arena.source import source_hash
 from quintaquark.common.files import leftovers
 from quintaquark.common.validation import validated
 from quintaquark.games import UsageError
-from quintaquark.train.config import Recipe, flattened, load_config
+from quintaquark.train.config import flattened, load_config
 from quintaquark.train.resuming import resumed_config, stored_config
 from quintaquark.train.run_folder import CONFIG, require_unused, stored_fields
+from quintaquark.train.settings import Recipe
 from quintaquark.train.sweeps.grid import Method, Trial, game_of
 
 PLAN = "sweep.json"

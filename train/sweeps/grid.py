@@ -13,8 +13,9 @@ from quintaquark.baselines.specs import split_spec
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike, write_text
 from quintaquark.games import Game, UsageError, make_game
-from quintaquark.train.config import Recipe, load_config, parse_setting
+from quintaquark.train.config import load_config, parse_setting
 from quintaquark.train.run_folder import CONFIG, require_unused
+from quintaquark.train.settings import Recipe
 
 MAX_RUNS = 10_000
 _LONGEST_FOLDER = 80

@@ -15,9 +15,9 @@ from quintaquark.common.files import atomic_path, discard_leftovers, write_text
 from quintaquark.configs import LAYOUTS
 from quintaquark.distributed import Call
 from quintaquark.distributed.payload import Payload, contents, own_modules
-from quintaquark.train.config import Config, Recipe
 from quintaquark.train.learner import TrainingBudget
 from quintaquark.train.run_folder import CONFIG, FACTS, RESUME
+from quintaquark.train.settings import Config, Recipe
 from quintaquark.train.sweeps.evaluation import Scorer, complete, metrics_of
 from quintaquark.train.sweeps.grid import Trial
 
