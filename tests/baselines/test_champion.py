@@ -61,7 +61,7 @@ def test_by_default_it_hurries_in_decided_positions_and_not_in_even_ones():
     def simulations(player, games, row):
         meter = Meter.zeros()
         meter["limit"] = player.budget.nodes
-        value = player._search(games, row, meter, 0).value
+        value = player._search(games, row, meter, 0)[1]
         return meter["nodes"][0], abs(value)
 
     games, hurried, even = positions("quinta", 2), 0, 0

@@ -15,15 +15,17 @@ from tests.envs.support import IDS, SHORT, every_id, finish, matrix, plain, roll
 
 def test_the_matrix_covers_every_id():
     specs = gymnasium.registry.values()
-    assert (
-        [spec.id for spec in specs if "quintaquark" in str(spec.entry_point)] == IDS == [*ENV_SPECS]
-    )
+    both = [*IDS, *(id.replace("-v0", "-v1") for id in IDS)]
+    assert [spec.id for spec in specs if "quintaquark" in str(spec.entry_point)] == both
+    assert both == [*ENV_SPECS]
 
 
 @matrix
 def test_gymnasiums_checker_passes_without_a_warning(id, options):
+    old = gymnasium.make(id, **options)  # which advises -v1
     with warnings.catch_warnings(action="error"):
-        check_env(gymnasium.make(id, **options).unwrapped, skip_render_check=True)
+        for env in (old, gymnasium.make(id.replace("-v0", "-v1"), **options)):
+            check_env(env.unwrapped, skip_render_check=True)
 
 
 @matrix
