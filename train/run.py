@@ -94,8 +94,8 @@ def train(
         run_folder.require_unused(folder, can_resume=True)
     if isinstance(resolved, PpoConfig) and (workers, ray_address) != (None, None):
         raise UsageError(
-            f"only [zero] and [risk] spread over workers, and {resolved.title} learns by PPO: "
-            "drop --workers and --ray-address, or train several runs at once with sweep"
+            f"only self-play by [zero] or [risk] spreads over workers, and {resolved.title} learns "
+            "by PPO: drop --workers and --ray-address, or train several runs at once with sweep"
         )
     threads = resolved.threads or min(usable_cores(), MAX_THREADS)
     with _one_run, torch_threads(threads), memory_explained(resolved):

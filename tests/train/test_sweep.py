@@ -332,7 +332,7 @@ def test_a_released_sweep_goes_on_with_its_recipe_and_its_openings(copy):
     for path in copy.glob("*/*/config.toml"):
         config = tomllib.loads(path.read_text())
         config["ppo"]["ent_coef"] = 0.123
-        del config["recipe"], config["release"]
+        del config["recipe"], config["release"], config["env"]["openings"]
         path.write_text(tomli_w.dumps(config))
     for _ in range(2):
         result = sweep("quinta", copy, grid=GRID, **PLAN)

@@ -128,11 +128,13 @@ class PieceNetwork(Network):
             weights = table, first.weight.T, second.weight.T, second.bias[None], self.logit.weight
             logits, summed = _PieceLayers.apply((features, bags, starts), *weights)  # type: ignore[no-untyped-call]
             return logits + self.logit.bias, summed
-        seen = functional.embedding_bag(
-            self.tensor(bags), table, self.tensor(starts[:-1]), mode="sum"
-        )
-        inputs = self.tensor(features).to(table.dtype) @ first.weight.T
-        rated = rectify(second(rectify(inputs + seen.view_as(inputs))))
+        inputs = first(self.tensor(features).to(table.dtype))
+        if self.sight:
+            bags, starts = self.tensor(bags), self.tensor(starts[:-1])
+            # Row 0 is the bias, which `first` has added.
+            seen = functional.embedding_bag(bags, table, starts, mode="sum", padding_idx=0)
+            inputs = inputs + seen.view_as(inputs)
+        rated = rectify(second(rectify(inputs)))
         return self.logit(rated)[..., 0], rated.sum(1)
 
     def forward(self, observation: dict[str, Tensor]) -> Output:
