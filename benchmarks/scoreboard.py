@@ -16,7 +16,7 @@ from quintaquark.common.files import atomic_path
 from quintaquark.envs import make_sb3_env
 from quintaquark.train import LadderCurriculum, sweep
 
-SHORT, MEDIUM, LONG = 500_000, 1_000_000, 2_000_000
+SHORT, LONG = 500_000, 2_000_000
 QUINTA, QUARK = "quinta-small-v1", "quark-small-v1"
 SMALL = {"env.layout": "random", "env.pieces": 8}
 BLIND = {"network.kind": "quintaquark.baselines.plain:Blind"}
@@ -31,7 +31,7 @@ ROWS = {
     "quinta": ("quinta", SHORT, {}, [QUINTA, "quinta-v1"]),
     "quark-blind": ("quark-team", SHORT, SMALL | BLIND, [QUARK]),
     "quark-mlp": ("Quark-v1", SHORT, SMALL | {"env.reward": "material"}, [QUARK]),
-    "quark-team-scratch": ("quark-team-scratch", MEDIUM, {}, [QUARK]),
+    "quark-team-scratch": ("quark-team-scratch", LONG, {}, [QUARK]),
     "quark-team": ("quark-team", SHORT, SMALL, [QUARK]),
     "quark-team-16": ("quark-team", SHORT, SMALL | {"env.layouts": 16}, [QUARK]),
     "quark-team-long": ("quark-team", LONG, {}, ["quark-v1"]),
