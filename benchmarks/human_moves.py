@@ -1,4 +1,4 @@
-"""How often players pick the move that a person played. Prints a table of docs/search.md."""
+"""How often players pick the move that a person played. Prints a table of docs/results.md."""
 
 import argparse
 import heapq

@@ -1,4 +1,4 @@
-"""Whether the judge finds a bad move planted in a game. Prints a table of docs/analysis.md.
+"""Whether the judge finds a bad move planted in a game. Prints a table of docs/results.md.
 
 Champions play from an even start. Once, where the game is still even, one side makes a bad move.
 """

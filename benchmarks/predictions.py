@@ -1,4 +1,4 @@
-"""Whether ratings predict matches. Prints the rows of a table of docs/rating.md.
+"""Whether ratings predict matches. Prints the rows of a table of docs/results.md.
 
     python benchmarks/predictions.py quinta advanced,epsilon=0.1 runs/first champion,nodes=0
 

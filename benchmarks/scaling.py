@@ -2,7 +2,7 @@
 
     python benchmarks/scaling.py
 
-It prints the tables of docs/scaling.md. Run it on an idle machine with at least two cores.
+Run it on an idle machine with at least two cores.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Train rows of docs/scoreboard.md with `sweep`, and print what `suite` makes of them.
+"""Train rows of docs/results.md with `sweep`, and print what `suite` makes of them.
 
     python benchmarks/scoreboard.py quinta-cnn quark-mlp
 

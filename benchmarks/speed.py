@@ -1,4 +1,4 @@
-"""Steps a second, as ratios to peers in the same run. Prints the table of docs/performance.md."""
+"""Steps a second, as ratios to peers in the same run. Prints the table of docs/results.md."""
 
 import argparse
 import csv

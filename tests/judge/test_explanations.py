@@ -1,6 +1,6 @@
 """Every explanation of lost games is true by the rules alone, and few have no cause to give.
 
-With `-s`, the test at full size prints the shares of docs/analysis.md.
+With `-s`, the test at full size prints the shares of docs/results.md.
 """
 
 import itertools
@@ -107,7 +107,7 @@ def test_the_check_finds_a_false_explanation(name, tmp_path):
 
 
 def test_the_manual_gives_each_kind_and_event_the_definition_of_the_code():
-    manual = (Path(__file__).parents[2] / "docs" / "analysis.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "review.md").read_text(encoding="utf-8")
     for definitions in [*KINDS.values(), *EVENTS.values()]:
         for term, meaning in definitions.items():
             assert f"`{term}` | {meaning} |" in manual
