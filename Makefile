@@ -4,6 +4,8 @@ BIN := .venv/bin
 STAMP := .venv/.
 FOLDERS := train arena envs viewer baselines games configs
 TYPED := build/typed/quintaquark
+# A file stays on one worker, so that its tests share their fixtures and compiled kernels.
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-slow test-all test-bounds test-examples lint docs bench linked-tree
 .SECONDARY:
@@ -12,10 +14,10 @@ demo: $(STAMP)train
 	$(BIN)/quintaquark demo --minutes 1.3
 
 test: $(STAMP)dev
-	$(BIN)/pytest -q -n 2 -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: $(STAMP)dev
-	$(BIN)/pytest -q -n 2 -m slow
+	$(PYTEST) -m slow
 
 test-all: test test-slow
 
@@ -25,7 +27,7 @@ test-examples: $(STAMP)dev $(STAMP)torchrl $(STAMP)tianshou
 
 # Numba checks no index unless asked to.
 test-bounds: $(STAMP)dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n 2
+	NUMBA_BOUNDSCHECK=1 $(PYTEST)
 
 # Building the site is the check for broken links.
 lint: $(STAMP)dev linked-tree docs

@@ -87,7 +87,7 @@ def run(command):
 
 
 @pytest.fixture(scope="module")
-def first_run(tmp_path_factory):
+def first_run(tmp_path_factory, short_final_tests, undrawn_curves):
     """What Getting started leaves, which other pages go on from."""
     folder = tmp_path_factory.mktemp("first")
     with contextlib.chdir(folder):
@@ -97,7 +97,7 @@ def first_run(tmp_path_factory):
 
 
 @pytest.fixture
-def reader(tmp_path, monkeypatch):
+def reader(tmp_path, monkeypatch, short_final_tests, undrawn_curves):
     """An empty folder, and a user who closes each window after its first frame."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())

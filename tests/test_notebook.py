@@ -145,6 +145,7 @@ def test_the_example_survives_an_agent_that_never_loses(tmp_path, monkeypatch):
     assert not names["losses"] and names["game"] is None
 
 
+@pytest.mark.slow
 def test_the_example_goes_from_training_to_the_losing_move(tmp_path):
     notebook = nbformat.read(NOTEBOOK, as_version=4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]

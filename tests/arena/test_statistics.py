@@ -95,6 +95,7 @@ def test_seeds_get_students_interval_unless_the_games_leave_more_doubt():
     assert seeds_interval(np.ones((3, 500))) == paired_interval(np.ones(500))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("games", "book", "most"), [(40, None, 0.98), (200, None, 0.98), (200, 5, 1), (200, 20, 0.98)]
 )
@@ -145,6 +146,7 @@ def test_sweeps_are_finite_ordered_and_marked(openings):
         assert -20_000 < one.interval[0] < one.elo < one.interval[1] < 20_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lead", "wrong"), [(0, "stronger"), (100, "not stronger")])
 def test_the_sequential_test_errs_as_seldom_as_it_promises(lead, wrong):
     rng, verdicts = np.random.default_rng(0), []

@@ -258,6 +258,7 @@ def test_it_resumes_to_the_same_result_wherever_it_was_cut(game, tmp_path, monke
         assert (tmp_path / "games.jsonl").read_bytes() == whole
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
 def test_a_killed_tournament_has_saved_its_games_and_freed_its_folder(tmp_path):
     players = [f"{HERE}:Doomed", "advanced"]

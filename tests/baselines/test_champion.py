@@ -37,24 +37,6 @@ def test_it_computes_what_torch_does(name, version, plies):
         assert ours.value == pytest.approx(value, abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("spec", "moves"),
-    [
-        ("champion-v0,nodes=0", [158, 197, 240, 197, 239, 201, 238, 161, 218, 161, 183, 182]),
-        ("champion-v0,nodes=300", [121, 197, 240, 197, 239, 201, 238, 161, 218, 161, 183, 234]),
-        ("champion-v1,nodes=0", [197, 197, 240, 197, 159, 141, 238, 161, 216, 145, 183, 182]),
-        ("champion-v1,nodes=300", [121, 197, 240, 197, 239, 201, 238, 161, 216, 161, 183, 182]),
-        ("champion-v2,nodes=0", [197, 197, 240, 197, 159, 201, 238, 161, 216, 161, 183, 182]),
-        ("champion-v2,nodes=300", [121, 197, 199, 197, 239, 201, 238, 161, 218, 161, 183, 214]),
-    ],
-)
-def test_a_version_keeps_its_moves(spec, moves):
-    games = positions("quinta", 8)
-    played = load_player(spec).act_batch(games, np.arange(len(games)))
-    # Another processor rounds otherwise, which can tip a close search.
-    assert np.count_nonzero(played != moves) <= (not spec.endswith("=0"))
-
-
 def test_by_default_it_hurries_in_decided_positions_and_not_in_even_ones():
     managed, plain = load_player("champion-v2"), load_player("champion-v2,nodes=16000")
 

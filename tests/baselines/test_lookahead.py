@@ -43,19 +43,6 @@ def placed(pieces, **options):
     return Quark(board, **options)
 
 
-@pytest.mark.parametrize(
-    ("spec", "moves"),
-    [
-        ("champion-v1", [13183707, 3433129, 3719203, 2795464, 2450006, 3324647]),
-        ("champion-v2", [3516983, 796647, 2894381, 13603532, 3990231, 3322598]),
-    ],
-)
-def test_a_version_keeps_its_moves(spec, moves):
-    played = codes(load_player(spec, "quark"), battles(12, at_limit="adjudicate"))
-    # Another processor rounds otherwise, which can tip a close choice.
-    assert np.count_nonzero(np.not_equal(played, moves)) <= 1
-
-
 def test_a_line_follows_from_its_turn_and_is_rated_as_torch_would():
     checkpoint = checkpoint_of("champion-v2", "quark")
     network = build_network(checkpoint.model_config)

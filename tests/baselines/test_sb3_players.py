@@ -327,8 +327,8 @@ def test_a_zip_that_shows_nothing_of_its_training_says_so_or_is_refused():
 
 
 def test_a_model_plays_the_boards_that_its_weights_fit():
-    small = MaskablePPO(QuintaPolicy, make_envs("point"), seed=0, policy_kwargs={"width": 4})
-    large = MaskablePPO(QuintaPolicy, make_envs("point", size=9), policy_kwargs={"width": 4})
+    small = MaskablePPO(QuintaPolicy, make_envs("point"), seed=0, policy_kwargs={"width": 8})
+    large = MaskablePPO(QuintaPolicy, make_envs("point", size=9), policy_kwargs={"width": 8})
     large.policy.load_state_dict(small.policy.state_dict())
     small.save("small.zip")
     env = gymnasium.make("Quinta-v0", size=9, opening_plies=6)

@@ -33,6 +33,8 @@ from tests.arena.support import Faulty, OneAtATime, run_cli, untimed
 from tests.train.conftest import TINY
 from tests.train.test_self_play import ZERO
 
+pytestmark = pytest.mark.slow
+
 DATA = Path(__file__).parents[1] / "data"
 BOT = '''
 import os, signal, sys, tempfile, time

@@ -142,6 +142,7 @@ READERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", READERS, ids=lambda source: source.name)
 def test_damaged_files(source):
     read, rounds = READERS[source]
@@ -220,6 +221,7 @@ def test_odd_options_of_a_game(game):
     fuzz(lambda setting: game_with(game, setting), [[], *settings])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("run", RUNS)
 def test_odd_settings_of_a_run(run):
     config = KEPT / run / "config.toml"

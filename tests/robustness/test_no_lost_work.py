@@ -93,11 +93,13 @@ def stop_training(recipe, place, mishap, count):
         assert hashes[-1] == hashes[-2], run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_killed_training_resumes_and_lacks_nothing(recipe, in_parent, tmp_path):
     in_parent(stop_training, recipe, tmp_path, kill, -(-KILLS // len(RECIPES)))
 
 
+@pytest.mark.slow
 def test_so_does_training_that_filled_the_disk(in_parent, tmp_path):
     in_parent(stop_training, "ppo", tmp_path, fill_disk, KILLS // 5)
 
@@ -117,10 +119,12 @@ def stop_tournaments(place, mishap, count):
         assert outcome(folder) == outcome(place / "unbroken"), folder
 
 
+@pytest.mark.slow
 def test_a_killed_tournament_resumes_to_the_unbroken_result(in_parent, tmp_path):
     in_parent(stop_tournaments, tmp_path, kill, KILLS)
 
 
+@pytest.mark.slow
 def test_so_does_a_tournament_that_filled_the_disk(in_parent, tmp_path):
     in_parent(stop_tournaments, tmp_path, fill_disk, KILLS // 5)
 

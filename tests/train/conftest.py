@@ -16,6 +16,11 @@ TINY = {
 }
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _quick_runs(short_final_tests):
+    """Every run in this folder is tiny."""
+
+
 @pytest.fixture(scope="session")
 def tiny():
     return dict(TINY)

@@ -22,6 +22,7 @@ from quintaquark.games.records import read_records
 from quintaquark.train import run_folder, train
 from quintaquark.train.config import load_config
 from quintaquark.train.demo import demo
+from quintaquark.train.evaluation import _LEAST_FINAL_STEPS
 from quintaquark.train.learner import TrainingBudget
 from quintaquark.train.ppo.envs import RetryingEnv, Scoring
 from quintaquark.train.ppo.imitation import from_records
@@ -59,6 +60,7 @@ def test_a_run_shows_its_elo_and_score_from_test_games_and_ends_with_the_next_co
     tiny, tmp_path, capsys, monkeypatch
 ):
     monkeypatch.setattr("quintaquark.train.evaluation._SHARE", 5)  # so that a tiny run has several
+    monkeypatch.setattr("quintaquark.train.evaluation._LEAST_FINAL_STEPS", _LEAST_FINAL_STEPS)
     rows, run = [], tmp_path / "my run"
     train("quinta", run, settings=tiny | {"env.size": 9}, callback=rows.append)
     assert [{key: str(row[key]) for key in row} for row in rows] == [

@@ -52,6 +52,7 @@ def test_targets_are_the_lambda_returns_of_what_torch_computes_afresh(learner, t
     assert (living[:-1] & ~living[1:])[goes_on].sum() > 20
 
 
+@pytest.mark.slow
 def test_it_learns_resumes_and_plays(tmp_path, monkeypatch):
     monkeypatch.setattr("quintaquark.train.evaluation.Evaluator.metrics", lambda *_, **__: {})
     settings = {"risk.max_turns": TURNS, "risk.parts": 1, "risk.replay": 4000, "threads": 1}

@@ -118,6 +118,7 @@ def test_parts_start_small_and_grow_with_the_run(first_part, so_far, made):
     assert len(part.examples["values"]) == made
 
 
+@pytest.mark.slow
 def test_self_play_learns_and_resumes_with_its_replay_buffer(tmp_path):
     settings = {**ZERO, "steps": 2048, "zero.parts": 2, "threads": 2}
     run = train("quinta-zero", tmp_path / "run", settings=settings, quiet=True)

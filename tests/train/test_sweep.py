@@ -60,7 +60,7 @@ def planned(specs, settings=None, grid=None, seeds=1):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _short_ratings():
+def _short_ratings(undrawn_curves):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
             "quintaquark.train.sweeps.evaluation.rate", functools.partial(rate, games=128)
@@ -147,6 +147,7 @@ def test_a_sweep_grows_and_is_scored_anew_without_training_twice(finished, copy)
     assert before.items() < saved_at(copy).items()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_it_resumes_after_a_stop_and_keeps_finished_runs(stop, finished, copy, capsys):
     last = copy / "ppo.gamma=0.9/seed-1"
