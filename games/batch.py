@@ -1,7 +1,7 @@
 """Many games of one kind, stepped together one ply at a time."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,13 +12,18 @@ from quintaquark.games.encoding import Observation
 from quintaquark.games.game import Game, GameArrays
 from quintaquark.games.rules import AS_PLAYED, FORBIDDEN, NOBODY, PLAYING, Bools, Int8s, Int64s
 
+#: An index, several, a slice or a mask. None is every slot.
+Slots = ArrayLike | slice | None
+
 
 class Batch(GameArrays, Sequence[Game]):
     """Copies of a game, for self-play and search. No opponent is built in.
 
     Each game has a *slot*, its index. `batch[i]` is a live view of one game, and `batch[i] = game`
-    loads a copy of any position. A finished game ignores its actions until it is reset. Threads
-    may share a batch and its views: their calls take turns.
+    loads a copy of any position. With several indices, a slice or a mask, `batch[slots]` is
+    `select(slots)`, and `batch[slots] = other` loads copies of another batch's games. A finished
+    game ignores its actions until it is reset. Threads may share a batch and its views: their calls
+    take turns.
 
     The low-level interface, for environments, searches and other kernels, is `states`, `logs`,
     `lock` and the methods marked so. They work on move *codes*, which hold a move in one int64,
@@ -43,17 +48,40 @@ class Batch(GameArrays, Sequence[Game]):
     def __len__(self) -> int:
         return len(self.states)
 
-    def __getitem__(self, index: int) -> Game:  # type: ignore[override]
-        index = range(len(self))[index]
+    @overload
+    def __getitem__(self, slots: int) -> Game: ...
+
+    @overload
+    def __getitem__(self, slots: slice | Sequence[int] | NDArray[Any]) -> Self: ...
+
+    def __getitem__(self, slots: Any) -> Game | Self:
+        if isinstance(slots, slice) or np.ndim(slots):
+            return self.select(slots)
+        index = range(len(self))[slots]
         view, rows = object.__new__(type(self._start)), slice(index, index + 1)
         view.states, view.logs, view.lock = self.states[rows], self.logs[rows], self.lock
         return view
 
-    def __setitem__(self, index: int, game: Game) -> None:
-        game = self.adapt(game)
+    def __setitem__(self, slots: Slots, games: "Game | Batch") -> None:
+        goal = self.indices(slots)
+        if not isinstance(games, Batch):
+            sources: Sequence[GameArrays] = [self.adapt(games)]
+        elif games._start is self._start or games._start.options == self._start.options:
+            sources = [games.select()]
+        else:
+            sources = [self.adapt(game) for game in games]
+        if (count := sum(len(one.states) for one in sources)) not in (1, len(goal)):
+            raise UsageError(f"cannot copy {count} games to {len(goal)} slots")
         with self.lock:
-            self.states[index] = game.states[0]
-            self.logs[index, : game.plies] = game.logs[0, : game.plies]
+            for rows, source in zip(np.split(goal, len(sources) or 1), sources, strict=False):
+                self._write(rows, source)
+
+    def _write(self, slots: Int64s, source: GameArrays) -> None:
+        plies = source.states["plies"].max(initial=0)
+        # As bytes, since NumPy would copy a record field by field.
+        whole = f"V{self.states.itemsize}"
+        self.states.view(whole)[slots] = source.states.view(whole)
+        self.logs[slots, :plies] = source.logs[:, :plies]
 
     @property
     def movers(self) -> Int64s:
@@ -82,7 +110,7 @@ class Batch(GameArrays, Sequence[Game]):
 
     def reset(
         self,
-        slots: ArrayLike | None = None,
+        slots: Slots = None,
         *,
         opening_plies: int = 0,
         seed: Any = None,
@@ -124,16 +152,27 @@ class Batch(GameArrays, Sequence[Game]):
             self._start.kernels.observe_all(self.states, self.encoding.id, self.movers, arrays)
         return self.encoding.observation(arrays), arrays[-1]
 
-    def step(self, actions: ArrayLike) -> tuple[NDArray[np.float32], Bools]:
-        """Take an action in every game. An illegal action loses its game.
+    def step(self, actions: ArrayLike, slots: Slots = None) -> tuple[NDArray[np.float32], Bools]:
+        """Take an action in every game, or in some. An illegal action loses its game.
 
         Args:
-            actions: One for each game, in the batch's encoding.
+            actions: One for each of those games, in the batch's encoding.
+            slots: Which games, as indices or a mask. By default all.
 
         Returns:
-            The rewards of the sides that acted (1 for a win, -1 for a loss), and `over`.
+            For each of them, the reward of the side that acted (1 for a win, -1 for a loss), and
+            whether it is over.
         """
-        return self.apply_actions(self.encoding.id, self.encoding.rows(actions, len(self)))
+        if slots is None:
+            return self.apply_actions(self.encoding.id, self.encoding.rows(actions, len(self)))
+        chosen = self.indices(slots)
+        if len(np.unique(chosen)) < len(chosen):
+            raise UsageError("a slot is given twice, and one call steps each game once")
+        with self.lock:
+            part = self.select(chosen)
+            results = part.step(actions)
+            self._write(chosen, part)
+        return results
 
     def play(self, moves: ArrayLike) -> tuple[NDArray[np.float32], Bools]:
         """Make a move in every game. An illegal move loses its game.
@@ -166,15 +205,10 @@ class Batch(GameArrays, Sequence[Game]):
             sources: One slot, or as many as there are targets.
             targets: The slots to overwrite.
         """
-        origin, goal = self.indices(sources), self.indices(targets)
-        if len(origin) not in (1, len(goal)):
-            raise UsageError(f"cannot copy {len(origin)} games to {len(goal)} slots")
         with self.lock:
-            plies = self.states["plies"][origin].max(initial=0)
-            self.states[goal] = self.states[origin]
-            self.logs[goal, :plies] = self.logs[origin, :plies]
+            self[targets] = self.select(sources)
 
-    def select(self, slots: ArrayLike | None = None, *, encoding: str | None = None) -> Self:
+    def select(self, slots: Slots = None, *, encoding: str | None = None) -> Self:
         """Copy some of the games into a new batch.
 
         Args:
@@ -206,7 +240,7 @@ class Batch(GameArrays, Sequence[Game]):
             raise UsageError(f"expected a {type(self._start).__name__} game, not {game!r}")
         return game.under_rules_of(self._start)
 
-    def indices(self, slots: ArrayLike | None) -> Int64s:
+    def indices(self, slots: Slots) -> Int64s:
         """Low level: check a choice of slots.
 
         Args:
@@ -215,13 +249,19 @@ class Batch(GameArrays, Sequence[Game]):
         Returns:
             The indices, none of them negative.
         """
-        every = np.arange(len(self), dtype=np.int64)
-        if slots is None:
-            return every
-        try:
-            return np.ravel(every[np.asarray(slots)]) if np.size(slots) else every[:0]
-        except IndexError as error:
-            raise UsageError(f"no such slots in a batch of {len(self)}: {error}") from None
+        if slots is None or isinstance(slots, slice):
+            return np.arange(*(slots or slice(None)).indices(len(self)), dtype=np.int64)
+        chosen, count = np.ravel(slots), len(self)
+        if chosen.dtype == bool and np.shape(slots) == (count,):
+            return np.flatnonzero(chosen).astype(np.int64)
+        if not chosen.size:
+            return np.zeros(0, np.int64)
+        if chosen.dtype.kind not in "iu" or chosen.min() < -count or chosen.max() >= count:
+            raise UsageError(
+                f"no such slots in a batch of {count}: give indices below that, "
+                f"or a mask of that length, not {slots!r:.60}"
+            )
+        return chosen.astype(np.int64) % count
 
     def apply_actions(self, encoding_id: int, rows: Int64s) -> tuple[NDArray[np.float32], Bools]:
         """Low level: `step`, in any encoding.

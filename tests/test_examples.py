@@ -20,6 +20,7 @@ RUNS = {
     "torchrl_team": ({"updates": 2, "games": 4}, SCORE),
     "tianshou_dqn": ({"steps": 512, "games": 4}, SCORE),
     "pettingzoo_self_play": ({"games": 10, "test_games": 4}, r"won \d+% against .*\n"),
+    "batched_mcts": ({"simulations": 30, "games": 10}, r"score against random: 100.0%\n"),
     "my_bot": ({"games": 4}, r"against random: \d+%.*\nagainst novice: \d+%.*\n"),
 }
 

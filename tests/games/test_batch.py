@@ -74,6 +74,30 @@ def test_games_are_copied_between_slots_with_their_history(encoding):
     assert state_of(batch[3]) == state_of(batch[2].at(batch[2].plies - 1))
 
 
+@pytest.mark.parametrize("slots", [[4, 1, -1], slice(1, 4), np.arange(SIZE) % 2 == 0, []])
+@pytest.mark.parametrize("encoding", [None, "rotate"])
+def test_a_batch_is_written_into_slots_and_only_chosen_slots_step(encoding, slots):
+    batch, other = opened(encoding), opened(encoding, seed=1)
+    chosen, expected = np.arange(SIZE)[slots], states(batch)
+    batch[slots] = other[slots]
+    actions = other.observe()[1].reshape(SIZE, *other.encoding.action_shape, -1).argmax(-1)
+    results = batch.step(actions[chosen], slots=slots)
+    for own, whole in zip(results, other.step(actions), strict=True):
+        assert np.array_equal(own, whole[chosen])
+    for slot in chosen:
+        expected[slot] = state_of(other[slot])
+    assert states(batch) == expected
+
+
+def test_games_from_a_batch_with_other_options_obey_those_of_their_new_one():
+    batch, other = opened("rotate"), Batch(Quark(max_turns=100), 2)
+    other.reset(opening_plies=2, seed=0)
+    batch[[3, 0]] = other
+    assert (batch[3].fingerprint, batch[0].max_turns) == (other[0].fingerprint, 6)
+    batch[1:3] = other[1]
+    assert {game.fingerprint for game in batch[:3]} == {other[1].fingerprint}
+
+
 def test_openings_follow_the_seed_and_a_partial_reset_spares_the_rest():
     batch = opened()
     before = states(batch)
@@ -103,6 +127,13 @@ def test_a_pickled_batch_keeps_its_games():
         (lambda batch: batch.step([49] * SIZE), "out of range"),
         (lambda batch: batch.copy_games(0, SIZE), "no such slots"),
         (lambda batch: batch.copy_games([0, 1], [2, 3, 4]), "2 games to 3 slots"),
+        (lambda batch: batch.step([0], slots=[1, 2]), r"shape \(2,\)"),
+        (lambda batch: batch.step([0, 1], slots=[1, -5]), "given twice"),
+        (lambda batch: batch.step([0], slots=[True, False]), "no such slots"),
+        (lambda batch: batch.step([0], slots=[0.5]), "no such slots"),
+        (lambda batch: batch.__setitem__([0, 1], batch), "6 games to 2 slots"),
+        (lambda batch: batch.__setitem__([0, 1], Batch(Quinta(9), 2)), "size 7"),
+        (lambda batch: batch.__setitem__([0, 1], Batch(Quark(), 2)), "expected a Quinta"),
         (lambda batch: batch.reset(seed=[1, 2]), "6 seeds"),
         (lambda batch: batch.__setitem__(0, quinta_after([], 9)), "size 7"),
         (lambda batch: batch.__setitem__(0, Quark()), "expected a Quinta"),
