@@ -49,9 +49,9 @@ class NetworkKind(NamedTuple):
     #: Its class in `quintaquark.train.policies`, if PPO trains it.
     policy: str | None = None
     widths: range = range(1, MAX_WIDTH + 1)
-    #: Whether it gives logits, and whether the option `nodes` adds a tree search to it.
     has_policy: bool = True
-    searches: bool = False
+    #: Up to this width, the tree search runs it in kernels and not in torch.
+    search_width: int = 0
 
 
 KINDS = {
@@ -60,18 +60,18 @@ KINDS = {
         ("point",),
         ("width",),
         "quinta.networks.torch_modules:LineNetwork",
-        "quinta.mcts:TreePlayer",
+        "quinta.tree_player:TreePlayer",
         "QuintaPolicy",
-        searches=True,
+        search_width=48,
     ),
     "graph": NetworkKind(
         "quinta",
         ("point",),
         ("width", "depth"),
         "quinta.networks.torch_modules:GraphNetwork",
-        "quinta.mcts:TreePlayer",
+        "quinta.tree_player:TreePlayer",
         "QuintaGraphPolicy",
-        searches=True,
+        search_width=MAX_KERNEL_WIDTH,
     ),
     "pieces": NetworkKind(
         "quark",
@@ -167,6 +167,10 @@ class ModelConfig(BaseModel):
     def kind(self) -> NetworkKind | None:
         """None for a user's class."""
         return KINDS.get(self.network)
+
+    @property
+    def searches_in_kernels(self) -> bool:
+        return self.kind is not None and (self.width or 0) <= self.kind.search_width
 
     @property
     def network_options(self) -> dict[str, Any]:

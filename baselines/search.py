@@ -2,7 +2,6 @@
 
 import pkgutil
 import threading
-from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
@@ -75,6 +74,8 @@ class SearchingPlayer(BatchPlayer):
     value_scale = "outcome"
     #: A match hands it few games at a time, so that they are soon finished and saved.
     games_at_once = 16
+    #: Whether it runs no code of a user's, so that several threads may ask it at once.
+    in_kernels = True
     #: A rough speed, from which it is planned how to use threads.
     nodes_a_second: ClassVar[int]
     #: The working record of one search.
@@ -84,9 +85,9 @@ class SearchingPlayer(BatchPlayer):
         super().__init__(name, game, seed)
         self.budget = budget
 
-    @abstractmethod
     def _search(self, games: Batch, row: int, works: Structs[Any], seed: int) -> Found:
         """Search `games[row]` until `works[0]`, a `work_type`, is spent."""
+        raise NotImplementedError
 
     def _decide(self, games: Batch, seeds: Int64s, full: bool, memories: Memories) -> Decision:
         decision, rows = Decision.blank(len(games)), np.flatnonzero(~games.over).tolist()

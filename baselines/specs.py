@@ -40,7 +40,7 @@ Spec: TypeAlias = str | os.PathLike[str] | Player | Callable[..., Any] | Predict
 Factory = Callable[..., Any]
 
 #: The options of a spec that are arguments of `as_player`.
-_AGENT_OPTIONS = ("actions", "wrap", "normalize", "temperature", "radius")
+_AGENT_OPTIONS = ("actions", "wrap", "normalize", "temperature", "radius", "nodes")
 _OPTION = re.compile(r"\s*(\w+)\s*=\s*(.*?)\s*")
 
 
@@ -76,6 +76,7 @@ def as_player(
     normalize: Any = None,
     temperature: float = 0,
     radius: int | None = None,
+    nodes: int | None = None,
 ) -> Any:
     """Make a player of an agent that was trained in one of the environments.
 
@@ -110,6 +111,10 @@ def as_player(
             observations were not normalised.
         temperature: 0 takes the best action, and 1 samples from the policy.
         radius: That of a team's views, unless it is the default or the model states it.
+        nodes: In Quinta, each move is chosen by a tree search of so many simulations, for which
+            the agent must give `(logits, values)`. The values are for the side to move. If they are
+            expected results from -1 to 1, a module says so with `value_scale = "outcome"`.
+            Otherwise the search takes their tanh.
 
     Returns:
         A `Player` that also has `act_batch`, `assess`, `encoding`, `value_scale` and a `name`
@@ -118,10 +123,9 @@ def as_player(
     Raises:
         UsageError: If the agent cannot be shown what it was trained on, or cannot make a move.
     """
-    options = {"actions": actions, "wrap": wrap, "normalize": normalize, "radius": radius}
-    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-    if temperature != 0:
-        given["temperature"] = temperature
+    values = actions, wrap, normalize, None if temperature == 0 else temperature, radius, nodes
+    options = zip(_AGENT_OPTIONS, values, strict=True)
+    given: dict[str, Any] = {key: value for key, value in options if value is not None}
     if is_text(agent):
         return _load_text(agent, game, 0, given)
     return agent_player(agent, None, game, 0, **given)

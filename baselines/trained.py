@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from quintaquark.baselines.agents import require_searchable, with_search
 from quintaquark.baselines.checkpoints import (
     KINDS,
     MOST_PLIES,
@@ -40,8 +41,8 @@ def run_player(
     plies: int | None = None,
 ) -> BatchPlayer:
     checkpoint = _load(folder, game, nodes, plies)
-    kind = checkpoint.model_config.kind
-    if nodes or (kind and not kind.has_policy):
+    config = checkpoint.model_config
+    if (nodes and config.searches_in_kernels) or (config.kind and not config.kind.has_policy):
         if temperature:
             raise UsageError(f"{folder} chooses its moves by search: leave temperature out")
         return _without_torch(str(folder), checkpoint, seed, {"nodes": nodes})
@@ -49,10 +50,9 @@ def run_player(
     from quintaquark.baselines.agents.modules import NetworkPlayer
     from quintaquark.baselines.networks import load_network
 
-    network = load_network(checkpoint)
-    player = NetworkPlayer(str(folder), checkpoint.model_config, network, seed, temperature)
+    player = NetworkPlayer(str(folder), config, load_network(checkpoint), seed, temperature)
     player.agent.stored_hash = checkpoint.sha256
-    return player
+    return with_search(player, seed, nodes or 0)
 
 
 def _load(folder: Path, game: str, nodes: int | None, plies: int | None) -> Checkpoint:
@@ -64,14 +64,13 @@ def _load(folder: Path, game: str, nodes: int | None, plies: int | None) -> Chec
             raise UsageError("plies is for Quark's risks networks: leave it out")
         update = {"plies": whole_number("plies", plies, 0, MOST_PLIES) or None}
         config = config.model_copy(update=update)
-    if nodes is not None and not (config.kind and config.kind.searches):
+    if nodes is not None:
         if config.network == "risks" and (config.plies or nodes != 0):
             raise UsageError(
                 "this player has no tree, and looks ahead by plies: in place of nodes, "
                 f"write plies=0 for no look-ahead, or up to plies={MOST_PLIES}"
             )
-        if whole_number("nodes", nodes, 0):
-            raise UsageError("only our own Quinta networks have a tree search: leave nodes out")
+        require_searchable(game, nodes)
     return checkpoint._replace(model_config=config)
 
 
@@ -79,7 +78,7 @@ def _without_torch(
     name: str, checkpoint: Checkpoint, seed: int | None, search: dict[str, Any]
 ) -> BatchPlayer:
     kind = KINDS[checkpoint.model_config.network]
-    options = search if kind.searches else {}
+    options = search if kind.search_width else {}
     try:
         player: BatchPlayer = resolve(str(kind.player))(name, checkpoint, seed, **options)
     except UsageError:

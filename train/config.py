@@ -16,6 +16,7 @@ from quintaquark.train.settings import (
     FORMAT,
     SWITCHES,
     OwnNetworkConfig,
+    OwnZeroConfig,
     PpoConfig,
     Recipe,
     RiskConfig,
@@ -27,6 +28,12 @@ _ROLLOUT_SIZES = ("env", "n_envs"), ("ppo", "n_steps"), ("ppo", "batch_size")
 _OTHER_OPENINGS = "opening_plies", "tournament_rule"
 #: The settings that hold player specs.
 _PLAYERS = "opponent", "teacher", "initial_weights"
+#: Settings by the names under which configs before release 0.3.0 have them.
+_MOVED = {
+    "zero.network": "network.kind",
+    "zero.width": "network.width",
+    "zero.depth": "network.depth",
+}
 
 
 def load_config(
@@ -42,7 +49,7 @@ def load_config(
     fields, from_file = read_config(source)
     shipped_kind = str(_key(fields, "network", "kind"))
     given: dict[str, Any] = {}
-    for layer in (from_file, settings or {}):
+    for layer in map(migrated, (from_file, settings or {})):
         _override(fields, layer)
         _override(given, layer)
     kind = str(_key(fields, "network", "kind"))
@@ -52,7 +59,7 @@ def load_config(
     _drop_what_is_replaced(fields, given)
     fields = _with_versions(fields, champion)
     if "zero" in fields and "ppo" not in fields:
-        return validated(ZeroConfig, fields, str(source), FORMAT)
+        return validated(OwnZeroConfig if ":" in kind else ZeroConfig, fields, str(source), FORMAT)
     if "risk" in fields and "ppo" not in fields:
         return validated(RiskConfig, fields, str(source), FORMAT)
     return validated(OwnNetworkConfig if ":" in kind else PpoConfig, fields, str(source), FORMAT)
@@ -113,6 +120,14 @@ def flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
         is_section = isinstance(value, dict) and value and "." not in name
         flat |= {f"{name}.{key}": value[key] for key in value} if is_section else {name: value}
     return flat
+
+
+def migrated(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings by the dotted names that they have today."""
+    flat = flattened(fields)
+    if flat.get("zero.network") == "lines":
+        flat.pop("zero.depth", None)  # it was stored beside any kind
+    return {_MOVED.get(name, name): value for name, value in flat.items()}
 
 
 def _key(fields: dict[str, Any], section: str, key: str) -> object:

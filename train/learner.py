@@ -12,12 +12,15 @@ from numba.core.event import install_timer
 
 from quintaquark.baselines.agents.modules import NetworkPlayer
 from quintaquark.baselines.checkpoints import ModelConfig, Tensors
+from quintaquark.baselines.faults import FAULTS, describe
 from quintaquark.baselines.layers_torch import Network
-from quintaquark.baselines.networks import as_arrays, as_tensors
+from quintaquark.baselines.networks import OwnNetwork, as_arrays, as_tensors, evaluating
 from quintaquark.baselines.player import BatchPlayer
+from quintaquark.baselines.spaces import observe
 from quintaquark.baselines.specs import checkpoint_of
+from quintaquark.common.errors import is_out_of_memory
 from quintaquark.common.threads import share_out, torch_thread_limit
-from quintaquark.games import UsageError
+from quintaquark.games import Batch, UsageError
 from quintaquark.train.settings import Config
 
 #: Benchmarks draw their seeds from above this, so training never meets them.
@@ -73,6 +76,34 @@ def choose_device(name: str, model_config: ModelConfig) -> torch.device:
     except Exception as error:  # torch raises all sorts here
         reason = str(error).splitlines()[0][:80]
         raise UsageError(f"device {name!r} cannot be used ({reason}): try auto or cpu") from None
+
+
+def require_trainable(model_config: ModelConfig) -> None:
+    """Try on a spare copy of a user's network what training will ask of it."""
+    network, with_mask = OwnNetwork(model_config), bool(model_config.mask)
+    games = Batch(model_config.start(), 3, encoding=model_config.encoding)
+    games.reset(opening_plies=2, seed=0)
+    with evaluating(network):
+        network(as_tensors(observe(games.select([0]), with_mask)[0]))
+    observations, masks = observe(games, with_mask)
+    logits, values, _ = network.train()(as_tensors(observations))
+    try:
+        if not logits.requires_grad:
+            raise UsageError("its logits depend on no trainable parameter")
+        legal = logits.flatten(1)[as_tensors(masks).flatten(1).bool()]
+        if not legal.isfinite().all():
+            raise UsageError("the logits of legal actions are not finite")
+        (legal.sum() + (0 if values is None else values.sum())).backward()
+        torch.optim.AdamW(network.parameters(), 0).step()
+        for name, array in as_arrays(network.state_dict()).items():
+            if not np.isfinite(array).all():
+                raise UsageError(f"{name} is not finite; such a buffer needs persistent=False")
+    except FAULTS as fault:
+        if is_out_of_memory(fault):
+            raise
+        raise UsageError(
+            f"the network {model_config.network} cannot be trained: {describe(fault)}"
+        ) from fault
 
 
 @contextmanager

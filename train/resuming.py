@@ -9,7 +9,7 @@ import quintaquark
 from quintaquark.common.files import PathLike
 from quintaquark.configs import RECIPES
 from quintaquark.games import UsageError
-from quintaquark.train.config import flattened, load_config, read_config
+from quintaquark.train.config import flattened, load_config, migrated, read_config
 from quintaquark.train.run_folder import CONFIG
 from quintaquark.train.settings import PpoConfig, Recipe, ZeroConfig
 
@@ -46,7 +46,7 @@ def resumed_config(folder: Path, source: PathLike, settings: Mapping[str, Any]) 
             f"{folder} is a run of {stored.title}, not of {asked.title}: repeat its command, or "
             "choose another --out"
         )
-    given = flattened(read_config(source)[1]) | flattened(settings)
+    given = migrated(read_config(source)[1]) | migrated(settings)
     old, new = flattened(stored.model_dump()), flattened(asked.model_dump())
     # A line that was taken out of a file changes a setting too.
     is_whole = asked.recipe is None or stored.release == quintaquark.__version__

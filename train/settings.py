@@ -5,8 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from quintaquark.baselines.checkpoints import KINDS, MAX_KERNEL_WIDTH, MAX_WIDTH, MOST_PLIES
-from quintaquark.baselines.quinta.networks.lines import WIDTH
+from quintaquark.baselines.checkpoints import KINDS, MAX_WIDTH, MOST_PLIES
 from quintaquark.envs.engine import SELF
 from quintaquark.envs.options import ENV_SPECS
 
@@ -59,6 +58,15 @@ class NetworkSettings(_Section):
             raise ValueError(f"give one of {', '.join(ours)}, or your own as module:Class")
         return kind
 
+    def as_stored(self) -> dict[str, Any]:
+        """These settings as `model.json` has them."""
+        return {"network": self.kind, **self.model_dump(exclude={"kind"})}
+
+
+class ZeroNetworkSettings(NetworkSettings):
+    #: The configs of the first release name no kind.
+    kind: str = "lines"
+
 
 class OwnNetworkSettings(_Section):
     """`kind` is a user's `module:Class`, and any other key is an option of that class."""
@@ -75,6 +83,9 @@ class OwnNetworkSettings(_Section):
         except TypeError:
             raise ValueError("config.toml cannot hold None: leave that option out") from None
         return self
+
+    def as_stored(self) -> dict[str, Any]:
+        return {"network": self.kind, "options": self.model_dump(exclude={"kind"})}
 
 
 class Imitation(_Section):
@@ -161,9 +172,8 @@ class Rounds(_Section):
 
 class Zero(Rounds):
     size: int
-    network: Literal["lines", "graph"] = "lines"
-    width: int = Field(ge=1, le=MAX_WIDTH)
-    depth: Count | None = None
+    #: How many games a part plays side by side. By default it suits where the network runs.
+    games: int | None = Field(default=None, ge=1, le=1 << 14)
     precision: Literal["float32", "int16"] = "float32"
     nodes: int = Field(ge=2, le=100_000)
     #: If given, a full search starts with this many and grows to `nodes` over the budget.
@@ -182,12 +192,6 @@ class Zero(Rounds):
     stretch: float = Field(default=0.0, ge=0, le=0.99)
     focus: float = Field(default=0.0, ge=0, le=0.9)
     value_weight: Weight
-
-    @model_validator(mode="after")
-    def _searchable(self) -> Self:
-        if self.width > (most := WIDTH if self.network == "lines" else MAX_KERNEL_WIDTH):
-            raise ValueError(f"the width of a {self.network} network must be {most} or less")
-        return self
 
 
 class Risk(Rounds):
@@ -319,8 +323,9 @@ class OwnNetworkConfig(PpoConfig):
 
 
 class ZeroConfig(Config):
-    memory_settings = "zero.replay, zero.batch_size or zero.nodes"
+    memory_settings = "zero.replay, zero.batch_size, zero.games or zero.nodes"
 
+    network: ZeroNetworkSettings
     zero: Zero
 
     @property
@@ -330,6 +335,10 @@ class ZeroConfig(Config):
     @property
     def env_options(self) -> dict[str, Any]:
         return {"size": self.zero.size}
+
+
+class OwnZeroConfig(ZeroConfig):
+    network: OwnNetworkSettings  # type: ignore[assignment]
 
 
 class RiskConfig(Config):

@@ -14,9 +14,10 @@ import gymnasium
 from quintaquark.baselines.agents.player import Agent, AgentPlayer, Evaluation, Options, Query
 from quintaquark.baselines.imports import IMPORT_PATH, import_named
 from quintaquark.baselines.logits import certain
+from quintaquark.baselines.player import BatchPlayer
 from quintaquark.baselines.quark.parallel import batched
 from quintaquark.baselines.spaces import AGENT_GAMES
-from quintaquark.common.errors import UsageError, one_of, require_extra
+from quintaquark.common.errors import UsageError, one_of, require_extra, whole_number
 from quintaquark.games import Game
 from quintaquark.games.encoding import Observation
 from quintaquark.games.quark.encoding import TEAM_RADII, team_encoding
@@ -46,10 +47,12 @@ def agent_player(
     normalize: Any = None,
     temperature: float = 0,
     radius: int | None = None,
-) -> AgentPlayer:
+    nodes: int = 0,
+) -> BatchPlayer:
     """`as_player` for a live agent or the path of a `.zip`. `spec` is the text that named it."""
     name = game.name if isinstance(game, Game) else game
     one_of("the game", name, AGENT_GAMES)
+    require_searchable(name, nodes)
     agent, shared = _agent(source, name), actions == "parallel" and name == "quark"
     if isinstance(wrap, str):
         if not IMPORT_PATH.fullmatch(wrap):
@@ -73,8 +76,24 @@ def agent_player(
         player.name = own_name
     elif digest := player.weights_hash:
         player.name += f"-{digest[:6]}"  # so that two of one class can meet in a tournament
-    player.reset(seed)
-    return player
+    return with_search(player, seed, nodes)
+
+
+def require_searchable(game: str, nodes: int) -> None:
+    if whole_number("nodes", nodes, 0) and game != "quinta":
+        raise UsageError(
+            "a Quark turn has up to 4^32 forms, too many for a tree search: leave nodes out"
+        )
+
+
+def with_search(player: AgentPlayer, seed: int | None, nodes: int) -> BatchPlayer:
+    """The search is imported only if `nodes` asks for it, as its tables take a moment to build."""
+    if not nodes:
+        player.reset(seed)
+        return player
+    from quintaquark.baselines.agents.search import AgentTreePlayer
+
+    return AgentTreePlayer(player, seed, nodes)
 
 
 def _encodings(agent: Agent, game: str, actions: str | None, radius: int | None) -> tuple[str, ...]:

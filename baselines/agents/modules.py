@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 from torch import nn
@@ -22,6 +23,8 @@ from quintaquark.baselines.networks import (
     whole_values,
     with_weights,
 )
+from quintaquark.baselines.player import ValueScale
+from quintaquark.common.errors import one_of
 from quintaquark.games import Game, UsageError
 
 
@@ -32,6 +35,8 @@ class ModuleAgent(Agent):
         self.name = getattr(module, "original_name", type(module).__name__)  # TorchScript's
         self.encoding = stated_encoding(module)
         self.default_encoding = network_encoding(module)
+        self.value_scale = getattr(module, "value_scale", "return")
+        one_of("value_scale", self.value_scale, get_args(ValueScale))
         if getattr(getattr(module, "forward", None), "__func__", module) is nn.Module.forward:
             raise UsageError(
                 f"{self.name} has no forward: add one that returns logits or (logits, values), "
@@ -70,9 +75,13 @@ class TrainedAgent(ModuleAgent):
         squashed = values is not None and self.config.values == "before_tanh"
         return logits, np.tanh(values) if squashed else values  # type: ignore[arg-type]
 
-    def views(self, game: Game, options: Options) -> Iterator[View]:
+    @property
+    def view(self) -> View:
         config = self.config
-        yield View(self, config.encoding, bool(config.mask), max_turns=config.max_turns)
+        return View(self, config.encoding, bool(config.mask), max_turns=config.max_turns)
+
+    def views(self, game: Game, options: Options) -> Iterator[View]:
+        yield self.view
 
     def resized(self, view: View, game: Game) -> View:
         if self.config.kind:

@@ -251,9 +251,12 @@ class AgentPlayer(BatchPlayer):
         return None
 
     def caveats_in(self, game: Game) -> tuple[str, ...]:
-        self.check(game)
-        view = self._views[_spaces_key(game)]
+        view = self.view_of(game)
         return view.caveats + self.agent.caveats_in(view, game)
+
+    def view_of(self, game: Game) -> View:
+        self.check(game)
+        return self._views[_spaces_key(game)]
 
     def reset(self, seed: int | None = None) -> None:
         super().reset(seed)

@@ -3,6 +3,10 @@
 A simulation selects a path, expands a node at its end, and backs the value up. Three things are
 added. Equal positions share a node, so the tree is really a graph. Wins and losses are proven and
 passed up, as in MCTS-Solver. And wins and forced replies are found without the network.
+
+Our own networks run inside the kernels. For any other, `network` is None: a simulation then waits
+at its new node, while `Searcher` asks the network about the waiting positions of all games at once.
+What happens at the root is in `tree_player.py` for play, and in `gumbel.py` for training.
 """
 
 import math
@@ -11,9 +15,8 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from quintaquark.baselines.checkpoints import Checkpoint
 from quintaquark.baselines.layers import Activations, Float32s, Int32s, Weights
-from quintaquark.baselines.quinta.networks import activations_for, bake, evaluate
+from quintaquark.baselines.quinta.networks import activations_for, evaluate
 from quintaquark.baselines.quinta.networks.patterns import (
     NEIGHBOURS,
     LineBoard,
@@ -23,18 +26,11 @@ from quintaquark.baselines.quinta.networks.patterns import (
     point_at,
     toggle,
 )
-from quintaquark.baselines.search import (
-    Found,
-    Meter,
-    SearchBudget,
-    SearchingPlayer,
-)
-from quintaquark.common.errors import whole_number
-from quintaquark.common.jit import entry, inlined, kernel
+from quintaquark.common.jit import inlined, kernel
 from quintaquark.common.jit.intrinsics import copy_bytes, lowest_bit, scratch
 from quintaquark.common.jit.structs import Struct, Structs
-from quintaquark.common.rng import counter_hash, uniform
-from quintaquark.games import Batch
+from quintaquark.common.rng import counter_hash
+from quintaquark.games import Batch, Quinta
 from quintaquark.games.quinta.lines import (
     AHEAD,
     BEHIND,
@@ -60,17 +56,16 @@ from quintaquark.games.rules import NOBODY, PLAYING, Int64s
 
 ROOT, NO_NODE, ANY_EDGE = 0, -1, -1
 MAX_DEPTH = max_plies(MAX_SIZE) + 1
-MAX_NODES = 2_000_000
 #: Values of `Node.proof` for the positions that are decided at a glance.
 LOST, WINS_NOW, LOSES_NEXT = -1, 2, -3
 #: What a proof is worth when moves are ranked, before its length is taken off.
 PROVEN = 1e9
-#: From this value on, for either side, a position counts as decided.
-_DECIDED = 0.65
 #: Room is made for this many, on average, for each simulation. Untouched memory costs nothing.
 _NODES_EACH, _EDGES_EACH = 3, 160
-#: A player caches the evaluations of so many searches for each game, up to a limit.
-_SEARCHES_CACHED, _MOST_CACHED = 4, 1 << 17
+#: The cache holds at most so many positions, and of our networks only those with so few points.
+_MOST_CACHED, _POINTS_CACHED = 1 << 17, 159
+#: The trees that wait side by side take at most about so many bytes.
+_MOST_MEMORY = 1 << 30
 #: A cast that keeps arithmetic in single precision.
 _float32: Callable[[float], Any] = np.float32
 
@@ -81,6 +76,11 @@ _behind, _ahead = BEHIND[:, _codes & 255], AHEAD[:, _codes >> 8]
 _effects = (1 + OWN_RUN[_behind] + OWN_RUN[_ahead] >= ROW_TO_WIN) * _ROW_MADE
 _effects += (_behind == CAPTURE_RAY).astype(int) + (_ahead == CAPTURE_RAY)
 _EFFECTS = (_effects[0] | _effects[1] << 8).astype(np.int16)
+
+#: Our network's weights as kernels take them, or None for a network that runs outside.
+Network = Structs[Weights] | None
+#: Such a network: from games to logits by point, and to the movers' values from -1 to 1.
+Evaluate = Callable[[Batch], tuple[Any, Any]]
 
 
 class Node(Struct):
@@ -107,14 +107,6 @@ class Edge(Struct):
     point: Annotated[int, np.int16]
 
 
-class CachedEvaluation(Struct):
-    """The network's output for a position, if its logits fit. It outlasts a search."""
-
-    key: Annotated[int, np.int64]
-    value: Annotated[float, np.float32]
-    logits: Annotated[Float32s, np.float32, 157]
-
-
 class TreeCursor(Struct):
     #: How many of each are in use.
     nodes: Annotated[int, np.int64]
@@ -122,6 +114,12 @@ class TreeCursor(Struct):
     #: The rows of the position that the line board shows, and a hash of its stones.
     rows: Annotated[Int64s, np.int64, MAX_SIZE]
     stones_key: Annotated[int, np.int64]
+    #: The nodes that the simulation has passed, and whether it waits at the newest one.
+    path: Annotated[Int32s, np.int32, MAX_DEPTH]
+    depth: Annotated[int, np.int64]
+    is_waiting: Annotated[bool, np.bool_]
+    #: The answer that it waits for. The logits are put into the activations.
+    answered_value: Annotated[float, np.float32]
 
 
 class SearchConfig(NamedTuple):
@@ -141,32 +139,25 @@ class SearchConfig(NamedTuple):
     patience: float = 1.0
     #: Time management: the share of the simulations that a decided position gets.
     decided_share: float = 1.0
-
-
-#: By the kind of network. The graph's were tuned by self-play.
-_CONFIGS = {
-    "lines": SearchConfig(),
-    "graph": SearchConfig(
-        exploration=1.4,
-        fpu_reduction=0.05,
-        temperature=1.65,
-        value_weighting=4.0,
-        q_weight=5.0,
-        patience=0.4,
-    ),
-}
+    #: Whether the tanh of a network's output is the value. Otherwise the output itself is.
+    squashes: bool = True
 
 
 class Tree(NamedTuple):
-    """One thread's memory. The arrays from `cursor` on hold one record each."""
+    """One search's memory. The arrays from `cursor` on hold one record each.
+
+    A `Searcher` holds several trees in one such tuple, with a leading axis on all but the cache.
+    """
 
     config: SearchConfig
+    #: Positions by the low bits of their keys, and for each its value and then its logits. The
+    #: cache outlasts a search, and holds for one network and size of board.
+    cached_keys: Int64s
+    cached_outputs: Float32s
     nodes: Structs[Node]
     edges: Structs[Edge]
     #: The transposition table: nodes by the low bits of their keys.
     table: Int32s
-    #: Likewise by key. It holds for one network and size of board.
-    cache: Structs[CachedEvaluation]
     cursor: Structs[TreeCursor]
     board: Structs[LineBoard]
     activations: Structs[Activations]
@@ -174,22 +165,90 @@ class Tree(NamedTuple):
     leaf: Structs[QuintaState]
 
 
-def new_tree(
-    size: int, simulations: int, network: Structs[Weights], searches: int, config: SearchConfig
-) -> Tree:
-    """Room for so many `simulations`. It caches the evaluations of about so many `searches`."""
-    cursor = TreeCursor.zeros()
-    cursor["rows"] = EMPTY_LINES[size // 2, :MAX_SIZE]
+class Searcher:
+    """A network with the memory for its searches. It serves one thread at a time.
+
+    Args:
+        network: Weights from `bake`, or a function of many positions.
+        size: The side of the board.
+        simulations: The most that a search makes.
+        config: The search's constants.
+        games: How many searches may wait for a function at once.
+        cached: It caches the evaluations of about so many searches, which may be none.
+    """
+
+    def __init__(
+        self,
+        network: Structs[Weights] | Evaluate,
+        size: int,
+        simulations: int,
+        config: SearchConfig,
+        games: int,
+        cached: int,
+    ) -> None:
+        self._evaluate, self._network = (network, None) if callable(network) else (None, network)
+        points = size * size if self._evaluate else _POINTS_CACHED
+        edges = (points if self._evaluate else _EDGES_EACH) * simulations + 4 * (CELLS + MAX_DEPTH)
+        fitting = max(1, _MOST_MEMORY // (edges * Edge.dtype.itemsize))
+        count = min(games, fitting) if self._evaluate else 1
+        slots = 1 << min(simulations * cached, _MOST_CACHED - 1).bit_length()
+        self._leaves = Batch(Quinta(size), count)
+        cursors, boards = TreeCursor.zeros(count), empty_board(size).repeat(count)
+        cursors["rows"] = EMPTY_LINES[size // 2, :MAX_SIZE]
+        if self._network is None:
+            activations: Any = np.zeros(count, [("logits", np.float32, CELLS)])
+            boards["cells"][:, :points] = cell_at.py_func(*np.divmod(np.arange(points), size))  # type: ignore[attr-defined]
+        else:
+            activations = activations_for(self._network)
+        own = (
+            Node.empty(count * (_NODES_EACH * simulations + 2 * MAX_DEPTH)),
+            Edge.empty(count * edges),
+            np.empty(count * 4 << max(simulations, 1).bit_length(), np.int32),
+            cursors,
+            boards,
+            activations,
+            self._leaves.states,
+        )
+        cache = np.zeros(slots, np.int64), np.empty((slots, 1 + points if cached else 0), "f4")
+        self._trees = Tree(config, *cache, *(array.reshape(count, -1) for array in own))
+
+    def run(
+        self, search: Callable[..., None], roots: Structs[QuintaState], jobs: Structs[Any]
+    ) -> None:
+        """Search each of the `roots`, with a record of `jobs` for its budget and its result.
+
+        `search(trees, network, roots, jobs, begin)` takes each on until it ends or waits.
+        """
+        trees = self._trees
+        if self._evaluate is None:
+            return search(trees, self._network, roots, jobs, True)
+        for first in range(0, len(roots), len(self._leaves)):
+            part = slice(first, first + len(self._leaves))
+            waiting = trees.cursor["is_waiting"][: len(roots[part]), 0]
+            search(trees, None, roots[part], jobs[part], True)
+            while len(rows := np.flatnonzero(waiting)):
+                logits, values = self._evaluate(self._leaves.select(rows))
+                trees.activations["logits"][rows, 0, : logits.shape[1]] = logits
+                trees.cursor["answered_value"][rows, 0] = values
+                search(trees, None, roots[part], jobs[part], False)
+        return None
+
+
+@inlined
+def tree_for(trees: Any, root: int) -> Tree:
+    """Searches that never wait all use the same one."""
+    k = root % len(trees.nodes)
     return Tree(
-        config,
-        Node.empty(_NODES_EACH * simulations + 2 * MAX_DEPTH),
-        Edge.empty(_EDGES_EACH * simulations + 4 * (CELLS + MAX_DEPTH)),
-        np.empty(4 << max(simulations, 1).bit_length(), np.int32),
-        CachedEvaluation.zeros(1 << min(simulations * searches, _MOST_CACHED - 1).bit_length()),
-        cursor,
-        empty_board(size).copy(),
-        activations_for(network),
-        QuintaState.zeros(),
+        trees.config,
+        trees.cached_keys,
+        trees.cached_outputs,
+        trees.nodes[k],
+        trees.edges[k],
+        trees.table[k],
+        trees.cursor[k],
+        trees.board[k],
+        trees.activations[k],
+        trees.leaf[k],
     )
 
 
@@ -235,7 +294,7 @@ def _forced_moves(
         effects = 0
         for direction in range(DIRECTIONS):
             effects += _EFFECTS[board.codes[np.uint64(board.cells[number]), direction]]
-        if effects:
+        if effects and not board.colour[board.cells[number]]:
             own, theirs = (effects >> 8 * mover) & 255, (effects >> 8 * foe) & 255
             if own + state.pairs[mover] >= PAIRS_TO_WIN:
                 chosen[wins] = number
@@ -257,9 +316,10 @@ def _every_legal(state: QuintaState, board: LineBoard, points: int, chosen: Int6
     count = 0
     for number in range(points):
         chosen[count] = number
-        count += not is_restricted(state) or is_legal(
-            state, cell_of(state, point_at(board, board.cells[number]))
-        )
+        if is_restricted(state):
+            count += is_legal(state, cell_of(state, point_at(board, board.cells[number])))
+        else:
+            count += not board.colour[np.uint64(board.cells[number])]
     return count
 
 
@@ -285,38 +345,55 @@ def _add_edges(tree: Tree, node: Node, chosen: Int64s, evaluated: bool) -> None:
     board, logits = tree.board[0], tree.activations[0].logits
     node.edges = len(chosen)
     tree.cursor[0].edges += len(chosen)
-    top = total = _float32(0)
-    for index, number in enumerate(chosen):
-        top = max(top, logits[number]) if index else logits[number]
     for index, number in enumerate(chosen):
         edge = tree.edges[node.first_edge + index]
         edge.point, edge.child, edge.visits = point_at(board, board.cells[number]), NO_NODE, 0
-        logit = (logits[number] - top) / _float32(tree.config.temperature)
-        edge.prior = math.exp(max(logit, _float32(-30))) if evaluated else 1
+        edge.prior = logits[number] if evaluated else _float32(0)
+    if not tree.cursor[0].is_waiting:
+        _softmax(tree, node)
+
+
+@inlined
+def _softmax(tree: Tree, node: Node) -> None:
+    """Turn the logits, which the edges hold as their priors so far, into probabilities."""
+    edges = tree.edges[node.first_edge : node.first_edge + node.edges]
+    top, total = _float32(-np.inf), _float32(0)
+    for edge in edges:
+        top = max(top, edge.prior)
+    for edge in edges:
+        logit = (edge.prior - top) / _float32(tree.config.temperature)
+        edge.prior = math.exp(max(logit, _float32(-30)))
         total += edge.prior
-    for index in range(len(chosen)):
-        tree.edges[node.first_edge + index].prior /= total
+    for edge in edges:
+        edge.prior /= total
     _queue_next_edge(tree, node)
 
 
 @inlined
-def _evaluate_cached(
-    tree: Tree, network: Weights, state: QuintaState, points: int, key: int
-) -> float:
-    """The network's value, with its logits in the activations. Many come from the cache."""
-    cached, work = tree.cache[key & (len(tree.cache) - 1)], tree.activations[0]
-    if cached.key == key:
-        copy_bytes(work.logits, cached.logits, 4 * points)
-        return cached.value
-    network_value = math.tanh(evaluate(network, state, tree.board[0], points, work))
-    if points <= len(cached.logits):
-        cached.key, cached.value = key, network_value
-        copy_bytes(cached.logits, work.logits, 4 * points)
-    return network_value
+def _cache(tree: Tree, node: Node, points: int) -> None:
+    slot = node.key & (len(tree.cached_keys) - 1)
+    if points < tree.cached_outputs.shape[1]:
+        tree.cached_keys[slot], tree.cached_outputs[slot, 0] = node.key, node.network_value
+        copy_bytes(tree.cached_outputs[slot, 1:], tree.activations[0].logits, 4 * points)
+
+
+@inlined
+def _evaluate(tree: Tree, network: Network, state: QuintaState, node: Node, points: int) -> None:
+    """Set the network's value, with its logits in the activations, or else wait for them."""
+    slot, work = node.key & (len(tree.cached_keys) - 1), tree.activations[0]
+    if tree.cached_keys[slot] == node.key:
+        node.network_value = tree.cached_outputs[slot, 0]
+        copy_bytes(work.logits, tree.cached_outputs[slot, 1:], 4 * points)
+    elif network is None:
+        tree.cursor[0].is_waiting = True
+    else:
+        output = evaluate(network[0], state, tree.board[0], points, work)
+        node.network_value = math.tanh(output) if tree.config.squashes else max(-1, min(output, 1))
+        _cache(tree, node, points)
 
 
 @kernel
-def _expand(tree: Tree, network: Weights, state: QuintaState, tactical: bool) -> int:
+def _expand(tree: Tree, network: Network, state: QuintaState, tactical: bool) -> int:
     """The node of a position, made if it is new. Unless `tactical`, the network alone judges it."""
     cursor, key = tree.cursor[0], _sync_board(tree, state)
     slot = key & (len(tree.table) - 1)
@@ -331,17 +408,22 @@ def _expand(tree: Tree, network: Weights, state: QuintaState, tactical: bool) ->
     if state.ending != PLAYING:
         node.proof = 0 if state.winner == NOBODY else LOST
     else:
-        points, chosen, count = list_points(board, 0), scratch(CELLS, np.int64), 0
+        # Our networks rate the points near the stones. Any other rates the whole board.
+        points = board.size**2 if network is None else list_points(board, 0)
+        chosen, count = scratch(CELLS, np.int64), 0
         if tactical:
             node.proof, count = _forced_moves(state, board, points, chosen)
         evaluated = node.proof == 0 and count != 1
+        if network is None and number != ROOT and tree.nodes[ROOT].proof > 0:
+            evaluated = False  # a quicker win is made of forced moves, so it is not worth a wait
+        elif count == 0:
+            count = _every_legal(state, board, points, chosen)
         if evaluated:
-            node.network_value = _evaluate_cached(tree, network, state, points, key)
+            _evaluate(tree, network, state, node, points)
         else:
             node.network_weight = 0
-        _add_edges(
-            tree, node, chosen[: count or _every_legal(state, board, points, chosen)], evaluated
-        )
+        if count:
+            _add_edges(tree, node, chosen[:count], evaluated)
     node.value = np.sign(node.proof) if node.proof else node.network_value
     return number
 
@@ -418,17 +500,23 @@ def _back_up(tree: Tree, node: Node) -> None:
 
 
 @kernel
-def simulate(tree: Tree, network: Weights, root: Structs[QuintaState], first_edge: int) -> None:
-    """Walk down from the root, whose position is `root[0]`, to a new node, and back up."""
+def _back_up_path(tree: Tree) -> None:
+    for above in range(tree.cursor[0].depth - 1, -1, -1):
+        _back_up(tree, tree.nodes[tree.cursor[0].path[above]])
+
+
+@kernel
+def simulate(tree: Tree, network: Network, root: Structs[QuintaState], first_edge: int) -> None:
+    """Walk down from the root, whose position is `root[0]`, to a new node, and back up or wait."""
     tree.leaf[0] = root[0]
-    state, path = tree.leaf[0], scratch(MAX_DEPTH, np.int32)
-    number, depth = ROOT, 0
+    state, cursor = tree.leaf[0], tree.cursor[0]
+    number, cursor.depth = ROOT, 0
     while True:
-        path[depth] = number
-        steered = depth == 0 and first_edge != ANY_EDGE
+        cursor.path[cursor.depth] = number
+        steered = cursor.depth == 0 and first_edge != ANY_EDGE
         edge = tree.edges[first_edge if steered else _select(tree, tree.nodes[number])]
         edge.visits += 1
-        depth += 1
+        cursor.depth += 1
         play(state, edge.point)
         is_new = edge.child == NO_NODE
         if is_new:
@@ -437,16 +525,39 @@ def simulate(tree: Tree, network: Weights, root: Structs[QuintaState], first_edg
         # After a forced move there is no value yet, so the walk goes on.
         if node.proof or node.edges == 0 or (is_new and node.network_weight > 0):
             break
-    for above in range(depth - 1, -1, -1):
-        _back_up(tree, tree.nodes[path[above]])
+    if not cursor.is_waiting:
+        _back_up_path(tree)
 
 
 @inlined
-def init_root(tree: Tree, network: Weights, state: QuintaState, tactical: bool) -> Node:
-    """Start a new tree, and return its root."""
-    tree.cursor[0].nodes = tree.cursor[0].edges = 0
-    tree.table[:] = NO_NODE
-    return tree.nodes[_expand(tree, network, state, tactical)]
+def _take_answer(tree: Tree) -> None:
+    """Complete the simulation that waits."""
+    node, logits = tree.nodes[tree.cursor[0].nodes - 1], tree.activations[0].logits
+    node.value = node.network_value = tree.cursor[0].answered_value
+    for edge in tree.edges[node.first_edge : node.first_edge + node.edges]:
+        edge.prior = logits[edge.point]
+    _softmax(tree, node)
+    _cache(tree, node, tree.board[0].size ** 2)
+    _back_up_path(tree)
+    tree.cursor[0].is_waiting = False
+
+
+@inlined
+def can_go_on(
+    tree: Tree, network: Network, root: Structs[QuintaState], tactical: bool, begin: bool
+) -> bool:
+    """Begin a search, or give it the answer that it waits for. False if it waits or has ended."""
+    cursor = tree.cursor[0]
+    if begin:
+        cursor.nodes = cursor.edges = cursor.depth = 0
+        cursor.is_waiting, tree.leaf[0] = False, root[0]
+        tree.table[:] = NO_NODE
+        _expand(tree, network, root[0], tactical)
+        return not cursor.is_waiting
+    if not cursor.is_waiting:
+        return False
+    _take_answer(tree)
+    return True
 
 
 @inlined
@@ -454,142 +565,3 @@ def proof_rank(tree: Tree, edge: Edge) -> float:
     """Far above 0 for a quick win, far below for a quick loss, and 0 without a proof."""
     proof = 0 if edge.child == NO_NODE else tree.nodes[edge.child].proof
     return proof - np.sign(proof) * PROVEN  # type: ignore[no-any-return]
-
-
-# The search: when to stop, and which move to choose.
-
-
-@inlined
-def _visit_weight(tree: Tree, edge: Edge) -> float:
-    """What a visit of this move counts for when the move is chosen."""
-    q = -1.0 if edge.child == NO_NODE else -tree.nodes[edge.child].value
-    return math.exp(tree.config.q_weight * q)
-
-
-@inlined
-def _share_to_spend(tree: Tree, root: Node) -> float:
-    """Of the simulations. An even position gets them all, as a better move counts most there."""
-    return max(1 - (root.value / _DECIDED) ** 2, tree.config.decided_share)
-
-
-@inlined
-def _can_stop_early(tree: Tree, root: Node, remaining: float) -> bool:
-    """Whether the leading move can no longer be caught, as long as the values stay."""
-    leader, lead = 0, -1.0
-    for index in range(root.tried):
-        edge = tree.edges[index]
-        score = edge.visits * _visit_weight(tree, edge) * (proof_rank(tree, edge) == 0)
-        if score > lead:
-            leader, lead = index, score
-    for index in range(root.tried):
-        edge = tree.edges[index]
-        could_reach = (edge.visits + remaining) * max(
-            _visit_weight(tree, edge), _visit_weight(tree, tree.edges[leader])
-        )
-        if index != leader and proof_rank(tree, edge) == 0 and could_reach >= lead:
-            return False
-    return bool(lead > 0 and tree.edges[leader].visits > remaining)
-
-
-@inlined
-def _find_quicker_win(tree: Tree, network: Weights, root: Structs[QuintaState]) -> None:
-    """The first win that is proven may be a slow one. Try every move for a win in two."""
-    node = tree.nodes[ROOT]
-    node.tried = node.edges
-    for index in range(node.edges):
-        # Go on with a move for as long as each reply that is tried loses at once.
-        while node.proof > WINS_NOW + 2 and has_room(tree):
-            simulate(tree, network, root, index)
-            child = tree.nodes[tree.edges[index].child]
-            if child.proof or child.edges == 0:
-                break
-            if child.tried:
-                reply = tree.edges[child.first_edge + child.tried - 1]
-                if tree.nodes[reply.child].proof != WINS_NOW:
-                    break
-
-
-@entry
-def search(
-    tree: Tree,
-    network: Structs[Weights],
-    root: Structs[QuintaState],
-    meters: Structs[Meter],
-    seed: int,
-    shares: Float32s,
-) -> tuple[int, float]:
-    """The best move and the position's value. Each point's weight goes to `shares`.
-
-    With no simulations it is the bare policy, and the shares are its priors.
-    """
-    simulations = meters[0].limit
-    node = init_root(tree, network[0], root[0], simulations > 0)
-    for done in range(simulations):
-        stopped = meters[0].limit < simulations  # by another thread
-        if stopped or node.proof or not has_room(tree) or (done and node.edges == 1):
-            break
-        if done % 64 == 63:
-            remaining = simulations * _share_to_spend(tree, node) - done
-            if remaining <= 0 or _can_stop_early(tree, node, tree.config.patience * remaining):
-                break
-        simulate(tree, network[0], root, ANY_EDGE)
-        meters[0].nodes += 1
-    if node.proof > 0:
-        _find_quicker_win(tree, network[0], root)
-    shares[:] = 0
-    best, best_rank = 0, -2 * PROVEN
-    for edge in tree.edges[: node.edges]:
-        shares[edge.point] = (
-            (edge.visits + edge.prior) * _visit_weight(tree, edge) / (node.visits + 1)
-        )
-        # The seed breaks the ties of a symmetric position.
-        prior = edge.prior * (1 + uniform(counter_hash(seed, edge.point)) / 1000)
-        rank = proof_rank(tree, edge) or (edge.visits + prior) * _visit_weight(tree, edge)
-        if rank > best_rank:
-            best, best_rank = edge.point, rank
-    return best, node.value
-
-
-class TreePlayer(SearchingPlayer):
-    """A Quinta network with tree search. A node of its budget is a simulation."""
-
-    nodes_a_second = 30_000
-
-    def __init__(
-        self,
-        name: str,
-        checkpoint: Checkpoint,
-        seed: int | None,
-        nodes: int,
-        decided_share: float = 1.0,
-    ) -> None:
-        nodes, model_config = whole_number("nodes", nodes, 0, MAX_NODES), checkpoint.model_config
-        super().__init__(name, "quinta", seed, SearchBudget(nodes))
-        if nodes <= 500:
-            self.games_at_once = 256
-        self._network = bake(model_config, checkpoint.tensors)
-        # The bare policy is shown as it is.
-        config = _CONFIGS[model_config.network] if nodes else SearchConfig()
-        self._config = config._replace(decided_share=decided_share)
-        #: By the board's size and the searches that they cache. The cache changes no move.
-        self._idle_trees: dict[tuple[int, int], list[Tree]] = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_idle_trees": {}}
-
-    def _search(self, games: Batch, row: int, works: Structs[Meter], seed: int) -> Found:
-        root = games.states[row : row + 1]
-        size = int(root["size"][0])
-        shares = np.zeros(size * size, np.float32)
-        if root["plies"][0] == 0:  # the first stone is forced, and has no neighbours to be rated by
-            shares[size * size // 2] = 1
-            return size * size // 2, 0.0, shares
-        searches = _SEARCHES_CACHED * (self.games_at_once if len(games) > 1 else 1)
-        idle = self._idle_trees.setdefault((size, searches), [])
-        try:
-            tree = idle.pop()
-        except IndexError:
-            tree = new_tree(size, self.budget.nodes, self._network, searches, self._config)
-        move, value = search(tree, self._network, root, works, seed, shares)
-        idle.append(tree)
-        return move, value, shares

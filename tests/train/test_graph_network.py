@@ -7,11 +7,10 @@ import torch
 
 from quintaquark.baselines.checkpoints import Checkpoint, ModelConfig
 from quintaquark.baselines.networks import as_arrays, build_network
-from quintaquark.baselines.quinta.mcts import TreePlayer
-from quintaquark.baselines.quinta.networks import bake
 from quintaquark.baselines.quinta.networks.graph import KIND_BITS, graph_of
 from quintaquark.baselines.quinta.networks.torch_modules import GraphNetwork
-from quintaquark.games import Batch, Quinta, UsageError
+from quintaquark.baselines.quinta.tree_player import TreePlayer
+from quintaquark.games import Batch, Quinta
 
 
 def planes(size, plies, count=5):
@@ -73,7 +72,7 @@ def test_the_kernels_and_their_gradients_equal_plain_torch(width, threads):
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-3)
 
 
-def test_a_network_too_wide_for_the_kernels_still_rates_but_does_not_search():
+def test_a_network_too_wide_for_the_kernels_still_rates():
     config = ModelConfig(
         game="quinta", size=9, encoding="point", network="graph", width=130, depth=1
     )
@@ -81,8 +80,6 @@ def test_a_network_too_wide_for_the_kernels_still_rates_but_does_not_search():
     with torch.no_grad():
         baked = network(seen).logits
     torch.testing.assert_close(baked, network(seen).logits, atol=1e-4, rtol=1e-4)
-    with pytest.raises(UsageError, match="width 128 or less"):
-        bake(config, as_arrays(network.state_dict()))
 
 
 @pytest.mark.parametrize(("width", "depth"), [(6, 1), (32, 5)])

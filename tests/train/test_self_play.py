@@ -1,68 +1,107 @@
 import numpy as np
 import pytest
+from torch import nn
 
 from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
-from quintaquark.baselines.quinta.mcts import SearchConfig, new_tree
-from quintaquark.baselines.quinta.networks import bake
 from quintaquark.baselines.specs import checkpoint_of
 from quintaquark.games import Quinta, UsageError
 from quintaquark.train import run_folder, train
 from quintaquark.train.config import load_config
-from quintaquark.train.selfplay.gumbel import ZeroSettings
 from quintaquark.train.selfplay.learner import ReplayBuffer
 from quintaquark.train.selfplay.zero import ZeroLearner, part_maker
-from quintaquark.train.selfplay.zero_games import Searcher, Targets, packed, planes_of, play_games
+from quintaquark.train.selfplay.zero_games import packed, planes_of
 
 ZERO = {"zero.size": 9, "zero.nodes": 16, "zero.cheap_nodes": 8, "zero.replay": 4096}
-PLAIN = ZeroSettings(16, 8, 1.0, 4, 1.0, 1, 0.0, 1.0, 0.0, 0.0)
+CNN = {"network.kind": "quintaquark.baselines.plain:QuintaCnn", "network.width": 8}
+#: One game at a time, each move an example, and the game's result as the value's target.
+PLAIN = {"games": 1, "full_share": 1.0, "focus": 0.0, "td_lambda": 1.0, "discount": 1.0}
 
 
-def play(search, frozen=False):
-    learner, game = ZeroLearner(load_config("quinta-zero", ZERO)), Quinta(9)
-    network, targets = bake(learner.model_config, learner.weights()), Targets.room_for(300, game)
-    sides = [Searcher(new_tree(9, 16, network, 4, SearchConfig()), network) for _ in range(2)]
-    play_games(sides[0], sides[1] if frozen else None, game.states, search, 0, targets)
-    return targets
+def maker(network=None, examples=300, **zero):
+    zero = {f"zero.{name}": value for name, value in (PLAIN | {"classic_share": 0} | zero).items()}
+    config = load_config("quinta-zero", ZERO | zero | (network or {}))
+    learner = ZeroLearner(config)
+    opponent = config.zero.opponent and checkpoint_of(config.zero.opponent, "quinta")
+    arguments = config.zero, opponent, examples, "cpu"
+    return part_maker(learner.model_config, learner.weights(), *arguments)
 
 
-def plies_of(targets):
-    planes = targets.arrays[0]
+def plies_of(examples):
+    planes = planes_of(examples, 9)
     return planes[:, :2].sum((1, 2, 3)) + 2 * planes[:, 2:, 0, 0].sum(1)
 
 
-@pytest.fixture(scope="module")
-def targets():
-    return play(PLAIN)
-
-
-@pytest.mark.parametrize("discount", [1.0, 0.9])
-def test_self_play_targets_are_legal_policies_and_the_movers_result(discount):
-    targets = play(PLAIN._replace(discount=discount, stretch=0.8, opening_tries=3))
-    np.testing.assert_allclose(targets.policies.sum(1), 1, rtol=1e-5)
-    assert not targets.policies[targets.arrays[1] == 0].any()
-    goes_on = np.diff(plies_of(targets)) == 1
-    assert 5 < np.count_nonzero(~goes_on) < 100
-    earlier, later = targets.values[:-1], targets.values[1:]
+@pytest.mark.parametrize(("network", "discount"), [(None, 1.0), (None, 0.9), (CNN, 0.9)])
+def test_self_play_targets_are_legal_policies_and_the_movers_result(network, discount):
+    part = maker(network, 120, discount=discount)(0, None)
+    examples = part.examples
+    np.testing.assert_allclose(examples["chances"].astype(float).sum(1), 1, rtol=2e-3)
+    stones = planes_of(examples, 9)[:, :2].sum(1).reshape(120, -1)
+    assert not examples["chances"][np.take_along_axis(stones, examples["points"], 1) > 0].any()
+    goes_on = np.diff(plies_of(examples)) == 1
+    assert 1 < np.count_nonzero(~goes_on) <= part.games
+    earlier, later = examples["values"][:-1], examples["values"][1:]
     np.testing.assert_allclose(earlier[goes_on], -discount * later[goes_on], atol=1e-6)
     np.testing.assert_allclose(earlier[~goes_on], discount, atol=1e-6)
 
 
+def test_the_next_part_takes_the_games_on():
+    make = maker(examples=6, games=3)
+    first = make(0, None)
+    reached = first.ongoing.games.plies
+    assert np.array_equal(reached, plies_of(first.examples)[-3:] + 1)
+    assert np.array_equal(plies_of(make(1, first.ongoing).examples)[:3], reached)
+
+
 def test_advanceds_moves_are_no_examples():
-    steps = np.diff(plies_of(play(PLAIN._replace(classic_share=1.0))))
+    steps = np.diff(plies_of(maker(classic_share=1.0)(0, None).examples))
     assert set(steps[steps > 0].tolist()) == {2}
 
 
 def test_a_frozen_opponents_moves_are_no_examples_but_its_wins_count():
-    targets = play(PLAIN, frozen=True)
-    steps = np.diff(plies_of(targets))
+    examples = maker(opponent="champion-v1")(0, None).examples
+    steps, values = np.diff(plies_of(examples)), examples["values"]
     assert set(steps[steps > 0].tolist()) == {2}
-    assert set(targets.values.tolist()) == {-1, 1}
-    assert np.array_equal(targets.values[:-1][steps == 2], targets.values[1:][steps == 2])
+    assert np.array_equal(values[:-1][steps == 2], values[1:][steps == 2])
+    results = values[:-1][steps < 0]
+    assert set(abs(results).tolist()) == {1}
+    assert results.mean() < -0.5
+
+
+def test_a_users_network_is_fitted_to_every_symmetry_of_an_example():
+    learner = ZeroLearner(load_config("quinta-zero", ZERO | CNN))
+    planes, policies, seen = np.zeros((200, 4, 9, 9), np.int8), np.zeros((200, 81)), []
+    planes[:, 0, 0, 1] = planes[:, 1, 0, 2] = policies[:, 3] = 1
+
+    def beyond_the_pair(module, inputs, output):
+        own, foe = inputs[0][:, :2].flatten(2).argmax(2).T
+        seen.extend(own.tolist())
+        return 50 * nn.functional.one_hot(2 * foe - own, 81).float(), output[1]
+
+    learner.network.module.register_forward_hook(beyond_the_pair)
+    assert learner._losses(packed(planes, policies, np.zeros(200)))[1]["policy_loss"] < 1e-6
+    assert len(set(seen)) == 8
+
+
+def test_a_users_network_trains_resumes_and_searches(tmp_path):
+    settings = {**ZERO, **CNN, "steps": 256, "zero.parts": 2, "zero.games": 8, "threads": 2}
+    runs = [train("quinta-zero", tmp_path / name, settings=settings, quiet=True) for name in "ab"]
+    assert load_player(runs[0]).weights_hash == load_player(runs[1]).weights_hash
+    train("quinta-zero", runs[0], settings={"steps": 384}, resume=True, quiet=True)
+    player = load_player(f"{runs[0]},nodes=20")
+    assert player.weights_hash != load_player(runs[1]).weights_hash
+    assert player.value_scale == "outcome"
+    assert benchmark(Quinta(9), player, "random", games=20).score == 1
+
+
+def test_a_config_with_the_network_under_zero_is_migrated():
+    config = load_config("quinta-zero", {"zero.network": "lines", "zero.width": 8, "zero.depth": 5})
+    assert config.network.model_dump(exclude_none=True) == {"kind": "lines", "width": 8}
 
 
 def test_a_run_starts_from_a_champions_weights_and_may_add_layers():
-    settings = {"zero.initial_weights": "champion-v1", "zero.depth": 6}
+    settings = {"zero.initial_weights": "champion-v1", "network.depth": 6}
     weights = ZeroLearner(load_config("quinta-zero", ZERO | settings)).weights()
     champion = checkpoint_of("champion-v1", "quinta").tensors
     assert np.array_equal(weights["mix.4.weight"], champion["mix.4.weight"])
@@ -73,10 +112,11 @@ def test_a_run_starts_from_a_champions_weights_and_may_add_layers():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"zero.initial_weights": "champion-v1", "zero.width": 16}, "do not fit.*'width': 32"),
-        ({"zero.initial_weights": "champion-v1", "zero.depth": 2}, "do not fit.*'depth': 5"),
+        ({"zero.initial_weights": "champion-v1", "network.width": 16}, "do not fit.*'width': 32"),
+        ({"zero.initial_weights": "champion-v1", "network.depth": 2}, "do not fit.*'depth': 5"),
         ({"zero.initial_weights": "champion-v0"}, "for a lines network"),
         ({"zero.opponent": "advanced"}, "has no network"),
+        ({"network.kind": "pieces"}, "cannot play quinta"),
     ],
 )
 def test_weights_that_cannot_be_used_are_refused(settings, message):
@@ -84,18 +124,20 @@ def test_weights_that_cannot_be_used_are_refused(settings, message):
         ZeroLearner(load_config("quinta-zero", ZERO | settings))
 
 
-def test_the_replay_buffer_returns_its_latest_examples_unchanged(targets):
-    examples = packed(targets._replace(values=np.arange(300, dtype=np.float32)))
+def test_the_replay_buffer_returns_its_latest_examples_unchanged():
+    rng = np.random.default_rng(0)
+    planes, policies = rng.integers(2, size=(300, 4, 9, 9), dtype=np.int8), np.eye(300, 81) + 1e-6
+    planes[:, 2:] = rng.integers(5, size=(300, 2, 1, 1))
+    policies[np.arange(300), np.arange(300) % 81] = 2
+    examples = packed(planes, policies, np.arange(300))
     replay = ReplayBuffer(examples, 100)
     replay.add(examples)
     sample = replay.sample(400, np.random.default_rng(0))
     rows = sample["values"].astype(int)
     assert rows.min() >= 200
-    assert np.array_equal(planes_of(sample, 9), targets.arrays[0][rows])
+    assert np.array_equal(planes_of(sample, 9), planes[rows])
     best = sample["points"][np.arange(400), sample["chances"].argmax(1)]
-    np.testing.assert_allclose(
-        targets.policies[rows, best], targets.policies[rows].max(1), rtol=2e-3
-    )
+    assert np.array_equal(best, rows % 81)
 
 
 @pytest.mark.parametrize(("window", "oldest"), [(0.1, 270), (0.5, 150), (1, 100)])
@@ -111,10 +153,12 @@ def test_the_replay_buffer_samples_all_of_its_window_and_nothing_older(window, o
     ("first_part", "so_far", "made"), [(16, 0, 16), (16, 12_000, 30), (16, 300_000, 512)]
 )
 def test_parts_start_small_and_grow_with_the_run(first_part, so_far, made):
-    learner = ZeroLearner(load_config("quinta-zero", ZERO | {"zero.first_part": first_part}))
+    learner = ZeroLearner(
+        load_config("quinta-zero", ZERO | {"zero.first_part": first_part, "zero.games": 2})
+    )
     learner._replay.arrays["added"][...] = so_far
     maker, settings = learner._maker(0)
-    part = maker(learner.model_config, learner.weights(), *settings)(0)
+    part = maker(learner.model_config, learner.weights(), *settings)(0, None)
     assert len(part.examples["values"]) == made
 
 
@@ -133,6 +177,5 @@ def test_self_play_learns_and_resumes_with_its_replay_buffer(tmp_path):
 def test_the_policy_targets_of_a_long_search_are_finite():
     champion = checkpoint_of("champion-v1", "quinta")
     zero = load_config("quinta-champion", {"zero.nodes": 10_000, "zero.full_share": 1.0}).zero
-    settings = ZeroSettings(*(getattr(zero, name) for name in ZeroSettings._fields))
-    make = part_maker(champion.model_config, champion.tensors, settings, examples=12)
-    assert make(1).examples["chances"].astype(float).sum(1) == pytest.approx(1, abs=0.01)
+    make = part_maker(champion.model_config, champion.tensors, zero, None, 12, "cpu")
+    assert make(1, None).examples["chances"].astype(float).sum(1) == pytest.approx(1, abs=0.01)

@@ -12,11 +12,8 @@ from stable_baselines3.common.utils import ConstantSchedule, update_learning_rat
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from quintaquark.baselines.checkpoints import FORMAT, ModelConfig, Tensors
-from quintaquark.baselines.faults import FAULTS, describe
 from quintaquark.baselines.layers_torch import Network
-from quintaquark.baselines.networks import OwnNetwork, as_arrays, as_tensors, evaluating
-from quintaquark.baselines.spaces import observe
-from quintaquark.common.errors import UsageError, is_out_of_memory
+from quintaquark.baselines.networks import as_arrays, as_tensors
 from quintaquark.common.validation import validated
 from quintaquark.envs.options import ENV_SPECS
 from quintaquark.games import Batch
@@ -29,6 +26,7 @@ from quintaquark.train.learner import (
     at_once,
     choose_device,
     prefixed,
+    require_trainable,
     under,
 )
 from quintaquark.train.policies import OwnNetworkPolicy
@@ -93,7 +91,7 @@ class PpoLearner(Learner):
         options: dict[str, Any] = {"model_config": self.model_config}
         arguments = settings.model_dump(exclude=_OUR_SETTINGS)
         if not kind:
-            _require_trainable(self.model_config)
+            require_trainable(self.model_config)
         if config.team:
             policy, env = PiecePolicy, PieceRewards(env, config.team)
             arguments["rollout_buffer_class"] = PieceBuffer
@@ -209,22 +207,21 @@ class PpoLearner(Learner):
 
 
 def _model_config(config: PpoConfig, games: Batch) -> ModelConfig:
-    network = config.network.model_dump()
     fields = {
+        **config.network.as_stored(),
         "game": config.game,
         "size": len(games[0].board),
         "encoding": games.encoding.name,
-        "network": network.pop("kind"),
         "mask": "observation" if config.env_options.get("mask") == "observation" else None,
     }
     pays_outcome = config.env_options.get("reward", "outcome") == "outcome"
     if config.opponents[0] == 1 and pays_outcome and not (config.team or config.ppo.clip_reward):
         fields["values"] = "outcome"
     if isinstance(config, OwnNetworkConfig):
-        network = {"options": network, "max_turns": games[0].options.get("max_turns")}
-    elif config.release is None and network["depth"] and fields["network"] != "graph":
-        del network["depth"]  # release 0.1.0 stored its recipe's depth beside any kind
-    return validated(ModelConfig, fields | network, "network.kind", FORMAT)
+        fields["max_turns"] = games[0].options.get("max_turns")
+    elif config.release is None and fields["network"] != "graph":
+        del fields["depth"]  # release 0.1.0 stored its recipe's depth beside any kind
+    return validated(ModelConfig, fields, "network.kind", FORMAT)
 
 
 def _zero_values(network: Network) -> None:
@@ -235,31 +232,3 @@ def _zero_values(network: Network) -> None:
     """
     for parameter in list(network.get_submodule("value").children())[-1].parameters():
         torch.nn.init.zeros_(parameter)
-
-
-def _require_trainable(model_config: ModelConfig) -> None:
-    """Try on a spare copy of a user's network what training will ask of it."""
-    network, with_mask = OwnNetwork(model_config), bool(model_config.mask)
-    games = Batch(model_config.start(), 3, encoding=model_config.encoding)
-    games.reset(opening_plies=2, seed=0)
-    with evaluating(network):
-        network(as_tensors(observe(games.select([0]), with_mask)[0]))
-    observations, masks = observe(games, with_mask)
-    logits, values, _ = network.train()(as_tensors(observations))
-    try:
-        if not logits.requires_grad:
-            raise UsageError("its logits depend on no trainable parameter")
-        legal = logits.flatten(1)[as_tensors(masks).flatten(1).bool()]
-        if not legal.isfinite().all():
-            raise UsageError("the logits of legal actions are not finite")
-        (legal.sum() + (0 if values is None else values.sum())).backward()
-        torch.optim.AdamW(network.parameters(), 0).step()
-        for name, array in as_arrays(network.state_dict()).items():
-            if not np.isfinite(array).all():
-                raise UsageError(f"{name} is not finite; such a buffer needs persistent=False")
-    except FAULTS as fault:
-        if is_out_of_memory(fault):
-            raise
-        raise UsageError(
-            f"the network {model_config.network} cannot be trained: {describe(fault)}"
-        ) from fault

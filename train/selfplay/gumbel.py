@@ -4,26 +4,29 @@ See Danihelka et al., "Policy improvement by planning with Gumbel" (2022).
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quintaquark.baselines.layers import Weights
+from quintaquark.baselines.layers import Float32s
 from quintaquark.baselines.quinta.mcts import (
     NO_NODE,
+    ROOT,
     Edge,
+    Network,
     Node,
     Tree,
+    can_go_on,
     has_room,
-    init_root,
     proof_rank,
     simulate,
     swap_untried,
+    tree_for,
 )
-from quintaquark.common.jit import inlined, kernel
+from quintaquark.common.jit import entry, inlined
 from quintaquark.common.jit.intrinsics import scratch
-from quintaquark.common.jit.structs import Structs
+from quintaquark.common.jit.structs import Struct, Structs
 from quintaquark.common.rng import counter_hash, uniform
 from quintaquark.games.quinta.lines import CELLS
 from quintaquark.games.quinta.rules import QuintaState
@@ -34,129 +37,126 @@ _SIMULATIONS_PER_MOVE, _FEWEST_MOVES, _MOST_MOVES = 8, 4, 32
 #: The paper's c_visit and c_scale, which turn a value into logits.
 _VISIT_OFFSET, _VALUE_SCALE = 50, 0.15
 
-Float64s = NDArray[np.float64]
 
+class Halving(Struct):
+    """One search. With a budget of no simulations, it gives only the position's value."""
 
-class ZeroSettings(NamedTuple):
-    """The settings of `[zero]` that kernels need."""
-
-    nodes: int
-    cheap_nodes: int
-    full_share: float
-    #: The most random plies that a game opens with.
-    opening_plies: int
-    #: A value target is this much the next one, and otherwise the search's own value.
-    td_lambda: float
-    #: Half of the games take the most even of so many openings.
-    opening_tries: int
-    #: The share of games in which Advanced has one side.
-    classic_share: float
-    #: For each ply. Below 1, a winner hurries and a loser holds out.
-    discount: float
-    #: From 0 to 1, how far values are turned into log odds before moves are compared.
-    stretch: float
-    #: How much rarer a full search is in a decided game.
-    focus: float
-    #: If above 0, half of the openings are scattered up to so many points from the centre.
-    opening_reach: int = 0
-    #: As in `SearchConfig`.
-    value_weighting: float = 0.0
+    budget: Annotated[int, np.int64]
+    seed: Annotated[int, np.int64]
+    #: As in `[zero]`.
+    discount: Annotated[float, np.float64]
+    stretch: Annotated[float, np.float64]
+    #: The edges that are still in the running come first, and the best of them at the front.
+    contenders: Annotated[Int64s, np.int64, _MOST_MOVES]
+    count: Annotated[int, np.int64]
+    gumbel_logits: Annotated[NDArray[np.float64], np.float64, _MOST_MOVES]
+    #: How far it has come: the rounds that are done, and the simulations of this one.
+    rounds: Annotated[int, np.int64]
+    turn: Annotated[int, np.int64]
+    #: The logits that a unit of value is now worth.
+    scale: Annotated[float, np.float64]
+    #: The result: a move, its value, and the improved policy by point, which is not normalised.
+    move: Annotated[int, np.int64]
+    value: Annotated[float, np.float64]
+    policy: Annotated[Float32s, np.float32, CELLS]
 
 
 @inlined
-def _completed_q(tree: Tree, edge: Edge, unvisited: float, settings: ZeroSettings) -> float:
+def _completed_q(tree: Tree, edge: Edge, unvisited: float, job: Halving) -> float:
     if edge.child == NO_NODE:
         return unvisited
     child = tree.nodes[edge.child]
-    return -child.value * settings.discount ** abs(child.proof)
+    return -child.value * job.discount ** abs(child.proof)
 
 
 @inlined
-def _stretched(value: float, settings: ZeroSettings) -> float:
+def _stretched(value: float, job: Halving) -> float:
     """Near a win or a loss, a small difference in value is a large one in odds."""
-    return math.atanh(settings.stretch * value) / settings.stretch if settings.stretch else value
+    return math.atanh(job.stretch * value) / job.stretch if job.stretch else value
 
 
 @inlined
-def _sample_moves(tree: Tree, root: Node, count: int, seed: int, gumbel_logits: Float64s) -> None:
-    """Gumbel top-k: bring `count` moves, sampled without replacement, to the front."""
+def _sample_moves(tree: Tree, root: Node, job: Halving) -> None:
+    """Gumbel top-k: bring some moves, sampled without replacement, to the front."""
+    wanted = max(_FEWEST_MOVES, min(_MOST_MOVES, job.budget // _SIMULATIONS_PER_MOVE))
+    job.count = root.tried = min(root.edges, wanted)
+    scores = scratch(CELLS, np.float64)
     for index in range(root.edges):
-        noise = -math.log(1e-30 - math.log(1 - uniform(counter_hash(seed, index))))
-        gumbel_logits[index] = math.log(tree.edges[index].prior) + noise
-    for place in range(count):
+        noise = -math.log(1e-30 - math.log(1 - uniform(counter_hash(job.seed, index))))
+        scores[index] = math.log(tree.edges[index].prior) + noise
+    for place in range(job.count):
         best = place
         for index in range(place, root.edges):
-            if gumbel_logits[index] > gumbel_logits[best]:
+            if scores[index] > scores[best]:
                 best = index
         swap_untried(tree.edges[place], tree.edges[best])
-        gumbel_logits[place], gumbel_logits[best] = gumbel_logits[best], gumbel_logits[place]
-    root.tried = count
+        scores[place], scores[best] = scores[best], scores[place]
+        job.contenders[place], job.gumbel_logits[place] = place, scores[place]
 
 
 @inlined
-def _sort_contenders(
-    tree: Tree, contenders: Int64s, gumbel_logits: Float64s, settings: ZeroSettings
-) -> float:
-    """Best first. Returns the logits that a unit of value is now worth."""
-    most = 0
+def _halve(tree: Tree, job: Halving) -> None:
+    """End a round: sort the contenders, and keep the better half."""
+    most, contenders = 0, job.contenders[: job.count]
     for index in contenders:
         most = max(most, tree.edges[index].visits)
-    scale, scores = (_VISIT_OFFSET + most) * _VALUE_SCALE, scratch(_MOST_MOVES, np.float64)
+    job.scale, scores = (_VISIT_OFFSET + most) * _VALUE_SCALE, scratch(_MOST_MOVES, np.float64)
     for count, index in enumerate(contenders):
         edge, place = tree.edges[index], count
-        q = _stretched(_completed_q(tree, edge, -1.0, settings), settings)
-        q = proof_rank(tree, edge) or gumbel_logits[index] + scale * q
+        q = _stretched(_completed_q(tree, edge, -1.0, job), job)
+        q = proof_rank(tree, edge) or job.gumbel_logits[index] + job.scale * q
         while place and scores[place - 1] < q:
             scores[place], contenders[place] = scores[place - 1], contenders[place - 1]
             place -= 1
         scores[place], contenders[place] = q, index
-    return scale
+    job.count, job.rounds, job.turn = (job.count + 1) // 2, job.rounds + 1, 0
 
 
-@kernel
-def sequential_halving(
-    tree: Tree,
-    network: Weights,
-    states: Structs[QuintaState],
-    settings: ZeroSettings,
-    budget: int,
-    seed: int,
-    policy: Float64s,
-) -> tuple[int, float]:
-    """Search `states[0]`. Returns a move and its value, and writes the improved policy."""
-    root = init_root(tree, network, states[0], True)
-    count = min(root.edges, max(_FEWEST_MOVES, min(_MOST_MOVES, budget // _SIMULATIONS_PER_MOVE)))
-    gumbel_logits, contenders = scratch(CELLS, np.float64), scratch(_MOST_MOVES, np.int64)
-    _sample_moves(tree, root, count, seed, gumbel_logits)
-    for index in range(count):
-        contenders[index] = index
-    rounds, scale = max(1, math.ceil(math.log2(count))), 0.0
-    for _ in range(rounds):
-        for index in contenders[:count]:
-            for _ in range(max(1, budget // (rounds * max(count, 2)))):
-                if root.proof == 0 and proof_rank(tree, tree.edges[index]) == 0 and has_room(tree):
-                    simulate(tree, network, states, index)
-        scale = _sort_contenders(tree, contenders[:count], gumbel_logits, settings)
-        count = (count + 1) // 2
-
-    chosen = tree.edges[contenders[0]]
-    value = _completed_q(tree, chosen, root.value, settings)
+@inlined
+def _write_result(tree: Tree, root: Node, job: Halving) -> None:
+    chosen = tree.edges[job.contenders[0]]
+    job.move, job.value = chosen.point, _completed_q(tree, chosen, root.value, job)
     if root.proof:
-        value = root.value * settings.discount ** (abs(root.proof) - 1)
-    logits, highest = scratch(CELLS, np.float64), -math.inf
-    for index in range(root.edges):
-        edge = tree.edges[index]
-        # Untried moves are taken to be as good as the network thought the position was.
-        q = _completed_q(
-            tree, edge, min(root.network_value, value) if root.network_weight else value, settings
-        )
-        logits[index] = math.log(edge.prior + 1e-30) + scale * _stretched(q, settings)
-        highest = max(highest, logits[index])
-    policy[:] = 0
-    # Measured from the highest logit, since a long search scales the values beyond `exp`'s range.
-    for index in range(root.edges):
-        policy[tree.edges[index].point] = math.exp(logits[index] - highest)
+        job.value = root.value * job.discount ** (abs(root.proof) - 1)
     if proof_rank(tree, chosen) > 0:
-        policy[:] = 0
-        policy[chosen.point] = 1
-    return chosen.point, value
+        job.policy[chosen.point] = 1
+        return
+    # Untried moves are taken to be as good as the network thought the position was.
+    untried = min(root.network_value, job.value) if root.network_weight else job.value
+    logits, highest = scratch(CELLS, np.float64), -math.inf
+    for index, edge in enumerate(tree.edges[: root.edges]):
+        q = _stretched(_completed_q(tree, edge, untried, job), job)
+        logits[index] = math.log(edge.prior + 1e-30) + job.scale * q
+        highest = max(highest, logits[index])
+    # Measured from the highest logit, since a long search scales the values beyond `exp`'s range.
+    for index, edge in enumerate(tree.edges[: root.edges]):
+        job.policy[edge.point] = math.exp(logits[index] - highest)
+
+
+@entry
+def sequential_halving(
+    trees: Tree, network: Network, roots: Structs[QuintaState], jobs: Structs[Halving], begin: bool
+) -> None:
+    """For `Searcher.run`."""
+    for k in range(len(roots)):
+        tree, state, job = tree_for(trees, k), roots[k : k + 1], jobs[k]
+        if not can_go_on(tree, network, state, True, begin):
+            continue
+        root, cursor = tree.nodes[ROOT], tree.cursor[0]
+        if job.budget == 0:
+            job.value = root.value
+            continue
+        if job.count == 0:
+            _sample_moves(tree, root, job)
+        rounds = max(1, math.ceil(math.log2(root.tried)))
+        while job.rounds < rounds and not cursor.is_waiting:
+            each = max(1, job.budget // (rounds * max(job.count, 2)))
+            if job.turn == each * job.count:
+                _halve(tree, job)
+                continue
+            index = job.contenders[job.turn // each]
+            job.turn += 1
+            if root.proof == 0 and proof_rank(tree, tree.edges[index]) == 0 and has_room(tree):
+                simulate(tree, network, state, index)
+        if not cursor.is_waiting:
+            _write_result(tree, root, job)

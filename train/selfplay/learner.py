@@ -5,17 +5,18 @@ import math
 import operator
 from abc import abstractmethod
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from quintaquark.baselines.checkpoints import Checkpoint, ModelConfig, Tensors
+from quintaquark.baselines.checkpoints import ModelConfig, Tensors
 from quintaquark.baselines.networks import build_network
 from quintaquark.baselines.specs import checkpoint_of
-from quintaquark.common.errors import UsageError
 from quintaquark.distributed import Cluster
+from quintaquark.distributed.payload import Payload, own_modules
 from quintaquark.train.learner import (
     SEED_LIMIT,
     Learner,
@@ -24,6 +25,7 @@ from quintaquark.train.learner import (
     at_once,
     choose_device,
     prefixed,
+    require_trainable,
     under,
 )
 from quintaquark.train.settings import Config, Rounds
@@ -70,15 +72,24 @@ class ReplayBuffer:
 
 
 class Part(NamedTuple):
-    """Some games. They depend on the weights and a seed alone, so anyone can play them."""
+    """Some self-play. It depends on its arguments alone, so any thread or worker can play it."""
 
     examples: Tensors
+    #: The games that ended, and their plies.
     games: int
     plies: int
+    #: The games that have not, if any, for the same part of the next round.
+    ongoing: Any = None
 
 
-#: Takes the model config, the weights and any settings, and returns a function from seed to part.
-Maker = Callable[..., Callable[[int], Part]]
+#: Takes the model config, the weights and any settings. It returns a function that makes a part
+#: from a seed and the ongoing games.
+Maker = Callable[..., Callable[[int, Any], Part]]
+
+
+def _on_worker(modules: Payload, maker: Maker, *arguments: Any) -> Callable[[int, Any], Part]:
+    modules.unwrap(Path())
+    return maker(*arguments)
 
 
 class SelfPlayLearner(Learner):
@@ -92,12 +103,14 @@ class SelfPlayLearner(Learner):
     ) -> None:
         """`example` has an array for each field, shaped as in a part."""
         self._seed, self._rounds, self.model_config = config.seed, rounds, model_config
+        if not model_config.kind:
+            require_trainable(model_config)
         torch.manual_seed(config.seed)
         self.network = build_network(model_config).to(choose_device(config.device, model_config))
         if rounds.initial_weights:
             self.load_initial(rounds.initial_weights)
         #: A frozen network for one side of every game, so that a best response to it is learned.
-        self._opponent = self._frozen_opponent(rounds.opponent) if rounds.opponent else None
+        self._opponent = checkpoint_of(rounds.opponent, config.game) if rounds.opponent else None
         parameters = self.network.parameters()
         self.optimizer = (
             Soap(parameters, weight_decay=rounds.weight_decay)
@@ -113,13 +126,6 @@ class SelfPlayLearner(Learner):
         self._metrics: Metrics = {}
         self.begin(0)
 
-    def _frozen_opponent(self, name: str) -> Checkpoint:
-        checkpoint = checkpoint_of(name, self.model_config.game)
-        found, wanted = checkpoint.model_config.network, self.model_config.network
-        if found != wanted:
-            raise UsageError(f"{name} is a {found} network, and this run needs a {wanted} network")
-        return checkpoint
-
     @abstractmethod
     def _maker(self, spent: float) -> tuple[Maker, tuple[Any, ...]]:
         """How parts are made at this point of the budget, and with which settings."""
@@ -130,6 +136,7 @@ class SelfPlayLearner(Learner):
 
     def begin(self, steps_so_far: int) -> None:
         self._rng = np.random.default_rng([self._seed, steps_so_far])
+        self._ongoing: list[Any] = [None] * self._rounds.parts
 
     def phase(self, budget: TrainingBudget) -> str:
         return "self-play"
@@ -153,14 +160,16 @@ class SelfPlayLearner(Learner):
         self._latest = sum(self._replay.add(parts[k].examples) for k in range(len(seeds)))
         if not fits:  # the first round had nothing to fit while it played
             at_once([fit], [self.network])
+        self._ongoing = [parts[k].ongoing for k in range(len(seeds))]
         games = sum(part.games for part in parts.values())
         self._games += games
         self._metrics = {
             "episodes": self._games,
-            "episode_length": sum(part.plies for part in parts.values()) / games,
             "learning_rate": rate,
             **{name: np.mean([fit[name] for fit in fits]) for name in fits[0]},
         }
+        if games:
+            self._metrics["episode_length"] = sum(part.plies for part in parts.values()) / games
         budget.steps += self._latest
 
     def _playing_jobs(
@@ -169,14 +178,20 @@ class SelfPlayLearner(Learner):
         """Jobs that between them fill in `parts`, by the weights as they are now."""
         maker, settings = self._maker(spent)
         arguments = self.model_config, self.weights(), *settings
+        configs = [self.model_config, *([self._opponent.model_config] if self._opponent else [])]
+        is_ours = all(config.kind for config in configs)
         if self.cluster:
-            shared = self.cluster.share(maker, *arguments)
-            made = self.cluster.map(operator.call, ((shared, seed) for seed in seeds))
+            modules = Payload("", {}, {} if is_ours else own_modules())
+            shared = self.cluster.share(_on_worker, modules, maker, *arguments)
+            calls = ((shared, *one) for one in zip(seeds, self._ongoing, strict=True))
+            made = self.cluster.map(operator.call, calls)
             return [lambda: parts.update(enumerate(made))]
         make = functools.cache(lambda: maker(*arguments))
+        if not is_ours:
+            make()  # now, since building a module draws from torch's generator, as dropout does
 
         def play(number: int) -> None:
-            parts[number] = make()(seeds[number])
+            parts[number] = make()(seeds[number], self._ongoing[number])
 
         return [functools.partial(play, number) for number in range(len(seeds))]
 

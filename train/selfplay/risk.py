@@ -20,7 +20,7 @@ from quintaquark.baselines.quark.networks.risks import (
 from quintaquark.baselines.quark.risk_player import RiskPlayer
 from quintaquark.common.rng import counter_hashes
 from quintaquark.common.validation import validated
-from quintaquark.games import Quark
+from quintaquark.games import Quark, UsageError
 from quintaquark.games.quark.rules import SIZE
 from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner
 from quintaquark.train.selfplay.risk_games import (
@@ -53,14 +53,14 @@ def part_maker(
     kernel_settings: RiskSettings,
     max_turns: int,
     opponent: Checkpoint | None = None,
-) -> Callable[[int], Part]:
+) -> Callable[[int, None], Part]:
     network = frozen = bake(weights, **model_config.network_options)
     start, opponent_plies = Quark(max_turns=max_turns).states, NO_OPPONENT
     if opponent:
         frozen = bake(opponent.tensors, **opponent.model_config.network_options)
         opponent_plies = opponent.model_config.plies or 0
 
-    def make(seed: int) -> Part:
+    def make(seed: int, ongoing: None) -> Part:
         examples, seeds = _room_for(PART * 2 * max_turns), counter_hashes(seed, np.arange(PART))
         _, accumulators, states = memory_for(network, start)
         seats = Seat(network, accumulators), Seat(*memory_for(frozen, start)[:2])
@@ -79,6 +79,8 @@ class RiskLearner(SelfPlayLearner):
         model_config |= config.risk.model_dump(include={"width", "plies"})
         shape = validated(ModelConfig, model_config, "risk", FORMAT)
         super().__init__(config, config.risk, shape, _packed(_room_for(1), 1))
+        if self._opponent and (found := self._opponent.model_config.network) != "risks":
+            raise UsageError(f"risk.opponent is a {found} network, and must be a risks network")
 
     def _maker(self, spent: float) -> tuple[Maker, tuple[Any, ...]]:
         given = self._settings

@@ -1,25 +1,24 @@
 """Quinta's self-play games, and the training examples that their searches give.
 
+Several games are played side by side, so that a network in torch is asked about all of them at
+once. A part stops when it has its examples, and the next part takes its games on from there.
+
 As in KataGo's playout cap randomisation, many moves get a cheap search, and only the others become
 examples. Those are packed small, to travel between workers and to be saved with every checkpoint.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from quintaquark.baselines.checkpoints import Tensors
-from quintaquark.baselines.layers import Float32s, Weights
-from quintaquark.baselines.quinta import classic
-from quintaquark.baselines.quinta.mcts import MAX_DEPTH, Tree, init_root
-from quintaquark.common.jit import entry, kernel
-from quintaquark.common.jit.intrinsics import scratch
+from quintaquark.baselines.quinta.mcts import Searcher
+from quintaquark.baselines.specs import load_player
+from quintaquark.common.jit import entry
 from quintaquark.common.jit.structs import Structs
-from quintaquark.common.rng import counter_hash, counter_hashes, randint, uniform
-from quintaquark.games import Quinta
-from quintaquark.games.encoding import Arrays
-from quintaquark.games.quinta.encoding import OWN_PAIRS, observe
-from quintaquark.games.quinta.lines import CELLS
+from quintaquark.common.rng import counter_hash, randint
+from quintaquark.games import Batch, Quinta
+from quintaquark.games.quinta.encoding import OWN_PAIRS
 from quintaquark.games.quinta.rules import (
     QuintaState,
     cell_of,
@@ -29,44 +28,34 @@ from quintaquark.games.quinta.rules import (
     play,
     restart,
 )
-from quintaquark.games.rules import AS_PLAYED, NOBODY, PLAYING, outcome
-from quintaquark.train.selfplay.gumbel import ZeroSettings, sequential_halving
+from quintaquark.games.rules import PLAYING, Bools, Int8s, Int64s
+from quintaquark.train.learner import SEED_LIMIT
+from quintaquark.train.selfplay.gumbel import Halving, sequential_halving
+from quintaquark.train.selfplay.learner import Part
+from quintaquark.train.settings import Zero
 
 #: A policy target keeps its likeliest points.
 KEPT_POINTS = 24
-#: The counters of a game's random numbers, beyond those that its plies use.
-_SCATTER, _BALANCE, _CLASSIC, _SIDE, _FIRST_TRY = range(MAX_DEPTH - 1, MAX_DEPTH + 4)
 
 
-class Searcher(NamedTuple):
-    tree: Tree
-    network: Structs[Weights]
+class Ongoing(NamedTuple):
+    """The games that one part hands to the next. Their logs lack the openings."""
+
+    games: Batch
+    #: The side of each that is Advanced's or the frozen opponent's, if either plays.
+    other_sides: Int64s
+    has_classic: Bools
 
 
-class Targets(NamedTuple):
-    #: The observations and masks.
-    arrays: Arrays
-    #: (examples, points)
-    policies: Float32s
-    values: Float32s
-
-    @classmethod
-    def room_for(cls, count: int, game: Quinta) -> Self:
-        view = game.get_encoding()
-        policies = np.ones((count, view.choices), np.float32)
-        return cls(view.allocate(count), policies, np.zeros(count, np.float32))
-
-
-def packed(targets: Targets) -> Tensors:
-    planes, count = targets.arrays[0], len(targets.values)
-    points = np.argpartition(-targets.policies, KEPT_POINTS, axis=1)[:, :KEPT_POINTS]
-    probabilities = np.take_along_axis(targets.policies, points, 1)
+def packed(planes: Int8s, policies: Any, values: Any) -> Tensors:
+    points = np.argpartition(-policies, KEPT_POINTS, axis=1)[:, :KEPT_POINTS]
+    probabilities = np.take_along_axis(policies, points, 1)
     return {
-        "stones": np.packbits(planes[:, :OWN_PAIRS].reshape(count, -1), axis=1),
+        "stones": np.packbits(planes[:, :OWN_PAIRS].reshape(len(planes), -1), axis=1),
         "pairs": planes[:, OWN_PAIRS:, 0, 0].copy(),
         "points": points.astype(np.int16),
         "chances": (probabilities / probabilities.sum(1, keepdims=True)).astype(np.float16),
-        "values": targets.values,
+        "values": values.astype(np.float32),
     }
 
 
@@ -78,115 +67,118 @@ def planes_of(examples: Tensors, size: int) -> Any:
     return planes
 
 
-@kernel
-def _open(state: QuintaState, plies: int, reach: int, seed: int) -> None:
-    """With a `reach`, stones fall anywhere in that square around the centre, if they may."""
-    restart(state)
-    play(state, forced_move(state)[1])
-    centre, side = state.size // 2, 2 * min(reach, state.size // 2) + 1
-    for ply in range(plies):
-        if state.ending == PLAYING:
-            ply_seed = counter_hash(seed, -1 - ply)
-            down, right = divmod(randint(ply_seed, side * side), side)
-            point = (centre + down - side // 2) * state.size + centre + right - side // 2
-            is_free = is_legal(state, cell_of(state, point))
-            play(state, point if is_free else opening_move(state, ply_seed))
-
-
-@kernel
-def _open_evenly(searcher: Searcher, state: QuintaState, settings: ZeroSettings, seed: int) -> None:
-    """Most random openings favour one side so much that its mistakes cost nothing."""
-    plies, best, least = randint(counter_hash(seed, 0), settings.opening_plies + 1), seed, np.inf
-    reach = settings.opening_reach * (counter_hash(seed, _SCATTER) & 1)
-    if settings.opening_tries > 1 and counter_hash(seed, _BALANCE) & 1:
-        for attempt in range(settings.opening_tries):
-            _open(state, plies, reach, counter_hash(seed, _FIRST_TRY + attempt))
-            lead = abs(init_root(searcher.tree, searcher.network[0], state, True).value)
-            if lead < least:
-                best, least = counter_hash(seed, _FIRST_TRY + attempt), lead
-    _open(state, plies, reach, best)
-
-
 @entry
-def _play_game(
-    learner: Searcher,
-    opponent: Searcher,
-    is_frozen: bool,
-    states: Structs[QuintaState],
-    settings: ZeroSettings,
-    seed: int,
-    targets: Targets,
-    count: int,
-) -> int:
-    tree, network, state, first = learner.tree, learner.network[0], states[0], count
-    values, plies = scratch(MAX_DEPTH, np.float64), scratch(MAX_DEPTH, np.int64)
-    policy = scratch(CELLS, np.float64)
-    _open_evenly(learner, state, settings, seed)
-    opened, value, classic_side = state.plies, 0.0, NOBODY
-    if uniform(counter_hash(seed, _CLASSIC)) < settings.classic_share:
-        classic_side = counter_hash(seed, _SIDE) & 1
-    frozen_side = counter_hash(seed, _SIDE) & 1 if is_frozen else NOBODY
-    while state.ending == PLAYING:
-        ply_seed = counter_hash(seed, state.plies)
-        if state.mover == classic_side:
-            play(state, classic.choose(state, True, True, ply_seed)[0])
-            continue
-        if state.mover == frozen_side:
-            move = sequential_halving(
-                opponent.tree,
-                opponent.network[0],
-                states,
-                settings,
-                settings.nodes,
-                ply_seed,
-                policy,
-            )[0]
-            values[state.plies] = np.nan  # it knows nothing of its own weaknesses
-            play(state, move)
-            continue
-        share = settings.full_share * (1 - settings.focus * value**2)
-        full = uniform(ply_seed) < share and count < len(targets.values)
-        budget = settings.nodes if full else settings.cheap_nodes
-        move, value = sequential_halving(tree, network, states, settings, budget, ply_seed, policy)
-        values[state.plies] = value
-        if full:
-            observe(state, AS_PLAYED, state.mover, targets.arrays, count)
-            total = policy.sum()
-            for point in range(targets.policies.shape[1]):
-                targets.policies[count, point] = policy[point] / total
-            plies[count - first] = state.plies
-            count += 1
-        play(state, move)
-
-    # What happens later says nothing about a position if Advanced played a part in it.
-    if classic_side == NOBODY:
-        values[state.plies] = outcome(state, state.mover)
-        for ply in range(state.plies - 1, opened - 1, -1):
-            later = -settings.discount * values[ply + 1]
-            own = later if np.isnan(values[ply]) else values[ply]
-            values[ply] = own + settings.td_lambda * (later - own)
-    for example in range(first, count):
-        targets.values[example] = values[plies[example - first]]
-    return count
+def _open(states: Structs[QuintaState], plies: Int64s, reaches: Int64s, seed: int) -> None:
+    """With a reach, stones fall anywhere in that square around the centre, if they may."""
+    for k, state in enumerate(states):
+        restart(state)
+        play(state, forced_move(state)[1])
+        centre, side = state.size // 2, 2 * min(reaches[k], state.size // 2) + 1
+        for ply in range(plies[k]):
+            if state.ending == PLAYING:
+                ply_seed = counter_hash(counter_hash(seed, k), ply)
+                down, right = divmod(randint(ply_seed, side * side), side)
+                point = (centre + down - side // 2) * state.size + centre + right - side // 2
+                is_free = is_legal(state, cell_of(state, point))
+                play(state, point if is_free else opening_move(state, ply_seed))
 
 
-def play_games(
-    learner: Searcher,
-    opponent: Searcher | None,
-    states: Structs[QuintaState],
-    settings: ZeroSettings,
-    seed: int,
-    targets: Targets,
-) -> tuple[int, int]:
-    """Fill `targets` from games on the board `states[0]`. Returns the games and their plies.
+class SelfPlay:
+    """The games of one part. An `opponent` has one side of each, and its moves are no examples."""
 
-    An `opponent` has one side of each game, and its moves are no examples. This is no kernel, so
-    that Ctrl-C is noticed after each game.
+    def __init__(
+        self,
+        learner: Searcher,
+        opponent: Searcher | None,
+        settings: Zero,
+        seed: int,
+        ongoing: Ongoing | None,
+    ) -> None:
+        self._learner, self._opponent, self._settings = learner, opponent, settings
+        self._rng = np.random.default_rng(seed)
+        self._advanced = load_player("advanced,tie_break=random")
+        count = settings.games or 1
+        self._ongoing = ongoing or Ongoing(
+            Batch(Quinta(settings.size), count), np.zeros(count, np.int64), np.zeros(count, bool)
+        )
+        if ongoing is None:
+            self._restart(np.arange(count))
+
+    def play(self, examples: int) -> Part:
+        """Play on until there are so many examples."""
+        settings, (games, other_sides, has_classic) = self._settings, self._ongoing
+        history, lengths, values = [], [], np.zeros(len(games))
+        while examples:
+            while len(ended := np.flatnonzero(games.over)):
+                self._restart(ended)
+                values[ended] = 0
+            theirs = games.movers == other_sides
+            classic = theirs & has_classic
+            frozen = theirs & ~classic & (self._opponent is not None)
+            own = ~classic & ~frozen
+            share = settings.full_share * (1 - settings.focus * values**2)
+            full = own & (self._rng.random(len(games)) < share)
+            full &= full.cumsum() <= examples
+            examples -= np.count_nonzero(full)
+
+            moves = np.zeros(len(games), np.int64)
+            if classic.any():
+                moves = self._advanced.decide(games, self._seeds(len(games))).codes
+            if self._opponent:
+                jobs = self._search(self._opponent, games.states[frozen], settings.nodes)
+                moves[frozen] = jobs["move"]
+            budgets = np.where(full, settings.nodes, settings.cheap_nodes)[own]
+            jobs = self._search(self._learner, games.states[own], budgets)
+            moves[own], values[own] = jobs["move"], jobs["value"]
+            planes, policies = games.observe()[0], jobs["policy"][full[own], : settings.size**2]
+            rewards, over = games.step(moves)
+            # The opponent's values are left out, since it knows nothing of its own weaknesses.
+            outcomes = np.where(own, values, np.nan), np.where(over, rewards, np.nan)
+            history.append((planes[full], policies, full, *outcomes, has_classic.copy()))
+            lengths += games.plies[over].tolist()
+
+        planes, policies, full, *results = zip(*history, strict=True)
+        targets = _value_targets(*map(np.stack, results), settings)[np.stack(full)]
+        made = packed(np.concatenate(planes), np.concatenate(policies), targets)
+        return Part(made, len(lengths), sum(lengths), self._ongoing)
+
+    def _seeds(self, count: int) -> Int64s:
+        return self._rng.integers(SEED_LIMIT, size=count)
+
+    def _search(self, searcher: Searcher, states: Structs[QuintaState], budgets: Any) -> Any:
+        jobs = Halving.zeros(len(states))
+        jobs["budget"], jobs["seed"] = budgets, self._seeds(len(states))
+        jobs["discount"], jobs["stretch"] = self._settings.discount, self._settings.stretch
+        searcher.run(sequential_halving, states, jobs)
+        return jobs
+
+    def _restart(self, rows: Int64s) -> None:
+        """Most random openings favour one side so much that its mistakes cost nothing.
+
+        So half of the games take the most even of several.
+        """
+        settings, (games, other_sides, has_classic) = self._settings, self._ongoing
+        count, tries = len(rows), settings.opening_tries
+        other_sides[rows], scatters, balances = self._rng.integers(2, size=(3, count))
+        has_classic[rows] = self._rng.random(count) < settings.classic_share
+        plies = self._rng.integers(settings.opening_plies + 1, size=count).repeat(tries)
+        states = games.states[rows].repeat(tries)
+        _open(states, plies, (settings.opening_reach * scatters).repeat(tries), self._seeds(1)[0])
+        leads, is_judged = np.zeros(len(states)), balances.repeat(tries) * tries > 1
+        leads[is_judged] = abs(self._search(self._learner, states[is_judged], 0)["value"])
+        games.states[rows] = states[np.arange(count) * tries + leads.reshape(count, -1).argmin(1)]
+
+
+def _value_targets(values: Any, rewards: Any, has_classic: Bools, settings: Zero) -> Any:
+    """TD(λ) for the movers, by ply and game. A value or a final reward that is missing is NaN.
+
+    A search's own value stands alone where the game has yet to go on, and where Advanced has a
+    side: what happens later then says nothing about the position.
     """
-    count = games = plies = 0
-    while count < len(targets.values):
-        game_seed = int(counter_hashes([seed], games)[0])
-        sides = learner, opponent or learner, opponent is not None
-        count = _play_game(*sides, states, settings, game_seed, targets, count)
-        games, plies = games + 1, plies + int(states["plies"][0])
-    return games, plies
+    targets, later = np.empty_like(values), np.full(values.shape[1], np.nan)
+    for ply in reversed(range(len(values))):
+        later = settings.discount * np.where(np.isnan(rewards[ply]), -later, rewards[ply])
+        own = np.where(np.isnan(values[ply]), later, values[ply])
+        mixed = own + settings.td_lambda * (later - own)
+        later = targets[ply] = np.where(np.isnan(later) | has_classic[ply], own, mixed)
+    return targets

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quintaquark.baselines.checkpoints import MAX_KERNEL_WIDTH, Tensors
+from quintaquark.baselines.checkpoints import Tensors
 from quintaquark.baselines.layers import (
     Activations,
     Int32s,
@@ -49,7 +49,6 @@ from quintaquark.baselines.quinta.networks.patterns import (
     value_parts,
     value_shapes,
 )
-from quintaquark.common.errors import UsageError
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import lowest_bit, scratch
 from quintaquark.common.jit.structs import Structs
@@ -240,10 +239,6 @@ def activations(width: int) -> np.dtype[np.void]:
 
 def matrices(tensors: Tensors, width: int, depth: int, linear: Any) -> tuple[Tensors, Shapes]:
     """The weights as kernels take them, and the shapes that they must have."""
-    if width > MAX_KERNEL_WIDTH:
-        raise UsageError(
-            f"tree search needs a graph network of width {MAX_KERNEL_WIDTH} or less, not {width}"
-        )
 
     def stacked(name: str) -> np.ndarray:
         return np.vstack([tensors[name.format(layer)].T for layer in range(depth)])

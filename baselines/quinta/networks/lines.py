@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quintaquark.baselines.checkpoints import Tensors
+from quintaquark.baselines.checkpoints import KINDS, Tensors
 from quintaquark.baselines.layers import Activations, Int32s, Vector, Weights, leaky_relu, record_of
 from quintaquark.baselines.quinta.networks.patterns import (
     BAG,
@@ -34,7 +34,6 @@ from quintaquark.baselines.quinta.networks.patterns import (
     value_parts,
     value_shapes,
 )
-from quintaquark.common.errors import UsageError
 from quintaquark.common.jit import entry, inlined, kernel
 from quintaquark.common.jit.intrinsics import scratch
 from quintaquark.common.jit.structs import Structs
@@ -54,7 +53,7 @@ from quintaquark.games.quinta.rules import QuintaState
 from quintaquark.games.rules import Int8s, Int64s
 
 #: Narrower networks are padded with zeros.
-WIDTH = 48
+WIDTH = KINDS["lines"].search_width
 
 _SHAPES = {
     "table": (TABLE_ROWS, WIDTH),
@@ -145,8 +144,6 @@ def line_inputs(planes: Int8s) -> LineInputs:
 
 
 def bake(tensors: Tensors, width: int) -> Structs[Weights]:
-    if width > WIDTH:
-        raise UsageError(f"tree search needs a lines network of width {WIDTH} or less, not {width}")
     receive_own, receive_foe = np.split(tensors["receive.weight"].T * MESSAGE_SCALE, LINK_KINDS)
     parts = {
         "table": np.concatenate(
