@@ -9,7 +9,6 @@ import numpy as np
 
 from quintaquark.arena.mistakes import AnalysisResult, GameAnalysis
 from quintaquark.baselines.judge import Judge
-from quintaquark.baselines.search import SearchingPlayer
 from quintaquark.baselines.specs import Spec
 from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.common.files import PathLike
@@ -72,7 +71,7 @@ def analyse(
 
     report(0, len(records))
     # Our searches serve several threads at once. A user's own player may not bear that.
-    threaded = all(isinstance(one.player, SearchingPlayer) for one in judges.values())
+    threaded = all(getattr(one.player, "in_kernels", False) for one in judges.values())
     try:
         share_out(list(records), serve, len(records) if threaded else 1)
     finally:

@@ -199,16 +199,20 @@ class Run:
             self.evaluator.scale,
             self.config.game_options,
         )
+        # AlphaZero's network is made for search, but the test games go without, to be quick.
+        searches = isinstance(self.config, ZeroConfig)
+        player = f"{self.folder},nodes=100" if searches else str(self.folder)
         if scale:
-            command = ["rate", scale, str(self.folder)]
+            command = ["rate", scale, player]
         else:
             settings = [f"--set={name}={value}" for name, value in options.items()]
-            command = ["benchmark", self.config.game, str(self.folder), *settings]
+            command = ["benchmark", self.config.game, player, *settings]
         lines = [f"Next: {shlex.join(['quintaquark', *command])}"]
         if "test_games" in latest:
             rating = f"Elo about {latest['elo']:.0f} on the {scale} scale, and " if scale else ""
             score = f"{latest['score']:.0%} against Advanced"
-            lines.insert(0, f"{rating}{score}, from {latest['test_games']} test games.")
+            games = "test games without search" if searches else "test games"
+            lines.insert(0, f"{rating}{score}, from {latest['test_games']} {games}.")
         return lines
 
     def _rows(self, stop: threading.Event) -> Iterator[Metrics]:

@@ -27,7 +27,7 @@ def evaluator(view: View) -> Evaluate:
             raise _without_values(view.agent.name)
         if np.isnan(values).any():
             raise NanLogitsError(f"the values of {view.agent.name} hold NaN: did training diverge?")
-        results = values.clip(-1, 1) if view.agent.value_scale == "outcome" else np.tanh(values)
+        results = values if view.agent.value_scale == "outcome" else np.tanh(values)
         return logits[:, 0].clip(-_LARGEST_LOGIT, _LARGEST_LOGIT), results
 
     return evaluate

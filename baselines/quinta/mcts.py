@@ -60,6 +60,7 @@ MAX_DEPTH = max_plies(MAX_SIZE) + 1
 LOST, WINS_NOW, LOSES_NEXT = -1, 2, -3
 #: What a proof is worth when moves are ranked, before its length is taken off.
 PROVEN = 1e9
+_SUREST = 0.999
 #: Room is made for this many, on average, for each simulation. Untouched memory costs nothing.
 _NODES_EACH, _EDGES_EACH = 3, 160
 #: The cache holds at most so many positions, and of our networks only those with so few points.
@@ -79,7 +80,7 @@ _EFFECTS = (_effects[0] | _effects[1] << 8).astype(np.int16)
 
 #: Our network's weights as kernels take them, or None for a network that runs outside.
 Network = Structs[Weights] | None
-#: Such a network: from games to logits by point, and to the movers' values from -1 to 1.
+#: Such a network: from games to logits by point, and to the movers' expected results.
 Evaluate = Callable[[Batch], tuple[Any, Any]]
 
 
@@ -370,6 +371,12 @@ def _softmax(tree: Tree, node: Node) -> None:
 
 
 @inlined
+def _unproven(value: float) -> float:
+    """A network's value, kept short of the 1 and -1 by which the judge knows a proof."""
+    return max(-_SUREST, min(value, _SUREST))
+
+
+@inlined
 def _cache(tree: Tree, node: Node, points: int) -> None:
     slot = node.key & (len(tree.cached_keys) - 1)
     if points < tree.cached_outputs.shape[1]:
@@ -388,7 +395,7 @@ def _evaluate(tree: Tree, network: Network, state: QuintaState, node: Node, poin
         tree.cursor[0].is_waiting = True
     else:
         output = evaluate(network[0], state, tree.board[0], points, work)
-        node.network_value = math.tanh(output) if tree.config.squashes else max(-1, min(output, 1))
+        node.network_value = math.tanh(output) if tree.config.squashes else _unproven(output)
         _cache(tree, node, points)
 
 
@@ -533,7 +540,7 @@ def simulate(tree: Tree, network: Network, root: Structs[QuintaState], first_edg
 def _take_answer(tree: Tree) -> None:
     """Complete the simulation that waits."""
     node, logits = tree.nodes[tree.cursor[0].nodes - 1], tree.activations[0].logits
-    node.value = node.network_value = tree.cursor[0].answered_value
+    node.value = node.network_value = _unproven(tree.cursor[0].answered_value)
     for edge in tree.edges[node.first_edge : node.first_edge + node.edges]:
         edge.prior = logits[edge.point]
     _softmax(tree, node)

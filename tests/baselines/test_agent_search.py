@@ -119,6 +119,15 @@ def test_values_are_read_on_the_scale_that_the_module_states(scale, read):
     assert player.assess(after("E5 E6")).value == pytest.approx(read / 3, abs=1e-6)
 
 
+def test_only_a_proof_gives_a_value_of_one():
+    class Sure(Fixed):
+        def forward(self, planes):
+            is_first = planes[:, :2].sum((1, 2, 3)) % 2 == 0
+            return super().forward(planes)[0], torch.where(is_first, 50.0, -50.0)
+
+    assert 0.99 < as_player(Sure(), Quinta(9), nodes=10).assess(after("E5 E6")).value < 1
+
+
 @pytest.mark.parametrize("values", ["outcome", "before_tanh", None])
 def test_a_run_of_our_network_is_read_on_its_scale_in_kernels_too(tmp_path, values):
     folder, game = stored(tmp_path, network="lines", width=4, values=values), after("E5 E6")

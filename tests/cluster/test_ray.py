@@ -335,10 +335,12 @@ def test_a_run_that_loses_its_worker_goes_on_from_what_came_back(cluster, desk, 
     ("recipe", "settings"),
     [
         ("quinta-zero", ZERO | {"zero.parts": 3, "zero.reuse": 0.2, "steps": 2000}),
+        ("quinta-zero", ZERO | {"network.kind": "remote_net:Net", "zero.games": 16, "steps": 600}),
         ("quark-risk", {"risk.width": 8, "risk.max_turns": 4, "risk.reuse": 0.2, "steps": 600}),
     ],
 )
-def test_self_play_on_workers_gives_the_same_run(recipe, settings, cluster, tmp_path, monkeypatch):
+def test_self_play_on_workers_gives_the_same_run(recipe, settings, desk, tmp_path, monkeypatch):
+    (desk / "remote_net.py").write_text("from quintaquark.baselines.plain import Blind as Net")
     monkeypatch.setattr(
         "quintaquark.train.selfplay.learner.SelfPlayLearner.metrics", only_the_phase
     )

@@ -79,11 +79,20 @@ def test_layouts(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["config.toml", "config-extends.toml", *(f"{run}/config.toml" for run in RUNS)]
+    "name",
+    [
+        "config.toml",
+        "config-extends.toml",
+        "config-zero.toml",
+        *(f"{run}/config.toml" for run in RUNS),
+    ],
 )
 def test_configs(name):
     kept = tomllib.loads((KEPT / name).read_text())
     kept.pop("extends", None)
+    if zero := kept.get("zero"):  # its network has moved to a section of its own
+        kept["network"] = {key: zero.pop(key) for key in ("width", "depth") if key in zero}
+        kept["network"]["kind"] = zero.pop("network", "lines")
     assert_holds(load_config(KEPT / name), kept)
 
 
@@ -142,6 +151,12 @@ def test_a_run_goes_on(name, game, tmp_path):
     assert len((run / "metrics.csv").read_text().splitlines()) > len(rows)
     assert len(list(run.glob("checkpoints/*"))) == config.checkpoints
     assert load_player(run, game).weights_hash != before.weights_hash
+
+
+def test_a_run_refuses_another_width_under_the_name_that_it_stored(tmp_path):
+    run = copy_of("zero-run", tmp_path)
+    with pytest.raises(UsageError, match="width = 4, not 8"):
+        train("quinta-zero", run, settings={"zero.width": 8}, resume=True)
 
 
 MISFITS = {

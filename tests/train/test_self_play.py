@@ -85,11 +85,12 @@ def test_a_users_network_is_fitted_to_every_symmetry_of_an_example():
 
 
 def test_a_users_network_trains_resumes_and_searches(tmp_path):
-    settings = {**ZERO, **CNN, "steps": 256, "zero.parts": 2, "zero.games": 8, "threads": 2}
+    network = {"network.kind": "tests.train.networks:Mlp"}  # with dropout and batch norm
+    settings = {**ZERO, **network, "steps": 256, "zero.parts": 2, "zero.games": 8, "threads": 2}
     runs = [train("quinta-zero", tmp_path / name, settings=settings, quiet=True) for name in "ab"]
     assert load_player(runs[0]).weights_hash == load_player(runs[1]).weights_hash
     train("quinta-zero", runs[0], settings={"steps": 384}, resume=True, quiet=True)
-    player = load_player(f"{runs[0]},nodes=20")
+    player = load_player(f"{runs[0]},nodes=20", Quinta(9))
     assert player.weights_hash != load_player(runs[1]).weights_hash
     assert player.value_scale == "outcome"
     assert benchmark(Quinta(9), player, "random", games=20).score == 1
@@ -116,6 +117,11 @@ def test_a_run_starts_from_a_champions_weights_and_may_add_layers():
         ({"zero.initial_weights": "champion-v1", "network.depth": 2}, "do not fit.*'depth': 5"),
         ({"zero.initial_weights": "champion-v0"}, "for a lines network"),
         ({"zero.opponent": "advanced"}, "has no network"),
+        ({"network.kind": "tests.train.networks:Broken", "network.how": "no value"}, "no values"),
+        (
+            {"network.kind": "tests.train.networks:Broken", "network.how": "nan"},
+            "cannot be trained",
+        ),
         ({"network.kind": "pieces"}, "cannot play quinta"),
     ],
 )
