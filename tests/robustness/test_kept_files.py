@@ -12,7 +12,7 @@ from quintaquark.baselines import load_player
 from quintaquark.baselines.checkpoints import load_tensors, save_tensors
 from quintaquark.games import Quark, UsageError
 from quintaquark.games.records import read_records
-from quintaquark.train import run_folder, sweep
+from quintaquark.train import run_folder, sweep, train
 from quintaquark.train.config import load_config
 from quintaquark.train.run import learner_for
 from quintaquark.viewer.window.saves import Saves
