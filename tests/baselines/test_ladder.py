@@ -65,7 +65,8 @@ def test_quarks_champion_plays_a_batch_as_it_plays_one_game():
 
 
 @pytest.mark.parametrize("scale", SCALES)
-def test_the_ratings_are_the_fit_of_the_published_matches(scale):
+def test_the_ratings_are_the_fit_of_the_published_matches(scale, monkeypatch):
+    monkeypatch.setattr("quintaquark.arena.stats.elo.REPLICATES", 1)  # they give only intervals
     game, entry = SCALES[scale][0], PUBLISHED[scale]
     script, fit = runpy.run_path(str(ROOT / "scripts" / "rate_ladder.py")), {}
     # Rungs that were added on top moved no rating below them.

@@ -12,6 +12,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from quintaquark.arena import benchmark, rate
+from quintaquark.arena.ladder import _QUICK_ROUNDS
 from quintaquark.baselines import load_player
 from quintaquark.baselines.networks import as_tensors
 from quintaquark.common.files import lock_folder
@@ -61,6 +62,7 @@ def test_a_run_shows_its_elo_and_score_from_test_games_and_ends_with_the_next_co
 ):
     monkeypatch.setattr("quintaquark.train.evaluation._SHARE", 5)  # so that a tiny run has several
     monkeypatch.setattr("quintaquark.train.evaluation._LEAST_FINAL_STEPS", _LEAST_FINAL_STEPS)
+    monkeypatch.setattr("quintaquark.arena.ladder._QUICK_ROUNDS", _QUICK_ROUNDS)
     rows, run = [], tmp_path / "my run"
     train("quinta", run, settings=tiny | {"env.size": 9}, callback=rows.append)
     assert [{key: str(row[key]) for key in row} for row in rows] == [

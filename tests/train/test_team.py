@@ -138,8 +138,8 @@ def test_the_update_sees_the_values_and_probabilities_that_the_rollout_saw(recip
     ("recipe", "settings", "game"),
     [
         ("quinta-cnn", {}, Quinta()),
-        ("quark-team-scratch", {}, Quark()),
-        ("quark-team", {"team": False, "curriculum": True}, Quark()),
+        ("quark-team-scratch", {"threads": 1}, Quark()),
+        ("quark-team", {"team": False, "curriculum": True, "threads": 1}, Quark()),
     ],
 )
 def test_a_recipe_trains_resumes_and_plays(recipe, settings, game, tmp_path):
