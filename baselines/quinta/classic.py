@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quintaquark.common.jit import entry, inlined, kernel
-from quintaquark.common.jit.intrinsics import int64, lowest_bit, pop_bit, scratch
+from quintaquark.common.jit.intrinsics import int64, lowest_bit, pop_bit, scratch, uint64
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash, randint
 from quintaquark.games.quinta.lines import (
@@ -142,7 +142,7 @@ def _scan(state: QuintaState, hits: Int64s) -> tuple[int, int]:
             # Few lines have more than two, so taking two at a time makes this loop predictable.
             while True:
                 for _ in range(2):
-                    hits[ends_count] = line << 6 | lowest_bit(ends)
+                    hits[uint64(ends_count)] = line << 6 | lowest_bit(ends)
                     ends_count += ends != 0
                     ends &= ends - 1
                 if not ends:
@@ -152,7 +152,7 @@ def _scan(state: QuintaState, hits: Int64s) -> tuple[int, int]:
         line, bit = (hits[index] >> 6) & 255, hits[index] & 63
         behind, ahead = rays_at(state.lines[line], bit, state.mover)
         tactics = _EITHER_WAY[behind, ahead]
-        hits[count] = tactics << 16 | CELL_AT[line, bit >> 1] << 2 | DIRECTION_OF[line]
+        hits[uint64(count)] = tactics << 16 | CELL_AT[line, bit >> 1] << 2 | DIRECTION_OF[line]
         count += tactics != 0
         seen |= tactics
     return count, seen
@@ -163,7 +163,7 @@ def _pick_hits(hits: Int64s, tactic: int, picked: Int64s) -> int:
     """Copy the hits of one tactic. Returns their number."""
     count = 0
     for hit in hits:
-        picked[count] = hit
+        picked[uint64(count)] = hit
         count += (hit >> (16 + tactic)) & 1
     return count
 
