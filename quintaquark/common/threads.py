@@ -1,30 +1,30 @@
-"""Threads for kernels that release the GIL.
-
-`concurrent.futures` is slow to hand over short work, so `spread` has bare queues. An
-environment's step is shorter still, and has the threads of `jit/pool.py`.
-"""
+"""Threads for work that releases the GIL. An environment's step has those of `jit/pool.py`."""
 
 import contextlib
+import functools
 import multiprocessing
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Result = TypeVar("Result")
 
-_jobs: SimpleQueue[Any] = SimpleQueue()
-_threads: list[threading.Thread] = []
 _core_limits: list[int] = []
 _forked_from_torch = False
 
 
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([cores or 1, *_core_limits])
+    """As many as the process's affinity and a container's CPU quota allow."""
+    import joblib  # slow to import, and a single environment has no need of it
+
+    return min([int(joblib.cpu_count()), *_core_limits])
+
+
+def threads_for(parts: int) -> int:
+    """A thread for each part, as far as the cores go, and at least one."""
+    return min(parts, usable_cores()) if parts > 1 else 1
 
 
 @contextlib.contextmanager
@@ -37,34 +37,19 @@ def core_limit(cores: int) -> Iterator[None]:
         _core_limits.remove(cores)
 
 
-def _serve(jobs: SimpleQueue[Any]) -> None:
-    while True:
-        _attempt(*jobs.get())
-
-
-def _attempt(
-    function: Callable[..., Any], arguments: tuple[Any, ...], results: SimpleQueue[Any]
-) -> None:
-    try:
-        results.put(function(*arguments))
-    except BaseException as error:
-        results.put(error)
+@functools.cache
+def _executor() -> ThreadPoolExecutor:
+    """It starts a thread only when none is idle."""
+    return ThreadPoolExecutor(1024)
 
 
 def spread(function: Callable[[int], Result], count: int) -> list[Result]:
     """`function` of each number below `count`, all at once. This thread takes the first."""
-    while len(_threads) < count - 1:
-        _threads.append(threading.Thread(target=_serve, args=(_jobs,), daemon=True))
-        _threads[-1].start()
-    results: list[SimpleQueue[Any]] = [SimpleQueue() for _ in range(count)]
-    for number in range(1, count):
-        _jobs.put((function, (number,), results[number]))
-    _attempt(function, (0,), results[0])
-    gathered = [result.get() for result in results]
-    for result in gathered:
-        if isinstance(result, BaseException):
-            raise result
-    return gathered
+    others = [_executor().submit(function, number) for number in range(1, count)]
+    try:
+        return [function(0), *(future.result() for future in others)]
+    finally:
+        wait(others)
 
 
 def share_out(
@@ -79,7 +64,7 @@ def share_out(
     that is still inside torch at exit would abort the process. So work with long items should give
     a `halt` that makes them return. The threads are new ones, so `serve` may itself share out work.
     """
-    queue, count = iter(items), max(1, min(usable_cores(), len(items), most_threads))
+    queue, count = iter(items), threads_for(min(len(items), most_threads))
     if count == 1 and halt is None:
         serve(queue)
         return
@@ -103,10 +88,9 @@ def torch_thread_limit() -> int:
 
 
 def _after_fork() -> None:
-    """A forked child inherits the lists of threads, but not the threads."""
-    global _jobs, _forked_from_torch
-    _jobs = SimpleQueue()
-    _threads.clear()
+    """A forked child inherits the executor, but not its threads."""
+    global _forked_from_torch
+    _executor.cache_clear()
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
         _forked_from_torch = True
