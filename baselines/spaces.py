@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium import spaces
 
 from quintaquark.games import Batch, Game, Quark, Quinta
-from quintaquark.games.encoding import Encoding, Observation
+from quintaquark.games.encoding import Arrays, Encoding, Observation
 from quintaquark.games.quark import encoding as quark
 from quintaquark.games.quinta.lines import MAX_SIZE, MIN_SIZE
-from quintaquark.games.rules import Int8s
+from quintaquark.games.rules import Int8s, Int64s
 
 #: The key of the mask in an observation made with `mask="observation"`.
 MASK_KEY = "action_mask"
@@ -65,16 +65,28 @@ def action_space(encoding: Encoding) -> spaces.Space[Any]:
     return space
 
 
-def observe(games: Batch, with_mask: bool) -> tuple[Observation, Int8s]:
+def add_mask(encoding: Encoding, observation: Observation, mask: Any) -> Observation:
+    """An observation and its flat mask, or a batch of them, as `mask="observation"` gives them."""
+    if not isinstance(observation, dict):
+        observation = dict.fromkeys(encoding.highs, observation)
+    shape = (*mask.shape[:-1], *encoding.action_shape, encoding.choices)
+    return {**observation, MASK_KEY: mask.reshape(shape)}
+
+
+def observe(games: Batch, with_mask: bool, flat: bool = False) -> tuple[Observation, Int8s]:
     """The movers' observations, as `observation_space` describes them, and their flat masks."""
-    observation, masks = games.observe()
-    if with_mask:
-        encoding = games.encoding
-        if not isinstance(observation, dict):
-            observation = dict.fromkeys(encoding.highs, observation)
-        shape = (len(games), *encoding.action_shape, encoding.choices)
-        observation[MASK_KEY] = masks.reshape(shape).copy()
-    return observation, masks
+    encoding = games.encoding.flat if flat else games.encoding
+    arrays = observe_arrays(games, encoding, games.movers)
+    observation, masks = encoding.observation(arrays), arrays[-1]
+    return add_mask(encoding, observation, masks.copy()) if with_mask else observation, masks
+
+
+def observe_arrays(games: Batch, encoding: Encoding, sides: Int64s) -> Arrays:
+    """What the kernels write of each game, for one side of each."""
+    arrays = encoding.allocate(len(games))
+    with games.lock:
+        games[0].kernels.observe_all(games.states, encoding.id, sides, arrays)
+    return arrays
 
 
 def by_key(value: Any) -> dict[str, Any]:

@@ -34,7 +34,7 @@ class GameAecEnv(FixedOptions, AECEnv):  # type: ignore[misc]
         self._batch = Batch(self._options.start, 1, encoding=self._options.encoding.name)
         self._rng: np.random.Generator | None = None
         self.possible_agents = list(AGENTS)
-        encoding = self._batch.encoding
+        encoding = self._options.encoding
         self._mask_shape = (
             (*encoding.action_shape, encoding.choices)
             if self._options.observes_mask
@@ -88,9 +88,10 @@ class GameAecEnv(FixedOptions, AECEnv):  # type: ignore[misc]
 
     def observe(self, agent: str) -> dict[str, Any]:
         """The position from the agent's side. Its mask is empty unless it is to move."""
-        game, side = self.game, AGENTS.index(agent)
-        observation, mask = game.observe(side, self._options.encoding.name)
-        if side != game.mover:
+        side, encoding = AGENTS.index(agent), self._options.encoding
+        arrays = spaces.observe_arrays(self._batch, encoding, np.array([side]))
+        observation, mask = encoding.observation(arrays, 0), arrays[-1][0]
+        if side != self.game.mover:
             mask[:] = 0
         return {"observation": observation, "action_mask": mask.reshape(self._mask_shape)}
 

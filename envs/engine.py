@@ -14,7 +14,7 @@ from quintaquark.common.jit.pool import run_on_threads
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.jit.sync import Job
 from quintaquark.common.rng import as_seed
-from quintaquark.common.threads import usable_cores
+from quintaquark.common.threads import threads_for
 from quintaquark.envs.episodes import (
     ACTING,
     ANY_SIDE,
@@ -91,7 +91,9 @@ class Engine:
             self._setup["max_steps"] = whole_number("max_episode_steps", max_steps, 1, 2**31 - 1)
 
         if threads is None:
-            threads = max(1, min(usable_cores(), count // spec.envs_per_thread))
+            threads = (
+                threads_for(count // spec.envs_per_thread)
+            )
         self.threads = min(whole_number("threads", threads, 1), count)
         self._jobs = Job.zeros(int(self.threads > 1))
         #: By whether they deal a random start.
@@ -214,16 +216,19 @@ class Engine:
             )
 
     def action_masks(self) -> Bools:
-        arrays = self.encoding.allocate(len(self.seats))
         with self.lock:
             sides = self.seats["side"].astype(np.int64)
-            self.start.kernels.observe_all(self.games.states, self.encoding.id, sides, arrays)
-        masks: Bools = arrays[-1].view(np.bool_)
-        return masks
+            masks: Bools = spaces.observe_arrays(self.games, self.games.encoding, sides)[-1]
+        return masks.view(np.bool_)
 
     def set_render_mode(self, mode: str | None) -> None:
         before, self.renderer = self.renderer, Renderer(mode, self.metadata)
         before.close()
+
+    def show(self) -> None:
+        """In "human" mode, one window follows the first game."""
+        if self.renderer.mode == "human":
+            self.render(0)
 
     def render(self, slot: int) -> Any:
         with self.lock:

@@ -9,7 +9,7 @@ import numpy as np
 from quintaquark.baselines.builtin import EXTERNAL, STYLE, builtin_kernels
 from quintaquark.baselines.player import NO_TACTIC
 from quintaquark.common.jit import entry, inlined, kernel, named_for
-from quintaquark.common.jit.intrinsics import prefetch
+from quintaquark.common.jit.intrinsics import CACHE_LINE, prefetch
 from quintaquark.common.jit.structs import Struct, Structs
 from quintaquark.common.jit.sync import Job, describe
 from quintaquark.common.rng import counter_hash, randint, uniform
@@ -121,6 +121,13 @@ def redraw_opponents(seats: Structs[Seat], slots: Int64s, opponents: Structs[Poo
 
 
 @inlined
+def _prefetch_row(array: Any, row: int) -> None:
+    """The CPU itself fetches the rest of a long row, once it sees it being written in order."""
+    for offset in range(0, min(array.strides[0], 2048), CACHE_LINE):
+        prefetch(array, row * array.strides[0] + offset)
+
+
+@inlined
 def _is_out_of_turn(state: GameState, seat: Seat) -> bool:
     """Whether a change to the live game has taken the agent's turn away. It may have resigned."""
     playable = state.ending == PLAYING or state.ending == ILLEGAL
@@ -200,6 +207,8 @@ def episode_kernel(game: str, is_team: bool, random_start: bool) -> Callable[...
     @inlined
     @per_game
     def lead(state: GameState, seat: Seat, setup: Setup) -> float:
+        if not setup.material_weight:  # spares two divisions
+            return 0.0
         return material(state) * (1 - 2 * seat.actor) * setup.material_weight
 
     @inlined
@@ -229,9 +238,11 @@ def episode_kernel(game: str, is_team: bool, random_start: bool) -> Callable[...
             state, log, seat = states[i], logs[i], seats[i]
             # A large batch does not fit the cache, and a step would wait for each line in turn.
             if command == STEP and i + 2 < len(states):
-                prefetch(states, i + 2)
-                prefetch(seats, i + 2)
-                prefetch(logs[i + 1], states[i + 1].plies)
+                _prefetch_row(states, i + 2)
+                _prefetch_row(seats, i + 2)
+                _prefetch_row(arrays[0], i + 1)
+                _prefetch_row(arrays[-1], i + 1)
+                prefetch(logs[i + 1], states[i + 1].plies * logs.itemsize)
             if command == STEP and seat.phase == ENDED:
                 seat.phase = DEALING
             elif command == STEP:

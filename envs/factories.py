@@ -19,7 +19,7 @@ def make_sb3_env(id: str, n_envs: int = 1, seed: int | None = None, **options: A
         id: An environment's id, such as "Quinta-v1".
         n_envs: The number of environments.
         seed: At the first reset, environment `i` gets the seed `seed + i`.
-        **options: The arguments of `gymnasium.make_vec` but for `autoreset_mode`, and the game's.
+        **options: The arguments of `gymnasium.make_vec` but for `autoreset_mode` and `copy`.
 
     Returns:
         An environment that behaves as a `DummyVecEnv` of monitored single environments does. The
@@ -82,5 +82,7 @@ def make_parallel_env(
 
 
 spell_out_options(make_parallel_env, QuarkTeamEnv)
-spell_out_options(make_sb3_env, GameVectorEnv, GameEnv, without=("num_envs", "autoreset_mode"))
+spell_out_options(
+    make_sb3_env, GameVectorEnv, GameEnv, without=("num_envs", "autoreset_mode", "copy")
+)
 spell_out_options(make_aec_env, GameEnv, without=("opponent", "seat"))

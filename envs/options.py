@@ -4,15 +4,15 @@ import inspect
 import re
 from collections.abc import Callable, Collection
 from inspect import Parameter
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import gymnasium
 import numpy as np
 
+from quintaquark.baselines.spaces import add_mask
 from quintaquark.common.errors import one_of, whole_number
-from quintaquark.envs.spaces import with_mask
 from quintaquark.games import GAMES, Batch, Game, UsageError, make_game
-from quintaquark.games.encoding import Arrays, Observation
+from quintaquark.games.encoding import FLAT, Arrays, Observation
 from quintaquark.games.openings import load_book
 from quintaquark.games.quark.encoding import team_encoding
 from quintaquark.games.quark.team import DEFAULT_RADIUS
@@ -76,7 +76,27 @@ def resolve_id(name: str, options: Collection[str]) -> GameEnvSpec:
 
 
 class EnvOptions:
-    """The checked arguments that do not depend on who plays. `GameEnv` describes them."""
+    """The checked arguments that do not depend on who plays.
+
+    Args:
+        opening_plies: The random plies that `reset` plays, for both sides in turn. With 0 a game
+            starts as in the original program. By default `openings` decides.
+        openings: "random", the default of the `-v1` ids, plays six random plies in Quinta and four
+            in Quark. "even" starts each episode of Quinta, at size 19 or 9, from the training part
+            of the book of even openings. Matches use its other part.
+        reward: "outcome" gives +1, 0 or -1 at the end. "material" adds each step's net captures.
+        illegal: With "lose" an illegal action loses the game. With "raise" it raises `ValueError`
+            and changes nothing.
+        actions: The action encoding, where an id has more than one.
+        observation: "planes" gives the id's own arrays of whole numbers. "flat" gives one float32
+            vector of numbers from 0 to 1, for libraries that take nothing else.
+        mask: With "info" the legal actions are in `info["action_mask"]`, flat. With "observation"
+            the observation is a dict that also holds them, as `action_mask` of shape `(choices,)`
+            or `(factors, choices)`.
+        info: With "text", `info` names the opponent's `tactic`, and the last one adds `ending`,
+            `opponent` and `score`. With "numeric" all four are numbers, at every step.
+        **game_options: The game's own arguments, such as `size` or `layout`.
+    """
 
     def __init__(
         self,
@@ -88,6 +108,7 @@ class EnvOptions:
         reward: str = "outcome",
         illegal: str = "lose",
         actions: str | None = None,
+        observation: str = "planes",
         mask: str = "info",
         info: str = "text",
         **game_options: Any,
@@ -103,6 +124,7 @@ class EnvOptions:
                 )
         one_of("reward", reward, ("outcome", "material"))
         one_of("illegal", illegal, ("lose", "raise"))
+        one_of("observation", observation, ("planes", FLAT))
         one_of("mask", mask, ("info", "observation"))
         one_of("info", info, ("text", "numeric"))
         self.rewards_material, self.raises = reward == "material", illegal == "raise"
@@ -112,7 +134,8 @@ class EnvOptions:
         if "radius" in game_options:
             actions = team_encoding(game_options.pop("radius"))
         self.start = make_game(spec.game, **game_options)
-        self.encoding = self.start.get_encoding(actions)
+        self.flat, encoding = observation == FLAT, self.start.get_encoding(actions)
+        self.encoding = encoding.flat if self.flat else encoding
         if opening_plies is None and openings == "random":
             opening_plies = min(_RANDOM_PLIES[spec.game], self.start.max_plies // 2 - 1)
         plies, most = 0 if opening_plies is None else opening_plies, self.start.max_plies - 1
@@ -131,12 +154,24 @@ class EnvOptions:
         #: (arrays, rows) -> those rows, by default all, of what the kernel wrote, as observed.
         self.observation = self._with_mask if self.observes_mask else self.encoding.observation
 
-    def _with_mask(self, arrays: Arrays, rows: Any = slice(None)) -> Observation:
-        return with_mask(self.encoding, self.encoding.observation(arrays, rows), arrays[-1][rows])
+    def _with_mask(self, arrays: Arrays, rows: Any = None) -> Observation:
+        mask = arrays[-1] if rows is None else arrays[-1][rows]
+        return add_mask(self.encoding, self.encoding.observation(arrays, rows), mask)
 
 
 class FixedOptions:
     """For environments: an argument that is set as an attribute takes effect, or is refused."""
+
+    _env_spec: ClassVar[GameEnvSpec]
+
+    def __init_subclass__(cls, id: str | None = None) -> None:
+        """An id's class lists the arguments of its base and of its game."""
+        super().__init_subclass__()
+        if id is not None:
+            cls._env_spec = ENV_SPECS[id]
+            spell_out_options(cls, cls.__bases__[0], *own_options(cls._env_spec))
+        elif "__init__" in vars(cls):
+            cls.__signature__ = None  # type: ignore[attr-defined]  # a user's class has its own
 
     def __setattr__(self, name: str, value: Any) -> None:
         # A user's subclass may have attributes of its own by these names.

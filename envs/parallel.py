@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Dict, Discrete, Space
+from gymnasium.spaces import Box, Discrete, Space
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
+from quintaquark.baselines import spaces
 from quintaquark.baselines.quark.parallel import (
     AGENTS,
     SLOT_OF,
     by_agent,
     living_agents,
+    piece_encoding,
     team_action,
 )
 from quintaquark.common.errors import UsageError, one_of
@@ -44,14 +46,12 @@ class QuarkParallelEnv(EngineOptions, ParallelEnv):  # type: ignore[misc]
         self.possible_agents = list(AGENTS[: self._slots_used(team.game, (0, 1))])
         self.agents: list[str] = []
 
-        space: Any = team.observation_space
-        highs = by_agent({key: box.high for key, box in space.items()}, self.possible_agents)
+        piece, with_mask = piece_encoding(self._engine.encoding), self._engine.options.observes_mask
         self.observation_spaces = {
-            agent: Dict({key: _box(high) for key, high in own.items()})
-            for agent, own in highs.items()
+            agent: spaces.observation_space(piece, with_mask) for agent in self.possible_agents
         }
         self.action_spaces = {agent: Discrete(FACINGS) for agent in self.possible_agents}
-        self.state_space = _box(_state(team.game.get_encoding().highs))
+        self.state_space = Box(0, _state(team.game.get_encoding().highs), dtype=np.int16)
 
     def _slots_used(self, game: Game, drawn_sides: tuple[int, ...]) -> int:
         """How many slots it takes to hold the living pieces of each side that the team may get."""
@@ -75,16 +75,20 @@ class QuarkParallelEnv(EngineOptions, ParallelEnv):  # type: ignore[misc]
                     f"{len(self.possible_agents)}: make it with a layout that has as many pieces"
                 )
         observation, info = self.team.reset(seed=seed, options=options)
-        self.agents = living_agents(observation)
+        # SuperSuit needs all agents at the start. One without a piece terminates at the first step.
+        everyone = self._engine.options.flat
+        self.agents = [*self.possible_agents] if everyone else living_agents(info["action_mask"])
         return by_agent(observation, self.agents), _infos(info, self.agents)
 
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not (agents := self.agents):
+            if self._engine.seats["steps"][0] and actions == {}:
+                return {}, {}, {}, {}, {}  # only so does SuperSuit's `black_death` see the end
             raise ResetNeededError("no episode is under way: call reset() before step()")
         observation, reward, ended, cut_off, info = self.team.step(team_action(actions, agents))
-        living, infos = living_agents(observation), _infos(info, agents)
+        living, infos = living_agents(info["action_mask"]), _infos(info, agents)
         self.agents = [] if ended or cut_off else [one for one in agents if one in living]
         return (
             by_agent(observation, agents),
@@ -103,10 +107,6 @@ class QuarkParallelEnv(EngineOptions, ParallelEnv):  # type: ignore[misc]
 
     def close(self) -> None:
         self.team.close()
-
-
-def _box(high: Any) -> Box:
-    return Box(np.zeros_like(high), high, dtype=high.dtype)
 
 
 def _state(observation: Observation) -> NDArray[np.int16]:

@@ -96,7 +96,7 @@ class Sb3Env(EngineOptions, VecEnv):
             self._begin(every, starts, arrays)
             self._reset_seeds()
             self._reset_options()
-        self._show()
+        engine.show()
         return engine.options.observation(arrays)
 
     def step(self, actions: Any) -> VecEnvStepReturn:
@@ -120,7 +120,7 @@ class Sb3Env(EngineOptions, VecEnv):
                 info["TimeLimit.truncated"] = False
             if dones.any():
                 self._restart(np.flatnonzero(dones), arrays, infos)
-        self._show()
+        engine.show()
         return engine.options.observation(arrays), rewards, dones, infos
 
     def _infos(self, slots: Any, arrays: Arrays) -> Infos:
@@ -177,10 +177,6 @@ class Sb3Env(EngineOptions, VecEnv):
         self._returns[slots] = 0
         for slot, info in zip(slots.tolist(), self._infos(slots, arrays), strict=True):
             self.reset_infos[slot] = info
-
-    def _show(self) -> None:
-        if self.render_mode == "human":
-            self._engine.render(0)
 
     def get_images(self) -> list[Any]:
         drawn = self.render_mode == "rgb_array"

@@ -1,7 +1,7 @@
 """The Gymnasium environments, which `gymnasium.make` gives."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -10,14 +10,7 @@ from quintaquark.common.rng import as_seed
 from quintaquark.envs.engine import Engine, EngineOptions
 from quintaquark.envs.episodes import Summary
 from quintaquark.envs.opponents import Opponent
-from quintaquark.envs.options import (
-    ARGUMENTS,
-    ENV_SPECS,
-    GameEnvSpec,
-    given_position,
-    own_options,
-    spell_out_options,
-)
+from quintaquark.envs.options import ARGUMENTS, EnvOptions, given_position, spell_out_options
 from quintaquark.envs.rendering import METADATA
 from quintaquark.games import Game
 from quintaquark.games.encoding import Arrays, Observation
@@ -36,33 +29,10 @@ class GameEnv(EngineOptions, gymnasium.Env[Any, Any]):
             object. Or a pool, from which each episode draws one: `{player: weight}`, a list of
             `(player, weight)`, or a list of players of equal weight.
         seat: "first" is side 0 and "second" is side 1. "random" draws one for each episode.
-        opening_plies: The random plies that `reset` plays, for both sides in turn. With 0 a game
-            starts as in the original program. By default `openings` decides.
-        openings: "random", the default of the `-v1` ids, plays six random plies in Quinta and four
-            in Quark. "even" starts each episode of Quinta, at size 19 or 9, from the training part
-            of the book of even openings. Matches use its other part.
-        reward: "outcome" gives +1, 0 or -1 at the end. "material" adds each step's net captures.
-        illegal: With "lose" an illegal action loses the game. With "raise" it raises `ValueError`
-            and changes nothing.
-        actions: The action encoding, where an id has more than one.
-        mask: With "info" the legal actions are in `info["action_mask"]`, flat. With "observation"
-            the observation is a dict that also holds them, as `action_mask` of shape `(choices,)`
-            or `(factors, choices)`.
-        info: With "text", `info` names the opponent's `tactic`, and the last one adds `ending`,
-            `opponent` and `score`. With "numeric" all four are numbers, at every step.
-        **game_options: The game's own arguments, such as `size` or `layout`.
+        **options: Those of all environments, and the game's own.
     """
 
     metadata = METADATA
-    _env_spec: ClassVar[GameEnvSpec]
-
-    def __init_subclass__(cls, id: str | None = None) -> None:
-        super().__init_subclass__()
-        if id is not None:
-            cls._env_spec = ENV_SPECS[id]
-            spell_out_options(cls, GameEnv, *own_options(cls._env_spec))
-        elif "__init__" in vars(cls):
-            cls.__signature__ = None  # type: ignore[attr-defined]  # a user's class has its own
 
     def __init__(
         self,
@@ -70,30 +40,10 @@ class GameEnv(EngineOptions, gymnasium.Env[Any, Any]):
         *,
         opponent: Opponent = "advanced",
         seat: str = "random",
-        opening_plies: int | None = None,
-        openings: str | None = None,
-        reward: str = "outcome",
-        illegal: str = "lose",
-        actions: str | None = None,
-        mask: str = "info",
-        info: str = "text",
-        **game_options: Any,
+        **options: Any,
     ) -> None:
-        self._engine = engine = Engine(
-            self._env_spec,
-            self.metadata,
-            render_mode=render_mode,
-            opponent=opponent,
-            seat=seat,
-            opening_plies=opening_plies,
-            openings=openings,
-            reward=reward,
-            illegal=illegal,
-            actions=actions,
-            mask=mask,
-            info=info,
-            **game_options,
-        )
+        options.update(render_mode=render_mode, opponent=opponent, seat=seat)
+        self._engine = engine = Engine(self._env_spec, self.metadata, **options)
         self.metadata = engine.metadata
         self.observation_space, self.action_space = engine.observation_space, engine.action_space
         self._action = np.zeros((1, engine.encoding.width), np.int64)
@@ -185,8 +135,7 @@ class GameEnv(EngineOptions, gymnasium.Env[Any, Any]):
             self._seeded = True
             arrays = engine.encoding.allocate(1)
             info = self._info(arrays, engine.reset(0, position, arrays))
-        if self.render_mode == "human":
-            self.render()
+        engine.show()
         return engine.options.observation(arrays, 0), info
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -211,8 +160,7 @@ class GameEnv(EngineOptions, gymnasium.Env[Any, Any]):
             _, reward, terminated, truncated, _, _ = summary = engine.step(rows, arrays)
             engine.needs_reset = terminated or truncated
             info = self._info(arrays, summary)
-        if self.render_mode == "human":
-            self.render()
+        engine.show()
         return engine.options.observation(arrays, 0), reward, terminated, truncated, info
 
     def _info(self, arrays: Arrays, summary: Summary) -> dict[str, Any]:
@@ -239,6 +187,9 @@ class GameEnv(EngineOptions, gymnasium.Env[Any, Any]):
     def close(self) -> None:
         """Close the window, if there is one."""
         self._engine.renderer.close()
+
+
+spell_out_options(GameEnv, EnvOptions, without=("spec",))
 
 
 class QuintaEnv(GameEnv, id="Quinta-v0"):

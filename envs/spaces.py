@@ -1,4 +1,4 @@
-"""The spaces of a batch of environments, and the mask as a part of the observation.
+"""The spaces of a batch of environments.
 
 The spaces of one environment are in `baselines.spaces`. Models that Stable-Baselines3 saved name
 `Choices` under this module's path, so it must stay importable from here.
@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from quintaquark.baselines.spaces import MASK_KEY, Choices
-from quintaquark.games.encoding import Encoding, Observation
+from quintaquark.baselines.spaces import Choices
 
 
 class ChoiceRows(spaces.Box):
@@ -31,11 +30,3 @@ def batched_action_space(single: spaces.Space[Any], count: int) -> spaces.Space[
         return Choices(np.full(count, single.n), seed=rng)
     assert isinstance(single, Choices)
     return ChoiceRows(0, np.tile(single.nvec - 1, (count, 1)), dtype=np.int64, seed=rng)
-
-
-def with_mask(encoding: Encoding, observation: Observation, mask: Any) -> Observation:
-    """An observation and its flat mask, or a batch of them, as `mask="observation"` gives them."""
-    if not isinstance(observation, dict):
-        observation = dict.fromkeys(encoding.highs, observation)
-    shape = (*mask.shape[:-1], *encoding.action_shape, encoding.choices)
-    return {**observation, MASK_KEY: mask.reshape(shape)}

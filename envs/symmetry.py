@@ -18,12 +18,14 @@ from quintaquark.baselines.spaces import MASK_KEY
 from quintaquark.common.errors import whole_number
 from quintaquark.games import Quinta, UsageError
 from quintaquark.games.encoding import Observation
-from quintaquark.games.quinta.lines import MAX_SIZE
+from quintaquark.games.quinta.encoding import encoding
+from quintaquark.games.quinta.lines import MAX_SIZE, MIN_SIZE
 from quintaquark.games.rules import Bools, Int64s
 
 SYMMETRIES = 8
 #: A mirror image undoes itself.
 _INVERSES = np.array([0, 3, 2, 1, 4, 5, 6, 7])
+_FLAT_SIZES = {encoding(size).flat_size for size in range(MIN_SIZE, MAX_SIZE + 1, 2)}
 
 
 @functools.cache
@@ -93,8 +95,8 @@ def transform_observation(observation: Observation, symmetry: ArrayLike) -> Obse
     """Map an observation by a symmetry.
 
     Args:
-        observation: Any array whose last two axes are the board, or the dict that
-            `mask="observation"` gives.
+        observation: Any array whose last two axes are the board, a flat observation, or the dict
+            that `mask="observation"` gives.
         symmetry: A number from 0 to 7, or one for each item of a batch.
 
     Returns:
@@ -106,6 +108,9 @@ def transform_observation(observation: Observation, symmetry: ArrayLike) -> Obse
             for key, array in observation.items()
         }
     planes = np.asarray(observation)
+    if planes.ndim and planes.shape[-1] in _FLAT_SIZES:
+        stones = transform_mask(planes[..., :-2].reshape(*planes.shape[:-1], 2, -1), symmetry)
+        return np.concatenate([stones.reshape(*planes.shape[:-1], -1), planes[..., -2:]], -1)
     if planes.ndim < 2 or planes.shape[-1] != planes.shape[-2]:
         raise UsageError(f"expected a square board on the last two axes, got shape {planes.shape}")
     flat = planes.reshape(*planes.shape[:-2], planes.shape[-1] ** 2)

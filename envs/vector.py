@@ -5,7 +5,7 @@ import functools
 import numbers
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from gymnasium import Space
@@ -19,15 +19,7 @@ from quintaquark.common.rng import as_seed
 from quintaquark.envs.engine import Engine, EngineOptions, ResetNeededError
 from quintaquark.envs.episodes import ENDED, RESUME
 from quintaquark.envs.opponents import Opponent
-from quintaquark.envs.options import (
-    ARGUMENTS,
-    ENV_SPECS,
-    GameEnvSpec,
-    fixed_argument,
-    given_position,
-    own_options,
-    spell_out_options,
-)
+from quintaquark.envs.options import ARGUMENTS, fixed_argument, given_position, spell_out_options
 from quintaquark.envs.rendering import METADATA
 from quintaquark.envs.single import UNKNOWN_SEED, GameEnv
 from quintaquark.envs.spaces import batched_action_space
@@ -37,7 +29,7 @@ from quintaquark.games.rules import ENDINGS, Bools, Int64s
 
 _ENDING_NAMES = np.array(ENDINGS, object)
 #: The arguments that a batch takes and a single environment does not.
-_BATCH_ARGUMENTS = ("num_envs", "vectorization_mode", "threads", "autoreset_mode")
+_BATCH_ARGUMENTS = ("num_envs", "vectorization_mode", "threads", "autoreset_mode", "copy")
 
 
 class SubEnvironments:
@@ -134,22 +126,15 @@ class GameVectorEnv(EngineOptions, VectorEnv[Any, Any, Any]):
         threads: The threads that share a step. By default the usable cores, or fewer for a small
             batch. No result depends on it.
         autoreset_mode: "NextStep", "SameStep" or "Disabled", as text or as an `AutoresetMode`.
+        copy: With False, each step and reset overwrites the observations, masks and piece rewards
+            that the last one returned. That is faster, and you copy what you keep.
         max_episode_steps: Truncate an episode after so many steps, as `TimeLimit` does.
         render_mode: "ansi" or "rgb_array" for each environment, or "human" to watch the first.
         **options: The arguments of the single environment.
     """
 
     metadata = {**METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
-    _env_spec: ClassVar[GameEnvSpec]
     _spec: EnvSpec | None = None
-
-    def __init_subclass__(cls, id: str | None = None) -> None:
-        super().__init_subclass__()
-        if id is not None:
-            cls._env_spec = ENV_SPECS[id]
-            spell_out_options(cls, GameVectorEnv, GameEnv, *own_options(cls._env_spec))
-        elif "__init__" in vars(cls):
-            cls.__signature__ = None  # type: ignore[attr-defined]  # a user's class has its own
 
     def __init__(
         self,
@@ -157,13 +142,15 @@ class GameVectorEnv(EngineOptions, VectorEnv[Any, Any, Any]):
         *,
         threads: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        copy: bool = True,
         max_episode_steps: int | None = None,
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
             one_of("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
-        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        one_of("copy", copy, (True, False))
+        self.autoreset_mode, self.copy = AutoresetMode(autoreset_mode), copy
         self._engine = engine = Engine(
             self._env_spec,
             {**self.metadata, "autoreset_mode": self.autoreset_mode},
@@ -179,6 +166,13 @@ class GameVectorEnv(EngineOptions, VectorEnv[Any, Any, Any]):
         self.single_action_space = engine.action_space
         self._sub_envs = SubEnvironments(engine)
         self._everyone = np.ones(self.num_envs, np.bool_)
+        self._reused: Arrays = ()
+
+    def _arrays(self) -> Arrays:
+        """Where the kernel writes the next observations."""
+        arrays = (not self.copy and self._reused) or self._engine.encoding.allocate(self.num_envs)
+        self._reused = () if self.copy else arrays
+        return arrays
 
     # The batched spaces are built on demand, since their bounds take more memory than the games.
     @cached_property
@@ -305,10 +299,10 @@ class GameVectorEnv(EngineOptions, VectorEnv[Any, Any, Any]):
             chosen, position = self._reset_mask(options), given_position(engine.games, options)
             slots = np.flatnonzero(chosen)
             self._seed(slots, seed)
-            arrays = engine.encoding.allocate(self.num_envs)
+            arrays = self._arrays()
             engine.reset(slots, position, arrays)
             infos = self._infos(arrays)
-        self._show()
+        engine.show()
         return engine.options.observation(arrays), infos if chosen.all() else _among(infos, chosen)
 
     def _seed(self, slots: Int64s, seed: Any) -> None:
@@ -348,7 +342,7 @@ class GameVectorEnv(EngineOptions, VectorEnv[Any, Any, Any]):
         """
         engine, seats = self._engine, self._engine.seats
         rows = engine.encoding.rows(actions, self.num_envs)
-        arrays = engine.encoding.allocate(self.num_envs)
+        arrays = self._arrays()
         with engine.lock:
             if self.autoreset_mode is AutoresetMode.DISABLED and (seats["phase"] == ENDED).any():
                 some = np.flatnonzero(seats["phase"] == ENDED)[:8].tolist()
@@ -362,7 +356,7 @@ class GameVectorEnv(EngineOptions, VectorEnv[Any, Any, Any]):
             same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
             if same_step and (ended := terminated | truncated).any():
                 infos = self._restart(ended, arrays, infos)
-        self._show()
+        engine.show()
         return engine.options.observation(arrays), rewards, terminated, truncated, infos
 
     def _infos(self, arrays: Arrays) -> dict[str, Any]:
@@ -376,13 +370,14 @@ class GameVectorEnv(EngineOptions, VectorEnv[Any, Any, Any]):
     def _ending_infos(self) -> dict[str, Any]:
         """What the last info of a game adds. An episode that `max_episode_steps` ends has none."""
         seats = self._engine.seats
-        over = seats["ending"].astype(np.bool_)
+        codes = seats["ending"].copy()
+        over = codes.astype(np.bool_)
         (slots,) = over.nonzero()
         if not len(slots):
             return {}
         # Arrays of objects are slow to fill. These begin as None, and few games end at once.
         endings, opponents = np.empty(self.num_envs, object), np.empty(self.num_envs, object)
-        endings[slots] = _ENDING_NAMES.take(seats["ending"][slots])
+        endings[slots] = _ENDING_NAMES.take(codes.take(slots))
         opponents[slots] = self._engine.opponents.names.take(seats["opponent"][slots])
         scores = seats["score"].copy()
         return _flagged({"ending": endings, "opponent": opponents, "score": scores}, over)
@@ -401,10 +396,6 @@ class GameVectorEnv(EngineOptions, VectorEnv[Any, Any, Any]):
         engine.reset(slots, None, arrays, RESUME)
         return {**_flagged(finals, ended), **self._infos(arrays)}
 
-    def _show(self) -> None:
-        if self.render_mode == "human":
-            self._engine.render(0)
-
     def render(self) -> tuple[Any, ...] | None:
         """Show the positions as `render_mode` says.
 
@@ -412,7 +403,7 @@ class GameVectorEnv(EngineOptions, VectorEnv[Any, Any, Any]):
             A frame or a text for each environment. In "human" mode None: a window shows the first.
         """
         if self.render_mode in (None, "human"):
-            self._show()
+            self._engine.show()
             return None
         return self.call("render")
 
@@ -440,6 +431,9 @@ def _among(infos: dict[str, Any], chosen: Bools) -> dict[str, Any]:
         part[key] = np.full_like(values, None if values.dtype == object else 0)
         part[key][chosen] = values[chosen]
     return part
+
+
+spell_out_options(GameVectorEnv, GameEnv)
 
 
 class QuintaVectorEnv(GameVectorEnv, id="Quinta-v0"):

@@ -1,7 +1,7 @@
 """How an agent sees a game and names its moves."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import starmap
 from typing import Any
@@ -15,6 +15,8 @@ from quintaquark.games.rules import Int64s
 Observation = Any
 #: The observation's arrays, a team's piece rewards and last the mask, each with a row per game.
 Arrays = tuple[Any, ...]
+#: The value of `observation=` for one vector, and that vector's key beside a mask.
+FLAT = "flat"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +32,16 @@ class Encoding:
     choices: int
     #: Per observation array, its upper bounds, which also give its shape and type. All start at 0.
     highs: dict[str, Any]
+    #: The length of the flat observation. It is never that of the arrays end to end, so that an
+    #: agent's input tells it from one that was trained behind `FlattenObservation`.
+    flat_size: int
     #: Whether each number of an action is an agent's, which has a reward of its own.
     is_team: bool = False
 
-    @property
-    def form(self) -> int:
-        return self.id
+    @cached_property
+    def flat(self) -> "Encoding":
+        """The same actions, with the observation as one float32 vector of numbers from 0 to 1."""
+        return replace(self, highs={FLAT: np.ones(self.flat_size, np.float32)})
 
     @cached_property
     def width(self) -> int:
@@ -55,11 +61,12 @@ class Encoding:
             return tuple(starmap(np.empty, self._shapes))
         return tuple([np.empty((count, *shape[1:]), dtype) for shape, dtype in self._shapes])
 
-    def observation(self, arrays: Arrays, rows: Any = slice(None)) -> Observation:
-        """The observation in `arrays`, without the mask: one array, or a dict of several."""
+    def observation(self, arrays: Arrays, rows: Any = None) -> Observation:
+        """All or some rows of the observation in `arrays`: one array, or a dict of several."""
         if len(self.highs) == 1:
-            return arrays[0][rows]
-        return {name: array[rows] for name, array in zip(self.highs, arrays, strict=False)}
+            return arrays[0] if rows is None else arrays[0][rows]
+        parts = zip(self.highs, arrays, strict=False)
+        return dict(parts) if rows is None else {name: array[rows] for name, array in parts}
 
     def rows(self, actions: Any, count: int | None = None, noun: str = "action") -> Int64s:
         """Check one action, or `count` of them, and return them as the kernels take them."""

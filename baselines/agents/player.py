@@ -18,13 +18,14 @@ from quintaquark.baselines.agents.wrappers import StandInEnv, Statistics, Wrap, 
 from quintaquark.baselines.faults import FAULTS, NanLogitsError, describe, is_machine_fault
 from quintaquark.baselines.logits import Floats, policy_of, sample
 from quintaquark.baselines.player import BatchPlayer, Decision, Memories, Memory, ValueScale
-from quintaquark.baselines.quark.parallel import living_pieces, piece_encoding
+from quintaquark.baselines.quark.parallel import is_alive, own_part, piece_encoding
 from quintaquark.baselines.spaces import AGENT_GAMES, CLOCK, map_arrays
 from quintaquark.common.errors import UsageError
 from quintaquark.common.rng import counter_hashes
 from quintaquark.games import Batch, Game
 from quintaquark.games.encoding import Encoding, Observation
 from quintaquark.games.quark import encoding as quark
+from quintaquark.games.quark.rules import FACINGS, SLOTS
 from quintaquark.games.rules import FORBIDDEN, PARTIAL, Int8s, Int64s
 
 logger = logging.getLogger("quintaquark")
@@ -174,7 +175,11 @@ class View:
         if self.max_turns:
             observation[CLOCK] = np.minimum(observation[CLOCK], self.max_turns)
         if self.shared:
-            observation, masks = living_pieces(observation, masks)
+            living = is_alive(masks).nonzero()
+            observation, masks = (
+                own_part(observation, *living),
+                masks.reshape(-1, SLOTS, FACINGS)[living],
+            )
         normalised = False
         if self.wrap is not None:
             shown = []
@@ -198,7 +203,7 @@ class View:
             return self.agent.evaluate(
                 Query(*self.show(games, episodes), games.encoding, episodes, full)
             )
-        rows, slots = games.observe()[0]["alive"].nonzero()
+        rows, slots = is_alive(games.observe()[1]).nonzero()
         places = zip(rows.tolist(), slots.tolist(), strict=True) if episodes else ()
         pieces = [episodes[row].pieces.setdefault(slot, Episode()) for row, slot in places]
         encoding = piece_encoding(games.encoding)

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from quintaquark.baselines.spaces import map_arrays
 from quintaquark.common.errors import UsageError
-from quintaquark.games.encoding import Encoding, Observation
+from quintaquark.games.encoding import FLAT, Encoding, Observation
 from quintaquark.games.quark.rules import FACINGS, SLOTS
-from quintaquark.games.rules import Int8s, Int64s
+from quintaquark.games.rules import Bools, Int8s, Int64s
 
 #: By slot.
 AGENTS = tuple(f"piece_{slot}" for slot in range(SLOTS))
@@ -18,34 +20,34 @@ SLOT_OF = {agent: slot for slot, agent in enumerate(AGENTS)}
 _OWN_KEYS = {"views": "view", "pieces": "piece", "action_mask": "action_mask"}
 
 
-def living_agents(observation: Observation) -> list[str]:
-    return [AGENTS[slot] for slot in np.flatnonzero(observation["alive"])]
+def is_alive(masks: Int8s) -> Bools:
+    """For each slot of one team or of a batch. A dead slot has only its first action."""
+    alive: Bools = masks.reshape(*masks.shape[:-1], SLOTS, FACINGS)[..., 1] != 0
+    return alive
+
+
+def living_agents(mask: Int8s) -> list[str]:
+    return [AGENTS[slot] for slot in np.flatnonzero(is_alive(mask))]
+
+
+def own_part(observation: Observation, *index: Any) -> Observation:
+    """What pieces see of one team's observation, by `slot`, or of a batch's, by `teams, slots`."""
+    if not isinstance(observation, dict):
+        return observation.reshape(*observation.shape[:-1], SLOTS, -1)[index]
+    parts = {own: observation[key][index] for key, own in _OWN_KEYS.items() if key in observation}
+    if FLAT in observation:
+        return parts | {FLAT: own_part(observation[FLAT], *index)}
+    return parts | {"turns_left": observation["turns_left"][index[:-1]].copy()}
 
 
 def by_agent(observation: Observation, agents: Iterable[str]) -> dict[str, Observation]:
     """Each agent's part of one team's observation."""
-    rows = {own: observation[key] for key, own in _OWN_KEYS.items() if key in observation}
-    return {
-        agent: {key: array[SLOT_OF[agent]] for key, array in rows.items()}
-        | {"turns_left": observation["turns_left"].copy()}
-        for agent in agents
-    }
+    return {agent: own_part(observation, SLOT_OF[agent]) for agent in agents}
 
 
 def piece_encoding(team: Encoding) -> Encoding:
     """The spaces of one agent."""
-    highs = by_agent(team.highs, AGENTS[:1])[AGENTS[0]]
-    return replace(team, action_shape=(), highs=highs, is_team=False)
-
-
-def living_pieces(observation: Observation, masks: Int8s) -> tuple[Observation, Int8s]:
-    """From a batch of teams to a batch of their living agents, team by team."""
-    teams, slots = observation["alive"].nonzero()
-    pieces = {
-        own: observation[key][teams, slots] for key, own in _OWN_KEYS.items() if key in observation
-    }
-    pieces["turns_left"] = observation["turns_left"][teams]
-    return pieces, masks.reshape(-1, SLOTS, FACINGS)[teams, slots]
+    return replace(team, action_shape=(), highs=own_part(team.highs, 0), is_team=False)
 
 
 def team_action(actions: Mapping[str, Any], agents: Iterable[str]) -> Int64s:
@@ -71,8 +73,7 @@ def batched(policy: Callable[[Any], Any]) -> Callable[[Observation, Any], Int64s
     def agent(observations: Observation, masks: Any) -> Int64s:
         rows = []
         for game in range(len(masks)):
-            team = {key: array[game] for key, array in observations.items()}
-            agents = living_agents(team)
+            team, agents = map_arrays(itemgetter(game), observations), living_agents(masks[game])
             rows.append(team_action(policy(by_agent(team, agents)), agents))
         return np.stack(rows)
 

@@ -1,12 +1,13 @@
 """Quark's observation, and the encodings of its action."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
 from quintaquark.common.errors import one_of, whole_number
 from quintaquark.common.jit import inlined, kernel
-from quintaquark.common.jit.intrinsics import copy_bytes, fill_bytes, int64, pop_bit
+from quintaquark.common.jit.intrinsics import copy_bytes, fill_bytes, int64, pop_bit, uint64
 from quintaquark.games.encoding import Arrays, Encoding
 from quintaquark.games.quark import team
 from quintaquark.games.quark.rules import (
@@ -38,14 +39,16 @@ TEAM_RADII = {
     "team" if radius == team.DEFAULT_RADIUS else f"team-{radius}": radius
     for radius in range(1, team.MAX_RADIUS + 1)
 }
-#: How many arrays `observe` is given, unless they are a team's.
-_BOARD_ARRAYS = 4
+#: How many arrays `observe` is given. A team's have the piece rewards among them.
+_FLAT_ARRAYS, _FLAT_TEAM_ARRAYS, _BOARD_ARRAYS = 2, 3, 4
 _FIRST_CHOICES = (np.arange(SQUARES * FACINGS) % FACINGS == 0).astype(np.int8)
 
 # The planes, and the columns of a piece's row. Only `SEQUENTIAL` has the last of each.
 OWN_STRENGTH, FOE_STRENGTH, OWN_FACING, FOE_FACING, PROGRESS = range(5)
 STRENGTH, ROW, COL, FACING, PIECE_PROGRESS = range(5)
 TURNED, TURNING = 1, 2
+_PLANE_HIGHS = np.array([max(STRENGTHS), max(STRENGTHS), FACINGS, FACINGS, TURNING], np.int8)
+_PIECE_HIGHS = np.array([max(STRENGTHS), SIZE - 1, SIZE - 1, FACINGS - 1, TURNING], np.int8)
 
 
 def team_encoding(radius: int) -> str:
@@ -63,16 +66,14 @@ def encoding(name: str, max_turns: int) -> Encoding:
     clock = {"turns_left": np.array([max_turns], np.int16)}
     if name in TEAM_RADII:
         views = team.highs(TEAM_RADII[name])
-        return Encoding(name, *ENCODINGS["team"], FACINGS, views | clock, is_team=True)
-    encoding_id, action_shape = ENCODINGS[name]
-    strongest, progress = max(STRENGTHS), [TURNING] * (encoding_id == SEQUENTIAL)
-    planes = np.array([strongest, strongest, FACINGS, FACINGS, *progress], np.int8)
-    piece = np.array([strongest, SIZE - 1, SIZE - 1, FACINGS - 1, *progress], np.int8)
+        flat_size = sum(high.size for high in views.values()) + SLOTS
+        return Encoding(name, *ENCODINGS["team"], FACINGS, views | clock, flat_size, is_team=True)
+    count = PROGRESS + (name == "sequential")
     highs = {
-        "planes": np.tile(planes[:, None, None], (SIZE, SIZE)),
-        "pieces": np.tile(piece, (SLOTS, 1)),
+        "planes": np.tile(_PLANE_HIGHS[:count, None, None], (SIZE, SIZE)),
+        "pieces": np.tile(_PIECE_HIGHS[:count], (SLOTS, 1)),
     }
-    return Encoding(name, encoding_id, action_shape, FACINGS, highs | clock)
+    return Encoding(name, *ENCODINGS[name], FACINGS, highs | clock, count * (SQUARES + SLOTS) + 3)
 
 
 @inlined
@@ -143,42 +144,64 @@ def _write_mask(state: QuarkState, encoding_id: int, side: int, mask: Int8s) -> 
 
 
 @inlined
-def _observe_board(
-    state: QuarkState, encoding_id: int, side: int, arrays: Arrays, index: int
-) -> None:
-    planes, pieces = arrays[0][index], arrays[1][index]
-    fill_bytes(planes, 0, planes.size)
-    fill_bytes(pieces, 0, pieces.size)
+def _draw_board(state: QuarkState, encoding_id: int, side: int, planes: Any, pieces: Any) -> None:
+    """Write the planes and the pieces, into arrays of any shape and type."""
+    fill_bytes(planes, 0, planes.nbytes)
+    fill_bytes(pieces, 0, pieces.nbytes)
+    board, rows, columns = planes.flat, pieces.flat, pieces.size // SLOTS
     slots = living_slots(state, side)
     while slots:
         slot, slots = pop_bit(slots)
-        row, col = divmod(state.square[side, slot], SIZE)
-        strength, facing = state.strength[side, slot], state.facing[side, slot]
-        planes[OWN_STRENGTH, row, col], planes[OWN_FACING, row, col] = strength, 1 + facing
-        pieces[slot, STRENGTH], pieces[slot, FACING] = strength, facing
-        pieces[slot, ROW], pieces[slot, COL] = row, col
+        square, row = int64(state.square[side, slot]), slot * columns
+        board[OWN_STRENGTH * SQUARES + square] = rows[row + STRENGTH] = state.strength[side, slot]
+        board[OWN_FACING * SQUARES + square] = 1 + state.facing[side, slot]
+        rows[row + ROW], rows[row + COL] = divmod(square, SIZE)
+        rows[row + FACING] = state.facing[side, slot]
     foe = 1 - side
     slots = living_slots(state, foe)
     while slots:
         slot, slots = pop_bit(slots)
-        row, col = divmod(opposite(state.square[foe, slot]), SIZE)
-        planes[FOE_STRENGTH, row, col] = state.strength[foe, slot]
-        planes[FOE_FACING, row, col] = 1 + (state.facing[foe, slot] + 2) % FACINGS
+        square = opposite(state.square[foe, slot])
+        board[FOE_STRENGTH * SQUARES + square] = state.strength[foe, slot]
+        board[FOE_FACING * SQUARES + square] = 1 + (state.facing[foe, slot] + 2) % FACINGS
     if encoding_id == SEQUENTIAL and state.mover == side and state.ending == PLAYING:
         turning = _next_living(state, state.cursor)
         for slot in range(min(turning + 1, SLOTS)):
             if state.strength[side, slot]:
                 progress = TURNING if slot == turning else TURNED
-                pieces[slot, PIECE_PROGRESS] = progress
-                planes[PROGRESS, pieces[slot, ROW], pieces[slot, COL]] = progress
-    arrays[2][index, 0] = turns_left(state, side)
+                rows[slot * columns + PIECE_PROGRESS] = progress
+                board[PROGRESS * SQUARES + state.square[side, slot]] = progress
+
+
+@inlined
+def _observe_flat(state: QuarkState, encoding_id: int, side: int, flat: Any) -> None:
+    """The planes, the pieces and the turns left, each over its upper bound.
+
+    Last come the shares of their strengths at the start that the side and its foe still have.
+    """
+    count = PROGRESS + (encoding_id == SEQUENTIAL)
+    planes, pieces = flat[: count * SQUARES], flat[count * SQUARES : -3]
+    _draw_board(state, encoding_id, side, planes, pieces)
+    for part in range(count):
+        for square in range(SQUARES):
+            planes[uint64(part * SQUARES + square)] /= np.float32(_PLANE_HIGHS[part])
+        for slot in range(SLOTS):
+            pieces[uint64(slot * count + part)] /= np.float32(_PIECE_HIGHS[part])
+    flat[-3] = turns_left(state, side) / state.max_turns
+    flat[-2] = state.total[side] / state.start_total[side]
+    flat[-1] = state.total[1 - side] / state.start_total[1 - side]
 
 
 @kernel
 def observe(state: QuarkState, encoding_id: int, side: int, arrays: Arrays, index: int) -> None:
     # A tuple's length is a part of its type, so Numba compiles only one of the branches.
     if len(arrays) == _BOARD_ARRAYS:
-        _observe_board(state, encoding_id, side, arrays, index)
+        _draw_board(state, encoding_id, side, arrays[0][index], arrays[1][index])
+        arrays[2][index, 0] = turns_left(state, side)
+    elif len(arrays) == _FLAT_ARRAYS:
+        _observe_flat(state, encoding_id, side, arrays[0][index])
+    elif len(arrays) == _FLAT_TEAM_ARRAYS:
+        team.observe_flat(state, side, arrays[0][index])
     else:
         team.observe(state, side, arrays, index)
     _write_mask(state, encoding_id, side, arrays[-1][index])

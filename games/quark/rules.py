@@ -37,6 +37,8 @@ FACED = (
     np.clip(_rows[:, None] + (-1, 0, 1, 0), 0, SIZE - 1) * SIZE
     + np.clip(_cols[:, None] + (0, 1, 0, -1), 0, SIZE - 1)
 ).astype(np.uint8)
+#: Each byte with each of its bits twice.
+_DOUBLED = (((np.arange(256)[:, None] >> np.arange(8)) & 1) @ (3 * 4 ** np.arange(8))).astype("u2")
 
 
 class QuarkState(GameState):
@@ -191,10 +193,10 @@ def allows(state: QuarkState, move: int) -> bool:
 @inlined
 def canonical(state: QuarkState, move: int) -> int:
     """`move` with the bits of dead slots cleared. They have no effect on the game."""
-    living_bits = 0
-    for slot in range(SLOTS):
-        living_bits |= (3 if state.strength[state.mover, slot] else 0) << (2 * slot)
-    return move & living_bits
+    living, mask = living_slots(state, state.mover), 0
+    for byte in range(SLOTS // 8):
+        mask |= _DOUBLED[(living >> 8 * byte) & 255] << 16 * byte
+    return move & mask
 
 
 @inlined

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.common.jit import inlined, kernel
-from quintaquark.common.jit.intrinsics import copy_bytes_at, fill_bytes, int64, scratch
+from quintaquark.common.jit.intrinsics import copy_bytes_at, fill_bytes, int64, scratch, uint64
 from quintaquark.games.encoding import Arrays
 from quintaquark.games.quark.rules import (
     FACED,
@@ -26,6 +26,7 @@ MAX_RADIUS = SIZE - 1
 OWN_STRENGTH, FOE_STRENGTH, OFF_BOARD = range(3)
 STRENGTH, ROW, COL = range(3)
 PLANES = 3
+_STRONGEST = max(STRENGTHS)
 
 #: The views are cut from planes with a margin, whose rows are so far apart.
 _STRIDE = 3 * SIZE
@@ -36,11 +37,10 @@ _VECTOR = 16
 
 def highs(radius: int) -> dict[str, Int8s]:
     """The upper bounds of the arrays that have a row for each slot."""
-    span, strongest = 2 * radius + 1, max(STRENGTHS)
-    planes = np.array([strongest, strongest, 1], np.int8)
+    span, planes = 2 * radius + 1, np.array([_STRONGEST, _STRONGEST, 1], np.int8)
     return {
         "views": np.tile(planes[:, None, None], (SLOTS, 1, span, span)),
-        "pieces": np.tile(np.array([strongest, SIZE - 1, SIZE - 1], np.int8), (SLOTS, 1)),
+        "pieces": np.tile(np.array([_STRONGEST, SIZE - 1, SIZE - 1], np.int8), (SLOTS, 1)),
         "alive": np.ones(SLOTS, np.int8),
     }
 
@@ -95,6 +95,31 @@ def observe(state: QuarkState, side: int, arrays: Arrays, index: int) -> None:
         else:
             _cut_view(padded, area, row * _STRIDE + col, span, views[slot])
     arrays[3][index, 0] = turns_left(state, side)
+
+
+@kernel
+def observe_flat(state: QuarkState, side: int, flat: NDArray[np.float32]) -> None:
+    """For each slot: its view, its piece, whether it lives and the turns left, over their bounds.
+
+    A dead slot's part is all zero.
+    """
+    length, padded = len(flat) // SLOTS, scratch(_PADDED, np.int8)
+    span = int(np.sqrt((length - 5) // PLANES))
+    area = _draw_planes(state, side, span // 2, padded)
+    fill_bytes(flat, 0, flat.nbytes)
+    for slot in range(SLOTS):
+        strength = state.strength[side, slot]
+        if strength:
+            own = flat[slot * length : (slot + 1) * length]
+            row, col = divmod(int64(state.square[side, slot]), SIZE)
+            for plane in range(PLANES):
+                unit = np.float32(1 if plane == OFF_BOARD else 1 / _STRONGEST)
+                for line in range(span):
+                    to, start = (plane * span + line) * span, plane * area + (row + line) * _STRIDE
+                    for step in range(span):
+                        own[uint64(to + step)] = padded[uint64(start + col + step)] * unit
+            own[-5], own[-4], own[-3] = strength / _STRONGEST, row / (SIZE - 1), col / (SIZE - 1)
+            own[-2], own[-1] = 1, turns_left(state, side) / state.max_turns
 
 
 @kernel

@@ -76,8 +76,9 @@ class Quinta(Game):
 
     @property
     def board(self) -> Int8s:
-        planes, size = self._field("planes"), self.size
-        board: Int8s = planes[0, : size * size] - planes[1, : size * size]
+        bits, size = self._field("stones").view(np.uint8), self.size
+        white, black = np.unpackbits(bits, 1, size * size, "little").view(np.int8)
+        board: Int8s = white - black
         return board.reshape(size, size)
 
     @property

@@ -28,7 +28,7 @@ _rows, _cols = np.divmod(np.arange(CELLS), MAX_SIZE)
 RING = np.maximum(abs(_rows - MAX_SIZE // 2), abs(_cols - MAX_SIZE // 2)).astype(np.int8)
 LINE_OF = np.stack(
     [_rows, MAX_SIZE + _cols, 3 * MAX_SIZE - 1 + _rows - _cols, 4 * MAX_SIZE - 1 + _rows + _cols], 1
-).astype(np.int16)
+).astype(np.uint8)
 #: The bit at which a cell starts in each of its lines. `REACH` squares of edge come first.
 BIT_OF = (2 * (REACH + np.stack([_cols, _rows, _cols, _cols], 1))).astype(np.int8)
 CELL_AT = np.zeros((LINES, 32), np.int16)
@@ -77,7 +77,7 @@ def rays_at(line: int, bit: int, side: int) -> tuple[int, int]:
 @inlined
 def _place(cell: int, direction: int) -> tuple[int, int]:
     """A cell's line and bit. An unsigned index is spared Numba's test for a negative one."""
-    return uint64(LINE_OF[uint64(cell), direction]), BIT_OF[uint64(cell), direction]
+    return LINE_OF[uint64(cell), direction], BIT_OF[uint64(cell), direction]
 
 
 @inlined

@@ -5,7 +5,15 @@ from typing import Annotated
 import numpy as np
 
 from quintaquark.common.jit import inlined, kernel
-from quintaquark.common.jit.intrinsics import copy_bytes, fill_bytes, int64, scratch, uint32
+from quintaquark.common.jit.intrinsics import (
+    copy_bytes,
+    count_bits,
+    int64,
+    lowest_bit,
+    pop_bit,
+    uint32,
+    uint64,
+)
 from quintaquark.common.rng import counter_hash, randint
 from quintaquark.games.quinta.lines import (
     CAPTURE_RAY,
@@ -16,6 +24,7 @@ from quintaquark.games.quinta.lines import (
     LINES,
     MAX_SIZE,
     OWN_RUN,
+    REACH,
     RING,
     STEPS,
     rays,
@@ -39,7 +48,13 @@ PAIRS_TO_WIN = 5
 #: The tournament rule closes the central 5×5, and random openings stay in the central 7×7.
 CLOSED_RING, OPENING_RING = 2, 3
 _OPENING_CELLS = np.flatnonzero(RING <= OPENING_RING)
-EMPTY_PLANE = 2
+_OPENING_SIZE = 2 * OPENING_RING + 1
+#: A bit for each of those cells that the tournament rule leaves open.
+_OUTSIDE_CLOSED = int((RING[_OPENING_CELLS] > CLOSED_RING) @ (1 << np.arange(_OPENING_SIZE**2)))
+#: For a row of those cells, as its line holds them, a bit for each that is empty.
+_columns = np.arange(_OPENING_SIZE)
+_is_empty = (np.arange(4**_OPENING_SIZE)[:, None] >> 2 * _columns) & 3 == 0
+_EMPTY_BITS = (_is_empty @ (1 << _columns)).astype(np.uint8)
 
 
 class QuintaState(GameState):
@@ -53,8 +68,8 @@ class QuintaState(GameState):
     busy_lines: Annotated[Int64s, np.int64, (LINES + 63) // 64]
     #: Each row, column and diagonal, as `lines.py` describes them.
     lines: Annotated[Int64s, np.int64, LINES]
-    #: A flag for each point, in three planes: side 0's stones, side 1's, and the empty points.
-    planes: Annotated[Int8s, np.int8, 3, CELLS]
+    #: For each side, a bit for each point that has one of its stones.
+    stones: Annotated[Int64s, np.int64, 2, (CELLS + 63) // 64]
 
 
 def max_plies(size: int) -> int:
@@ -86,9 +101,8 @@ def restart(state: QuintaState) -> None:
     begin(state, 0)
     state.pairs[:] = 0
     state.busy_lines[:] = 0
+    state.stones[:] = 0
     copy_bytes(state.lines, EMPTY_LINES[state.size // 2], 8 * LINES)
-    fill_bytes(state.planes, 0, 3 * CELLS)
-    fill_bytes(state.planes[EMPTY_PLANE], 1, points(state))
 
 
 @inlined
@@ -122,34 +136,36 @@ def canonical(state: QuintaState, point: int) -> int:
 
 
 @inlined
-def _toggle_stone(state: QuintaState, cell: int, point: int, side: int, present: int) -> None:
+def _toggle_stone(state: QuintaState, cell: int, point: int, side: int) -> None:
     toggle(state.lines, cell, side)
-    state.planes[side, point] = present
-    state.planes[EMPTY_PLANE, point] = 1 - present
+    state.stones[uint64(side), uint64(point >> 6)] ^= 1 << (point & 63)
 
 
 @kernel
 def _capture_pair(state: QuintaState, cell: int, step: int) -> None:
     for taken in (cell + step, cell + 2 * step):
-        _toggle_stone(state, taken, point_of(state, taken), 1 - state.mover, 0)
+        _toggle_stone(state, taken, point_of(state, taken), 1 - state.mover)
     state.pairs[state.mover] += 1
 
 
 @kernel
 def play(state: QuintaState, point: int) -> None:
     side, cell = state.mover, cell_of(state, point)
-    longest_row = 1
+    # No rule reads what another writes, so all reading comes first and need not wait.
+    longest_row, touching, captures = 1, 0, 0
     for direction in range(DIRECTIONS):
         behind, ahead = rays(state.lines, cell, direction, side)
-        if ahead == CAPTURE_RAY:
-            _capture_pair(state, cell, STEPS[direction])
-        if behind == CAPTURE_RAY:
-            _capture_pair(state, cell, -STEPS[direction])
+        captures |= ((ahead == CAPTURE_RAY) + 2 * (behind == CAPTURE_RAY)) << 2 * direction
         row = 1 + OWN_RUN[behind] + OWN_RUN[ahead]
         longest_row = max(longest_row, row)
-        line = LINE_OF[cell, direction]
-        state.busy_lines[line >> 6] |= int64(row > 1) << (line & 63)
-    _toggle_stone(state, cell, point, side, 1)
+        touching |= int64(row > 1) << direction
+    _toggle_stone(state, cell, point, side)
+    for direction in range(DIRECTIONS):
+        line = LINE_OF[uint64(cell), direction]
+        state.busy_lines[line >> 6] |= ((touching >> direction) & 1) << (line & 63)
+    while captures:
+        way, captures = pop_bit(captures)
+        _capture_pair(state, cell, STEPS[way >> 1] * (1 - 2 * (way & 1)))
     state.plies += 1
     state.mover = 1 - side
     if state.pairs[side] >= PAIRS_TO_WIN:
@@ -179,14 +195,17 @@ def random_move(state: QuintaState, seed: int) -> int:
 
 @kernel
 def opening_move(state: QuintaState, seed: int) -> int:
-    free = scratch(CELLS, np.int64)
-    count = 0
-    for cell in _OPENING_CELLS:
-        free[count] = cell
-        count += is_legal(state, int64(cell))
-    if count == 0:
+    free, margin = 0, MAX_SIZE // 2 - OPENING_RING
+    for row in range(_OPENING_SIZE):
+        squares = (state.lines[margin + row] >> 2 * (REACH + margin)) & (len(_EMPTY_BITS) - 1)
+        free |= _EMPTY_BITS[squares] << row * _OPENING_SIZE
+    if is_restricted(state):
+        free &= _OUTSIDE_CLOSED if state.plies else 0
+    if not free:
         return random_move(state, seed)
-    return point_of(state, free[randint(counter_hash(seed, 0), count)])
+    for _ in range(randint(counter_hash(seed, 0), count_bits(free))):
+        free &= free - 1
+    return point_of(state, _OPENING_CELLS[lowest_bit(free)])
 
 
 @inlined

@@ -9,7 +9,7 @@ import pytest
 
 from quintaquark.common.jit import entry, kernel
 from quintaquark.common.jit.pool import ASLEEP, MAX_THREADS, _free, run_on_threads
-from quintaquark.common.jit.sync import Job, describe
+from quintaquark.common.jit.sync import Job, describe, exchange, load, pause
 
 
 @kernel
@@ -52,6 +52,32 @@ def test_an_error_in_any_span_reaches_the_caller_and_the_pool_goes_on():
         with pytest.raises(IndexError):
             visits_after(1, 100_000, 2, faulty)
     assert visits_after(1, 10, 2) == [1] * 10 + [0]
+
+
+@kernel
+def dawdle(shared, first, stop):
+    """The first item waits until another thread has begun the second, which then takes long."""
+    (begun,) = shared
+    if first:
+        exchange(begun, 0, 1)
+        for _ in range(1_000_000):
+            pause()
+    while not load(begun, 0):
+        pause()
+    return stop - first
+
+
+@entry
+def describe_dawdling(jobs, begun):
+    describe(jobs[0].words, dawdle, (begun,))
+
+
+def test_a_caller_that_has_fallen_asleep_is_woken_with_the_whole_result():
+    jobs, begun = Job.zeros(), np.zeros(1, np.int64)
+    describe_dawdling(jobs, begun)
+    for _ in range(5):
+        begun[0] = 0
+        assert run_on_threads(jobs, 2, 2) == 2
 
 
 def test_idle_threads_fall_asleep():

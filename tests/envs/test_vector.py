@@ -8,6 +8,7 @@ import pytest
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode
 from gymnasium.wrappers import vector as wrappers
 
+from quintaquark.baselines.spaces import by_key
 from quintaquark.games import UsageError
 from tests.envs.support import (
     BATCHED,
@@ -17,6 +18,7 @@ from tests.envs.support import (
     UNBATCHED,
     BatchDrifter,
     every_id,
+    legal_actions,
     plain,
     vector_rollout,
 )
@@ -253,3 +255,28 @@ def test_forked_processes_equal_the_native_form(id):
         assert plain(run(theirs)) == plain(run(native(id, count=2)))
     finally:
         theirs.close()
+
+
+@every_id
+@every_mode
+def test_without_copies_the_arrays_are_reused_and_nothing_else_changes(id, mode):
+    usual, reusing = (native(id, mode, copy=flag, threads=2) for flag in (True, False))
+    first = reusing.reset(seed=0)
+    assert plain(first) == plain(usual.reset(seed=0))
+    arrays = [*by_key(first[0]).values(), first[1]["action_mask"]]
+    rng, kept = np.random.default_rng(0), []
+    for _ in range(30):
+        for array in arrays:
+            array.fill(77)  # what a user writes there has no effect
+        actions = legal_actions(usual.single_action_space, usual.action_masks(), rng)
+        ours, theirs = reusing.step(actions), usual.step(actions)
+        assert plain(ours) == plain(theirs)
+        assert all(
+            map(np.shares_memory, arrays, [*by_key(ours[0]).values(), ours[4]["action_mask"]])
+        )
+        kept.append([(*one[1:4], one[4].get("final_obs")) for one in (ours, theirs)])
+        if mode == AutoresetMode.DISABLED and (ended := ours[2] | ours[3]).any():
+            options = {"reset_mask": ended}
+            assert plain(reusing.reset(options=options)) == plain(usual.reset(options=options))
+    assert all(plain(ours) == plain(theirs) for ours, theirs in kept)
+    assert "copy" not in reusing.get_attr("spec")[0].kwargs

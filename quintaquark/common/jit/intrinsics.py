@@ -16,6 +16,12 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
     return context.make_array(array_type)(context, builder, array).data
 
 
+def call(builder: Any, name: str, *arguments: Any) -> None:
+    """For an intrinsic: call a function of LLVM's or of the process, and drop any result."""
+    kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
 def _scratch(_: Any, length: Any, scalar: Any) -> Any:
     """`scratch(length, np.int8)`: an uninitialised array that lasts until the caller returns."""
     if not isinstance(length, types.IntegerLiteral):
@@ -26,9 +32,11 @@ def _scratch(_: Any, length: Any, scalar: Any) -> Any:
         item = context.get_data_type(array_type.dtype)
         item_size = context.get_constant(types.intp, context.get_abi_sizeof(item))
         array = context.make_array(array_type)(context, builder)
+        data = cgutils.alloca_once(builder, item, size=length.literal_value)
+        data.align = CACHE_LINE  # or each vector would straddle two lines
         context.populate_array(
             array,
-            data=cgutils.alloca_once(builder, item, size=length.literal_value),
+            data=data,
             shape=[context.get_constant(types.intp, length.literal_value)],
             strides=[item_size],
             itemsize=item_size,
@@ -121,6 +129,18 @@ def _bits_above(_: Any, array: Any, length: Any, limit: Any) -> Any:
     return types.int64(array, length, array.dtype), generate
 
 
+def _store_bits(_: Any, flags: Any, start: Any, word: Any) -> Any:
+    """`store_bits(flags, start, word)`: write its 64 bits as bytes, from a flat index on."""
+    bits, vector = (ir.VectorType(ir.IntType(width), 64) for width in (1, 8))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        to = builder.gep(_address(context, builder, flags, arguments[0]), [arguments[1]])
+        widened = builder.zext(builder.bitcast(arguments[2], bits), vector)
+        builder.store(widened, builder.bitcast(to, vector.as_pointer()), align=1)
+
+    return types.void(flags, types.intp, types.int64), generate
+
+
 def _select(_: Any, condition: Any, then: Any, otherwise: Any) -> Any:
     """`select(condition, then, otherwise)`: a choice of numbers with no branch to mispredict.
 
@@ -136,18 +156,18 @@ def _select(_: Any, condition: Any, then: Any, otherwise: Any) -> Any:
     return kind(types.boolean, kind, kind), generate
 
 
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    """`prefetch(array, index)`: start loading an item into the cache. Any index is harmless."""
+def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """`prefetch(array, offset)`: start loading a byte's cache line. Any offset is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        item = builder.gep(_address(context, builder, array, arguments[0]), [arguments[1]])
-        start = builder.bitcast(item, cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        write_to_nearest_data_cache = [cgutils.int32_t(flag) for flag in (1, 3, 1)]
-        for offset in range(0, context.get_abi_sizeof(item.type.pointee), CACHE_LINE):
-            line = builder.gep(start, [cgutils.intp_t(offset)])
-            builder.call(function, [line, *write_to_nearest_data_cache])
+        start = builder.bitcast(_address(context, builder, array, arguments[0]), cgutils.voidptr_t)
+        to_write_in_nearest_cache = [cgutils.int32_t(flag) for flag in (1, 3, 1)]
+        call(
+            builder,
+            "llvm.prefetch.p0",
+            builder.gep(start, [arguments[1]]),
+            *to_write_in_nearest_cache,
+        )
 
     return types.void(array, types.intp), generate
 
@@ -159,6 +179,7 @@ copy_bytes_at: Any = intrinsic(_copy_bytes_at)
 fill_bytes: Any = intrinsic(_fill_bytes)
 lowest_bit: Any = intrinsic(_lowest_bit)
 pop_bit: Any = intrinsic(_pop_bit)
+store_bits: Any = intrinsic(_store_bits)
 select: Any = intrinsic(_select)
 count_bits: Any = intrinsic(_count_bits)
 bits_above: Any = intrinsic(prefer_literal=True)(_bits_above)

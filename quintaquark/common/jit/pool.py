@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 
 from quintaquark.common.jit import entry, kernel, sync
 from quintaquark.common.jit.structs import Struct, Structs
-from quintaquark.common.jit.sync import FOREVER, Job
+from quintaquark.common.jit.sync import Job
 
 MAX_THREADS = 256
 _CHUNKS_PER_SPAN = 32
-#: How often a thread looks for a change before it sleeps: for about 70 microseconds, to bridge
-#: the Python between two steps.
-_LOOKS = 500_000
-_NAP_MICROSECONDS = 50
-IDLE, ASLEEP, INVITED, WORKING = range(4)
+#: How often a thread looks for a change before it sleeps. That takes some 100 microseconds, as a
+#: CPU's pause goes, and bridges the Python between two steps.
+_LOOKS = 5000
+#: A thread's status. AWAITED is WORKING while the caller sleeps until it has finished.
+IDLE, ASLEEP, INVITED, WORKING, AWAITED = range(5)
 
 
 class _Member(Struct):
@@ -58,22 +58,25 @@ def _work(task: _Task, members: Structs[_Member], own: int) -> int:
 
 
 @kernel
-def _stays(member: _Member, status: int) -> bool:
-    looks = 0
-    while looks < _LOOKS and sync.load(member.status, 0) == status:
-        looks += 1
-    return looks == _LOOKS
+def _wait_while(member: _Member, status: int, asleep: int, signal: int) -> None:
+    """Watch a status, and then sleep. Whoever finds it `asleep` on changing it sends the signal."""
+    for _ in range(_LOOKS):
+        if sync.load(member.status, 0) != status:
+            return
+        sync.pause()
+    if sync.compare_and_swap(member.status, 0, status, asleep):
+        sync.wait_for(signal)
 
 
 @entry
 def _serve(tasks: Structs[_Task], members: Structs[_Member], own: int) -> None:
     member = members[own]
     while own:
-        if _stays(member, IDLE) and sync.compare_and_swap(member.status, 0, IDLE, ASLEEP):
-            sync.wait_for(member.signal, FOREVER)
+        _wait_while(member, IDLE, ASLEEP, member.signal)
         if sync.compare_and_swap(member.status, 0, INVITED, WORKING):
             member.total = _work(tasks[0], members, own)
-            sync.exchange(member.status, 0, IDLE)
+            if sync.exchange(member.status, 0, IDLE) == AWAITED:
+                sync.send(members[0].signal)
 
 
 @entry
@@ -94,8 +97,7 @@ def _lead(
     for own in range(1, threads):
         # A thread that has not yet come is no longer wanted.
         if not sync.compare_and_swap(members[own].status, 0, INVITED, IDLE):
-            while _stays(members[own], WORKING):
-                sync.wait_for(members[0].signal, _NAP_MICROSECONDS)
+            _wait_while(members[own], WORKING, AWAITED, members[0].signal)
             total += members[own].total
     return total
 

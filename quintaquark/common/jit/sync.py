@@ -4,6 +4,7 @@ The atomic operations take an array and an index, and are sequentially consisten
 """
 
 import ctypes
+import platform
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,11 +14,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from quintaquark.common.jit.intrinsics import call
 from quintaquark.common.jit.structs import Struct
 
 #: What `perform` returns if its kernel raised, as it does at a failed bounds check.
 FAILED = -(1 << 40)
-FOREVER = -1
 _ARGUMENT_WORDS = 127
 _ORDER = "seq_cst"
 _WORD = ir.IntType(64)
@@ -73,45 +74,38 @@ def new_signal() -> int:
     return lock
 
 
-def _call_python(builder: Any, name: str, signal: Any, *others: Any) -> None:
-    arguments = [builder.inttoptr(signal, cgutils.voidptr_t), *others]
-    kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+def _on_signal(name: str, *others: Any) -> Any:
+    def typer(_: Any, signal: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            call(builder, name, builder.inttoptr(arguments[0], cgutils.voidptr_t), *others)
+
+        return types.void(types.int64), generate
+
+    return intrinsic(typer)
 
 
-def _wait_for(_: Any, signal: Any, microseconds: Any) -> Any:
-    """`wait_for(signal, microseconds)`: sleep until it is sent, at most so long or `FOREVER`."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        _call_python(builder, "PyThread_acquire_lock_timed", *arguments, cgutils.int32_t(0))
-
-    return types.void(types.int64, types.int64), generate
-
-
-def _send(_: Any, signal: Any) -> Any:
-    """`send(signal)`: end one `wait_for`, which may be yet to begin."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        _call_python(builder, "PyThread_release_lock", *arguments)
-
-    return types.void(types.int64), generate
+def _pause(_: Any) -> Any:
+    """`pause()`: idle for some nanoseconds of a wait, which frees the core for its other thread."""
+    on_arm = platform.machine().lower() in ("arm64", "aarch64")
+    hint = ("llvm.aarch64.isb", cgutils.int32_t(15)) if on_arm else ("llvm.x86.sse2.pause",)
+    return types.void(), lambda _, builder, *__: call(builder, *hint)
 
 
 def _describe(typing: Any, words: Any, work: Any, shared: Any) -> Any:
     """`describe(job.words, work, shared)`: the job is `work(shared, first, stop)`, for any span."""
-    call = typing.resolve_function_type(work, (shared, types.int64, types.int64), {})
+    typed = typing.resolve_function_type(work, (shared, types.int64, types.int64), {})
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         kind = context.get_value_type(shared)
         assert context.get_abi_sizeof(kind) <= 8 * _ARGUMENT_WORDS
-        compiled = work.dispatcher.overloads[call.args]
+        compiled = work.dispatcher.overloads[typed.args]
         context.add_linking_libs([compiled.library])
         function = ir.Function(builder.module, _JOB_FUNCTION, builder.module.get_unique_name("job"))
         function.linkage = "internal"
         inside = ir.IRBuilder(function.append_basic_block())
         address, *span = function.args
         values = [inside.load(inside.bitcast(address, kind.as_pointer())), *span]
-        status, result = context.call_internal_no_propagate(inside, compiled.fndesc, call, values)
+        status, result = context.call_internal_no_propagate(inside, compiled.fndesc, typed, values)
         inside.ret(inside.select(status.is_error, _WORD(FAILED), result))
 
         head, rest = (_item(context, builder, words, arguments[0], _WORD(at)) for at in (0, 1))
@@ -137,7 +131,9 @@ load: Any = intrinsic(_load)
 exchange: Any = _modifying("xchg")
 fetch_add: Any = _modifying("add")
 compare_and_swap: Any = intrinsic(_compare_and_swap)
-wait_for: Any = intrinsic(_wait_for)
-send: Any = intrinsic(_send)
+#: `wait_for(signal)` sleeps until a `send(signal)`, which may have come before it.
+wait_for: Any = _on_signal("PyThread_acquire_lock", cgutils.int32_t(1))
+send: Any = _on_signal("PyThread_release_lock")
+pause: Any = intrinsic(_pause)
 describe: Any = intrinsic(_describe)
 perform: Any = intrinsic(_perform)
