@@ -2,12 +2,12 @@
 
 import ast
 import contextlib
-import functools
 import inspect
 import re
 import shlex
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import gymnasium
@@ -19,6 +19,8 @@ from typer.testing import CliRunner
 
 from quintaquark import envs
 from quintaquark.arena import rate
+from quintaquark.arena.ladder import climb
+from quintaquark.arena.suites import SUITES
 from quintaquark.baselines.builtin import tactic_names
 from quintaquark.baselines.ladder import ratings
 from quintaquark.cli import app
@@ -70,11 +72,14 @@ def snippets(name):
 
 def brief(command):
     """A command's arguments, with a budget that a test can afford."""
-    arguments = shlex.split(re.sub(r"--minutes \d+", "--steps 256", command))[1:]
+    command = re.sub(r"--minutes \d+", "--steps 128", command).replace("nodes=100", "nodes=4")
+    arguments = shlex.split(command)[1:]
     if arguments[0] in ("train", "sweep"):
-        arguments += ["--set=checkpoints=0"]
-        arguments += ["--set=env.n_envs=8"] * (arguments[1] != "quinta-zero")
-        arguments += ["--set=zero.parts=1"] * ("quinta-zero" in command)
+        arguments += ["--set=checkpoints=0"] + ["--seeds=1"] * (arguments[0] == "sweep")
+        if arguments[1] != "quinta-zero":
+            arguments += ["--set=env.n_envs=8"]
+        if "quinta-zero" in command:
+            arguments += ["--set=zero.parts=1", "--set=zero.first_nodes=4", "--set=zero.nodes=4"]
     if arguments[0] in FEW_GAMES and "--games" not in arguments:
         arguments += ["--games", FEW_GAMES[arguments[0]]]
     return arguments
@@ -107,9 +112,10 @@ def reader(tmp_path, monkeypatch, short_final_tests, undrawn_curves):
     monkeypatch.setattr("platformdirs.user_config_path", lambda name, **_: tmp_path / "config")
     monkeypatch.setattr(App, "run", lambda app: (app.step(0), app.close()))
     monkeypatch.setattr("quintaquark.arena.report.page.MAX_JUDGED_PLIES", 0)
-    monkeypatch.setattr(
-        "quintaquark.train.sweeps.evaluation.rate", functools.partial(rate, games=64)
-    )
+    monkeypatch.setattr("quintaquark.train.sweeps.evaluation.rate", partial(rate, games=64))
+    monkeypatch.setattr("quintaquark.arena.suites.climb", partial(climb, games=64))
+    for name, suite in SUITES.items():
+        monkeypatch.setitem(SUITES, name, suite._replace(games=2))
     yield
     pygame.quit()
 

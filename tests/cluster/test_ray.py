@@ -258,6 +258,14 @@ def test_layouts_books_objects_and_forfeits_travel(cluster, desk):
     assert spread.endings["illegal"] == 3
 
 
+def test_the_manuals_command_runs(cluster, desk, capsys):
+    manual = (Path(__file__).parents[2] / "docs" / "clusters.md").read_text(encoding="utf-8")
+    command = manual.partition("```sh\nquintaquark ")[2].partition("\n")[0].split()
+    flags = "--games", 2, "--ray-address", cluster.address, "--json"
+    code, out, _ = run_cli(capsys, *command, *flags)
+    assert (code, len(json.loads(out)["ratings"])) == (0, 3)
+
+
 def test_a_comparison_stops_at_the_same_game(cluster):
     alone = compare("quinta", "advanced", "novice")
     assert untimed(compare("quinta", "advanced", "novice", workers=1)) == untimed(alone)
