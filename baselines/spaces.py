@@ -94,6 +94,11 @@ def by_key(value: Any) -> dict[str, Any]:
     return dict(value.items()) if isinstance(value, dict | spaces.Dict) else {"": value}
 
 
+def end_to_end(observations: Observation) -> Any:
+    """A batch as `FlattenObservation` shows it."""
+    return np.hstack([one.reshape(len(one), -1) for _, one in sorted(by_key(observations).items())])
+
+
 def map_arrays(function: Callable[..., Any], *observations: Observation) -> Observation:
     """Apply `function` to the matching arrays of observations that may be nested."""
     first = observations[0]

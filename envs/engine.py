@@ -91,9 +91,7 @@ class Engine:
             self._setup["max_steps"] = whole_number("max_episode_steps", max_steps, 1, 2**31 - 1)
 
         if threads is None:
-            threads = (
-                threads_for(count // spec.envs_per_thread)
-            )
+            threads = threads_for(count // spec.envs_per_thread)
         self.threads = min(whole_number("threads", threads, 1), count)
         self._jobs = Job.zeros(int(self.threads > 1))
         #: By whether they deal a random start.

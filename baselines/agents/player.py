@@ -8,7 +8,7 @@ import shlex
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from quintaquark.baselines.spaces import AGENT_GAMES, CLOCK, map_arrays
 from quintaquark.common.errors import UsageError
 from quintaquark.common.rng import counter_hashes
 from quintaquark.games import Batch, Game
-from quintaquark.games.encoding import Encoding, Observation
+from quintaquark.games.encoding import FLAT, Encoding, Observation
 from quintaquark.games.quark import encoding as quark
 from quintaquark.games.quark.rules import FACINGS, SLOTS
 from quintaquark.games.rules import FORBIDDEN, PARTIAL, Int8s, Int64s
@@ -49,6 +49,14 @@ class Options:
     statistics: Statistics | Literal[False] | None = None
     #: The text that named the agent, if any did.
     spec: str | None = None
+    #: The environment's `observation`, if it was stated.
+    observation: str | None = None
+
+    @property
+    def forms(self) -> list[dict[str, Any]]:
+        """The fields of a `View` for each form that its observations may have, the usual first."""
+        flats = (False, True) if self.observation is None else (self.observation == FLAT,)
+        return [{"flat": flat, "with_mask": mask} for flat in flats for mask in (False, True)]
 
     def line(self, option: str, value: object) -> str:
         """How the user would give one more option, for a refusal to show."""
@@ -118,12 +126,12 @@ class Agent(ABC):
     def views(self, game: Game, options: Options) -> Iterator["View"]:
         """The views that it may have been trained on, the likeliest first."""
         statistics = options.statistics or None
-        for with_mask, encoding in itertools.product((False, True), options.encodings):
-            view = functools.partial(View, self, encoding, with_mask, options.wrap, statistics)
+        for form, encoding in itertools.product(options.forms, options.encodings):
+            view = View(self, encoding, wrap=options.wrap, statistics=statistics, **form)
             if not options.shared:
-                yield view()
+                yield view
             if self.shareable and encoding in quark.TEAM_RADII and options.wrap is None:
-                yield view(shared=True)
+                yield replace(view, shared=True)
 
     def caveats_in(self, view: "View", game: Game) -> tuple[str, ...]:
         """Those that depend on the game's options, beside the view's own."""
@@ -140,13 +148,15 @@ class View:
 
     agent: Agent
     encoding: str
-    #: As the environment's `mask="observation"`.
+    #: As the environment's `mask="observation"` and `observation="flat"`.
     with_mask: bool = False
+    flat: bool = False
     wrap: Wrap | None = None
     statistics: Statistics | None = None
     #: Whether the agent is one piece's, and is asked once for each piece of a team.
     shared: bool = False
     #: Quark's turn limit in training, if known. The agent is never shown more turns left.
+    #: A flat observation needs none, since it shows them as a share of the game's own limit.
     max_turns: int | None = None
     #: A last change of a whole batch's layout, for wrappers that a saved model's space reveals.
     arrange: Callable[[Observation], Observation] | None = None
@@ -159,7 +169,9 @@ class View:
     def encoding_in(self, game: Game) -> Encoding:
         """That of the agent's own spaces, before any wrapper."""
         encoding = game.get_encoding(self.encoding)
-        if self.max_turns:
+        if self.flat:
+            encoding = encoding.flat
+        elif self.max_turns:
             encoding = quark.encoding(self.encoding, self.max_turns)
         return piece_encoding(encoding) if self.shared else encoding
 
@@ -171,15 +183,13 @@ class View:
 
     def show(self, games: Batch, episodes: Sequence[Episode]) -> tuple[Observation, Int8s]:
         """The observations and masks that the agent gets: one for each game, or for each piece."""
-        observation, masks = spaces.observe(games, self.with_mask)
-        if self.max_turns:
+        observation, masks = spaces.observe(games, self.with_mask, self.flat)
+        if self.max_turns and not self.flat:
             observation[CLOCK] = np.minimum(observation[CLOCK], self.max_turns)
         if self.shared:
             living = is_alive(masks).nonzero()
-            observation, masks = (
-                own_part(observation, *living),
-                masks.reshape(-1, SLOTS, FACINGS)[living],
-            )
+            observation = own_part(observation, *living)
+            masks = masks.reshape(-1, SLOTS, FACINGS)[living]
         normalised = False
         if self.wrap is not None:
             shown = []
@@ -390,6 +400,8 @@ class AgentPlayer(BatchPlayer):
                 reason += f"; if it was trained behind wrappers, use {options.line('wrap', '...')}"
             message = f"{self.name} cannot play this game of {game.name}: {reason}"
             raise UsageError(message) from faults[0]
+        if view.flat and not (options.observation or view.wrap or self.agent.trained_on):
+            self._require_only_flat(view, game)
         if view.encoding == "rotate" and "face" in options.encodings:
             raise UsageError(
                 f"nothing shows what the actions of {self.name} mean: use "
@@ -408,6 +420,18 @@ class AgentPlayer(BatchPlayer):
         self.encoding, self.remembers = view.encoding, view.remembers
         for caveat in view.caveats:
             logger.warning(caveat)
+
+    def _require_only_flat(self, view: View, game: Game) -> None:
+        """The two kinds of vector differ in length, but an agent may read only a slice of one."""
+        try:
+            self._try_out(replace(view, flat=False, arrange=spaces.end_to_end), game)
+        except FAULTS:
+            return
+        line = self._options.line
+        raise UsageError(
+            f"{self.name} takes vectors of more than one length: use {line('observation', FLAT)} "
+            f"if it was trained on those, or {line('wrap', 'FlattenObservation(env)')}"
+        )
 
     def _try_out(self, view: View, game: Game) -> Decision:
         """Play a few moves, which for a player that remembers include a `step` of its wrappers."""

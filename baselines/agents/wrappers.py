@@ -15,8 +15,8 @@ import numpy as np
 from quintaquark.baselines import spaces
 from quintaquark.baselines.faults import FAULTS
 from quintaquark.baselines.spaces import by_key, map_arrays
-from quintaquark.games import Game, UsageError
-from quintaquark.games.encoding import Encoding, Observation
+from quintaquark.games import Batch, Game, UsageError
+from quintaquark.games.encoding import FLAT, Encoding, Observation
 from quintaquark.games.rules import Bools, Int8s, Int64s
 
 #: Takes a Gymnasium environment, and returns a wrapped one or a Stable-Baselines3 `VecEnv`.
@@ -87,7 +87,9 @@ class StandInEnv(gymnasium.Env[Any, Any]):
         self.observation_space = spaces.observation_space(encoding, with_mask)
         self.action_space = spaces.action_space(encoding)
         self.game, self.side = game, game.mover
-        self.observation, self.mask = game.observe(encoding=encoding.name)
+        games = Batch(game, 1, encoding=encoding.name)
+        shown = spaces.observe(games, with_mask, FLAT in encoding.highs)
+        self.observation, self.mask = map_arrays(lambda array: array[0], shown)
         #: The actions that reached it through the wrappers.
         self.received: list[Any] = []
 

@@ -19,7 +19,7 @@ from quintaquark.baselines import spaces
 from quintaquark.baselines.agents.player import Agent, Evaluation, Options, Query, View
 from quintaquark.baselines.agents.sb3.live import LiveEnv
 from quintaquark.baselines.agents.sb3.loading import Model, load_model
-from quintaquark.baselines.agents.sb3.observations import fitted_view, piece_form, resized_view
+from quintaquark.baselines.agents.sb3.observations import fitted_views, piece_form, resized_view
 from quintaquark.baselines.agents.sb3.vec_normalize import statistics_for
 from quintaquark.baselines.agents.wrappers import Statistics
 from quintaquark.baselines.faults import is_machine_fault, refusing
@@ -201,26 +201,30 @@ class Sb3Agent(Agent):
             raise UsageError(f"{self.name} is one piece's model, which takes no wrap: leave it out")
         view = View(self, forms[0], wrap=options.wrap, shared=shared)
         with refusing(f"{self.name} cannot play this game of {game.name}"):
-            view = live.with_wrappers(view, options) if live and not shared else view
-            view, normalised = fitted_view(model, view, game, options)
-            if live and live.has_normalizer and options.statistics is None:
-                view = replace(view, statistics=None if normalised else live.statistics)
-            elif not normalised:
-                view = replace(view, statistics=statistics_for(model, options))
-            if live and not shared:
-                view = live.checked(view, model, options)
-        told = live or options.wrap or options.statistics is not None
-        if model.data and model.data["_last_obs"] is None and not (told or self._is_ours):
-            caveat = (
-                f"{self.name} holds no observation from its training, and is shown the "
-                "environment's own. If it was trained behind wrappers or VecNormalize, its "
-                f"results are wrong; if not, say so with {options.line('normalize', False)}."
-            )
-            view = replace(view, caveats=(caveat,))
-        yield view
+            bare = live.with_wrappers(view, options) if live and not shared else view
+            for view, normalised in fitted_views(model, bare, game, options):
+                if live and live.has_normalizer and options.statistics is None:
+                    view = replace(view, statistics=None if normalised else live.statistics)
+                elif not normalised:
+                    view = replace(view, statistics=statistics_for(model, options))
+                if live and not shared:
+                    view = live.checked(view, model, options)
+                yield replace(view, caveats=self._untraced(options) or view.caveats)
+
+    def _untraced(self, options: Options) -> tuple[str, ...]:
+        """The caveat of a zip that shows nothing of its training, unless the user has told."""
+        told = self._live or options.wrap or options.statistics is not None
+        if told or self._is_ours or not self.model.data or self.model.data["_last_obs"] is not None:
+            return ()
+        return (
+            f"{self.name} holds no observation from its training, and is shown the "
+            "environment's own. If it was trained behind wrappers or VecNormalize, its "
+            f"results are wrong; if not, say so with {options.line('normalize', False)}.",
+        )
 
     def caveats_in(self, view: View, game: Game) -> tuple[str, ...]:
-        if self._is_ours or not view.max_turns or game.options["max_turns"] <= view.max_turns:
+        limit = None if self._is_ours or view.flat else view.max_turns
+        if not limit or game.options["max_turns"] <= limit:
             return ()
         return (
             f"{self.name} was trained with max_turns={view.max_turns}, "

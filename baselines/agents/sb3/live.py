@@ -34,7 +34,7 @@ from quintaquark.baselines.agents.wrappers import (
     layers_of,
 )
 from quintaquark.baselines.faults import FAULTS, describe, is_machine_fault
-from quintaquark.baselines.spaces import MASK_KEY, by_key, map_arrays
+from quintaquark.baselines.spaces import by_key, map_arrays
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.encoding import Observation
 
@@ -53,12 +53,14 @@ class LiveEnv:
         self.has_normalizer = normalizer is not None
         self.statistics = Statistics.of(normalizer) if normalizer else None
         self._bare = list(layers_of(envs))[-1]
-        game = envs.get_attr("game", 0)[0] if envs.has_attr("game") else None
+        # SuperSuit's wrappers lie around environments of its own kind, which answer no questions.
+        answers = isinstance(self._bare, VecEnv | gymnasium.Env)
+        game = envs.get_attr("game", 0)[0] if answers and envs.has_attr("game") else None
         #: None if it is not one of our environments.
         self._start = game.at(0) if isinstance(game, Game) else None
         self._copied, self._uncopied = None, ""
         try:
-            self._copied = _copied_wrappers(envs)
+            self._copied = _copied_wrappers(envs) if answers else None
         except FAULTS as fault:
             self._uncopied = describe(fault)
         #: What the check found, once it has run.
@@ -208,7 +210,8 @@ class CopiedWrappers:
     """
 
     pickled: bytes
-    with_mask: bool
+    #: Of the environment inside them.
+    space: gymnasium.Space[Any]
 
     def __call__(self, env: Any) -> Any:
         unpickler = _WrapperUnpickler(io.BytesIO(self.pickled))
@@ -230,7 +233,7 @@ def _copied_wrappers(envs: VecEnv) -> CopiedWrappers | None:
         return None
     file = io.BytesIO()
     _WrapperPickler(file).dump(kept[0])
-    return CopiedWrappers(file.getvalue(), MASK_KEY in by_key(layers[-1].observation_space))
+    return CopiedWrappers(file.getvalue(), layers[-1].observation_space)
 
 
 class _WrapperPickler(cloudpickle.Pickler):  # type: ignore[misc]

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -21,42 +21,35 @@ from quintaquark.baselines.faults import FAULTS
 from quintaquark.baselines.quark.parallel import piece_encoding
 from quintaquark.baselines.spaces import CLOCK, by_key
 from quintaquark.games import Game, Quark, UsageError
-from quintaquark.games.encoding import Observation
+from quintaquark.games.encoding import FLAT, Observation
 from quintaquark.games.quark import encoding as quark
 from quintaquark.games.quark.rules import STRENGTHS
 
 
-def fitted_view(model: Model, view: View, game: Game, options: Options) -> tuple[View, bool]:
-    """The view that gives the model's own space, and whether its wrappers normalise."""
-    trained = model.policy.observation_space
-    known = [view.wrap.with_mask] if isinstance(view.wrap, CopiedWrappers) else []
-    for with_mask in known or (False, True):
-        view = replace(view, with_mask=with_mask)
-        if view.wrap is None:
-            shown = spaces.observation_space(view.encoding_in(game), with_mask)
-            layout = _Layout.between(shown, trained)
-            if layout and (fitted := _unwrapped_view(model, view, layout, game, options)):
-                return fitted, False
-            continue
+def fitted_views(
+    model: Model, view: View, game: Game, options: Options
+) -> Iterator[tuple[View, bool]]:
+    """The views that give the model's own space, and whether their wrappers normalise."""
+    trained, views = model.policy.observation_space, [replace(view, **one) for one in options.forms]
+    fits = False
+    for candidate in views:
         try:
-            wrapped = view.wrapped(game)
+            fitted = _fitted_view(model, candidate, game, options)
         except FAULTS:
-            if with_mask or spaces.MASK_KEY in by_key(trained):
-                continue  # the wrappers are written for the other kind of observation
-            raise
-        assert wrapped
-        if _has_space(model, shown := wrapped.observation_space, view, game):
-            clock = by_key(shown).get(CLOCK)
-            if clock and not view.max_turns and (clock.high == game.options["max_turns"]).all():
-                view = replace(view, max_turns=int(by_key(trained)[CLOCK].high.max()))
-            return replace(view, arrange=_Cast(shown)), wrapped.normalises
+            continue  # the wrappers are written for another form of observation
+        if fitted:
+            fits = True
+            yield fitted
+    if fits:
+        return
+    view = replace(views[0], with_mask=view.wrap is not None and spaces.MASK_KEY in by_key(trained))
     if view.wrap is None:
         shown = spaces.observation_space(view.encoding_in(game))
         cure = f"give its wrappers, as in {options.line('wrap', _likely_wrap(shown, trained))}"
         if view.shared:
             cure = 'write a function of dicts by agent around it, and give actions="parallel"'
     else:
-        shown = replace(view, with_mask=False).wrapped(game).observation_space  # type: ignore[union-attr]
+        shown = view.wrapped(game).observation_space  # type: ignore[union-attr]
         cure = "wrap must add the wrappers of training, all of them and in their order"
     saw, will_see = _brief(trained), _brief(shown)
     difference = (
@@ -67,13 +60,33 @@ def fitted_view(model: Model, view: View, game: Game, options: Options) -> tuple
     raise UsageError(f"it was trained on other observations {difference}: {cure}")
 
 
+def _fitted_view(
+    model: Model, view: View, game: Game, options: Options
+) -> tuple[View, bool] | None:
+    trained = model.policy.observation_space
+    bare = spaces.observation_space(view.encoding_in(game), view.with_mask)
+    if isinstance(view.wrap, CopiedWrappers) and _shapes(view.wrap.space) != _shapes(bare):
+        return None
+    if not (wrapped := view.wrapped(game)):
+        layout = _Layout.between(bare, trained)
+        fitted = layout and _unwrapped_view(model, view, layout, game, options)
+        return fitted and (fitted, False)
+    if not _has_space(model, shown := wrapped.observation_space, view, game):
+        return None
+    clock = by_key(shown).get(CLOCK)
+    if clock and not view.max_turns and (clock.high == game.options["max_turns"]).all():
+        view = replace(view, max_turns=int(by_key(trained)[CLOCK].high.max()))
+    return replace(view, arrange=_Cast(shown)), wrapped.normalises
+
+
 def piece_form(model: Model) -> str | None:
     """For a model of a single piece's observations: the encoding of its team."""
     for name, with_mask in itertools.product(quark.TEAM_RADII, (False, True)):
-        shown = spaces.observation_space(piece_encoding(quark.encoding(name, 1)), with_mask)
-        layout = _Layout.between(shown, model.policy.observation_space)
-        if layout and "view" in layout.shapes:
-            return name
+        for team in (quark.encoding(name, 1), quark.encoding(name, 1).flat):
+            shown = spaces.observation_space(piece_encoding(team), with_mask)
+            layout = _Layout.between(shown, model.policy.observation_space)
+            if layout and layout.shapes.keys() & {"view", FLAT, ""}:
+                return name
     return None
 
 
@@ -82,15 +95,19 @@ def resized_view(model: Model, view: View, game: Game) -> tuple[View, gymnasium.
     if wrapped := view.wrapped(game):
         space = wrapped.observation_space
         return replace(view, arrange=_Cast(space)), _channels_first(space)
-    space = spaces.observation_space(game.get_encoding(view.encoding), view.with_mask)
+    space = spaces.observation_space(view.encoding_in(game), view.with_mask)
     if is_image_space(model.policy.observation_space):
         space = Box(0, 255, space.shape, np.uint8)
     return replace(view, arrange=None), space
 
 
+def _shapes(space: Any) -> dict[str, tuple[int, ...]]:
+    return {key: box.shape for key, box in by_key(space).items()}
+
+
 def _has_space(model: Model, shown: gymnasium.Space[Any], view: View, game: Game) -> bool:
     ours, theirs = by_key(_channels_first(shown)), by_key(model.policy.observation_space)
-    if {key: one.shape for key, one in ours.items()} != {k: v.shape for k, v in theirs.items()}:
+    if _shapes(ours) != _shapes(theirs):
         return False
     other = ours
     if isinstance(game, Quark):
@@ -131,15 +148,11 @@ def _unwrapped_view(
         highs[CLOCK], view = tops[CLOCK], replace(view, max_turns=int(turns))
     if any((lows[key] > 0).any() or (tops[key] < highs[key]).any() for key in tops):
         return None
-    if seen is not None:
-        seen = parts(by_key(seen))
-        in_range = all(
-            ((part == part.round()) & (part >= 0) & (part <= highs[key])).all()
-            for key, part in seen.items()
-        )
-        is_position = _is_quark_position if isinstance(game, Quark) else _is_quinta_position
-        if not in_range or ("planes" in seen and not is_position(seen)):
-            return None
+    last = {} if seen is None else parts(by_key(seen))
+    if FLAT in last and not _are_flat_positions(last.pop(FLAT), view, game):
+        return None
+    if not _are_positions(last, highs, game):
+        return None
     if all(not lows[key].any() and (tops[key] == highs[key]).all() for key in tops):
         return view
     if seen is None:
@@ -149,6 +162,26 @@ def _unwrapped_view(
         f"observations were the environment's own. To be sure, use {options.line('wrap', '...')}."
     )
     return replace(view, caveats=(caveat,))
+
+
+def _are_flat_positions(flat: Any, view: View, game: Game) -> bool:
+    """Judged by the whole numbers at the start of each vector, or of each piece's part of it."""
+    view = replace(view, shared=view.encoding in quark.TEAM_RADII)
+    rows = flat.reshape(-1, view.encoding_in(game).highs[FLAT].size)
+    highs = replace(view, flat=False).encoding_in(game).highs
+    if not isinstance(game, Quark):
+        rows = np.hstack([rows[:, :-2], rows[:, -2:].repeat(game.board.size, 1)])
+    layout = _Layout({key: high.shape for key, high in highs.items() if key != CLOCK}, ())
+    shares = layout.undo({"": rows[:, : sum(highs[key].size for key in layout.shapes)]})
+    return _are_positions({key: (shares[key] * highs[key]).round(3) for key in shares}, highs, game)
+
+
+def _are_positions(seen: Mapping[str, Any], highs: Mapping[str, Any], game: Game) -> bool:
+    is_position = _is_quark_position if isinstance(game, Quark) else _is_quinta_position
+    return all(
+        ((part == part.round()) & (part >= 0) & (part <= highs[key])).all()
+        for key, part in seen.items()
+    ) and ("planes" not in seen or is_position(seen))
 
 
 def _is_quinta_position(arrays: Mapping[str, Any]) -> bool:
@@ -185,11 +218,11 @@ class _Layout:
 
     @classmethod
     def between(cls, shown: gymnasium.Space[Any], trained: gymnasium.Space[Any]) -> Self | None:
-        shapes = {key: box.shape for key, box in by_key(shown).items()}
+        shapes = _shapes(shown)
         if not all(isinstance(box, Box) for box in by_key(trained).values()):
             return None
         if not isinstance(trained, Box):
-            wanted = {key: box.shape for key, box in by_key(trained).items()}
+            wanted = _shapes(trained)
             return cls(wanted, None) if wanted.items() <= shapes.items() else None
         for chosen in [shapes, *({key: shape} for key, shape in shapes.items())]:
             if sum(map(math.prod, chosen.values())) == math.prod(trained.shape):
@@ -197,11 +230,8 @@ class _Layout:
         return None
 
     def __call__(self, observation: Observation) -> Observation:
-        parts = by_key(observation)
-        if self.joined is None:
-            return {key: parts[key] for key in self.shapes}
-        rows = [parts[key].reshape(len(parts[key]), -1) for key in self.shapes]
-        return np.concatenate(rows, 1).reshape(-1, *self.joined)
+        parts = {key: by_key(observation)[key] for key in self.shapes}
+        return parts if self.joined is None else spaces.end_to_end(parts).reshape(-1, *self.joined)
 
     def undo(self, arrays: Mapping[str, Any]) -> dict[str, Any]:
         if self.joined is None:
