@@ -21,6 +21,7 @@ from quintaquark.arena.conditions import ARENA_BIT
 from quintaquark.baselines.builtin import tactic_names
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.player import NO_TACTIC
+from quintaquark.baselines.spaces import map_arrays
 from quintaquark.baselines.specs import Spec, is_text, split_spec
 from quintaquark.common.errors import require_extra, whole_number
 from quintaquark.common.files import PathLike, lock_folder
@@ -29,13 +30,17 @@ from quintaquark.envs.opponents import require_no_fault
 from quintaquark.envs.options import ENV_SPECS, MAIN_IDS, resolve_id
 from quintaquark.envs.vector import GameVectorEnv
 from quintaquark.games import Game, UsageError, make_game
+from quintaquark.games.encoding import FLAT
+from quintaquark.games.quark.rules import SLOTS
 from quintaquark.games.rules import Bools, Int64s
 
 if TYPE_CHECKING:
     from minari import MinariDataset
 
-#: Episodes that are played, and held in memory, together.
-_CHUNK, _SEQUENTIAL_CHUNK = 128, 8
+#: Episodes that are played, and held in memory, together. Some take far more of it.
+_CHUNK, _SMALL_CHUNK = 128, 8
+#: The seeds of the random player's episodes, whose mean return is the reference score for 0.
+_REFERENCE_SEEDS = np.arange(100)
 #: The hash counter of a player's seed for an episode. Those from 0 up belong to the plies.
 _RESET_COUNTER = -2
 _STORE_VARIABLE = "MINARI_DATASETS_PATH"
@@ -116,9 +121,9 @@ def _episode(seed: int, slot: int, seen: list[Any], steps: list[Any]) -> Episode
 
 
 def _rows(batches: Any, slot: int) -> Any:
-    if isinstance(batches[0], dict):
-        return {key: _rows([batch[key] for batch in batches], slot) for key in batches[0]}
-    return np.array([batch[slot] for batch in batches], batches[0].dtype)
+    return map_arrays(
+        lambda *arrays: np.array([one[slot] for one in arrays], arrays[0].dtype), *batches
+    )
 
 
 def collect(
@@ -131,12 +136,15 @@ def collect(
     seed: int = 0,
     env: str | None = None,
     reward: str = "outcome",
+    observation: str = "planes",
     opening_plies: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> "MinariDataset":
     """Write a player's episodes as a new local Minari dataset, whole or not at all.
 
     The recovered environment, reset with an episode's seed, repeats it under the same actions.
+    Minari's normalised score is 0 for the mean return of random legal moves there, and 1 for that
+    of a win with no loss of material. The metadata hold the player's `weights_hash`, or None.
 
     Args:
         game: A game's name, or a new game whose options are used.
@@ -148,6 +156,7 @@ def collect(
         env: One of the game's ids. By default "Quinta-v1" or "Quark-v1". The `-v1` ids
             always adjudicate at Quark's turn limit, and `-v0` does as the game says.
         reward: The environment's `reward`, "outcome" or "material".
+        observation: The environment's. d3rlpy needs "flat".
         opening_plies: The random moves that open an episode. By default the environment's.
         progress: Called with the episodes done and their total.
 
@@ -155,30 +164,62 @@ def collect(
         The dataset, as `minari.load_dataset` gives it.
     """
     require_extra("minari", "collect")
+    import minari
+    from minari.data_collector import EpisodeBuffer
+
     start = game if isinstance(game, Game) else make_game(game)
-    spec = _env_spec(start, env, against, reward, opening_plies)
+    options = {"reward": reward, "observation": observation, "opening_plies": opening_plies}
+    spec = _env_spec(start, env, against, options)
     entrant, games = Entrant(player, start), whole_number("games", games, 1)
     seeds = (
         counter_hashes(whole_number("seed", seed, 0, ARENA_BIT - 1), np.arange(games)) % ARENA_BIT
     )
 
-    def chunks() -> Iterator[list[Episode]]:
-        usual = _SEQUENTIAL_CHUNK if "sequential" in ENV_SPECS[spec.id].encodings else _CHUNK
-        size = min(games, 1 if entrant.shared else usual)
-        envs = cast(GameVectorEnv, gymnasium.make_vec(spec, size))
-        for first in range(0, games, size):
-            chunk = seeds[first : first + size]
-            yield play_episodes(envs, entrant, np.resize(chunk, size))[: len(chunk)]
-            if progress:
-                progress(first + len(chunk), games)
-
     description = f"{entrant.name} against {spec.kwargs['opponent']} in {spec.id}, seed {seed}"
-    return _write(dataset, chunks(), spec, algorithm_name=entrant.name, description=description)
+    with _atomic_dataset(dataset) as scratch:
+        at_random = _chunks(spec, Entrant("random", start), _REFERENCE_SEEDS)
+        returns = [episode.rewards.sum() for chunk in at_random for episode in chunk]
+        _require_room(scratch, _EPISODE_OVERHEAD)
+        with _signals_deferred(), warnings.catch_warnings():
+            # Minari asks for an author and a link, which we cannot know.
+            warnings.filterwarnings("ignore", r"`\w+` is set to None")
+            storage = minari.create_dataset_from_buffers(
+                dataset,
+                [],
+                spec,
+                algorithm_name=entrant.name,
+                description=description,
+                requirements=[f"quintaquark>={__version__}"],
+                ref_min_score=float(np.mean(returns)),
+                ref_max_score=2.0 if reward == "material" else 1.0,
+                num_episodes_average_score=len(returns),
+            ).storage
+            storage.update_metadata({"weights_hash": entrant.weights_hash})
+        for chunk in _chunks(spec, entrant, seeds, progress):
+            _require_room(scratch, sum(_EPISODE_OVERHEAD + _stored_bytes(one) for one in chunk))
+            with _signals_deferred():
+                storage.update_episodes(EpisodeBuffer(**one._asdict()) for one in chunk)
+    return minari.load_dataset(dataset)
 
 
-def _env_spec(
-    start: Game, env: str | None, against: PathLike, reward: str, opening_plies: int | None
-) -> EnvSpec:
+def _chunks(
+    spec: EnvSpec,
+    entrant: Entrant,
+    seeds: Int64s,
+    progress: Callable[[int, int], None] | None = None,
+) -> Iterator[list[Episode]]:
+    row = ENV_SPECS[spec.id]
+    is_large = "sequential" in row.encodings or (row.is_team and spec.kwargs["observation"] == FLAT)
+    size = min(len(seeds), 1 if entrant.shared else _SMALL_CHUNK if is_large else _CHUNK)
+    envs = cast(GameVectorEnv, gymnasium.make_vec(spec, size))
+    for first in range(0, len(seeds), size):
+        chunk = seeds[first : first + size]
+        yield play_episodes(envs, entrant, np.resize(chunk, size))[: len(chunk)]
+        if progress:
+            progress(first + len(chunk), len(seeds))
+
+
+def _env_spec(start: Game, env: str | None, against: PathLike, options: dict[str, Any]) -> EnvSpec:
     row = resolve_id(env or MAIN_IDS[start.name], ())
     if row.game != start.name:
         raise UsageError(f"{row.id} is not an environment of {start.name}")
@@ -193,31 +234,10 @@ def _env_spec(
     if entrant.weights_hash and Path(target).exists():
         # The environment may be recovered from another folder.
         opponent = opponent.replace(target, str(Path(target).absolute()), 1)
-    arguments = {"opponent": opponent, "reward": reward, "opening_plies": opening_plies}
-    kwargs = start.options | row.defaults | arguments
-    return dataclasses.replace(gymnasium.spec(row.id), kwargs=kwargs)
-
-
-def _write(
-    dataset: str, chunks: Iterator[list[Episode]], spec: EnvSpec, **metadata: Any
-) -> "MinariDataset":
-    import minari
-    from minari.data_collector import EpisodeBuffer
-
-    requirements = [f"quintaquark>={__version__}"]
-    with _atomic_dataset(dataset) as scratch:
-        _require_room(scratch, _EPISODE_OVERHEAD)
-        with _signals_deferred(), warnings.catch_warnings():
-            # Minari asks for an author and a link, which we cannot know.
-            warnings.filterwarnings("ignore", r"`\w+` is set to None")
-            storage = minari.create_dataset_from_buffers(
-                dataset, [], spec, requirements=requirements, **metadata
-            ).storage
-        for chunk in chunks:
-            _require_room(scratch, sum(_EPISODE_OVERHEAD + _stored_bytes(one) for one in chunk))
-            with _signals_deferred():
-                storage.update_episodes(EpisodeBuffer(**one._asdict()) for one in chunk)
-    return minari.load_dataset(dataset)
+    kwargs = start.options | row.defaults | options | {"opponent": opponent}
+    # d3rlpy insists on a limit. No episode reaches this one.
+    steps = start.max_plies * (SLOTS if "sequential" in row.encodings else 1)
+    return dataclasses.replace(gymnasium.spec(row.id), kwargs=kwargs, max_episode_steps=steps)
 
 
 def _stored_bytes(value: Any) -> int:

@@ -55,6 +55,7 @@ def collect(
         str | None, typer.Option(metavar="ID", help="Another id of the game, such as QuarkGrid-v1.")
     ] = None,
     reward: Annotated[str, typer.Option(help="outcome or material.")] = "outcome",
+    observation: Annotated[str, typer.Option(help="planes, or flat for d3rlpy.")] = "planes",
     settings: GameOptions = None,
     opening_plies: OpeningPlies = None,
 ) -> None:
@@ -74,6 +75,7 @@ def collect(
             seed=seed,
             env=env,
             reward=reward,
+            observation=observation,
             opening_plies=opening_plies,
             progress=progress,
         )

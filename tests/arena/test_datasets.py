@@ -11,7 +11,16 @@ from quintaquark.cli import app
 from quintaquark.common.files import lock_folder
 from quintaquark.games import Quark, Quinta, UsageError
 from tests.arena.support import run_cli
-from tests.envs.support import IDS, UNBATCHED, Drifter, every_id, plain, row_of, short_game
+from tests.envs.support import (
+    CHECKPOINTS,
+    IDS,
+    UNBATCHED,
+    Drifter,
+    every_id,
+    plain,
+    row_of,
+    short_game,
+)
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -83,6 +92,30 @@ def test_the_three_views_of_quark_store_the_same_games():
     np.testing.assert_allclose([grid, sequential], [slots, slots])
 
 
+@pytest.mark.parametrize(("reward", "best"), [("outcome", 1), ("material", 2)])
+def test_the_normalised_score_is_0_for_random_moves_and_1_for_a_flawless_win(reward, best):
+    dataset = collect(Quinta(7), "random", 200, "mine-v0", against="random", reward=reward)
+    returns = np.array([episode.rewards.sum() for episode in dataset])
+    assert minari.get_normalized_score(dataset, returns).mean() == pytest.approx(0, abs=0.25)
+    hopeless = collect(Quinta(7), "novice", 1, "other-v0", reward=reward)
+    lost, won = minari.get_normalized_score(hopeless, np.array([-1, best]))
+    assert (0 <= lost < 0.2, won) == (True, 1)
+    assert dataset.storage.metadata["weights_hash"] is None
+
+
+def test_a_dataset_names_the_players_weights_and_may_be_flat():
+    player = str(CHECKPOINTS / "quinta")
+    arguments = ["collect", "quinta", player, "--games", "1", "--dataset", "mine-v0"]
+    assert CliRunner().invoke(app, [*arguments, "--observation", "flat"]).exit_code == 0
+    dataset = minari.load_dataset("mine-v0")
+    assert len(digest := dataset.storage.metadata["weights_hash"]) == 64
+    assert digest == load_player(player).weights_hash
+    ((seed, episode),), env = seeded(dataset), dataset.recover_environment()
+    seen = [env.reset(seed=seed)[0], *(env.step(action)[0] for action in episode.actions)]
+    assert plain(episode.observations) == plain(np.array(seen))
+    assert episode.observations.shape[1:] == (724,)
+
+
 def test_a_seed_fixes_the_dataset():
     def actions(name, seed):
         dataset = collect("quinta", "random", 3, name, seed=seed)
@@ -110,6 +143,7 @@ class Stuck(Drifter):
         ({"against": Drifter()}, "not an object"),
         ({"env": "Quark-v0"}, "not an environment of quinta"),
         ({"reward": "dense"}, "reward"),
+        ({"observation": "pixels"}, "observation"),
     ],
 )
 def test_a_failure_leaves_the_store_as_it_was(changes, reason, store):
