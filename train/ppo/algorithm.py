@@ -11,6 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, unwrap_vec_wrapper
 
+from quintaquark.baselines.spaces import map_arrays
 from quintaquark.common.errors import UsageError
 from quintaquark.envs.sb3 import Sb3Env
 from quintaquark.train.learner import at_once
@@ -106,7 +107,8 @@ class SelfPlayPPO(MaskablePPO):
             self._update_info_buffer([infos[slot] for slot in ended], dones[ended])
             # A game that was cut off would have gone on, so its last position still has a value.
             if cut := [k for k in np.flatnonzero(dones) if infos[k]["TimeLimit.truncated"]]:
-                last = _stacked([infos[k]["terminal_observation"] for k in cut])
+                finals = (infos[k]["terminal_observation"] for k in cut)
+                last = map_arrays(lambda *arrays: np.stack(arrays), *finals)
                 worth = actor.predict_values(self._tensors(last)).numpy(force=True).ravel()
                 rewards[cut] += self.gamma * np.where(games.changed_sides[cut], -worth, worth)
             step = self._last_obs, actions, rewards, starts, values, log_probs
@@ -170,9 +172,3 @@ def _games_under(env: Any) -> Sb3Env:
     if unwrap_vec_wrapper(env, VecFrameStack):
         raise UsageError("self-play would stack the frames of both sides: remove VecFrameStack")
     return env.unwrapped
-
-
-def _stacked(observations: list[Any]) -> Any:
-    if isinstance(observations[0], dict):
-        return {name: np.stack([one[name] for one in observations]) for name in observations[0]}
-    return np.stack(observations)

@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.networks import as_tensors
-from quintaquark.baselines.spaces import MASK_KEY, observe
+from quintaquark.baselines.spaces import MASK_KEY, map_arrays, observe
 from quintaquark.baselines.specs import Spec
 from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.envs import RandomSymmetry, transform_action, transform_mask
@@ -202,10 +202,4 @@ def _actions(games: Batch, codes: Int64s) -> Int64s:
 
 def _apply(function: Callable[..., Any], *examples: Demonstrations) -> Demonstrations:
     """`function` of each array of the examples."""
-
-    def across(parts: tuple[Any, ...]) -> Any:
-        if isinstance(parts[0], dict):
-            return {key: function(*(part[key] for part in parts)) for key in parts[0]}
-        return function(*parts)
-
-    return Demonstrations(*map(across, zip(*examples, strict=True)))
+    return Demonstrations(*map_arrays(function, *examples))
