@@ -133,6 +133,7 @@ class ModelConfig(BaseModel):
     options: dict[str, JsonValue] | None = None
     max_turns: int | None = None
     mask: Literal["observation"] | None = None
+    observation: Literal["flat"] | None = None
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
@@ -159,14 +160,21 @@ class ModelConfig(BaseModel):
         if self.width not in kind.widths:
             least, most = kind.widths[0], kind.widths[-1]
             raise ValueError(f"a {name} network's width must be from {least} to {most}")
-        if self.options or self.mask:
-            raise ValueError(f"a {name} network takes no options and no mask in its observation")
+        if self.options or self.mask or self.observation:
+            raise ValueError(
+                f"a {name} network takes no options, no mask in its observation and no flat one"
+            )
         return self
 
     @property
     def kind(self) -> NetworkKind | None:
         """None for a user's class."""
         return KINDS.get(self.network)
+
+    @property
+    def form(self) -> dict[str, Any]:
+        """How it is shown a game, as the arguments of `spaces.observe`."""
+        return {"with_mask": bool(self.mask), "flat": bool(self.observation)}
 
     @property
     def searches_in_kernels(self) -> bool:

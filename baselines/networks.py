@@ -152,18 +152,18 @@ class OwnNetwork(Network):
         if not isinstance(found, type) or not issubclass(found, nn.Module):
             raise UsageError(f"the network {name} must be a subclass of torch.nn.Module")
         games = Batch(model_config.start(), 2, encoding=model_config.encoding)
-        self._encoding, with_mask = games.encoding, bool(model_config.mask)
+        self._encoding = games.encoding.flat if model_config.observation else games.encoding
         call = "Class(observation_space, action_space, **options)"
         with refusing(f"the network {name} cannot be built as {call}", with_place=True):
             self.module = found(
-                spaces.observation_space(self._encoding, with_mask),
+                spaces.observation_space(self._encoding, bool(model_config.mask)),
                 spaces.action_space(self._encoding),
                 **model_config.network_options,
             )
         # A first call shows a wrong shape at once, and gives lazy layers their weights.
         games.reset(opening_plies=1, seed=0)
         with evaluating(self):
-            values = self.by_factor(spaces.observe(games, with_mask)[0])[1]
+            values = self.by_factor(spaces.observe(games, **model_config.form)[0])[1]
         #: Of the values of one game.
         self.value_shape = None if values is None else tuple(values.shape[1:])
 

@@ -40,7 +40,7 @@ Spec: TypeAlias = str | os.PathLike[str] | Player | Callable[..., Any] | Predict
 Factory = Callable[..., Any]
 
 #: The options of a spec that are arguments of `as_player`.
-_AGENT_OPTIONS = ("actions", "wrap", "normalize", "temperature", "radius", "nodes")
+_AGENT_OPTIONS = ("actions", "wrap", "normalize", "temperature", "radius", "observation", "nodes")
 _OPTION = re.compile(r"\s*(\w+)\s*=\s*(.*?)\s*")
 
 
@@ -76,6 +76,7 @@ def as_player(
     normalize: Any = None,
     temperature: float = 0,
     radius: int | None = None,
+    observation: str | None = None,
     nodes: int | None = None,
 ) -> Any:
     """Make a player of an agent that was trained in one of the environments.
@@ -111,6 +112,8 @@ def as_player(
             observations were not normalised.
         temperature: 0 takes the best action, and 1 samples from the policy.
         radius: That of a team's views, unless it is the default or the model states it.
+        observation: "planes" or "flat", as in the environment. By default it is the one that the
+            agent fits.
         nodes: In Quinta, each move is chosen by a tree search of so many simulations, for which
             the agent must give `(logits, values)`. The values are for the side to move. If they are
             expected results from -1 to 1, a module says so with `value_scale = "outcome"`.
@@ -123,7 +126,8 @@ def as_player(
     Raises:
         UsageError: If the agent cannot be shown what it was trained on, or cannot make a move.
     """
-    values = actions, wrap, normalize, None if temperature == 0 else temperature, radius, nodes
+    sampling = None if temperature == 0 else temperature
+    values = actions, wrap, normalize, sampling, radius, observation, nodes
     options = zip(_AGENT_OPTIONS, values, strict=True)
     given: dict[str, Any] = {key: value for key, value in options if value is not None}
     if is_text(agent):

@@ -80,12 +80,12 @@ def choose_device(name: str, model_config: ModelConfig) -> torch.device:
 
 def require_trainable(model_config: ModelConfig) -> None:
     """Try on a spare copy of a user's network what training will ask of it."""
-    network, with_mask = OwnNetwork(model_config), bool(model_config.mask)
+    network = OwnNetwork(model_config)
     games = Batch(model_config.start(), 3, encoding=model_config.encoding)
     games.reset(opening_plies=2, seed=0)
     with evaluating(network):
-        network(as_tensors(observe(games.select([0]), with_mask)[0]))
-    observations, masks = observe(games, with_mask)
+        network(as_tensors(observe(games.select([0]), **model_config.form)[0]))
+    observations, masks = observe(games, **model_config.form)
     logits, values, _ = network.train()(as_tensors(observations))
     try:
         if not logits.requires_grad:

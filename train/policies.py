@@ -133,7 +133,7 @@ def _require_readable(
         return
     raise UsageError(
         f"{type(reader).__name__} is for {env_id}, with {problem}: remove the wrappers that "
-        "change them, or use a network of your own"
+        'change them and any observation="flat", or use a network of your own'
     )
 
 

@@ -45,6 +45,13 @@ class Environment(_Section):
         return id
 
 
+class ZeroEnvironment(_Section):
+    """What a user's class is shown, as under PPO. AlphaZero has no environment otherwise."""
+
+    observation: Literal["planes", "flat"] = "planes"
+    mask: Literal["info", "observation"] = "info"
+
+
 class NetworkSettings(_Section):
     kind: str
     width: int = Field(ge=1, le=MAX_WIDTH)
@@ -247,6 +254,12 @@ class Config(_Section):
         """Those that the run is scored under. Others, such as a turn limit, only aid training."""
         return {key: value for key, value in self.env_options.items() if key in _GAME_OPTIONS}
 
+    @property
+    def observed(self) -> dict[str, str]:
+        """The options that change what the network is shown, as `model.json` has them."""
+        unusual = ("mask", "observation"), ("observation", "flat")
+        return {key: value for key, value in unusual if self.env_options.get(key) == value}
+
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_none=True))
 
@@ -282,6 +295,8 @@ class PpoConfig(Config):
     def _has_pieces(self) -> Self:
         if self.team and self.game != "quark":
             raise ValueError("[team] gives credit to Quark's pieces: set team=false")
+        if self.team and "observation" in self.observed:
+            raise ValueError("[team] cannot find the pieces in a flat observation: set team=false")
         return self
 
     @model_validator(mode="after")
@@ -325,6 +340,7 @@ class OwnNetworkConfig(PpoConfig):
 class ZeroConfig(Config):
     memory_settings = "zero.replay, zero.batch_size, zero.games or zero.nodes"
 
+    env: ZeroEnvironment | None = None
     network: ZeroNetworkSettings
     zero: Zero
 
@@ -334,7 +350,7 @@ class ZeroConfig(Config):
 
     @property
     def env_options(self) -> dict[str, Any]:
-        return {"size": self.zero.size}
+        return {"size": self.zero.size, **dict(self.env or {})}
 
 
 class OwnZeroConfig(ZeroConfig):

@@ -19,7 +19,7 @@ from quintaquark.baselines.quark.parallel import batched
 from quintaquark.baselines.spaces import AGENT_GAMES
 from quintaquark.common.errors import UsageError, one_of, require_extra, whole_number
 from quintaquark.games import Game
-from quintaquark.games.encoding import Observation
+from quintaquark.games.encoding import FLAT, Observation
 from quintaquark.games.quark.encoding import TEAM_RADII, team_encoding
 
 
@@ -47,12 +47,15 @@ def agent_player(
     normalize: Any = None,
     temperature: float = 0,
     radius: int | None = None,
+    observation: str | None = None,
     nodes: int = 0,
 ) -> BatchPlayer:
     """`as_player` for a live agent or the path of a `.zip`. `spec` is the text that named it."""
     name = game.name if isinstance(game, Game) else game
     one_of("the game", name, AGENT_GAMES)
     require_searchable(name, nodes)
+    if observation is not None:
+        one_of("observation", observation, ("planes", FLAT))
     agent, shared = _agent(source, name), actions == "parallel" and name == "quark"
     if isinstance(wrap, str):
         if not IMPORT_PATH.fullmatch(wrap):
@@ -70,7 +73,7 @@ def agent_player(
         from quintaquark.baselines.agents.sb3.vec_normalize import statistics_of
 
         normalize = statistics_of(normalize, source if isinstance(source, Path) else None) or False
-    options = Options(name, encodings, shared, wrap, normalize, spec)
+    options = Options(name, encodings, shared, wrap, normalize, spec, observation)
     player = AgentPlayer(agent, game, options, temperature)
     if isinstance(own_name := getattr(source, "name", None), str):
         player.name = own_name

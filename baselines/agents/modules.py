@@ -78,7 +78,7 @@ class TrainedAgent(ModuleAgent):
     @property
     def view(self) -> View:
         config = self.config
-        return View(self, config.encoding, bool(config.mask), max_turns=config.max_turns)
+        return View(self, config.encoding, max_turns=config.max_turns, **config.form)
 
     def views(self, game: Game, options: Options) -> Iterator[View]:
         yield self.view

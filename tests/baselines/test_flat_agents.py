@@ -131,6 +131,8 @@ def test_an_agent_that_takes_either_vector_must_say_which():
 
     with pytest.raises(UsageError, match=r"observation='flat'.*FlattenObservation"):
         as_player(agent, "quark")
+    player = as_player(agent, "quark", observation="flat")
+    assert_same_moves(player, own_episodes(agent, "sequential", **FLAT))
 
 
 def test_a_flat_module_states_its_board_and_searches():

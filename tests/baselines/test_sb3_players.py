@@ -403,7 +403,7 @@ def test_a_model_is_found_as_stable_baselines3_finds_it(monkeypatch):
         ("normalize=model.zip", "cannot read model.zip"),
         ("normalize=3", "must be a VecNormalize"),
         ("wrap=flatten", "module:function"),
-        ("nodes=3", "it takes actions, wrap"),
+        ("plies=3", "it takes actions, wrap"),
     ],
 )
 def test_a_bad_option_of_a_zip_names_its_cause(option, cause):

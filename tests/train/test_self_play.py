@@ -4,13 +4,14 @@ from torch import nn
 
 from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
+from quintaquark.baselines.spaces import observe
 from quintaquark.baselines.specs import checkpoint_of
-from quintaquark.games import Quinta, UsageError
+from quintaquark.games import Batch, Quinta, UsageError
 from quintaquark.train import run_folder, train
 from quintaquark.train.config import load_config
 from quintaquark.train.selfplay.learner import ReplayBuffer
 from quintaquark.train.selfplay.zero import ZeroLearner, part_maker
-from quintaquark.train.selfplay.zero_games import packed, planes_of
+from quintaquark.train.selfplay.zero_games import observed, packed, planes_of
 
 ZERO = {"zero.size": 9, "zero.nodes": 16, "zero.cheap_nodes": 8, "zero.replay": 4096}
 CNN = {"network.kind": "quintaquark.baselines.plain:QuintaCnn", "network.width": 8}
@@ -96,6 +97,26 @@ def test_a_users_network_trains_resumes_and_searches(tmp_path):
     assert benchmark(Quinta(9), player, "random", games=20).score == 1
 
 
+@pytest.mark.parametrize("flat", [False, True])
+@pytest.mark.parametrize("with_mask", [False, True])
+def test_examples_are_shown_as_the_search_shows_positions(with_mask, flat):
+    games = Batch(Quinta(9), 30)
+    games.reset(opening_plies=24, seed=0)
+    planes = games.observe()[0]
+    assert planes[:, 2:].any()
+    np.testing.assert_equal(observed(planes, with_mask, flat), observe(games, with_mask, flat))
+
+
+@pytest.mark.parametrize("recipe", ["quinta-zero", "quinta-cnn"])
+def test_a_users_network_trains_and_searches_on_flat_observations_with_a_mask(recipe, tmp_path):
+    settings = {"env.observation": "flat", "env.mask": "observation", "steps": 16}
+    settings |= {"network.kind": "tests.train.networks:Mlp"}
+    settings |= ZERO | {"zero.games": 2} if "zero" in recipe else {"env.n_envs": 2}
+    run = train(recipe, tmp_path / "run", settings=settings, quiet=True)
+    assert checkpoint_of(str(run), "quinta").tensors["body.0.weight"].shape[1] == 3 * 81 + 2
+    assert benchmark(Quinta(9), f"{run},nodes=20", "random", games=4).score == 1
+
+
 def test_a_config_with_the_network_under_zero_is_migrated():
     config = load_config("quinta-zero", {"zero.network": "lines", "zero.width": 8, "zero.depth": 5})
     assert config.network.model_dump(exclude_none=True) == {"kind": "lines", "width": 8}
@@ -122,6 +143,7 @@ def test_a_run_starts_from_a_champions_weights_and_may_add_layers():
             {"network.kind": "tests.train.networks:Broken", "network.how": "nan"},
             "cannot be trained",
         ),
+        ({"env.observation": "flat"}, "no flat one"),
         ({"network.kind": "pieces"}, "cannot play quinta"),
     ],
 )

@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.networks import as_tensors
-from quintaquark.baselines.spaces import MASK_KEY, map_arrays, observe
+from quintaquark.baselines.spaces import map_arrays, observe
 from quintaquark.baselines.specs import Spec
 from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.envs import RandomSymmetry, transform_action, transform_mask
@@ -144,7 +144,9 @@ def from_teacher(env: VecEnv, spec: Spec, rng: np.random.Generator) -> Iterator[
         yield examples
 
 
-def from_records(env: Sb3Env, path: str) -> Iterator[Demonstrations]:
+def from_records(
+    env: Sb3Env, path: str, with_mask: bool = False, flat: bool = False
+) -> Iterator[Demonstrations]:
     """Both sides' own moves, through the file again and again. Dealt ones are left out."""
     bounds, ours = getattr(env.observation_space, "spaces", {}), env.games[0]
     while True:
@@ -161,7 +163,7 @@ def from_records(env: Sb3Env, path: str) -> Iterator[Demonstrations]:
             positions = Batch(game.at(0), len(plies), encoding=env.games.encoding.name)
             for slot, ply in enumerate(plies):
                 positions[slot] = game.at(ply)
-            observations, masks = observe(positions, MASK_KEY in bounds)
+            observations, masks = observe(positions, with_mask, flat)
             if "turns_left" in bounds:  # the recorded game may have had a later turn limit
                 observations["turns_left"] = observations["turns_left"].clip(
                     max=bounds["turns_left"].high

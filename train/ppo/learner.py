@@ -124,7 +124,7 @@ class PpoLearner(Learner):
         if settings.records is None:
             source = imitation.from_teacher(self._games, settings.teacher, rng)
         else:
-            source = imitation.from_records(self._games, settings.records)
+            source = imitation.from_records(self._games, settings.records, **self.model_config.form)
         source = itertools.chain([next(source)], source)  # a bad teacher or file shows at once
         self._batches = imitation.minibatches(source, settings.batch_size, rng)
 
@@ -212,7 +212,7 @@ def _model_config(config: PpoConfig, games: Batch) -> ModelConfig:
         "game": config.game,
         "size": len(games[0].board),
         "encoding": games.encoding.name,
-        "mask": "observation" if config.env_options.get("mask") == "observation" else None,
+        **config.observed,
     }
     pays_outcome = config.env_options.get("reward", "outcome") == "outcome"
     if config.opponents[0] == 1 and pays_outcome and not (config.team or config.ppo.clip_reward):

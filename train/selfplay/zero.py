@@ -19,9 +19,8 @@ from quintaquark.common.errors import UsageError
 from quintaquark.common.validation import validated
 from quintaquark.envs.symmetry import SYMMETRIES, transform_action, transform_observation
 from quintaquark.games import Batch, Quinta
-from quintaquark.games.quinta.encoding import FOE_STONES, OWN_STONES
 from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner
-from quintaquark.train.selfplay.zero_games import Ongoing, SelfPlay, packed, planes_of
+from quintaquark.train.selfplay.zero_games import Ongoing, SelfPlay, observed, packed, planes_of
 from quintaquark.train.settings import Zero, ZeroConfig
 
 #: The examples in a part.
@@ -75,7 +74,7 @@ class ZeroLearner(SelfPlayLearner):
     steps_per_test_game = 12
 
     def __init__(self, config: ZeroConfig) -> None:
-        settings, shape = config.zero, config.network.as_stored()
+        settings, shape = config.zero, config.network.as_stored() | config.observed
         # A user's class may end in a tanh of its own, and under PPO its values are results too.
         values = "outcome" if "options" in shape else "before_tanh"
         shape |= {"game": "quinta", "size": settings.size, "encoding": "point", "values": values}
@@ -111,10 +110,10 @@ class ZeroLearner(SelfPlayLearner):
             turns = self._rng.integers(SYMMETRIES, size=len(planes))
             planes = transform_observation(planes, turns)
             examples["points"] = transform_action(examples["points"], turns[:, None], size)
-        taken = self.network.tensor(planes[:, OWN_STONES] + planes[:, FOE_STONES]).flatten(1).bool()
-        output = self.network(self.network.tensor(planes))
-        targets = as_tensors(examples, self.network.device)
-        policy = output.logits[:, 0].masked_fill(taken, -1e4).log_softmax(1)
+        observation, masks = observed(planes, **self.model_config.form)
+        output = self.network(as_tensors(observation, self.network.device))
+        targets = as_tensors(examples | {"taken": masks == 0}, self.network.device)
+        policy = output.logits[:, 0].masked_fill(targets["taken"], -1e4).log_softmax(1)
         policy_loss = (
             -(policy.gather(1, targets["points"].long()) * targets["chances"]).sum(1).mean()
         )

@@ -13,13 +13,16 @@ import numpy as np
 
 from quintaquark.baselines.checkpoints import Tensors
 from quintaquark.baselines.quinta.mcts import Searcher
+from quintaquark.baselines.spaces import add_mask
 from quintaquark.baselines.specs import load_player
 from quintaquark.common.jit import entry
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import counter_hash, randint
 from quintaquark.games import Batch, Quinta
-from quintaquark.games.quinta.encoding import OWN_PAIRS
+from quintaquark.games.encoding import Observation
+from quintaquark.games.quinta.encoding import OWN_PAIRS, encoding
 from quintaquark.games.quinta.rules import (
+    PAIRS_TO_WIN,
     QuintaState,
     cell_of,
     forced_move,
@@ -65,6 +68,16 @@ def planes_of(examples: Tensors, size: int) -> Any:
     planes[:, :OWN_PAIRS] = stones.reshape(-1, 2, size, size)
     planes[:, OWN_PAIRS:] = examples["pairs"][:, :, None, None]
     return planes
+
+
+def observed(planes: Int8s, with_mask: bool, flat: bool) -> tuple[Observation, Int8s]:
+    """What `spaces.observe` gives for the positions that have these planes."""
+    stones, view = planes[:, :OWN_PAIRS].reshape(len(planes), 2, -1), encoding(planes.shape[-1])
+    observation, masks = planes, 1 - stones[:, 0] - stones[:, 1]
+    if flat:
+        parts = stones[:, 0], stones[:, 1], planes[:, OWN_PAIRS:, 0, 0] / PAIRS_TO_WIN
+        observation, view = np.hstack(parts, dtype=np.float32), view.flat
+    return add_mask(view, observation, masks) if with_mask else observation, masks
 
 
 @entry
