@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from typer.testing import CliRunner
 
 from quintaquark import envs
-from quintaquark.arena import rate
+from quintaquark.arena import analyse, rate
 from quintaquark.arena.ladder import climb
 from quintaquark.arena.suites import SUITES
 from quintaquark.baselines.builtin import tactic_names
@@ -135,6 +135,15 @@ def test_the_snippets_run(name, reader, request, monkeypatch):
         else:
             for command in code.splitlines():
                 run(command)
+
+
+def test_the_worked_example_is_what_its_commands_show(reader):
+    command = re.search(r"quintaquark benchmark quark .*", page("review"))[0]
+    run(command)
+    (game,) = analyse("quark.jsonl", index=int(re.search(r"--index (\d+)", page("review"))[1]))
+    mistake = game.analysis.deciding
+    assert f"calls this a `{mistake.kind}`" in page("review")
+    assert f"Blue's 4 on {mistake.victims[0]}" in page("review")
 
 
 def test_the_readme_links_every_page_and_a_page_shows_every_picture():
