@@ -1,18 +1,33 @@
-"""What a match is played under: the rules, the start, the openings and the seed."""
+"""What a match is played under: the rules, the start, the seed, and the openings.
 
-from dataclasses import dataclass, replace
+Openings are random, or come from a `Book`: a shipped one, recorded games, or even ones that the
+champion picks.
+"""
+
+import contextlib
+import functools
+import hashlib
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quintaquark.arena.openings import PICKED, Book
-from quintaquark.common.errors import one_of, whole_number
+from quintaquark.baselines.entrant import Entrant
+from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
-from quintaquark.common.rng import counter_hashes
-from quintaquark.games import GAMES, Batch, Game, UsageError, make_game
+from quintaquark.common.rng import counter_hashes, uniforms
+from quintaquark.games import Batch, Game, Quinta, UsageError, make_game
 from quintaquark.games.openings import EVEN, is_book, load_book
+from quintaquark.games.records.files import read_games
 from quintaquark.games.rules import Int64s
+
+#: How results name the openings that `_pick_even` gives. Another method needs another name.
+PICKED = "even-picked-v0"
+#: The centre stone and five random ones, as in the book.
+_STONES = 6
+#: Each judge keeps the most even few of the candidates that reach it.
+_CANDIDATES, _JUDGES = 48, {"champion-v2,nodes=0": 4, "champion-v2,nodes=24": 1}
 
 #: Training keeps its seeds below this bit, so it never meets the arena's.
 ARENA_BIT = 1 << 62
@@ -24,40 +39,97 @@ RANDOM = "random"
 _BLOCK = 64
 
 
-class MatchFormat(NamedTuple):
+class MatchDefaults(NamedTuple):
     """How the matches of one game are played."""
 
-    #: The default length of a random opening.
+    #: The length of a random opening.
     opening_plies: int
     #: The options of a match, unless the game was given others, so that each game gets a result.
     options: dict[str, Any]
     #: The flag that gives a match many different starts, even for both sides.
     fair_starts: str
     #: The book that those starts come from, unless the game deals its own.
-    book: str | None
-    #: By name, the game's options on each scale for which the ladder has ratings.
-    scales: dict[str, dict[str, Any]]
+    book: str | None = None
 
 
-FORMATS = {
-    "quinta": MatchFormat(
-        opening_plies=3,
-        options={},
-        fair_starts="--openings even",
-        book="even-v0",
-        scales={"quinta": {"size": 19}, "quinta-small": {"size": 9}},
-    ),
-    "quark": MatchFormat(
-        opening_plies=4,
-        options={"at_limit": "adjudicate"},
-        fair_starts="--set layout=random",
-        book=None,
-        scales={
-            "quark": {"layout": "random", "pieces": 32},
-            "quark-small": {"layout": "random", "pieces": 8},
-        },
-    ),
+MATCH_DEFAULTS = {
+    "quinta": MatchDefaults(3, {}, "--openings even", "even-v0"),
+    "quark": MatchDefaults(4, {"at_limit": "adjudicate"}, "--set layout=random"),
 }
+
+
+@dataclass(frozen=True)
+class Book:
+    #: A row of move codes for each distinct opening.
+    lines: Int64s
+    #: A shipped book's name, or a hash of the openings, whichever file they came from.
+    name: str
+    #: Whether even openings are picked after its last. Otherwise it starts again.
+    endless: bool = False
+    seed: int = 0
+    _picked: dict[int, Int64s] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def read(cls, path: PathLike, start: Game, plies: int) -> Self:
+        """The first `plies` moves of each game that lasts so long and that `start` allows."""
+        if start.plies or start.random_start:
+            raise UsageError("recorded openings need a fixed start in which no move has been made")
+        lines: set[tuple[int, ...]] = set()
+        for record, recorded, number in read_games(path):
+            if not np.array_equal(recorded.at(0).board, start.board):
+                raise UsageError(
+                    f"{path}, game {number + 1}: it starts from another board than this "
+                    f"{start.name} match; set the same game, size or layout"
+                )
+            game = start.copy()
+            with contextlib.suppress(UsageError):  # the match may have stricter options
+                for text in record.moves[:plies]:
+                    game.play(game.parse_move(text))
+            if game.plies == plies and not game.over:
+                lines.add(tuple(game.codes.tolist()))
+        if not lines:
+            raise UsageError(
+                f"no game in {path} has {plies} plies that this match allows: lower opening_plies"
+            )
+        table = np.array(sorted(lines), "<i8")
+        return cls(table, "sha256:" + hashlib.sha256(table.tobytes()).hexdigest())
+
+    def shuffled(self, seed: int) -> Self:
+        order = np.argsort(counter_hashes(seed, np.arange(len(self.lines))))
+        return replace(self, lines=self.lines[order], seed=seed)
+
+    def deal(self, batch: Batch, openings: Int64s) -> None:
+        """Play the openings with these numbers in a fresh batch."""
+        lines = np.array([self._line(number, batch) for number in openings.tolist()])
+        for codes in lines.T:
+            batch.play_codes(np.arange(len(batch)), codes)
+
+    def _line(self, number: int, fresh: Batch) -> Int64s:
+        if number < len(self.lines) or not self.endless:
+            return self.lines[number % len(self.lines)]  # type: ignore[no-any-return]
+        if number not in self._picked:
+            self._picked[number] = _pick_even(fresh[0], int(counter_hashes(self.seed, number)))
+        return self._picked[number]
+
+
+def _pick_even(start: Game, seed: int) -> Int64s:
+    """The move codes of the most even of some random Quinta openings, as the champion sees them."""
+    size, games = len(start.board), Batch(start, _CANDIDATES)
+    seeds = counter_hashes(seed, np.arange(_CANDIDATES))
+    near = np.abs(np.indices((size, size)) - size // 2).max(0).ravel() <= (3 if size <= 9 else 4)
+    priorities = uniforms(seeds[:, None], np.arange(size * size)) * near
+    for _ in range(_STONES):
+        games.play((priorities * games.observe()[1]).argmax(1))
+    slots = np.arange(_CANDIDATES)
+    for spec, kept in _JUDGES.items():
+        values = _judge(spec).reply(games, slots, seeds[slots]).values
+        slots = slots[np.abs(values).argsort(kind="stable")[:kept]]
+    return games[int(slots[0])].codes
+
+
+@functools.cache
+def _judge(spec: str) -> Entrant:
+    return Entrant(spec, Quinta())
 
 
 @dataclass(frozen=True)
@@ -84,11 +156,11 @@ class Conditions:
     ) -> Self:
         """The arguments are those of `benchmark`, whose default `openings` is None."""
         start, seed = start_of(game), whole_number("seed", seed, 0, ARENA_BIT - 1)
-        format = FORMATS[start.name]
+        usual = MATCH_DEFAULTS[start.name]
         if start.random_start and openings == TRAINING:
             openings, training = RANDOM, True
         if openings is None:
-            openings = EVEN if format.book and opening_plies is None and not start.plies else RANDOM
+            openings = EVEN if usual.book and opening_plies is None and not start.plies else RANDOM
         if is_book(openings) or openings == PICKED:
             book = _even_book(str(openings), start, training)
             plies = book.lines.shape[1] - 1  # the centre stone is forced
@@ -99,16 +171,15 @@ class Conditions:
                 )
             return cls(start, seed, plies, book.shuffled(seed | ARENA_BIT), training)
         if opening_plies is None:
-            opening_plies = 0 if start.random_start else format.opening_plies
+            opening_plies = 0 if start.random_start else usual.opening_plies
         plies = whole_number("opening_plies", opening_plies, 0)
         conditions = cls(start, seed, plies, None, training)
         # Forced moves come on top of `plies`, so a random opening shows the whole length.
         length = conditions.open(np.arange(1))[0].plies
         if openings == RANDOM:
             return conditions
-        return replace(
-            conditions, book=Book.read(openings, start, length).shuffled(seed | ARENA_BIT)
-        )
+        book = Book.read(openings, start, length)
+        return replace(conditions, book=book.shuffled(seed | ARENA_BIT))
 
     def endless(self) -> Self:
         """For play that goes on until it knows enough: more even openings follow the book's."""
@@ -161,22 +232,22 @@ def _even_book(name: str, start: Game, training: bool) -> Book:
     try:
         name, lines = load_book(name, start, TRAINING if training else "match")
     except UsageError:  # no book covers the board or its rules
-        if name.lower() not in (EVEN, PICKED) or not FORMATS[start.name].book or start.plies:
+        if name.lower() not in (EVEN, PICKED) or not MATCH_DEFAULTS[start.name].book or start.plies:
             raise
-        return Book.picked()
+        return Book(np.zeros((0, _STONES), np.int64), PICKED, endless=True)
     return Book(lines, name)
 
 
 def start_of(game: str | Game) -> Game:
     """A copy of the game, under the options of a match."""
     if not isinstance(game, Game):
-        one_of("the game", game, GAMES)
         game = make_game(game)
     if game.over:
         raise UsageError("a match cannot start from a game that is over: undo a move")
     if getattr(game, "keeps_truncating", False):  # its games are then drawn at the limit
         return game.under_rules_of(game)
-    return game.under_rules_of(make_game(game.name, **game.options | FORMATS[game.name].options))
+    options = game.options | MATCH_DEFAULTS[game.name].options
+    return game.under_rules_of(make_game(game.name, **options))
 
 
 def even_games(games: int) -> int:

@@ -26,21 +26,10 @@ _UNLIMITED_WIDTH = 10_000
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {sign: "{" + sign + "}" for sign in "[]*"}  # after \\ they would be its arguments
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "–": "--",
-        "±": r"$\pm$",
-        "×": r"$\times$",
-        "µ": r"$\mu$",
-        "·": r"$\cdot$",
-        "↑": r"$\uparrow$",
-        "↓": r"$\downarrow$",
-    }
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--"}
+    | {"±": r"$\pm$", "×": r"$\times$", "µ": r"$\mu$", "·": r"$\cdot$"}
+    | {"↑": r"$\uparrow$", "↓": r"$\downarrow$"}
 )
 
 
@@ -60,29 +49,24 @@ class Tabular(ABC):
     @abstractmethod
     def tables(self) -> list[TextTable]: ...
 
+    def __rich__(self) -> Group:
+        return Group(*map(drawn, self.tables()))
+
     def __str__(self) -> str:
         text = io.StringIO()
         console = Console(file=text, width=_UNLIMITED_WIDTH, color_system=None, force_jupyter=False)
-        console.print(*map(drawn, self.tables()))
+        console.print(self)
         return text.getvalue().rstrip()
 
     def _repr_html_(self) -> str:
         return "\n".join(map(_html, self.tables()))
 
     def to_markdown(self) -> str:
-        """The tables for a README or a wiki.
-
-        Returns:
-            GitHub-flavoured Markdown, with the notes and warnings below each table.
-        """
+        """Return the tables as GitHub-flavoured Markdown, with notes and warnings below each."""
         return "\n".join(map(_markdown, self.tables()))
 
     def to_latex(self) -> str:
-        """The tables for a paper.
-
-        Returns:
-            A `table` environment for each. They need the package `booktabs`.
-        """
+        """Return a LaTeX `table` environment for each table. They need the package `booktabs`."""
         return "\n".join(map(_latex, self.tables()))
 
     def export(self, path: PathLike) -> None:
@@ -152,13 +136,11 @@ def _html(table: TextTable) -> str:
         return f"<tr>{name}{''.join(f'<{tag}>{text(cell)}</{tag}>' for cell in row[1:])}</tr>"
 
     body = "".join(line(row, "td") for row in table.rows)
-    return "".join(
-        [
-            f"<p><b>{text(table.title)}</b></p>",
-            f"<table><thead>{line(table.header, 'th')}</thead><tbody>{body}</tbody></table>",
-            *(f"<p>{text(note)}</p>" for note in table.notes),
-            *(f'<p style="color: #c0392b">{text(warning)}</p>' for warning in table.warnings),
-        ]
+    return (
+        f"<p><b>{text(table.title)}</b></p>"
+        f"<table><thead>{line(table.header, 'th')}</thead><tbody>{body}</tbody></table>"
+        + "".join(f"<p>{text(note)}</p>" for note in table.notes)
+        + "".join(f'<p style="color: #c0392b">{text(warning)}</p>' for warning in table.warnings)
     )
 
 

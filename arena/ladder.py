@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from quintaquark.arena.conditions import FORMATS, Conditions, even_games, start_of
+from quintaquark.arena.conditions import MATCH_DEFAULTS, Conditions, even_games, start_of
 from quintaquark.arena.formats import TextTable, elo_range, elo_text, percent
-from quintaquark.arena.match import Clock, Match, Tally, name_of
+from quintaquark.arena.match import Clock, Match, MatchRunner, Progress, Round, name_of
 from quintaquark.arena.methods import SeedRating
 from quintaquark.arena.results import (
     FORFEIT_TOLERANCE,
@@ -17,13 +17,17 @@ from quintaquark.arena.results import (
     MatchResult,
     Result,
     Setting,
-    forfeit_lines,
+    forfeit_warnings,
     statements_of,
 )
-from quintaquark.arena.runner import MatchRunner, Progress, Round
 from quintaquark.arena.stats.elo import ELO_PER_LOGIT, expected_score
-from quintaquark.arena.stats.performance import performance_rating
-from quintaquark.arena.stats.schedule import AIM_BELOW, ROUND, STRIDE, Schedule
+from quintaquark.arena.stats.performance import (
+    AIM_BELOW,
+    ROUND,
+    STRIDE,
+    Schedule,
+    performance_rating,
+)
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.ladder import NAME, RUNGS, ratings
 from quintaquark.baselines.specs import Spec, load_player, split_spec
@@ -32,16 +36,17 @@ from quintaquark.common.files import PathLike
 from quintaquark.distributed import connected
 from quintaquark.games import Game, UsageError, make_game
 
-#: By the name of a scale, its game and that game's options.
-SCALES = {
-    scale: (game, options)
-    for game, format in FORMATS.items()
-    for scale, options in format.scales.items()
+#: By name, the game and its options on each scale for which the ladder has ratings.
+SCALES: dict[str, tuple[str, dict[str, Any]]] = {
+    "quinta": ("quinta", {"size": 19}),
+    "quinta-small": ("quinta", {"size": 9}),
+    "quark": ("quark", {"layout": "random", "pieces": 32}),
+    "quark-small": ("quark", {"layout": "random", "pieces": 8}),
 }
 #: Every player meets these, since agents that train against them learn their blind spots.
 CLASSIC = "novice", "advanced"
 #: The default for the most games, and for the half-width in Elo of an interval that is enough.
-GAMES, PRECISION = 2000, 50
+MOST_GAMES, PRECISION = 2000, 50
 #: The rounds of `estimate_elo`, each against two rungs.
 _QUICK_ROUNDS = 4
 
@@ -73,7 +78,7 @@ class LadderRating(EloEstimate, Setting, Result):
     matches: list[RungResult]
 
     def _warnings(self) -> Iterator[str]:
-        yield from forfeit_lines(self.matches, IN_A_RATING)
+        yield from forfeit_warnings(self.matches, IN_A_RATING)
         if self.off_ladder:
             yield (
                 f"{self.player} lies {self.off_ladder} the ladder, so its rating is an "
@@ -112,7 +117,7 @@ class LadderRating(EloEstimate, Setting, Result):
         return [TextTable(title, header, rows, notes)]
 
 
-def as_seed(rating: LadderRating) -> SeedRating | None:
+def seed_rating(rating: LadderRating) -> SeedRating | None:
     """A rating for a comparison of methods, or None if the player forfeited too often for one."""
     if rating.elo is None or rating.interval is None:
         return None
@@ -125,7 +130,7 @@ def as_seed(rating: LadderRating) -> SeedRating | None:
 def rate(
     game: str | Game,
     player: Spec,
-    games: int = GAMES,
+    games: int = MOST_GAMES,
     seed: int = 0,
     record: PathLike | None = None,
     *,
@@ -162,14 +167,14 @@ def rate(
     entrant = Entrant(player, conditions.start)
     with connected(workers, ray_address) as cluster:
         runner = MatchRunner(conditions, [entrant], cluster, progress, games)
-        return climb(scale, runner, entrant, games, precision, record)
+        return play_rungs(scale, runner, entrant, games, precision, record)
 
 
-def climb(
+def play_rungs(
     scale: str,
     runner: MatchRunner,
     entrant: Entrant,
-    games: int = GAMES,
+    games: int = MOST_GAMES,
     precision: int = PRECISION,
     record: PathLike | None = None,
 ) -> LadderRating:
@@ -232,15 +237,11 @@ def estimate_elo(
     conditions, ladder = scale_conditions(scale, seed, training=True), np.array(ratings(scale))
     matches = _RungMatches(conditions, Entrant(player, conditions.start))
     elo = ladder[RUNGS[conditions.start.name].index(CLASSIC[0])] if near is None else near
-    runner, aim = MatchRunner(conditions), elo
+    runner, aim, pairs = MatchRunner(conditions), elo, max(1, games // (4 * _QUICK_ROUNDS))
     for _ in range(_QUICK_ROUNDS):
         levels = np.abs(ladder - aim + AIM_BELOW).argsort()[:2].tolist()
-        runner.play(
-            [matches.round(dict.fromkeys(levels, 2 * max(1, games // (4 * _QUICK_ROUNDS))))]
-        )
-        results = [
-            (ladder[k], score) for k, one in matches.items() for score in one.tally.scores.flat
-        ]
+        runner.play([matches.round(dict.fromkeys(levels, 2 * pairs))])
+        results = [(ladder[k], score) for k in matches for score in matches[k].tally.scores.flat]
         elo = performance_rating(results, prior=np.clip(elo, ladder[0], ladder[-1]))
         aim = min(elo, ladder[max(matches)] + STRIDE)
     return elo
@@ -252,12 +253,11 @@ def _rating(scale: str, schedule: Schedule, matches: _RungMatches) -> LadderRati
     elo = interval = misfit = None
     beyond: Literal["above", "below"] | None = None
     if matches.forfeits <= FORFEIT_TOLERANCE * matches.games:
-        pairs = {level: counts for level in tallies if any(counts := _unforfeited(tallies[level]))}
+        pairs = {level: one.clean_pairs for level, one in tallies.items() if any(one.clean_pairs)}
         fit = schedule.rating(pairs)
         elo, interval = round(fit.elo, 1), (round(fit.interval[0], 1), round(fit.interval[1], 1))
-        beyond = (
-            "above" if interval[0] > ladder[-1] else "below" if interval[1] < ladder[0] else None
-        )
+        if interval[0] > ladder[-1] or interval[1] < ladder[0]:
+            beyond = "above" if elo > ladder[-1] else "below"
         misfit = None if fit.misfit is None else tallies[fit.misfit].names[1]
     return LadderRating(
         **matches.conditions.setting,
@@ -272,9 +272,7 @@ def _rating(scale: str, schedule: Schedule, matches: _RungMatches) -> LadderRati
         misfit=misfit,
         games=matches.games,
         precision=schedule.precision,
-        distinct_openings=len(
-            {int(one) for tally in tallies.values() for one in tally.opening_ids}
-        ),
+        distinct_openings=len(set().union(*(one.opening_ids for one in tallies.values()))),
         seconds_per_move=matches.clock.per_move,
         matches=[
             RungResult(
@@ -288,17 +286,11 @@ def _rating(scale: str, schedule: Schedule, matches: _RungMatches) -> LadderRati
     )
 
 
-def _unforfeited(tally: Tally) -> list[int]:
-    """`tally.pairs` without the pairs that hold a forfeit."""
-    half_points = 2 * tally.earned.sum(1)
-    return [int((half_points == points).sum()) for points in range(len(tally.pairs))]
-
-
 def scale_conditions(scale: str, seed: int = 0, *, training: bool = False) -> Conditions:
     """The conditions under which the ladder's ratings on a scale were measured."""
     game, options = SCALES[scale]
-    start = make_game(game, **options)
-    return Conditions.of(start, seed, openings=FORMATS[game].book, training=training).endless()
+    start, book = make_game(game, **options), MATCH_DEFAULTS[game].book
+    return Conditions.of(start, seed, openings=book, training=training).endless()
 
 
 def scale_like(game: Game) -> str | None:
@@ -315,20 +307,19 @@ def scale_like(game: Game) -> str | None:
     return rated.get(measures(game))
 
 
-def scale_for(game: Game) -> str | None:
+def _scale_with_options(game: Game) -> str | None:
     """The scale whose games have the options of `game` and start where it stands, if any."""
     options = start_of(game).options
     options.pop("layouts", None)  # it limits the starts of training alone
-    for scale, own in FORMATS[game.name].scales.items():
-        if not game.plies and options == start_of(make_game(game.name, **own)).options:
+    for scale, (name, own) in SCALES.items():
+        if not game.plies and options == start_of(make_game(name, **own)).options:
             return scale
     return None
 
 
 def scale_of(conditions: Conditions) -> str | None:
     """The scale whose ratings hold under these conditions, if any."""
-    scale = scale_for(conditions.start)
-    if scale is None:
+    if (scale := _scale_with_options(conditions.start)) is None:
         return None
     given, own = conditions.setting, scale_conditions(scale).setting
     return scale if all(given[key] == own[key] for key in ("openings", "opening_plies")) else None
@@ -353,9 +344,9 @@ def _scale_to_rate_on(game: str | Game, player: Spec) -> str:
         if not (size := unsized and getattr(load_player(player, name), "size", None)):
             return game
         game = make_game(name, size=size)
-    if scale := scale_for(game):
+    if scale := _scale_with_options(game):
         return scale
-    known = " and ".join(map(_as_settings, FORMATS[game.name].scales.values()))
+    known = " and ".join(_as_settings(own) for name, own in SCALES.values() if name == game.name)
     raise UsageError(
         f"the ladder has no ratings for this game ({_as_settings(game.options):.100}), only for "
         f"{known}, from the first move and with other options at their defaults: "

@@ -1,43 +1,56 @@
-"""Playing a match, a chunk of games at a time, and counting its results.
+"""Playing matches, a chunk of games at a time, here or on workers.
 
 A chunk depends on the conditions, the players and its game numbers alone, so chunks can be played
-in any order and on any machine.
+in any order and on any machine. They are counted in order either way.
 """
 
+import contextlib
+import functools
+import itertools
+import math
+import pickle
+import tempfile
 import time
-from array import array
-from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Self
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 from weakref import WeakSet
 
 import numpy as np
-from numpy.typing import NDArray
 
 from quintaquark.arena.conditions import Conditions
-from quintaquark.arena.results import Counts, Estimate, Forfeit, MatchResult
-from quintaquark.arena.stats.intervals import Floats, Units, games_interval
+from quintaquark.arena.tally import Diagnostics, Outcome, Played, Tally
 from quintaquark.baselines.builtin import tactic_names
 from quintaquark.baselines.entrant import Entrant, play_replies
-from quintaquark.baselines.faults import describe
+from quintaquark.baselines.faults import FAULTS, describe, failure
+from quintaquark.baselines.payloads import player_payload
 from quintaquark.baselines.player import NO_TACTIC, BatchPlayer
-from quintaquark.baselines.specs import Spec
-from quintaquark.common.files import encodable, printable
+from quintaquark.baselines.specs import Spec, is_text
+from quintaquark.common.files import PathLike, encodable, printable
 from quintaquark.common.rng import counter_hashes
-from quintaquark.games import Batch, Game
-from quintaquark.games.records import Record
+from quintaquark.distributed import Call, Cluster, Shared, pack
+from quintaquark.distributed.payload import Payload, own_modules
+from quintaquark.games import Batch, Game, UsageError
+from quintaquark.games.records.files import Formatter, formatter_for, write_with_backup
 from quintaquark.games.rules import Int8s, Int64s
 
 FIRST_CHUNK, LARGEST_CHUNK = 16, 256
-#: In half points.
-LOSS, DRAW, WIN = range(3)
-#: Forfeits are all counted, and this many of a match are described.
-DESCRIBED_FORFEITS = 5
 _MAX_FAULT = 200
 _RESET_DRAWS = (-2, -3)  # the counters from 0 up belong to the plies
 _warm: WeakSet[Entrant] = WeakSet()
+
+#: Called with the games played so far and the most that there will be.
+Progress = Callable[[int, int], None]
+#: Matches that can be played side by side, each with the numbers of its games.
+Round = Sequence[tuple["Match", range]]
+
+#: Ray costs the driver 4 ms for each job, so quick chunks are gathered into jobs of this length.
+_SECONDS_PER_JOB = 0.5
+#: Forfeits that may be the worker's fault and not the player's.
+_MISSING = "ImportError", "ModuleNotFoundError", "FileNotFoundError"
 
 
 @dataclass
@@ -47,79 +60,25 @@ class Clock:
     seconds: float = 0.0
     moves: int = 0
 
-    def __iadd__(self, other: "Clock") -> Self:
+    def add(self, other: "Clock") -> None:
         self.seconds += other.seconds
         self.moves += other.moves
-        return self
 
     @property
     def per_move(self) -> float:
         return self.seconds / max(self.moves, 1)
 
 
-class Outcome(NamedTuple):
-    """All that a `Tally` needs of a game, from the view of the match's first player."""
+class Digest(NamedTuple):
+    """What a chunk's games come to. A worker sends this and not the games, to spare the driver."""
 
-    number: int
-    points: int
-    ending: str
-    fingerprint: int
-    #: As `Conditions.opening_ids` has it, in the first game of a pair.
-    opening_id: int
-    net_captures: int
-    plies: int
-    fault: str | None
-
-
-class Played(NamedTuple):
-    """A finished game of a match."""
-
-    number: int
-    game: Game
-    opening_plies: int
-    tactics: list[str | None]
-    #: Why the loser forfeited, if it did.
-    fault: str | None
-
-    @property
-    def side(self) -> int:
-        """The side of the match's first player."""
-        return self.number % 2
-
-    @property
-    def outcome(self) -> Outcome:
-        game, side = self.game, self.side
-        winner, captures = game.winner, game.captures
-        opening = "0" if side else game.at(self.opening_plies).position_fingerprint
-        return Outcome(
-            number=self.number,
-            points=DRAW if winner is None else WIN if winner == side else LOSS,
-            ending=str(game.ending),
-            fingerprint=int(game.fingerprint, 16),
-            opening_id=int(opening, 16),
-            net_captures=captures[side] - captures[1 - side],
-            plies=game.plies,
-            fault=self.fault,
-        )
-
-    def record(self, names: tuple[str, str]) -> Record:
-        """`names` are those of the match's first and second player."""
-        tags = {"Round": str(self.number + 1)} | ({"Forfeit": self.fault} if self.fault else {})
-        players = names[self.side], names[1 - self.side]
-        return Record.of(self.game, players, self.tactics, tags, opening_plies=self.opening_plies)
-
-    @classmethod
-    def restored(cls, number: int, record: Record, game: Game) -> Self:
-        return cls(number, game, record.opening_plies, record.tactics, record.tags.get("Forfeit"))
+    outcomes: list[Outcome]
+    #: Of both players, if the match is diagnosed.
+    diagnostics: list[Diagnostics]
 
 
 def name_of(entrant: Entrant) -> str:
     return encodable(entrant.name)
-
-
-def slowness(record: Record) -> tuple[bool, int]:
-    """Orders games by length, forfeits last: they show little."""
-    return record.ending == "illegal", len(record.moves)
 
 
 @dataclass
@@ -129,6 +88,8 @@ class Match:
     conditions: Conditions
     entrants: tuple[Entrant, Entrant]
     clocks: tuple[Clock, Clock] = field(default_factory=lambda: (Clock(), Clock()))
+    #: Whether its tally also diagnoses the players, which takes longer than a classic AI's game.
+    diagnosed: bool = False
 
     @classmethod
     def of(cls, conditions: Conditions, player: Spec, against: Spec) -> Self:
@@ -149,7 +110,7 @@ class Match:
         return name_of(self.entrants[0]), name_of(self.entrants[1])
 
     @cached_property
-    def tally(self) -> "Tally":
+    def tally(self) -> Tally:
         """The games that have been counted."""
         return Tally(self.conditions, self.names)
 
@@ -181,14 +142,17 @@ class Match:
                 slots = np.flatnonzero(~batch.over & (batch.movers == (numbers + index) % 2))
                 if len(slots):
                     faults |= self._move(index, batch, slots, seeds, tactics)
-        names = tactic_names(self.conditions.start.name)
-        named = [
-            names[row[:plies]].tolist() for row, plies in zip(tactics, batch.plies, strict=True)
-        ]
-        return [
-            Played(number, batch[slot], opened[slot], named[slot], faults.get(slot))
-            for slot, number in enumerate(chunk)
-        ]
+        names, games = tactic_names(self.conditions.start.name), []
+        for slot, (number, plies) in enumerate(zip(chunk, batch.plies, strict=True)):
+            named, fault = names[tactics[slot, :plies]].tolist(), faults.get(slot)
+            games.append(Played(number, self.names, batch[slot], opened[slot], named, fault))
+        return games
+
+    def digest(self, chunk: range, first: int, formatter: Formatter | None) -> Digest:
+        """Play a chunk, and sum up its games from the number `first` on."""
+        games = [played for played in self.play(chunk) if played.number >= first]
+        diagnostics = Diagnostics.of_both(games) if self.diagnosed else []
+        return Digest([played.outcome(formatter) for played in games], diagnostics)
 
     def _move(
         self, index: int, batch: Batch, slots: Int64s, seeds: Int64s, tactics: Int8s
@@ -197,155 +161,173 @@ class Match:
         move_seeds = counter_hashes(seeds[slots], plies)
         began = time.perf_counter()
         replies = self.entrants[index].reply(batch, slots, move_seeds)
-        clock = self.clocks[index]
-        clock += Clock(time.perf_counter() - began, len(slots))
+        self.clocks[index].add(Clock(time.perf_counter() - began, len(slots)))
         tactics[slots, plies] = replies.tactics
         play_replies(batch, slots, replies)
-        return {int(slots[k]): _reason(error) for k, error in replies.faults.items()}
+        return {
+            int(slots[row]): printable(" ".join(describe(fault)[:_MAX_FAULT].split()))
+            for row, fault in replies.faults.items()
+        }
 
 
-def _reason(fault: BaseException) -> str:
-    return printable(" ".join(describe(fault)[:_MAX_FAULT].split()))
+class MatchRunner:
+    """Plays matches under one set of conditions, and tells `progress` of the `total` games.
 
-
-class Tally:
-    """A match's totals, from the view of its first player. It keeps 14 bytes a game.
-
-    The two games of a pair must be added one after the other.
+    `entrants` are sent to the workers at once, so that one that cannot travel is refused before
+    any game. Others are sent when they first play.
     """
 
-    def __init__(self, conditions: Conditions, names: tuple[str, str]) -> None:
-        self.conditions, self.names = conditions, names
-        #: How many pairs gave 0 to 4 half points.
-        self.pairs = [0] * (2 * WIN + 1)
-        #: The same, had the player lost every game that either side forfeited, or won them all.
-        self.worst_pairs, self.best_pairs = self.pairs.copy(), self.pairs.copy()
-        #: How many games the player forfeited, and how many its opponent did.
-        self.forfeits = [0, 0]
-        self.fingerprints = array("Q")
-        self._openings, self._points, self._forfeited = array("Q"), array("b"), array("b")
-        self._net_captures = self._plies = 0
-        self._described: list[Forfeit] = []
-        self._endings: Counter[tuple[str, int]] = Counter()
+    def __init__(
+        self,
+        conditions: Conditions,
+        entrants: Iterable[Entrant] = (),
+        cluster: Cluster | None = None,
+        progress: Progress | None = None,
+        total: int = 0,
+    ) -> None:
+        self.conditions, self._cluster, self._progress = conditions, cluster, progress
+        self.done, self._total = 0, total
+        #: The fewest seconds a game that any chunk of each player has taken.
+        self._pace: dict[Entrant, float] = defaultdict(lambda: math.inf)
+        if cluster:
+            self._conditions = cluster.share(pickle.loads, pack(conditions))
+            self._shared = functools.cache(functools.partial(_share, cluster, conditions.start))
+            for entrant in entrants:
+                self._shared(entrant)
 
-    def __len__(self) -> int:
-        return len(self._points)
+    def play(
+        self,
+        rounds: Iterable[Round],
+        record: PathLike | None = None,
+        enough: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Play the games into their matches' tallies, and into the file `record`.
 
-    def add(self, played: Played) -> None:
-        self.count(played.outcome)
-
-    def count(self, outcome: Outcome) -> None:
-        number, points, ending, fingerprint, opening_id, net_captures, plies, fault = outcome
-        self._points.append(points)
-        self._forfeited.append(ending == "illegal")
-        self.fingerprints.append(fingerprint)
-        self._net_captures += net_captures
-        self._plies += plies
-        self._endings[ending, points] += 1
-        if ending == "illegal":
-            self.forfeits[points == WIN] += 1
-            if len(self._described) < DESCRIBED_FORFEITS:
-                loser, reason = self.names[points == WIN], fault or "no reason was given"
-                self._described.append(Forfeit(player=loser, round=number + 1, reason=reason))
-        if number % 2 == 0:
-            self._openings.append(opening_id)
-        else:
-            forfeited = self._forfeited[-2] + self._forfeited[-1]
-            earned = sum(self._points[k] for k in (-2, -1) if not self._forfeited[k])
-            self.pairs[self._points[-2] + points] += 1
-            self.worst_pairs[earned] += 1
-            self.best_pairs[earned + WIN * forfeited] += 1
-
-    @property
-    def forfeited(self) -> int:
-        """How many games either player forfeited."""
-        return sum(self.forfeits)
-
-    @property
-    def score(self) -> float:
-        return sum(self._points) / WIN / len(self)
-
-    @property
-    def scores(self) -> Floats:
-        """By pair and side. A forfeit is a loss for the player that made it."""
-        return np.array(self._points, np.float64).reshape(-1, 2) / WIN
-
-    @property
-    def earned(self) -> Floats:
-        """Like `scores`, with NaN for each game that was forfeited."""
-        return np.where(np.reshape(self._forfeited, (-1, 2)), np.nan, self.scores)
-
-    @property
-    def opening_ids(self) -> NDArray[np.uint64]:
-        return np.array(self._openings, np.uint64)
-
-    @property
-    def last_unit(self) -> Hashable:
-        """What tells the latest pair apart from its repeats."""
-        if self.conditions.one_position:
-            return tuple(self.fingerprints[-2:])
-        return self._openings[-1]
-
-    @cached_property
-    def units(self) -> Units:
-        """For each pair, the number of its opening in order of appearance, once all are in.
-
-        Where no opening is dealt, the pairs are independent tries at one position, but only as far
-        as the players vary their moves. They are pooled into one unit for each distinct pair.
+        The next round is asked for once the last is counted. `enough` is asked after each game.
         """
-        if self.conditions.one_position:
-            distinct = np.unique(np.reshape(self.fingerprints, (-1, 2)), axis=0)
-            return np.arange(len(self) // 2) % len(distinct)
-        _, firsts, labels = np.unique(self.opening_ids, return_index=True, return_inverse=True)
-        return np.argsort(np.argsort(firsts))[labels]
 
-    def result(self) -> MatchResult:
-        by_ending = {
-            ending: Counts.of(*(self._endings[ending, points] for points in (WIN, DRAW, LOSS)))
-            for ending in sorted({ending for ending, _ in self._endings})
-        }
-        first = self.conditions.start.mover
-        return MatchResult(
-            player=self.names[0],
-            against=self.names[1],
-            **dict(_counts(self._points)),
-            interval=games_interval(self.earned[None], self.units),
-            pairs=self.pairs,
-            distinct_games=distinct_games([self]),
-            distinct_openings=len(np.unique(self.opening_ids)),
-            by_seat={
-                "first": _counts(self._points[first::2]),
-                "second": _counts(self._points[1 - first :: 2]),
-            },
-            first_move=first_move([self]),
-            endings={ending: counts.games for ending, counts in by_ending.items()},
-            by_ending=by_ending,
-            # Over both seats a layout's own imbalance cancels, so captures give the lead.
-            margin=self._net_captures / len(self),
-            mean_plies=self._plies / len(self),
-            forfeits=self._described,
-        )
+        def counted(formatter: Formatter | None) -> Generator[str]:
+            for matches in rounds:
+                with contextlib.closing(self.digests(matches, formatter)) as digests:
+                    for match, digest in digests:
+                        match.tally.diagnose(digest.diagnostics)
+                        for outcome in digest.outcomes:
+                            match.tally.count(outcome)
+                            self.advance(1)
+                            yield outcome.text
+                            if enough():
+                                return
+
+        with contextlib.closing(counted(formatter_for(record) if record else None)) as texts:
+            if record is None:
+                deque(texts, maxlen=0)
+            else:
+                write_with_backup(record, texts)
+
+    def advance(self, games: int) -> None:
+        """Tell `progress` of so many more games."""
+        self.done += games
+        if self._progress:
+            self._progress(self.done, self._total)
+
+    def digests(
+        self, matches: Round, formatter: Formatter | None, resumed: bool = False
+    ) -> Generator[tuple[Match, Digest]]:
+        """Play a round chunk by chunk, without counting it. The matches' clocks run.
+
+        A match that is `resumed` keeps the chunks of one that began with game 0, so that a network
+        sees the same batches. One that was played in part is played again whole.
+        """
+        jobs = (job for one in matches for job in self._jobs(*one, resumed))
+        if self._cluster is None:
+            for match, chunks, first in jobs:
+                yield from ((match, match.digest(chunk, first, formatter)) for chunk in chunks)
+            return
+        asked, answered = itertools.tee(jobs)
+        calls = (self._arguments(*job, formatter) for job in asked)
+        with contextlib.closing(self._cluster.map(_play_chunks, calls)) as replies:
+            for (digests, clocks), (match, chunks, _) in zip(replies, answered, strict=True):
+                for clock, spent in zip(match.clocks, clocks, strict=True):
+                    clock.add(spent)
+                for (digest, seconds), chunk in zip(digests, chunks, strict=True):
+                    _require_fair(match, chunk, digest.outcomes)
+                    for entrant in match.entrants:
+                        self._pace[entrant] = min(self._pace[entrant], seconds / len(chunk))
+                    yield match, digest
+
+    def _jobs(
+        self, match: Match, numbers: range, resumed: bool
+    ) -> Iterator[tuple[Match, list[range], int]]:
+        """A chunk each, or several if both players have been seen to be quick."""
+        chunks, seconds = [], 0.0
+        for chunk in match.chunks(numbers.stop, 0 if resumed else numbers.start):
+            if chunk.stop > numbers.start:
+                chunks.append(chunk)
+                seconds += len(chunk) * max(self._pace[entrant] for entrant in match.entrants)
+            if chunks and (seconds >= _SECONDS_PER_JOB or chunk.stop == numbers.stop):
+                yield match, chunks, numbers.start
+                chunks, seconds = [], 0.0
+
+    def _arguments(self, match: Match, *job: Any) -> Call:
+        return self._conditions, *map(self._shared, match.entrants), match.diagnosed, *job
 
 
-def _counts(points: "array[int]") -> Counts:
-    return Counts.of(*map(points.count, (WIN, DRAW, LOSS)))
+def _share(cluster: Cluster, start: Game, entrant: Entrant) -> Shared:
+    name, pickled = name_of(entrant), None
+    if is_text(entrant.spec):
+        payload = player_payload(entrant.name)
+    else:
+        payload = Payload(name, {}, own_modules())
+        try:
+            pickled = pack(entrant.player)
+        except FAULTS as fault:
+            raise UsageError(
+                f"the player {name} cannot be sent to workers ({describe(fault)}): "
+                "give it as module:attribute, or play without workers"
+            ) from fault
+    return cluster.share(_entrant_on_worker, name, entrant.weights_hash, payload, pickled, start)
 
 
-def distinct_games(tallies: Iterable[Tally]) -> int:
-    fingerprints = np.concatenate([tally.fingerprints for tally in tallies])
-    fingerprints.sort()
-    return 1 + int(np.count_nonzero(fingerprints[1:] != fingerprints[:-1]))
+def _entrant_on_worker(
+    name: str, weights_hash: str | None, payload: Payload, pickled: bytes | None, start: Game
+) -> Entrant:
+    with tempfile.TemporaryDirectory() as folder:
+        spec: Any = payload.unwrap(Path(folder))
+        try:
+            spec = pickle.loads(pickled) if pickled else spec
+        except FAULTS as fault:
+            raise failure(name, fault) from fault
+        entrant = Entrant(spec, start)
+    if entrant.weights_hash != weights_hash:
+        raise UsageError(f"{name} has other weights than when it entered: enter a checkpoint")
+    entrant.name = name
+    return entrant
 
 
-def first_move(tallies: Sequence[Tally]) -> Estimate:
-    """The score of the side that moves first from the start, in matches with the same openings."""
-    moves_first = np.arange(2) == tallies[0].conditions.start.mover
+def _play_chunks(
+    conditions: Conditions,
+    player: Entrant,
+    against: Entrant,
+    diagnosed: bool,
+    chunks: list[range],
+    *options: Any,
+) -> tuple[list[tuple[Digest, float]], tuple[Clock, Clock]]:
+    """A worker's job: each chunk's digest and seconds, and the players' clocks."""
+    match, digests = Match(conditions, (player, against), diagnosed=diagnosed), []
+    for chunk in chunks:
+        began = time.perf_counter()
+        digests.append((match.digest(chunk, *options), time.perf_counter() - began))
+    return digests, match.clocks
 
-    def of_that_side(scores: Iterable[Floats]) -> Floats:
-        return np.hstack([np.where(moves_first, one, 1 - one) for one in scores])
 
-    units = max((tally.units for tally in tallies), key=np.max)
-    return Estimate(
-        score=float(of_that_side(tally.scores for tally in tallies).mean()),
-        interval=games_interval(of_that_side(tally.earned for tally in tallies)[None], units),
-    )
+def _require_fair(match: Match, chunk: range, outcomes: list[Outcome]) -> None:
+    """A player must not lose a game for want of a module or file that is only missing there."""
+    doubtful = [one for one in outcomes if f"{one.fault}".startswith(_MISSING)]
+    here = Match(match.conditions, match.entrants).play(chunk) if doubtful else []
+    for one in doubtful:
+        if here[one.number - chunk.start].fault != one.fault:
+            raise UsageError(
+                f"in {' against '.join(match.names)}, a player fails only on a worker "
+                f"({one.fault}): import it at the top of the player's module, or put it on every "
+                "machine"
+            )

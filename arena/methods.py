@@ -47,7 +47,7 @@ def mean_rating(seeds: Sequence[SeedRating]) -> EloEstimate:
     return EloEstimate(elo=elo, interval=(round(min(low, least), 1), round(max(high, most), 1)))
 
 
-def seed_lines(counts: Mapping[str, int]) -> Iterator[str]:
+def seed_warnings(counts: Mapping[str, int]) -> Iterator[str]:
     """What the number of each method's rated seeds leaves out."""
     if few := [name for name, count in counts.items() if count == FEWEST_SEEDS - 1]:
         yield f"Two seeds are too few for an interval of the Elo: {', '.join(few)}."
@@ -94,15 +94,10 @@ def comparison_tables(comparisons: Sequence[MethodComparison]) -> list[TextTable
             f"The JSON has all {len(comparisons):,} pairs. Among so many, some equal methods "
             "will seem to differ."
         ]
-    rows = [
-        [
-            f"{one.a} against {one.b}",
-            f"{one.difference:+z.0f}",
-            elo_range(one.interval),
-            f"{one.probability:.0%}",
-        ]
-        for one in shown
-    ]
+    rows = []
+    for one in shown:
+        cells = f"{one.difference:+z.0f}", elo_range(one.interval), f"{one.probability:.0%}"
+        rows.append([f"{one.a} against {one.b}", *cells])
     header = ["Pair", "Elo difference", "95% interval", "A seed beats a seed"]
     notes = [*(one.verdict for one in shown), *notes]
     return [TextTable("Comparisons", header, rows, notes)] if rows else []

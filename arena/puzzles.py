@@ -3,20 +3,21 @@
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from quintaquark.arena.conditions import ARENA_BIT, Conditions
 from quintaquark.arena.match import Match
-from quintaquark.arena.results import PuzzleScore
+from quintaquark.arena.results import Diagnosis, PuzzleScore
 from quintaquark.arena.stats.intervals import wilson
+from quintaquark.arena.tally import Diagnostics
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.common.rng import counter_hashes
 from quintaquark.games import Batch, Game, Quinta
 from quintaquark.games.quinta.events import LOST, OPEN, WINNING, outlooks
-from quintaquark.games.rules import PAIRS, Bools
+from quintaquark.games.rules import PAIRS
 
 KINDS = WIN, BLOCK, CAPTURE, FORK = "win in one", "forced block", "win by capture", "double threat"
 PER_KIND = 50
@@ -56,17 +57,12 @@ def _generate(size: int) -> list[Puzzle]:
         wanted = {kind for kind in KINDS if len(found[kind]) < PER_KIND}
         if not wanted:
             break
-        for position in _late_positions(played.game, played.number):
-            if puzzle := _puzzle_at(position, wanted):
-                found[puzzle.kind][position.fingerprint] = puzzle
+        plies = np.arange(played.game.plies)[-_LAST_PLIES:]
+        for ply in plies[np.argsort(counter_hashes(played.number, plies))[:_TRIED]].tolist():
+            if puzzle := _puzzle_at(played.game.at(ply), wanted):
+                found[puzzle.kind][puzzle.game.fingerprint] = puzzle
                 wanted.remove(puzzle.kind)
     return [puzzle for kind in KINDS for puzzle in found[kind].values()]
-
-
-def _late_positions(game: Game, number: int) -> Iterator[Game]:
-    plies = np.arange(game.plies)[-_LAST_PLIES:]
-    for ply in plies[np.argsort(counter_hashes(number, plies))[:_TRIED]].tolist():
-        yield game.at(ply)
 
 
 def _puzzle_at(game: Game, wanted: set[str]) -> Puzzle | None:
@@ -76,20 +72,20 @@ def _puzzle_at(game: Game, wanted: set[str]) -> Puzzle | None:
     moves = np.flatnonzero(game.legal_mask())
     children = Batch(game, len(moves))
     children.play(moves)
-    kind, solves = _wins(children) if outlook == WINNING else _threats(children)
+    if outlook == WINNING:
+        solves = children.winners >= 0
+        kind = CAPTURE if (children.states["ending"][solves] == PAIRS).all() else WIN
+    elif ((foe := outlooks(children.states)) == LOST).any():
+        kind, solves = FORK, foe == LOST
+    else:
+        kind, solves = BLOCK if np.mean(foe == WINNING) > 0.5 else "", foe != WINNING
     return Puzzle(kind, game, frozenset(moves[solves].tolist())) if kind in wanted else None
 
 
-def _wins(children: Batch) -> tuple[str, Bools]:
-    wins = children.winners >= 0
-    return CAPTURE if (children.states["ending"][wins] == PAIRS).all() else WIN, wins
-
-
-def _threats(children: Batch) -> tuple[str, Bools]:
-    foe = outlooks(children.states)
-    if (foe == LOST).any():
-        return FORK, foe == LOST
-    return BLOCK if np.mean(foe == WINNING) > 0.5 else "", foe != WINNING
+def diagnose(entrant: Entrant, matches: Sequence[Match]) -> Diagnosis:
+    """From a player's games in those of these matches that it had a seat in, and the puzzles."""
+    own = (m.tally.diagnostics[m.entrants.index(entrant)] for m in matches if entrant in m.entrants)
+    return Diagnostics(own).diagnosis(solve_puzzles(entrant, matches[0].conditions.start))
 
 
 def solve_puzzles(entrant: Entrant, start: Game) -> dict[str, PuzzleScore]:

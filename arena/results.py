@@ -8,23 +8,16 @@ import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, computed_field, model_validator
-from rich.console import Group, RenderableType
+from rich.console import RenderableType
 
 from quintaquark import __version__
-from quintaquark.arena.conditions import FORMATS, RANDOM, TRAINING
-from quintaquark.arena.formats import (
-    Tabular,
-    TextTable,
-    drawn,
-    duration,
-    percent,
-    percent_range,
-)
-from quintaquark.arena.stats.intervals import Floats, Interval, Units, seeds_interval
+from quintaquark.arena.conditions import MATCH_DEFAULTS, RANDOM, TRAINING
+from quintaquark.arena.formats import Tabular, TextTable, drawn, duration, percent, percent_range
+from quintaquark.arena.stats.intervals import Interval
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.common.errors import require_format
 from quintaquark.common.files import encodable
@@ -52,11 +45,7 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     def to_json(self) -> str:
-        """The result as `--json` prints it.
-
-        Returns:
-            One JSON object, which `model_validate_json` reads back.
-        """
+        """Return the JSON object that `--json` prints, which `model_validate_json` reads back."""
         # In ASCII, which survives any terminal's encoding.
         return json.dumps(self.model_dump(mode="json"), indent=2) + "\n"
 
@@ -112,11 +101,7 @@ class Result(Tabular, Stamped):
     def _tables(self) -> list[TextTable]: ...
 
     def tables(self) -> list[TextTable]:
-        """The result as text.
-
-        Returns:
-            The tables that its command prints. The first names the conditions and the warnings.
-        """
+        """Return the tables that its command prints. The first has the conditions and warnings."""
         first, *others = self._tables()
         notes = [f"Conditions: {self.conditions}.", *first.notes]
         return [first._replace(notes=notes, warnings=self.warnings), *others]
@@ -137,8 +122,30 @@ class Setting(Stamped):
     @property
     def conditions(self) -> str:
         """The board or the pieces, the openings and the turn limit, in words."""
-        moves = len(self.start_moves or ())
-        return conditions_in_words(self.options, self.openings, self.opening_plies, moves)
+        options, openings, plies = self.options, self.openings, self.opening_plies
+        if (layout := options.get("layout")) is None:
+            rule = " with the tournament rule" if options["tournament_rule"] else ""
+            board, limit = f"{options['size']}×{options['size']} board{rule}", "no turn limit"
+        else:
+            if layout == RANDOM:
+                starts = "the {} of training" if openings == TRAINING else "{}"
+                board = f"{options['pieces']} pieces a side, {starts.format('random starts')}"
+            elif isinstance(layout, str):
+                board = f"32 pieces a side, {layout} layout"
+            else:
+                sides = Counter(square[0] for square in " ".join(layout).split())
+                board = f"{sides['R']} against {sides['B']} pieces, fixed layout"
+            ending = "adjudicated" if options["at_limit"] == "adjudicate" else "drawn"
+            limit = f"{ending} after {options['max_turns']} turns"
+        if self.start_moves:
+            board += f", from a position after {len(self.start_moves)} plies"
+        if openings in (RANDOM, TRAINING):
+            opened = f"{plies} random opening plies" if plies else "no opening plies"
+        elif openings.startswith(EVEN):
+            opened = f"even openings ({openings})"
+        else:
+            opened = f"recorded openings of {plies} plies ({openings:.15})"
+        return f"{board}; {opened}; {limit}"
 
 
 class Counts(Frozen):
@@ -149,36 +156,21 @@ class Counts(Frozen):
     #: A win counts 1 and a draw a half.
     score: float
 
-    @classmethod
-    def of(cls, wins: int, draws: int, losses: int) -> Self:
-        """Count games.
-
-        Args:
-            wins: The games won.
-            draws: The games drawn.
-            losses: The games lost.
-
-        Returns:
-            The counts, with their total and score.
-        """
-        games = wins + draws + losses
-        score = (wins + draws / 2) / max(games, 1)
-        return cls(games=games, wins=wins, draws=draws, losses=losses, score=score)
-
     @property
     def won_drawn_lost(self) -> str:
         """As tables show the counts."""
         return f"{self.wins}–{self.draws}–{self.losses}"
 
 
+def counts_of(wins: int, draws: int, losses: int) -> Counts:
+    games = wins + draws + losses
+    score = (wins + draws / 2) / max(games, 1)
+    return Counts(games=games, wins=wins, draws=draws, losses=losses, score=score)
+
+
 class Estimate(Frozen):
     score: float
     interval: Interval
-
-    @staticmethod
-    def of(scores: Floats, units: Units | None = None) -> "Estimate":
-        """From the scores of one or more runs, by run and pair."""
-        return Estimate(score=float(scores.mean()), interval=seeds_interval(scores, units))
 
 
 class Forfeit(Frozen):
@@ -225,8 +217,8 @@ class BenchmarkResult(MatchResult, Setting, Result):
     against_seconds_per_move: float
 
     def _warnings(self) -> Iterator[str]:
-        yield from forfeit_lines([self], IN_A_SCORE)
-        yield from opening_lines(self, [self])
+        yield from forfeit_warnings([self], IN_A_SCORE)
+        yield from opening_warnings(self, [self])
 
     def _tables(self) -> list[TextTable]:
         return [scores_table([self])]
@@ -259,61 +251,19 @@ class EloEstimate(Frozen):
     interval: Interval | None
 
 
+def statement_of(entrant: Entrant) -> Statement:
+    return Statement.model_validate(entrant, from_attributes=True)
+
+
 def statements_of(entrants: Iterable[Entrant]) -> dict[str, Statement]:
-    return {
-        encodable(one.name): Statement.model_validate(one, from_attributes=True) for one in entrants
-    }
-
-
-def conditions_in_words(
-    options: Mapping[str, Any], openings: str, plies: int, moves: int = 0
-) -> str:
-    """The board or the pieces, the openings and the turn limit. `moves` led to the start."""
-    layout = options.get("layout")
-    if layout is None:
-        rule = " with the tournament rule" if options["tournament_rule"] else ""
-        board, limit = f"{options['size']}×{options['size']} board{rule}", "no turn limit"
-    else:
-        if layout == RANDOM:
-            starts = "the random starts of training" if openings == TRAINING else "random starts"
-            board = f"{options['pieces']} pieces a side, {starts}"
-        elif isinstance(layout, str):
-            board = f"32 pieces a side, {layout} layout"
-        else:
-            sides = Counter(square[0] for square in " ".join(layout).split())
-            board = f"{sides['R']} against {sides['B']} pieces, fixed layout"
-        ending = "adjudicated" if options["at_limit"] == "adjudicate" else "drawn"
-        limit = f"{ending} after {options['max_turns']} turns"
-    if openings in (RANDOM, TRAINING):
-        opened = f"{plies} random opening plies" if plies else "no opening plies"
-    elif openings.startswith(EVEN):
-        opened = f"even openings ({openings})"
-    else:
-        opened = f"recorded openings of {plies} plies ({openings:.15})"
-    position = f", from a position after {moves} plies" if moves else ""
-    return f"{board}{position}; {opened}; {limit}"
+    return {encodable(one.name): statement_of(one) for one in entrants}
 
 
 def benchmark_table(results: Sequence[BenchmarkResult]) -> RenderableType:
-    """Show several benchmarks together.
-
-    Args:
-        results: Results of `benchmark`.
-
-    Returns:
-        For a Rich console: a table for each game and player, with a column for each opponent.
-    """
-    groups: dict[tuple[str, str], list[BenchmarkResult]] = {}
-    for result in results:
-        groups.setdefault((result.conditions, result.player), []).append(result)
-    tables = [
-        scores_table(group)._replace(
-            notes=group[0].tables()[0].notes,
-            warnings=list(dict.fromkeys(line for one in group for line in one.warnings)),
-        )
-        for group in groups.values()
-    ]
-    return Group(*map(drawn, tables))
+    """For a Rich console: one player's benchmarks under the same conditions, side by side."""
+    warnings = list(dict.fromkeys(line for one in results for line in one.warnings))
+    notes = results[0].tables()[0].notes
+    return drawn(scores_table(results)._replace(notes=notes, warnings=warnings))
 
 
 def scores_table(results: Sequence[BenchmarkResult]) -> TextTable:
@@ -323,7 +273,7 @@ def scores_table(results: Sequence[BenchmarkResult]) -> TextTable:
         return [label, *map(cell, results)]
 
     def ending_row(ending: str) -> list[str]:
-        none = Counts.of(0, 0, 0)
+        none = counts_of(0, 0, 0)
         label = "forfeit" if ending == "illegal" else ending
         return row(f"  by {label}", lambda r: r.by_ending.get(ending, none).won_drawn_lost)
 
@@ -344,17 +294,11 @@ def scores_table(results: Sequence[BenchmarkResult]) -> TextTable:
 
 
 def diagnosis_tables(players: Mapping[str, Diagnosis]) -> list[TextTable]:
-    def solved(kind: PuzzleScore) -> str:
-        return f"{kind.solved} of {kind.puzzles}"
-
-    some = next(iter(players.values()))
-    events = [
-        [short_name(name), *(f"{count / one.games:.2f}" for count in one.events.values())]
-        for name, one in players.items()
-    ]
-    puzzles = [
-        [short_name(name), *map(solved, one.puzzles.values())] for name, one in players.items()
-    ]
+    events, puzzles, some = [], [], next(iter(players.values()))
+    for player, one in players.items():
+        name = short_name(player)
+        events.append([name, *(f"{count / one.games:.2f}" for count in one.events.values())])
+        puzzles.append([name, *(f"{k.solved} of {k.puzzles}" for k in one.puzzles.values())])
     tables = [TextTable("Events per game", ["Player", *some.events], events)]
     if some.puzzles:
         tables.append(TextTable("Puzzles solved", ["Player", *some.puzzles], puzzles))
@@ -366,7 +310,7 @@ def short_name(player: str) -> str:
     return re.sub(r"[/\\]checkpoints[/\\]0*([0-9]+)(?=,|$)", r"@\1", player)
 
 
-def forfeit_lines(matches: Sequence[MatchResult], consequence: str = "") -> list[str]:
+def forfeit_warnings(matches: Sequence[MatchResult], consequence: str = "") -> list[str]:
     """How many games were forfeited, then each player and reason with the first game it cost."""
     lines: dict[tuple[str, str], str] = {}
     for match in matches:
@@ -382,16 +326,16 @@ def forfeit_lines(matches: Sequence[MatchResult], consequence: str = "") -> list
     return [total, *list(lines.values())[:_MAX_FORFEIT_LINES]] if forfeited else []
 
 
-def puzzle_lines(players: Mapping[str, Diagnosis]) -> Iterator[str]:
+def puzzle_warnings(players: Mapping[str, Diagnosis]) -> Iterator[str]:
     for name, diagnosis in players.items():
         if forfeits := sum(kind.forfeits for kind in diagnosis.puzzles.values()):
             yield f"{short_name(name)} forfeited {forfeits} puzzles, which count as unsolved."
 
 
-def opening_lines(setting: Setting, matches: Sequence[MatchResult]) -> Iterator[str]:
-    format = FORMATS[setting.game]
+def opening_warnings(setting: Setting, matches: Sequence[MatchResult]) -> Iterator[str]:
+    flag = MATCH_DEFAULTS[setting.game].fair_starts
     fair = setting.openings.startswith(EVEN) or setting.options.get("layout") == "random"
-    advice = "" if fair else f" For many starts that are even for both sides: {format.fair_starts}"
+    advice = "" if fair else f" For many starts that are even for both sides: {flag}"
     pairs, openings = matches[0].games // 2, matches[0].distinct_openings
     if openings == 1 and pairs > 1:
         yield (
@@ -403,15 +347,13 @@ def opening_lines(setting: Setting, matches: Sequence[MatchResult]) -> Iterator[
             f"{pairs} pairs of games had only {openings} distinct openings. The intervals rest on "
             f"those, and more games will hardly narrow them.{advice}"
         )
-    decided = [
-        (match, first) for match in matches if (first := match.first_move) and _decides(first)
-    ]
-    for match, first in decided[:1]:
+    decided = [match for match in matches if match.first_move and _decides(match.first_move)]
+    if decided and (first := decided[0].first_move):
+        player, against = short_name(decided[0].player), short_name(decided[0].against)
         others = f" So it was in {len(decided) - 1} more of the matches." if decided[1:] else ""
         yield (
-            f"The seat decided {short_name(match.player)} against {short_name(match.against)}: the "
-            f"side that moved first scored {percent(first.score)}, which hides any difference in "
-            f"skill.{others}{advice}"
+            f"The seat decided {player} against {against}: the side that moved first scored "
+            f"{percent(first.score)}, which hides any difference in skill.{others}{advice}"
         )
 
 

@@ -8,20 +8,19 @@ from pydantic import Field
 
 from quintaquark.arena.benchmark import summarise
 from quintaquark.arena.conditions import Conditions
-from quintaquark.arena.diagnosis import Diagnostics
 from quintaquark.arena.entries import by_method, listed, require_distinct, settings_of
 from quintaquark.arena.formats import TextTable, elo_range, elo_text, percent, percent_range
-from quintaquark.arena.ladder import GAMES, LadderRating, as_seed, climb, scale_of
-from quintaquark.arena.match import Match, Tally, name_of
+from quintaquark.arena.ladder import MOST_GAMES, LadderRating, play_rungs, scale_of, seed_rating
+from quintaquark.arena.match import Match, MatchRunner, Progress, name_of
 from quintaquark.arena.methods import (
     MethodComparison,
     SeedRating,
     compare_methods,
     comparison_tables,
     mean_rating,
-    seed_lines,
+    seed_warnings,
 )
-from quintaquark.arena.puzzles import solve_puzzles
+from quintaquark.arena.puzzles import diagnose
 from quintaquark.arena.results import (
     IN_A_SCORE,
     BenchmarkResult,
@@ -31,13 +30,13 @@ from quintaquark.arena.results import (
     Frozen,
     Result,
     diagnosis_tables,
-    forfeit_lines,
-    opening_lines,
-    puzzle_lines,
+    forfeit_warnings,
+    opening_warnings,
+    puzzle_warnings,
     statements_of,
 )
-from quintaquark.arena.runner import MatchRunner, Progress
 from quintaquark.arena.stats.intervals import games_interval
+from quintaquark.arena.tally import Tally
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.specs import Spec, is_text
 from quintaquark.common.errors import UsageError, one_of
@@ -117,9 +116,9 @@ class SuiteResult(Result):
 
     def _warnings(self) -> Iterator[str]:
         matches = [match for run in self.runs for match in run.benchmarks]
-        yield from forfeit_lines(matches, IN_A_SCORE)
-        yield from puzzle_lines({run.player: run.diagnosis for run in self.runs})
-        yield from opening_lines(matches[0], matches)
+        yield from forfeit_warnings(matches, IN_A_SCORE)
+        yield from puzzle_warnings({run.player: run.diagnosis for run in self.runs})
+        yield from opening_warnings(matches[0], matches)
         for run in self.runs:
             if run.same_as:
                 yield (
@@ -128,7 +127,7 @@ class SuiteResult(Result):
                 )
             if run.rating:
                 yield from run.rating.warnings
-        yield from seed_lines({one.name: one.seeds for one in self.methods if one.rating})
+        yield from seed_warnings({one.name: one.seeds for one in self.methods if one.rating})
 
     def _tables(self) -> list[TextTable]:
         first, rated = self.runs[0].benchmarks[0], self.runs[0].rating is not None
@@ -202,7 +201,7 @@ def run_suite(
     if not (entrants := [entrant for team in teams.values() for entrant in team]):
         raise UsageError("there are no methods: name at least one")
     scale = scale_of(conditions)
-    each = len(plan.opponents) * plan.games + (GAMES if scale else 0)
+    each = len(plan.opponents) * plan.games + (MOST_GAMES if scale else 0)
     runs: list[SuiteRun] = []
     methods, ratings = [], {}
     with connected(workers, ray_address) as cluster:
@@ -250,20 +249,15 @@ def _run(
     plan: Suite, scale: str | None, runner: MatchRunner, entrant: Entrant
 ) -> tuple[SuiteRun, list[Tally]]:
     """A player's results, and its totals by opponent."""
-    conditions, diagnostics = runner.conditions, Diagnostics()
-    matches = [
-        Match(conditions, (entrant, Entrant(one, conditions.start))) for one in plan.opponents
-    ]
-    runner.play(
-        [[(match, range(plan.games)) for match in matches]],
-        watch=lambda played: diagnostics.add(played, played.side),
-    )
+    opponents = [Entrant(one, runner.conditions.start) for one in plan.opponents]
+    matches = [Match(runner.conditions, (entrant, one), diagnosed=True) for one in opponents]
+    runner.play([[(match, range(plan.games)) for match in matches]])
     run = SuiteRun(
         player=name_of(entrant),
         weights_hash=entrant.weights_hash,
         benchmarks=list(map(summarise, matches)),
-        rating=climb(scale, runner, entrant) if scale else None,
-        diagnosis=diagnostics.diagnosis(solve_puzzles(entrant, conditions.start)),
+        rating=play_rungs(scale, runner, entrant) if scale else None,
+        diagnosis=diagnose(entrant, matches),
     )
     return run, [match.tally for match in matches]
 
@@ -278,7 +272,7 @@ def _summary(
             score=float(np.mean([one.score for one in tallies])),
             interval=games_interval(np.stack([one.earned for one in tallies]), tallies[0].units),
         )
-    rated = [seed for run, _ in seeds if run.rating and (seed := as_seed(run.rating))]
+    rated = [seed for run, _ in seeds if run.rating and (seed := seed_rating(run.rating))]
     rating = None
     if len(rated) == len(seeds):
         rating = mean_rating(rated)

@@ -1,62 +1,57 @@
-"""Tournaments: matches among many players, saved as they go, and the players' ratings."""
+"""Tournaments: matches among many players, saved in a folder as they go.
+
+One can be resumed after a kill at any moment. Games are only appended, in a fixed order, and every
+other file is replaced whole.
+"""
 
 import contextlib
-import functools
 import itertools
+import json
 import logging
-import math
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import numpy as np
+from pydantic import RootModel
 
 from quintaquark.arena.conditions import RANDOM, Conditions, even_games
-from quintaquark.arena.diagnosis import Diagnostics
-from quintaquark.arena.entries import as_begun, listed, require_distinct, with_checkpoints
-from quintaquark.arena.ladder import level_of, scale_of
-from quintaquark.arena.match import (
-    Clock,
-    Match,
-    Outcome,
-    Played,
-    Tally,
-    distinct_games,
-    first_move,
-    name_of,
-    slowness,
+from quintaquark.arena.entries import (
+    as_begun,
+    listed,
+    require_distinct,
+    source_hash,
+    with_checkpoints,
 )
-from quintaquark.arena.puzzles import solve_puzzles
-from quintaquark.arena.results import FORFEIT_TOLERANCE, Counts, MatchResult, statements_of
-from quintaquark.arena.runner import Digest, MatchRunner, Progress
-from quintaquark.arena.source import source_hash
-from quintaquark.arena.stats.elo import Strength, fit_ratings
-from quintaquark.arena.tournament_folder import (
-    GAMES,
-    TournamentConfig,
-    TournamentFolder,
-    open_folder,
-    saved_config,
-)
-from quintaquark.arena.tournament_results import Rating, TournamentResult
+from quintaquark.arena.formats import csv_text
+from quintaquark.arena.ladder import scale_of
+from quintaquark.arena.match import Clock, Match, MatchRunner, Progress, name_of
+from quintaquark.arena.results import FORMAT, Setting
+from quintaquark.arena.tally import Diagnostics, Played
+from quintaquark.arena.tournament_results import SPREADSHEETS, TournamentResult, result_of
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.ladder import RUNGS, ratings
 from quintaquark.baselines.specs import Spec
-from quintaquark.common.files import PathLike, printable
+from quintaquark.common.errors import FileInUseError
+from quintaquark.common.files import (
+    PathLike,
+    discard_leftovers,
+    expanded,
+    lock_folder,
+    printable,
+    write_text,
+)
+from quintaquark.common.validation import read_json
 from quintaquark.distributed import connected
 from quintaquark.games import Game, UsageError
-from quintaquark.games.analysis import find_events
-from quintaquark.games.records import Record, jsonl
+from quintaquark.games.records import jsonl
+from quintaquark.games.records.files import TOURNAMENT_GAMES, appending, read_games
 
-#: The places of a match's two players in the list of all.
-Pairing = tuple[int, int]
-#: By the names of winner and loser.
-QuickestWins = dict[tuple[str, str], Record]
-
-ANCHOR, ANCHOR_ELO = "advanced", 1000.0
-_SECONDS_BETWEEN_CLOCK_SAVES = 1.0
+CONFIG, CLOCKS, RESULTS, REPORT = "tournament.json", "clocks.json", "results.json", "report.html"
+_FILES = CONFIG, TOURNAMENT_GAMES, CLOCKS, RESULTS, REPORT, *SPREADSHEETS
 _log = logging.getLogger("quintaquark")
+_SECONDS_BETWEEN_CLOCK_SAVES = 1.0
 
 
 def tournament(
@@ -110,17 +105,17 @@ def tournament(
     entrants = [entrant for team in teams for entrant in team]
     require_distinct(entrants)
     challengers = len(teams[0]) if gauntlet else 0
-    pairings = [
-        (a, b)
-        for a, b in itertools.combinations(range(len(entrants)), 2)
+    clocks = {entrant: Clock() for entrant in entrants}
+    matches = [
+        Match(conditions, (first, second), (clocks[first], clocks[second]), diagnosed=True)
+        for (a, first), (b, second) in itertools.combinations(enumerate(entrants), 2)
         if not gauntlet or a < challengers <= b
     ]
-    if not pairings:
+    if not matches:
         raise UsageError("a tournament needs an opponent: add a player, such as advanced")
-    standings = Standings(conditions, entrants, pairings)
     config = TournamentConfig(
         **conditions.setting,
-        players=standings.names,
+        players=list(map(name_of, entrants)),
         weights_hashes=[entrant.weights_hash for entrant in entrants],
         source_hashes=[source_hash(entrant.name) for entrant in entrants],
         challengers=challengers,
@@ -128,209 +123,138 @@ def tournament(
     )
     with contextlib.ExitStack() as stack:
         cluster = stack.enter_context(connected(workers, ray_address))
-        runner = MatchRunner(conditions, entrants, cluster, progress, games * len(pairings))
+        runner = MatchRunner(conditions, entrants, cluster, progress, games * len(matches))
         path = stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
-        folder = stack.enter_context(open_folder(path, config, entrants))
-        _restore(folder, standings, games)
-        clocks = _play(folder, standings, runner, games)
-        result = standings.result(clocks, scale_of(conditions) if anchors else None)
+        folder = TournamentFolder(expanded(path), matches, games, list(clocks.values()))
+        stack.enter_context(lock_folder(folder.path))
+        folder.claim(config, entrants)
+        runner.done = folder.restore()
+        folder.play(runner)
+        result = result_of(matches, clocks, scale_of(conditions) if anchors else None)
         if out is not None:
-            folder.publish(result, standings.quickest_wins)
+            folder.publish(result)
     return result
 
 
-class Totals(NamedTuple):
-    """What some games of one match add. Workers sum this up, to spare the driver."""
-
-    outcomes: list[Outcome]
-    #: Of the match's first and second player.
-    diagnostics: tuple[Diagnostics, Diagnostics]
-    quickest_wins: QuickestWins
-
-    @classmethod
-    def of(cls, games: Sequence[Played], records: Sequence[Record]) -> Self:
-        totals = cls([played.outcome for played in games], (Diagnostics(), Diagnostics()), {})
-        for played, record in zip(games, records, strict=True):
-            events = find_events(played.game)
-            totals.diagnostics[0].add(played, played.side, events)
-            totals.diagnostics[1].add(played, 1 - played.side, events)
-            _keep_if_quickest(totals.quickest_wins, record)
-        return totals
+class TournamentConfig(Setting):
+    players: list[str]
+    weights_hashes: list[str | None]
+    #: Of the modules of the players that are given as `module:attribute`.
+    source_hashes: list[str | None] | None = None
+    #: In a gauntlet, so many players at the front meet the others; in a round robin, 0.
+    challengers: int
+    #: In each match.
+    games: int
 
 
-def _keep_if_quickest(wins: QuickestWins, record: Record) -> None:
-    if record.winner is not None:
-        key = record.players[record.winner], record.players[1 - record.winner]
-        wins[key] = min(wins.get(key, record), record, key=slowness)
+@dataclass
+class TournamentFolder:
+    path: Path
+    matches: Sequence[Match]
+    #: In each match.
+    games: int
+    #: By player.
+    clocks: Sequence[Clock]
+
+    def claim(self, config: TournamentConfig, entrants: Sequence[Entrant]) -> None:
+        """Refuse a folder that holds anything but the beginning of this tournament."""
+        path = self.path
+        if saved := saved_config(path):
+            _require_same(path, saved, config, entrants)
+        elif taken := [name for name in _FILES if (path / name).exists()]:
+            raise UsageError(f"{path} has a {taken[0]} but no {CONFIG}: choose another folder")
+        else:
+            write_text(path / CONFIG, config.to_json())
+        discard_leftovers(path / name for name in _FILES)
+
+    def restore(self) -> int:
+        """Count the saved games, and return their number. Each must be the one that is due."""
+        matches, games, clocks = self.matches, self.games, self.clocks
+        # Timings differ from run to run, so they stay out of the games, and may be lost.
+        with contextlib.suppress(UsageError):
+            saved = read_json(self.path / CLOCKS, RootModel[list[Clock]], FORMAT, "").root
+            if len(saved) == len(clocks) and all(0 <= one.seconds < 1e12 for one in saved):
+                for clock, spent in zip(clocks, saved, strict=True):
+                    clock.add(spent)
+        self._append("")  # drops a last line that a crash cut off
+        for record, game, index in read_games(self.path / TOURNAMENT_GAMES):
+            match, number = matches[min(index // games, len(matches) - 1)], index % games
+            opening, fault = record.opening_plies, record.tags.get("Forfeit")
+            played = Played(number, match.names, game, opening, record.tactics, fault)
+            dealt = match.conditions.open(np.array([number]))[0]
+            is_due = played.record == record and game.at(opening).fingerprint == dealt.fingerprint
+            if not (is_due and game.over and len(match.tally) < games):
+                raise UsageError(
+                    f"{self.path / TOURNAMENT_GAMES}, game {index + 1}: it is not the one that "
+                    "this tournament plays there; choose another folder, or delete it and those "
+                    "after it"
+                )
+            match.tally.count(played.outcome(None))
+            match.tally.diagnose(Diagnostics.of_both([played]))
+        if done := sum(len(match.tally) for match in matches):
+            _log.warning(printable(f"Resuming after the {done} games saved in {self.path}."))
+        return done
+
+    def play(self, runner: MatchRunner) -> None:
+        """Play, save and count the games that each match lacks."""
+        due = [(match, range(len(match.tally), self.games)) for match in self.matches]
+        saved_at = time.monotonic()
+        with contextlib.closing(runner.digests(due, jsonl.format_record, resumed=True)) as digests:
+            for match, (outcomes, diagnostics) in digests:
+                is_last = outcomes[-1].number == self.games - 1
+                if is_last or time.monotonic() > saved_at + _SECONDS_BETWEEN_CLOCK_SAVES:
+                    write_text(self.path / CLOCKS, json.dumps(list(map(asdict, self.clocks))))
+                    saved_at = time.monotonic()
+                self._append("".join(outcome.text for outcome in outcomes))
+                match.tally.diagnose(diagnostics)
+                for outcome in outcomes:
+                    match.tally.count(outcome)
+                runner.advance(len(outcomes))
+
+    def _append(self, lines: str) -> None:
+        with appending(self.path / TOURNAMENT_GAMES) as file:
+            file.write(lines.encode())
+
+    def publish(self, result: TournamentResult) -> None:
+        """Write the result as JSON, as CSV and as a report."""
+        from quintaquark.arena.report import page  # matplotlib is slow to import
+
+        write_text(self.path / RESULTS, result.to_json())
+        derived = {
+            name: csv_text(row | {"conditions": result.conditions} for row in rows(result))
+            for name, rows in SPREADSHEETS.items()
+        }
+        derived[REPORT] = page.report_page(result, self.matches, TOURNAMENT_GAMES)
+        for name, text in derived.items():
+            try:
+                write_text(self.path / name, text)
+            except FileInUseError as error:
+                _log.warning("warning: %s", error)
 
 
-def _record_and_sum(
-    names: tuple[str, str], first: int, games: Sequence[Played]
-) -> tuple[bytes, Totals]:
-    """The lines of a records file and the totals, of the games from number `first` on."""
-    fresh = [played for played in games if played.number >= first]
-    records = [played.record(names) for played in fresh]
-    return "".join(map(jsonl.format_record, records)).encode(), Totals.of(fresh, records)
+def saved_config(out: PathLike | None) -> TournamentConfig | None:
+    """The settings of the tournament that was begun in `out`, if one was."""
+    if out is None or not (expanded(out) / CONFIG).exists():
+        return None
+    return read_json(expanded(out) / CONFIG, TournamentConfig, FORMAT, "choose another folder")
 
 
-class Standings:
-    """A tournament's running totals, and its result."""
-
-    def __init__(
-        self, conditions: Conditions, entrants: Sequence[Entrant], pairings: Sequence[Pairing]
-    ) -> None:
-        self.conditions, self.entrants = conditions, entrants
-        self.names = names = [name_of(entrant) for entrant in entrants]
-        self.tallies = {(a, b): Tally(conditions, (names[a], names[b])) for a, b in pairings}
-        self.games = 0
-        self.quickest_wins: QuickestWins = {}
-        self._diagnostics = [Diagnostics() for _ in entrants]
-
-    def add(self, pairing: Pairing, totals: Totals) -> None:
-        self.games += len(totals.outcomes)
-        for outcome in totals.outcomes:
-            self.tallies[pairing].count(outcome)
-        for player, diagnostics in zip(pairing, totals.diagnostics, strict=True):
-            self._diagnostics[player].merge(diagnostics)
-        for record in totals.quickest_wins.values():
-            _keep_if_quickest(self.quickest_wins, record)
-
-    def _forfeits(self, player: int) -> int:
-        pairings = (pairing for pairing in self.tallies if player in pairing)
-        return sum(self.tallies[pairing].forfeits[pairing.index(player)] for pairing in pairings)
-
-    def _played(self, player: int) -> int:
-        return sum(len(tally) for pairing, tally in self.tallies.items() if player in pairing)
-
-    def result(self, clocks: Sequence[Clock], scale: str | None) -> TournamentResult:
-        """`scale` is the one whose published ratings anchor the rungs, if any."""
-        tallies = list(self.tallies.values())
-        matches = [tally.result() for tally in tallies]
-        reliable = [
-            player
-            for player in range(len(self.names))
-            if self._forfeits(player) <= FORFEIT_TOLERANCE * self._played(player)
-        ]
-        anchors, scale = self._anchors(reliable, scale)
-        points = np.stack([tally.earned.sum(1) for tally in tallies])
-        points[~np.isin(list(self.tallies), reliable).all(1)] = np.nan
-        units = [tally.units for tally in tallies]
-        strengths = fit_ratings(list(self.tallies), points, anchors, self.conditions.seed, units)
-        if scale:  # a published rating owes nothing to these games
-            strengths = [
-                one._replace(mark=None) if player in anchors else one
-                for player, one in enumerate(strengths)
-            ]
-        rated = [
-            self._rating(player, strength, clock, matches)
-            for player, (strength, clock) in enumerate(zip(strengths, clocks, strict=True))
-        ]
-        return TournamentResult(
-            **self.conditions.setting,
-            statements=statements_of(self.entrants),
-            games=self.games,
-            distinct_games=distinct_games(tallies),
-            distinct_openings=matches[0].distinct_openings,
-            scale=scale,
-            anchor=self.names[min(anchors, key=lambda k: abs(anchors[k] - ANCHOR_ELO), default=0)],
-            anchors=[self.names[player] for player in anchors],
-            ratings=sorted(rated, key=lambda one: math.inf if one.elo is None else -one.elo),
-            cross_table={
-                name: {other: counts.score for other, counts in _seen_by(name, matches).items()}
-                for name in self.names
-            },
-            first_move=first_move(tallies),
-            matches=matches,
-            diagnosis={
-                name_of(entrant): totals.diagnosis(solve_puzzles(entrant, self.conditions.start))
-                for entrant, totals in zip(self.entrants, self._diagnostics, strict=True)
-            },
-        )
-
-    def _anchors(
-        self, players: list[int], scale: str | None
-    ) -> tuple[dict[int, float], str | None]:
-        """The ratings that are given, and `scale` if they are its."""
-        game = self.conditions.start.name
-        levels = {player: level_of(self.entrants[player], game) for player in players}
-        if scale and (rungs := {k: level for k, level in levels.items() if level is not None}):
-            return {player: ratings(scale)[level] for player, level in rungs.items()}, scale
-        advanced = [player for player in players if levels[player] == RUNGS[game].index(ANCHOR)]
-        # Without Advanced the common scale is out of reach, and a zero says so.
-        return dict.fromkeys((advanced or players)[:1], ANCHOR_ELO if advanced else 0.0), None
-
-    def _rating(
-        self, player: int, strength: Strength, clock: Clock, matches: Sequence[MatchResult]
-    ) -> Rating:
-        name, (elo, interval, mark) = self.names[player], strength
-        seen = [(one.wins, one.draws, one.losses) for one in _seen_by(name, matches).values()]
-        return Rating(
-            **dict(Counts.of(*np.sum(seen, axis=0).tolist())),
-            player=name,
-            weights_hash=self.entrants[player].weights_hash,
-            elo=elo and round(elo, 1),
-            interval=interval and (round(interval[0], 1), round(interval[1], 1)),
-            mark=mark,
-            forfeits=self._forfeits(player),
-            seconds_per_move=clock.per_move,
-        )
-
-
-def _seen_by(name: str, matches: Sequence[MatchResult]) -> dict[str, Counts]:
-    """A player's counts, by opponent."""
-    seen: dict[str, Counts] = {}
-    for match in matches:
-        if match.player == name:
-            seen[match.against] = match
-        elif match.against == name:
-            seen[match.player] = Counts.of(match.losses, match.draws, match.wins)
-    return seen
-
-
-def _restore(folder: TournamentFolder, standings: Standings, games: int) -> None:
-    """Count the saved games. Each must have the players and the opening that are due."""
-    schedule = ((pairing, number) for pairing in standings.tallies for number in range(games))
-    for record, game in folder.saved_games():
-        pairing, number = next(schedule, (None, 0))
-        played = Played.restored(number, record, game)
-        dealt = standings.conditions.open(np.array([number]))[0]
-        if not (
-            pairing
-            and game.over
-            and game.at(record.opening_plies).fingerprint == dealt.fingerprint
-            and played.record(standings.tallies[pairing].names) == record
-        ):
+def _require_same(
+    path: Path, saved: TournamentConfig, asked: TournamentConfig, entrants: Sequence[Entrant]
+) -> None:
+    ignored = {"version"}
+    if all(map(Entrant.has_weights, entrants, saved.weights_hashes)):
+        ignored.add("weights_hashes")
+    for (key, found), (_, value) in zip(saved, asked, strict=True):
+        # None is what an earlier release did not store. The saved games show the start too.
+        if key in ignored or found in (None, value):
+            continue
+        if key == "source_hashes":
             raise UsageError(
-                f"{folder.path / GAMES}, game {standings.games + 1}: it is not the one that this "
-                "tournament plays there; choose another folder, or delete it and those after it"
+                f"a player's code has changed since the tournament in {path} began: "
+                "choose another folder"
             )
-        standings.add(pairing, Totals.of([played], [record]))
-    if standings.games:
-        where = printable(str(folder.path))
-        _log.warning("Resuming after the %d games saved in %s.", standings.games, where)
-
-
-def _play(
-    folder: TournamentFolder, standings: Standings, runner: MatchRunner, games: int
-) -> list[Clock]:
-    entrants, runner.done = standings.entrants, standings.games
-    clocks, saved_at = folder.saved_clocks(len(entrants)), time.monotonic()
-
-    def unplayed() -> Iterator[tuple[Match, range, Digest[tuple[bytes, Totals]]]]:
-        for (a, b), tally in standings.tallies.items():
-            match = Match(standings.conditions, (entrants[a], entrants[b]), (clocks[a], clocks[b]))
-            saved = len(tally)
-            digest = functools.partial(_record_and_sum, tally.names, saved)
-            # A chunk that was saved in part is played whole, so a network sees the same batches.
-            yield from ((match, one, digest) for one in match.chunks(games) if one.stop > saved)
-
-    with contextlib.closing(runner.digest(unplayed())) as chunks:
-        for match, chunk, (lines, totals) in chunks:
-            if chunk.stop == games or time.monotonic() > saved_at + _SECONDS_BETWEEN_CLOCK_SAVES:
-                folder.save_clocks(clocks)
-                saved_at = time.monotonic()
-            folder.save_games(lines)
-            pairing = entrants.index(match.entrants[0]), entrants.index(match.entrants[1])
-            standings.add(pairing, totals)
-            runner.advance(len(totals.outcomes))
-    return clocks
+        raise UsageError(
+            f"{path} holds another tournament ({key}: {found!r:.200}, not {value!r:.200}): "
+            "repeat its settings to resume it, or choose another folder"
+        )

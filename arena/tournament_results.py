@@ -1,7 +1,10 @@
-"""A tournament's result, its tables for people and its rows for spreadsheets."""
+"""A tournament's result: its ratings, its tables for people and its rows for spreadsheets."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+import numpy as np
 from pydantic import Field
 
 from quintaquark.arena.formats import (
@@ -12,7 +15,11 @@ from quintaquark.arena.formats import (
     percent,
     percent_range,
 )
+from quintaquark.arena.ladder import level_of
+from quintaquark.arena.match import Clock, Match, name_of
+from quintaquark.arena.puzzles import diagnose
 from quintaquark.arena.results import (
+    FORFEIT_TOLERANCE,
     IN_A_RATING,
     Counts,
     Diagnosis,
@@ -21,12 +28,17 @@ from quintaquark.arena.results import (
     MatchResult,
     Result,
     Setting,
-    forfeit_lines,
-    opening_lines,
-    puzzle_lines,
+    counts_of,
+    forfeit_warnings,
+    opening_warnings,
+    puzzle_warnings,
     short_name,
+    statements_of,
 )
-from quintaquark.arena.stats.elo import Mark
+from quintaquark.arena.stats.elo import Mark, fit_ratings
+from quintaquark.arena.tally import distinct_games, first_move
+from quintaquark.baselines.entrant import Entrant
+from quintaquark.baselines.ladder import RUNGS, ratings
 from quintaquark.games import GAMES
 
 Row = dict[str, object]
@@ -39,6 +51,7 @@ _MARKS = {
     "unlinked": ("?", "only clean sweeps link it to the anchor: the true gap may be far wider"),
     "forfeits": ("!", "has no rating: it forfeited too often, or met only players that did"),
 }
+ANCHOR, ANCHOR_ELO = "advanced", 1000.0
 
 
 class Rating(Counts, EloEstimate):
@@ -70,15 +83,10 @@ class TournamentResult(Setting, Result):
     matches: list[MatchResult]
     diagnosis: dict[str, Diagnosis]
 
-    @property
-    def rated(self) -> list[Rating]:
-        """The ratings that have an Elo."""
-        return [rating for rating in self.ratings if rating.elo is not None]
-
     def _warnings(self) -> Iterator[str]:
-        yield from forfeit_lines(self.matches, IN_A_RATING)
-        yield from puzzle_lines(self.diagnosis)
-        yield from opening_lines(self, self.matches)
+        yield from forfeit_warnings(self.matches, IN_A_RATING)
+        yield from puzzle_warnings(self.diagnosis)
+        yield from opening_warnings(self, self.matches)
 
     def _tables(self) -> list[TextTable]:
         small = len(self.ratings) <= _WIDEST_CROSS_TABLE
@@ -86,7 +94,8 @@ class TournamentResult(Setting, Result):
 
 
 def ratings_table(result: TournamentResult) -> TextTable:
-    anchors = {result.anchor, *result.anchors} & {rating.player for rating in result.rated}
+    rated = {rating.player for rating in result.ratings if rating.elo is not None}
+    anchors = {result.anchor, *result.anchors} & rated
     rows = [
         [
             short_name(rating.player),
@@ -117,14 +126,10 @@ def ratings_table(result: TournamentResult) -> TextTable:
 
 def cross_table(result: TournamentResult) -> TextTable:
     names = [rating.player for rating in result.ratings]
-
-    def cell(scores: Mapping[str, float], other: str) -> str:
-        return percent(scores[other]) if other in scores else "·"
-
-    rows = [
-        [f"{rank}. {short_name(name)}", *(cell(result.cross_table[name], one) for one in names)]
-        for rank, name in enumerate(names, 1)
-    ]
+    rows = []
+    for rank, name in enumerate(names, 1):
+        scores = {other: percent(score) for other, score in result.cross_table[name].items()}
+        rows.append([f"{rank}. {short_name(name)}", *(scores.get(other, "·") for other in names)])
     return TextTable("Cross table", ["Score against", *map(str, range(1, len(names) + 1))], rows)
 
 
@@ -149,7 +154,7 @@ def marked_elo(rating: Rating) -> str:
     return elo_text(rating.elo) + (_MARKS[rating.mark][0] if rating.mark else "")
 
 
-def rating_rows(result: TournamentResult) -> Iterator[Row]:
+def _rating_rows(result: TournamentResult) -> Iterator[Row]:
     for rating in result.ratings:
         yield (
             _fields(rating, "player", "elo")
@@ -159,7 +164,7 @@ def rating_rows(result: TournamentResult) -> Iterator[Row]:
         )
 
 
-def match_rows(result: TournamentResult) -> Iterator[Row]:
+def _match_rows(result: TournamentResult) -> Iterator[Row]:
     for match in result.matches:
         yield (
             _fields(match, "player", "against", *Counts.model_fields)
@@ -170,7 +175,7 @@ def match_rows(result: TournamentResult) -> Iterator[Row]:
         )
 
 
-def diagnosis_rows(result: TournamentResult) -> Iterator[Row]:
+def _diagnosis_rows(result: TournamentResult) -> Iterator[Row]:
     for player, one in result.diagnosis.items():
         measures: dict[str, Iterable[tuple[object, float]]] = {
             "total": [("games", one.games), ("moves", one.moves)],
@@ -187,3 +192,82 @@ def diagnosis_rows(result: TournamentResult) -> Iterator[Row]:
 
 def _fields(source: Counts, *names: str) -> Row:
     return {name: getattr(source, name) for name in names}
+
+
+#: By the file's name, what gives its rows.
+SPREADSHEETS = {
+    "ratings.csv": _rating_rows,
+    "matches.csv": _match_rows,
+    "diagnosis.csv": _diagnosis_rows,
+}
+
+
+def result_of(
+    matches: Sequence[Match], clocks: Mapping[Entrant, Clock], scale: str | None
+) -> TournamentResult:
+    """`clocks` has every player. The published ratings on `scale`, if any, anchor the rungs."""
+    conditions, entrants, names = matches[0].conditions, list(clocks), list(map(name_of, clocks))
+    tallies = [match.tally for match in matches]
+    results = [tally.result() for tally in tallies]
+    # By player and opponent, the wins, draws and losses.
+    counts: dict[str, dict[str, tuple[int, int, int]]] = {name: {} for name in names}
+    forfeits: Counter[str] = Counter()
+    for one, tally in zip(results, tallies, strict=True):
+        counts[one.player][one.against] = one.wins, one.draws, one.losses
+        counts[one.against][one.player] = one.losses, one.draws, one.wins
+        forfeits.update(dict(zip(tally.names, tally.forfeits, strict=True)))
+    totals = [counts_of(*np.sum(list(counts[name].values()), axis=0).tolist()) for name in names]
+
+    reliable = {
+        place: entrants[place]
+        for place, name in enumerate(names)
+        if forfeits[name] <= FORFEIT_TOLERANCE * totals[place].games
+    }
+    anchors, scale = _anchors(reliable, conditions.start.name, scale)
+    pairings = [(names.index(one.player), names.index(one.against)) for one in results]
+    points = np.stack([tally.earned.sum(1) for tally in tallies])
+    points[~np.isin(pairings, list(reliable)).all(1)] = np.nan
+    fit = fit_ratings(pairings, points, anchors, conditions.seed, [one.units for one in tallies])
+    rated = [
+        Rating(
+            **dict(totals[place]),
+            player=names[place],
+            weights_hash=entrants[place].weights_hash,
+            elo=elo and round(elo, 1),
+            interval=interval and (round(interval[0], 1), round(interval[1], 1)),
+            mark=None if scale and place in anchors else mark,  # a published rating needs no games
+            forfeits=forfeits[names[place]],
+            seconds_per_move=clocks[entrants[place]].per_move,
+        )
+        for place, (elo, interval, mark) in enumerate(fit)
+    ]
+    return TournamentResult(
+        **conditions.setting,
+        statements=statements_of(entrants),
+        games=sum(map(len, tallies)),
+        distinct_games=distinct_games(tallies),
+        distinct_openings=results[0].distinct_openings,
+        scale=scale,
+        anchor=names[min(anchors, key=lambda k: abs(anchors[k] - ANCHOR_ELO), default=0)],
+        anchors=[names[place] for place in anchors],
+        ratings=sorted(rated, key=lambda one: math.inf if one.elo is None else -one.elo),
+        cross_table={
+            name: {other: counts_of(*one).score for other, one in own.items()}
+            for name, own in counts.items()
+        },
+        first_move=first_move(tallies),
+        matches=results,
+        diagnosis={name_of(entrant): diagnose(entrant, matches) for entrant in entrants},
+    )
+
+
+def _anchors(
+    players: Mapping[int, Entrant], game: str, scale: str | None
+) -> tuple[dict[int, float], str | None]:
+    """By the players' places, the ratings that are given. With `scale`, if they are its."""
+    levels = {place: level_of(entrant, game) for place, entrant in players.items()}
+    if scale and (rungs := {k: level for k, level in levels.items() if level is not None}):
+        return {place: ratings(scale)[level] for place, level in rungs.items()}, scale
+    advanced = [place for place in players if levels[place] == RUNGS[game].index(ANCHOR)]
+    # Without Advanced the common scale is out of reach, and a zero says so.
+    return dict.fromkeys((advanced or list(players))[:1], ANCHOR_ELO if advanced else 0.0), None

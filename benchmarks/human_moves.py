@@ -27,7 +27,7 @@ def sample(path: str, positions: int, seed: int) -> list[Choice]:
     rng = random.Random(seed)
     moves = (
         (game, ply)
-        for record, game in read_games(path)
+        for record, game, _ in read_games(path)
         for ply in range(max(1, record.opening_plies), game.plies)
     )
     drawn = heapq.nsmallest(positions, moves, key=lambda _: rng.random())

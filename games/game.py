@@ -13,22 +13,11 @@ from numpy.typing import ArrayLike
 from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.common.jit.structs import Structs
 from quintaquark.common.rng import as_seed
+from quintaquark.games import rules
 from quintaquark.games.encoding import Encoding, Observation
 from quintaquark.games.html import GameView
 from quintaquark.games.kernels import Kernels, kernels_for
-from quintaquark.games.rules import (
-    AS_PLAYED,
-    ENDINGS,
-    FORBIDDEN,
-    ILLEGAL,
-    NOBODY,
-    PLAYING,
-    Bools,
-    Int8s,
-    Int64s,
-    Log,
-    Rules,
-)
+from quintaquark.games.rules import Bools, Int8s, Int64s, Log, Rules
 
 #: What `play` takes: a point in Quinta, an array of facings in Quark.
 Move = Any
@@ -70,11 +59,8 @@ class GameArrays:
 
     def __getstate__(self) -> dict[str, Any]:
         with self.lock:
-            return vars(self) | {
-                "states": self.states.copy(),
-                "logs": self.logs.copy(),
-                "lock": None,
-            }
+            arrays = {"states": self.states.copy(), "logs": self.logs.copy()}
+            return vars(self) | arrays | {"lock": None}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
@@ -134,7 +120,7 @@ class Game(GameArrays, ABC):
     @property
     def over(self) -> bool:
         """Whether the game has ended, with or without a winner."""
-        return bool(self._field("ending") != PLAYING)
+        return bool(self._field("ending") != rules.PLAYING)
 
     @property
     def truncated(self) -> bool:
@@ -145,7 +131,7 @@ class Game(GameArrays, ABC):
     def winner(self) -> int | None:
         """The side that has won, or None."""
         winner = int(self._field("winner"))
-        return None if winner == NOBODY else winner
+        return None if winner == rules.NOBODY else winner
 
     @property
     def ending(self) -> str | None:
@@ -154,7 +140,7 @@ class Game(GameArrays, ABC):
         Quinta ends by "five", "pairs" or "full", Quark by "elimination", "deadlock" or "limit",
         and either by "illegal", a forfeit.
         """
-        return ENDINGS[int(self._field("ending"))]
+        return rules.ENDINGS[int(self._field("ending"))]
 
     @property
     @abstractmethod
@@ -174,11 +160,7 @@ class Game(GameArrays, ABC):
 
     @abstractmethod
     def legal_mask(self) -> Bools:
-        """Which moves `play` accepts.
-
-        Returns:
-            A flag for each point in Quinta, and for each square and facing in Quark.
-        """
+        """Return a flag for each legal move: by point in Quinta, by square and facing in Quark."""
 
     def observe(
         self, side: int | None = None, encoding: str | None = None
@@ -218,7 +200,7 @@ class Game(GameArrays, ABC):
         """Make the mover lose, with the ending "illegal"."""
         with self.lock:
             self.require_playing()
-            self.states["ending"], self.states["winner"] = ILLEGAL, 1 - self.mover
+            self.states["ending"], self.states["winner"] = rules.ILLEGAL, 1 - self.mover
 
     def undo(self) -> None:
         """Take back the last move, or a forfeit."""
@@ -236,11 +218,7 @@ class Game(GameArrays, ABC):
     # Copies and starts.
 
     def copy(self) -> Self:
-        """Copy the game.
-
-        Returns:
-            An independent game with the same position and history.
-        """
+        """Return an independent game with the same position and history."""
         with self.lock:
             game = object.__new__(type(self))
             vars(game).update(vars(self))
@@ -342,18 +320,6 @@ class Game(GameArrays, ABC):
     def coordinates(self) -> tuple[list[str], list[str]]:
         """The labels of the board's rows, from the top, and of its columns, from the left."""
 
-    @abstractmethod
-    def square_name(self, row: int, col: int) -> str:
-        """Name a place on the board by its `coordinates`.
-
-        Args:
-            row: Its row in `board`.
-            col: Its column in `board`.
-
-        Returns:
-            Such as "K10" in Quinta, and "(12, 3)", row and column, in Quark.
-        """
-
     def follow(self, square: tuple[int, int], later: Self) -> tuple[int, int]:
         """Find a piece again after some moves.
 
@@ -379,11 +345,7 @@ class Game(GameArrays, ABC):
         """
 
     def status(self) -> str:
-        """Say whose move it is, or how the game ended.
-
-        Returns:
-            Such as "White to move" or "Red wins (elimination)".
-        """
+        """Return whose move it is, or the end: "White to move", "Red wins (elimination)"."""
         if not self.over:
             return f"{self.side_names[self.mover]} to move"
         result = "no winner" if self.winner is None else f"{self.side_names[self.winner]} wins"
@@ -432,34 +394,28 @@ class Game(GameArrays, ABC):
         """
         verdict, code = np.empty(1, np.int64), np.empty(1, np.int64)
         with self.lock:
-            self.kernels.decode_all(self.states, AS_PLAYED, self._move_row(move), verdict, code)
-            if verdict[0] == FORBIDDEN:
+            self.kernels.decode_all(
+                self.states, rules.AS_PLAYED, self._move_row(move), verdict, code
+            )
+            if verdict[0] == rules.FORBIDDEN:
                 raise UsageError(self._why_illegal(int(code[0])))
         return int(code[0])
 
-    def play_code(self, code: int) -> None:
-        """Low level: make a move.
-
-        Args:
-            code: The code of a legal move.
-        """
-        self._advance(_ONLY_SLOT, np.array([code], np.int64))
-
     def play_codes(self, codes: ArrayLike) -> None:
-        """Low level: make several moves in a row.
+        """Low level: make a move, or several in a row.
 
         Args:
-            codes: Their codes, such as another game's `codes`.
+            codes: The code of a legal move, or a list such as another game's `codes`.
         """
         moves = np.array(codes, np.int64).ravel()
-        self._advance(np.zeros(len(moves), np.int64), moves)
-
-    def _advance(self, slots: Int64s, codes: Int64s) -> None:
+        slots = np.zeros(len(moves), np.int64)
         with self.lock:
-            made = self.kernels.advance_all(self.states, self.logs, slots, codes)
-            if made < len(codes):
+            made = self.kernels.advance_all(self.states, self.logs, slots, moves)
+            if made < len(moves):
                 self.require_playing()
-                raise UsageError(f"{codes[made]} is not the code of a legal move")
+                raise UsageError(f"{moves[made]} is not the code of a legal move")
+
+    play_code = play_codes
 
     def replay_log(self, plies: int) -> None:
         with self.lock:

@@ -37,18 +37,9 @@ def is_book(name: object) -> bool:
 
 
 def load_book(name: str, start: Game, part: str) -> OpeningBook:
-    """Load a shipped book of openings.
+    """The "match" or "training" `part` of a book, such as "even" or its edition "even-v0".
 
-    Args:
-        name: "even" for the newest book of even openings, or an edition such as "even-v0".
-        start: The game that the openings will be played in.
-        part: "match" or "training".
-
-    Returns:
-        The book's name and that part's openings.
-
-    Raises:
-        UsageError: If the book does not cover the game, its size or its rules.
+    A book that does not cover the game `start`, its size or its rules is refused.
     """
     one_of("the book of openings", name.lower() if is_book(name) else name, BOOK_NAMES)
     one_of("the book's part", part, PARTS)
@@ -78,6 +69,5 @@ def load_book(name: str, start: Game, part: str) -> OpeningBook:
 @functools.cache
 def _read(path: Path, size: int) -> Int64s:
     lines = path.read_text(encoding="ascii").splitlines()
-    return np.array(
-        [[parse_point(text, size) for text in line.split()] for line in lines], np.int64
-    )
+    points = [[parse_point(text, size) for text in line.split()] for line in lines]
+    return np.array(points, np.int64)

@@ -50,6 +50,12 @@ def test_help_lists_every_command_with_its_whole_summary(line, run):
         assert command.__doc__.splitlines()[0] in " ".join(out.split())
 
 
+def test_help_groups_the_commands_by_job(run):
+    sections = dict(re.findall(r"^(\w[\w ]*):\n((?:  .*\n)+)", run("--help")[1], re.MULTILINE))
+    assert list(sections) == ["Options", "Train", "Measure", "Review and play", "Data"]
+    assert re.findall(r"^  (\w+)", sections["Train"], re.MULTILINE) == ["demo", "train", "sweep"]
+
+
 def test_each_command_has_an_example(run):
     for command in COMMANDS:
         assert f"Example: quintaquark {command.__name__} " in run(f"{command.__name__} -h")[1]

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from quintaquark.arena.conditions import FORMATS, Conditions
+from quintaquark.arena.conditions import MATCH_DEFAULTS, Conditions
 from quintaquark.arena.ladder import estimate_elo, scale_like
-from quintaquark.arena.match import Match
-from quintaquark.arena.runner import MatchRunner
+from quintaquark.arena.match import Match, MatchRunner
 from quintaquark.arena.stats.performance import performance_rating
 from quintaquark.games import UsageError, make_game
 from quintaquark.train.learner import SEED_LIMIT, Learner, Metrics, TrainingBudget
@@ -41,7 +40,7 @@ class Evaluator:
             return {}
         pairs = int(np.clip(games, _FEWEST_GAMES, _MOST_GAMES)) // 6
         seed = int(np.random.default_rng([self._seed, budget.steps, 1]).integers(SEED_LIMIT))
-        player, book = self._learner.player(), self.scale and FORMATS[self.start.name].book
+        player, book = self._learner.player(), self.scale and MATCH_DEFAULTS[self.start.name].book
         conditions = Conditions.of(self.start, seed, openings=book or "random", training=True)
         match = Match.of(conditions, player, "advanced")
         MatchRunner(conditions).play([[(match, range(2 * pairs))]])

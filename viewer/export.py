@@ -14,21 +14,22 @@ import numpy as np
 
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.judge import Analysis, Judge, Mistake
-from quintaquark.baselines.specs import Spec, canonical_spec, is_text
+from quintaquark.baselines.specs import Spec
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike, atomic_path
 from quintaquark.games import Game, UsageError
 from quintaquark.games.records import Record
 from quintaquark.viewer.drawing.canvas import Canvas, Pixels
+from quintaquark.viewer.drawing.diagram import render_diagram
+from quintaquark.viewer.drawing.painters import PAINTERS, painter_for
 from quintaquark.viewer.geometry import FRAME, Square
-from quintaquark.viewer.per_game import VIEWERS, painter_for
 from quintaquark.viewer.replay import (
-    AGENT,
     DEFAULT_JUDGE,
     KEPT_OPINIONS,
     RecordedGame,
     along_line,
     opinion_of,
+    reviewed_side,
     value_of,
 )
 from quintaquark.viewer.scene import Judgement, Line, Opinion, Overlay, Scene
@@ -66,7 +67,7 @@ def render_frame(
     Returns:
         RGB pixels, uint8 of shape `(624, 768, 3)`.
     """
-    return _render(Scene.of_environment(game, tactic, agent, opponent, turning, sight))
+    return _render(Scene(game, tactic, turning=turning, sight=sight).seen_by(agent, opponent))
 
 
 def _render(scene: Scene, scale: float = 1) -> Pixels:
@@ -111,25 +112,29 @@ def save_render(
     kind = Path(path).suffix.lower()
     if kind not in (".gif", ".mp4", ".png"):
         raise UsageError(f"cannot tell the format of {path}: end its name in .gif, .mp4 or .png")
-    replay, viewer = RecordedGame(record), VIEWERS[record.game]
+    replay, painter = RecordedGame(record), PAINTERS[record.game]
     last = replay.plies if ply is None else whole_number("ply", ply, 0, replay.plies)
     plies = range(whole_number("start", start, 0, last), last + 1)
-    fps = _within("fps", viewer.pace if fps is None else fps, 0.1, 30)
+    fps = _within("fps", painter.pace if fps is None else fps, 0.1, 30)
     zoom = _within("scale", (2 if kind == ".png" else 1) if scale is None else scale, 0.25, 4)
     with atomic_path(path) as scratch:
-        overlay = _no_overlay if player is None else _overlay(player, replay)
-        analysis = None if judge is None else _analysis(judge, replay)
+        overlay, analysis = None if player is None else _overlay(player, replay), None
+        # Only a game with a loser has a deciding move. A judge that was named is checked anyway.
+        if judge is not None and (record.winner is not None or judge != DEFAULT_JUDGE):
+            checked = Judge(judge, replay.game)
+            analysis = None if record.winner is None else checked.analyse(record)
         deciding = analysis.deciding if analysis else None
-
-        side = _reviewed_side(record, player) if side is None else whole_number("side", side, 0, 1)
+        side = reviewed_side(record, player) if side is None else whole_number("side", side, 0, 1)
 
         def scene(ply: int) -> Scene:
-            plain = replace(replay.scene(ply), overlay=overlay(ply), index=index)
+            plain = replace(
+                replay.scene(ply), overlay=overlay(ply) if overlay else None, index=index
+            )
             return _judged(plain, analysis, side) if analysis else plain
 
         def frames(plies: Iterable[int]) -> Frames:
             for ply in plies:
-                for shown, seconds in _with_lines(scene(ply), viewer.painter.numbers_lines):
+                for shown, seconds in _with_lines(scene(ply), painter.numbers_lines):
                     yield _render(shown, zoom), seconds or (_REST_SECONDS if ply == last else 0)
 
         if kind == ".gif":
@@ -143,10 +148,12 @@ def save_render(
                 _ffmpeg(scratch, frames(plies), fps, *options)
         elif kind == ".mp4":
             _ffmpeg(scratch, frames(plies), fps, *_H264.split())
-        elif viewer.diagram and player is None:
-            _write_png(scratch, viewer.diagram(scene(last), start, zoom))
         else:
-            _write_png(scratch, _render(scene(last), zoom))
+            from PIL import Image
+
+            is_diagram, final = record.game == "quinta" and player is None, scene(last)
+            pixels = render_diagram(final, start, zoom) if is_diagram else _render(final, zoom)
+            Image.fromarray(pixels).save(scratch, "PNG", optimize=True, dpi=(300, 300))
     return deciding
 
 
@@ -154,21 +161,6 @@ def _within(name: str, value: float, low: float, high: float) -> float:
     if not low <= value <= high:
         raise UsageError(f"{name} must be from {low} to {high}, not {value}")
     return value
-
-
-def _analysis(spec: Spec, replay: RecordedGame) -> Analysis | None:
-    """Only a game with a loser has a deciding move to look for."""
-    if replay.record.winner is None and spec == DEFAULT_JUDGE:
-        return None
-    judge = Judge(spec, replay.game)
-    return None if replay.record.winner is None else judge.analyse(replay.record)
-
-
-def _reviewed_side(record: Record, player: Spec | None) -> int:
-    for name in (canonical_spec(player) if is_text(player) else None, AGENT):
-        if record.players.count(name) == 1:
-            return record.players.index(name)
-    return int(record.winner == 0)
 
 
 def _judged(scene: Scene, analysis: Analysis, side: int) -> Scene:
@@ -194,10 +186,6 @@ def _with_lines(scene: Scene, numbered: bool) -> Iterator[tuple[Scene, float]]:
             yield along_line(scene, replace(line, step=step)), seconds
 
 
-def _no_overlay(ply: int) -> None:
-    return None
-
-
 def _overlay(spec: Spec, replay: RecordedGame) -> Callable[[int], Overlay]:
     player = Entrant(spec, replay.game)
 
@@ -207,12 +195,6 @@ def _overlay(spec: Spec, replay: RecordedGame) -> Callable[[int], Overlay]:
 
     values = np.array([value_of(opinion_at(ply)) for ply in range(replay.plies + 1)])
     return lambda ply: Overlay(player.name, opinion_at(ply), values)
-
-
-def _write_png(path: Path, pixels: Pixels) -> None:
-    from PIL import Image
-
-    Image.fromarray(pixels).save(path, "PNG", optimize=True, dpi=(300, 300))
 
 
 def _ffmpeg(path: Path, frames: Frames, fps: float, *options: str) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.player import one_hot_policy
+from quintaquark.baselines.specs import Spec, canonical_spec, is_text
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.games import Game, UsageError
@@ -62,7 +63,7 @@ def find_game(path: PathLike, index: int, lost_by: str | None) -> tuple[int, Rec
     """The game at `index`, or the first from there on that `lost_by` lost, with its index."""
     whole_number("the index", index, 0)
     last = None
-    for last, record, _ in select_games(path, lost_by):
+    for record, _, last in select_games(path, lost_by):
         if last >= index:
             return last, record
     raise no_such_game(path, index, lost_by, last)
@@ -104,3 +105,11 @@ def opinion_of(player: Entrant, game: Game) -> Opinion | None:
 
 def value_of(opinion: Opinion | None) -> float:
     return math.nan if opinion is None or opinion.value is None else opinion.value
+
+
+def reviewed_side(record: Record, player: Spec | None) -> int:
+    """That of `player` or of an environment's agent, if the record names it, or the loser's."""
+    for name in (canonical_spec(player) if is_text(player) else None, AGENT):
+        if record.players.count(name) == 1:
+            return record.players.index(name)
+    return int(record.winner == 0)

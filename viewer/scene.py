@@ -5,6 +5,7 @@ The controls in `window/` make them, and `drawing/` reads them.
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -107,12 +108,8 @@ class Judgement:
         return value * (1 - 2 * self.side) + 0.0
 
     @property
-    def mistake(self) -> Mistake | None:
-        return self.line.mistake if self.line else None
-
-    @property
     def deciding(self) -> bool:
-        return bool(self.analysis and self.mistake and self.mistake == self.analysis.deciding)
+        return bool(self.analysis and self.line and self.line.mistake == self.analysis.deciding)
 
 
 @dataclass(frozen=True)
@@ -150,21 +147,12 @@ class Scene:
     index: int | None = None
     judgement: Judgement | None = None
 
-    @classmethod
-    def of_environment(
-        cls,
-        game: Game,
-        tactic: str | None,
-        agent: int | None,
-        opponent: str,
-        turning: Square | None,
-        sight: tuple[int, int, int] | None,
-    ) -> "Scene":
-        scene = cls(game, tactic, turning=turning, sight=sight)
+    def seen_by(self, agent: int | None, opponent: str) -> "Scene":
+        """As an environment shows it, whose agent has that side."""
         if agent is None:
-            return scene
+            return self
         players = (opponent, "") if whole_number("agent", agent, 0, 1) else ("", opponent)
-        return replace(scene, players=players, agent=agent, both_turns=True)
+        return replace(self, players=players, agent=agent, both_turns=True)
 
     @property
     def opinion(self) -> Opinion | None:
@@ -228,6 +216,16 @@ class Column:
             rect = FRect(self._area.left + place * (width + _GAP), self._y, width, height)
             self.buttons.append(replace(button, rect=rect))
         self._y += height + gap
+
+    def choice(
+        self, options: Mapping[str, tuple[str, str]], choose: Callable[[str], None], chosen: str
+    ) -> None:
+        """A row of settings, of which one is in force. By label, each has its key and help."""
+        buttons = (
+            Button(label, partial(choose, label), (key,), text, chosen=label == chosen)
+            for label, (key, text) in options.items()
+        )
+        self.row(*buttons)
 
     def last_row(self, *buttons: Button) -> None:
         self._y = self._area.bottom - 32

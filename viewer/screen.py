@@ -12,8 +12,8 @@ import pygame
 from quintaquark.games import Game
 from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.canvas import Canvas
+from quintaquark.viewer.drawing.painters import painter_for
 from quintaquark.viewer.geometry import FRAME, Point, Square, Viewport
-from quintaquark.viewer.per_game import painter_for
 from quintaquark.viewer.scene import Scene
 
 _LARGEST_START, _SMALLEST = 1.25, 0.5
@@ -114,12 +114,15 @@ class Screen:
             sight: The row and column of a Quark piece, and a radius. What it cannot see is dimmed.
         """
         if not self.closed and self._display is None:
-            self._open(game.name.capitalize())
+            self.closed = not has_display()
+            self._display = None if self.closed else ScaledWindow(game.name.capitalize(), FRAME)
+            _OPEN.add(self)
         self._wait()
         same_turn = turning and self._scene and self._scene.game.plies == game.plies
-        rate = self.fps * (_PIECES_PER_FRAME if same_turn else 1)
-        self._due = time.monotonic() + (1 / rate if rate > 0 else 0)
-        self._scene = Scene.of_environment(game.copy(), tactic, agent, opponent, turning, sight)
+        fps = self.fps * (_PIECES_PER_FRAME if same_turn else 1)
+        self._due = time.monotonic() + (1 / fps if fps > 0 else 0)
+        scene = Scene(game.copy(), tactic, turning=turning, sight=sight)
+        self._scene = scene.seen_by(agent, opponent)
         self._draw()
 
     def close(self) -> None:
@@ -128,13 +131,6 @@ class Screen:
             self._display.window.destroy()
         self._display, self.closed = None, True
         _OPEN.discard(self)
-
-    def _open(self, title: str) -> None:
-        if has_display():
-            self._display = ScaledWindow(title, FRAME)
-            _OPEN.add(self)
-        else:
-            self.closed = True
 
     def _wait(self) -> None:
         while self._display:

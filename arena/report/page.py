@@ -1,14 +1,15 @@
 """The report of a tournament or a benchmark: one HTML file that needs nothing else."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import jinja2
 
+from quintaquark.arena.analyse import GameAnalysis, deciding_tables
 from quintaquark.arena.formats import TextTable, percent
-from quintaquark.arena.match import slowness
-from quintaquark.arena.mistakes import AnalysisResult, GameAnalysis
+from quintaquark.arena.match import Match
 from quintaquark.arena.report import plots
 from quintaquark.arena.results import (
     BenchmarkResult,
@@ -17,6 +18,7 @@ from quintaquark.arena.results import (
     scores_table,
     short_name,
 )
+from quintaquark.arena.tally import Tally, by_length
 from quintaquark.arena.tournament_results import (
     TournamentResult,
     cross_table,
@@ -26,6 +28,7 @@ from quintaquark.arena.tournament_results import (
 from quintaquark.baselines.builtin import SKILLS, tactic_names
 from quintaquark.baselines.judge import KINDS, Judge
 from quintaquark.common.files import PathLike, printable
+from quintaquark.games import GAMES
 from quintaquark.games.analysis import EVENTS
 from quintaquark.games.html import GameView, board_html
 from quintaquark.games.records import Record
@@ -37,21 +40,32 @@ MAX_JUDGED_PLIES = 1000
 #: How many players have their games and curves shown.
 _FEATURED = 4
 
-#: Each player's quickest win over each other, by the names of winner and loser.
-Wins = Mapping[tuple[str, str], Record]
 #: A title, a record and the side that it is shown for, by the game's index in its file.
 Shown = dict[int, tuple[str, Record, int]]
 
 
-def report_page(result: TournamentResult, quickest_wins: Wins, file: PathLike) -> str:
-    """A tournament's report. `file` holds its games."""
+def report_page(result: TournamentResult, matches: Sequence[Match], file: PathLike) -> str:
+    """A tournament's report. `file` holds its games, one match after another."""
     ranking = [rating.player for rating in result.ratings]
+    # By winner and loser, the quickest win with its index in the file.
+    wins: dict[tuple[str, ...], tuple[int, Record]] = {}
+    for number, tally in enumerate(match.tally for match in matches):
+        for names, totals in zip((tally.names, tally.names[::-1]), tally.diagnostics, strict=True):
+            for record in totals.quickest_wins[:1]:
+                wins[names] = number * len(tally) + _number_of(record), record
     # A user's own players are what the reader came for.
     featured = sorted(ranking, key=lambda name: name in SKILLS)[:_FEATURED]
     shown: Shown = {}
     for player in featured:
-        for title, record in _picks(player, ranking, quickest_wins):
-            shown.setdefault(_index(result, record), (title, record, record.players.index(player)))
+        picks = {}
+        if winners := [other for other in ranking if (other, player) in wins]:
+            winner = min(winners, key=lambda other: by_length(wins[other, player][1]))
+            picks[f"the quickest loss, to {short_name(winner)}"] = wins[winner, player]
+        if beaten := [other for other in ranking if (player, other) in wins]:
+            picks[f"a win against {short_name(beaten[0])}"] = wins[player, beaten[0]]
+        for title, (index, record) in picks.items():
+            side = record.players.index(player)
+            shown.setdefault(index, (f"{short_name(player)}: {title}", record, side))
     return _page(
         result,
         {name: result.diagnosis[name] for name in ranking},
@@ -61,7 +75,7 @@ def report_page(result: TournamentResult, quickest_wins: Wins, file: PathLike) -
         title=f"{result.game.title()} tournament",
         hashes={rating.player: rating.weights_hash for rating in result.ratings},
         ratings=ratings_table(result),
-        ratings_plot=plots.ratings(result),
+        ratings_plot=plots.elo_ranking(result),
         cross=cross_table(result),
         matches=matches_table(result),
         learning=plots.learning_curves(ranking, result.ratings),
@@ -69,18 +83,15 @@ def report_page(result: TournamentResult, quickest_wins: Wins, file: PathLike) -
 
 
 def benchmark_page(
-    result: BenchmarkResult,
-    diagnosis: Diagnosis,
-    games: Mapping[int, Record],
-    record: PathLike | None = None,
+    result: BenchmarkResult, diagnosis: Diagnosis, tally: Tally, record: PathLike | None
 ) -> str:
-    """One player's report. `games` are those to show, by their index in the file `record`."""
+    """One player's report, with its quickest losses and its quickest win. `record` holds them."""
+    wins, losses = (totals.quickest_wins for totals in tally.diagnostics)
     shown: Shown = {}
-    # The player has side 0 in the games of even index. Its losses come first.
-    for index in sorted(games, key=lambda k: (games[k].winner == k % 2, slowness(games[k]))):
-        game = games[index]
-        outcome = "a win" if game.winner == index % 2 else "a loss"
-        shown[index] = f"{outcome} as {game.replay().side_names[index % 2]}", game, index % 2
+    for outcome, games in {"a loss": losses, "a win": wins[:1]}.items():
+        for game in games:
+            side = (index := _number_of(game)) % 2
+            shown[index] = f"{outcome} as {GAMES[game.game].side_names[side]}", game, side
     return _page(
         result,
         {result.player: diagnosis},
@@ -110,7 +121,14 @@ def _page(
         lstrip_blocks=True,
     )
     templates.filters["printable"] = printable
-    judged = _judged(shown)
+    judged, views, judge = {}, [], None
+    for index, (title, record, side) in shown.items():
+        analysis = None
+        # A forfeit is its own deciding move.
+        if record.ending != "illegal" and len(record.moves) <= MAX_JUDGED_PLIES:
+            judge = judge or Judge(JUDGE, record.replay())
+            judged[index] = GameAnalysis(index, record, analysis := judge.analyse(record))
+        views.append(GameView(record, analysis, title=f"Index {index} · {title}", side=side))
     kinds = {mistake.kind for one in judged.values() for mistake in one.mistakes}
     meanings = {kind: meaning for kind, meaning in KINDS[result.game].items() if kind in kinds}
     return templates.get_template("report.html").render(
@@ -119,9 +137,9 @@ def _page(
         diagnoses=diagnosis_tables(diagnoses),
         tactics=_tactics_table(diagnoses, tactic_names(result.game)),
         material=plots.material({name: diagnoses[name] for name in featured}, result.game),
-        board=shown and board_html(_views(shown, judged), whole_page=True),
+        board=shown and board_html(views, whole_page=True),
         shown=len(shown),
-        deciding=AnalysisResult(tuple(judged.values())).deciding_tables(),
+        deciding=deciding_tables(list(judged.values())),
         meanings=meanings | EVENTS[result.game],
         max_judged=MAX_JUDGED_PLIES,
         file=file and shlex.quote(str(file)),
@@ -130,48 +148,16 @@ def _page(
 
 
 def _tactics_table(players: Mapping[str, Diagnosis], order: Iterable[str]) -> TextTable:
-    met = {name: one.opponent_tactics for name, one in players.items() if one.opponent_tactics}
+    met = {name: Counter(one.opponent_tactics) for name, one in players.items()}
     used = [tactic for tactic in order if any(tactic in counts for counts in met.values())]
     rows = [
-        [
-            short_name(name),
-            *(percent(counts.get(tactic, 0) / sum(counts.values())) for tactic in used),
-        ]
+        [short_name(name), *(percent(counts[tactic] / counts.total()) for tactic in used)]
         for name, counts in met.items()
+        if counts
     ]
     return TextTable("Tactics of the classic opponents", ["Against", *used], rows)
 
 
-def _picks(player: str, ranking: Sequence[str], wins: Wins) -> Iterator[tuple[str, Record]]:
-    """A player's quickest loss, and its quickest win over the best player that it beat."""
-    name = short_name(player)
-    if winners := [other for other in ranking if (other, player) in wins]:
-        winner = min(winners, key=lambda other: slowness(wins[other, player]))
-        yield f"{name}: the quickest loss, to {short_name(winner)}", wins[winner, player]
-    if beaten := [other for other in ranking if (player, other) in wins]:
-        yield f"{name}: a win against {short_name(beaten[0])}", wins[player, beaten[0]]
-
-
-def _index(result: TournamentResult, record: Record) -> int:
-    """A game's place in the tournament's file, which holds the matches one after another."""
-    pairings = [{match.player, match.against} for match in result.matches]
-    earlier = result.matches[: pairings.index(set(record.players))]
-    return sum(match.games for match in earlier) + int(record.tags["Round"]) - 1
-
-
-def _judged(shown: Shown) -> dict[int, GameAnalysis]:
-    judge, judged = None, {}
-    for index, (_, record, _) in shown.items():
-        # A forfeit is its own deciding move.
-        if record.ending != "illegal" and len(record.moves) <= MAX_JUDGED_PLIES:
-            judge = judge or Judge(JUDGE, record.replay())
-            judged[index] = GameAnalysis(index, record, judge.analyse(record))
-    return judged
-
-
-def _views(shown: Shown, judged: Mapping[int, GameAnalysis]) -> list[GameView]:
-    analyses = {index: one.analysis for index, one in judged.items()}
-    return [
-        GameView(record, analyses.get(index), title=f"Index {index} · {title}", side=side)
-        for index, (title, record, side) in shown.items()
-    ]
+def _number_of(record: Record) -> int:
+    """A game's number in its match, from 0."""
+    return int(record.tags["Round"]) - 1

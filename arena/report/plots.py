@@ -52,10 +52,8 @@ def styled() -> Iterator[None]:
 
 
 def _svg(figure: Figure) -> str:
-    text = io.StringIO()
-    figure.savefig(
-        text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-    )
+    text, nothing = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    figure.savefig(text, format="svg", metadata=nothing)
     return "<svg" + text.getvalue().partition("<svg")[2]
 
 
@@ -65,10 +63,11 @@ def as_label(name: object, longest: int = _LONGEST_LABEL) -> str:
     return text if len(text) <= longest else "…" + text[1 - longest :]
 
 
-def _legend(figure: Figure, lines: Sequence[Any], names: Iterable[object]) -> None:
-    """Below the axes, where long names hide nothing."""
+def _with_legend(figure: Figure, lines: Sequence[Any], names: Iterable[object]) -> str:
+    """The figure as SVG, with a legend below the axes, where long names hide nothing."""
     figure.set_figheight(figure.get_figheight() + 0.22 * len(lines))
     figure.legend(lines, map(as_label, names), loc="outside lower left")
+    return _svg(figure)
 
 
 def _error_bars(ratings: Sequence[Rating]) -> tuple[Any, Any]:
@@ -78,9 +77,9 @@ def _error_bars(ratings: Sequence[Rating]) -> tuple[Any, Any]:
 
 
 @styled()
-def ratings(result: TournamentResult) -> str | None:
+def elo_ranking(result: TournamentResult) -> str | None:
     """Each rated player's Elo with its interval, if any has one."""
-    if not (rated := result.rated[::-1]):
+    if not (rated := [one for one in reversed(result.ratings) if one.elo is not None]):
         return None
     figure = Figure((_WIDTH, 0.8 + 0.3 * len(rated)))
     axes, rows, (elos, reach) = figure.subplots(), range(len(rated)), _error_bars(rated)
@@ -132,8 +131,7 @@ def _checkpoint_ratings(ratings: Sequence[Rating]) -> str | None:
     for run in sorted(runs):
         steps_of, rated = zip(*sorted(runs[run].items()), strict=True)
         lines.append(axes.errorbar(steps_of, *_error_bars(rated), fmt=".-", elinewidth=0.7))
-    _legend(figure, lines, sorted(runs))
-    return _svg(figure)
+    return _with_legend(figure, lines, sorted(runs))
 
 
 def _training_scores(players: Sequence[str]) -> str | None:
@@ -145,8 +143,7 @@ def _training_scores(players: Sequence[str]) -> str | None:
     lines = [axes.plot(*zip(*curve, strict=True))[0] for curve in curves.values()]
     axes.set_ylim(0, 1.02)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    _legend(figure, lines, curves)
-    return _svg(figure)
+    return _with_legend(figure, lines, curves)
 
 
 def _curve(run: Path) -> list[tuple[float, float]]:
@@ -169,5 +166,4 @@ def material(players: Mapping[str, Diagnosis], game: str) -> str:
         axes.plot(time, one.opponent_material, color=colour, linestyle=":")
     axes.set(xlabel=f"{steps} played", ylabel=f"mean {unit}", xmargin=0)
     axes.set_ylim(bottom=0)
-    _legend(figure, lines, players)
-    return _svg(figure)
+    return _with_legend(figure, lines, players)

@@ -8,10 +8,10 @@ import re
 from typing import Any
 
 from quintaquark.baselines.entrant import Answer, Entrant
-from quintaquark.baselines.judge.findings import Analysis, Candidate, Mistake, Piece
-from quintaquark.baselines.judge.quark import QuarkReview
-from quintaquark.baselines.judge.quinta import QuintaReview
-from quintaquark.baselines.judge.review import Ask, Progress, Review
+from quintaquark.baselines.judge import common
+from quintaquark.baselines.judge.common import Analysis, Candidate, Mistake, Piece
+from quintaquark.baselines.judge.quark import QuarkAnalyser
+from quintaquark.baselines.judge.quinta import QuintaAnalyser
 from quintaquark.baselines.search import SearchBudget, SearchingPlayer
 from quintaquark.baselines.specs import Spec, canonical_spec, is_text, load_player, split_spec
 from quintaquark.games import Game, UsageError
@@ -19,9 +19,12 @@ from quintaquark.games.records import Record
 
 __all__ = ["Analysis", "Candidate", "Judge", "Mistake", "Piece"]
 
-_REVIEWS: dict[str, type[Review[Any]]] = {"quinta": QuintaReview, "quark": QuarkReview}
+_ANALYSERS: dict[str, type[common.Analyser[Any]]] = {
+    "quinta": QuintaAnalyser,
+    "quark": QuarkAnalyser,
+}
 #: What each kind of mistake means, by game.
-KINDS = {name: review.kinds for name, review in _REVIEWS.items()}
+KINDS = {name: analyser.kinds for name, analyser in _ANALYSERS.items()}
 #: In lines, a search gets this fraction of its budget, but no fewer nodes than these.
 _QUICK_DIVISOR, _QUICK_NODES = 8, 150
 _RETURNS = "The judge's values are its training returns, cut to -1 to 1, and not expected results."
@@ -40,11 +43,11 @@ class Judge:
     """
 
     def __init__(self, player: Spec = "champion", game: str | Game = "quinta") -> None:
-        review = _REVIEWS.get(game if isinstance(game, str) else game.name)
-        if review and isinstance(player, str) and is_text(player):
+        analyser = _ANALYSERS.get(game if isinstance(game, str) else game.name)
+        if analyser and isinstance(player, str) and is_text(player):
             target, options = split_spec(canonical_spec(player))
             if re.fullmatch(r"champion-v\d+", target.lower()) and not options:
-                player = target + review.champion_options
+                player = target + analyser.champion_options
         self.player = load_player(player, game)
         self.name: str = (
             canonical_spec(player) if is_text(player) else getattr(self.player, "name", "")
@@ -65,7 +68,7 @@ class Judge:
         return self._asker(self.player, game)(game)
 
     def analyse(
-        self, game: Game | Record, opening_plies: int = 0, progress: Progress | None = None
+        self, game: Game | Record, opening_plies: int = 0, progress: common.Progress | None = None
     ) -> Analysis:
         """Judge a whole game.
 
@@ -84,15 +87,15 @@ class Judge:
         # The position that a player forfeited in says nothing about the moves that led to it.
         loser = None if winner is None or game.ending == "illegal" else 1 - winner
         ask, ask_quickly = (self._asker(one, game) for one in (self.player, self._quick_player))
-        review = _REVIEWS[game.name](
+        analyser = _ANALYSERS[game.name](
             game.at(game.plies), self.player, ask, ask_quickly, progress or (lambda *_: None)
         )
         entrant = Entrant(self.player, game)
         caveats = entrant.caveats + ((_RETURNS,) if entrant.value_scale == "return" else ())
-        found = review.analysis(self.name, min(opening_plies, game.plies), loser)
+        found = analyser.analysis(self.name, min(opening_plies, game.plies), loser)
         return found._replace(caveats=caveats)
 
-    def _asker(self, player: Any, start: Game) -> Ask:
+    def _asker(self, player: Any, start: Game) -> common.Ask:
         """Asks about the positions that can come from one start, each of them once."""
         entrant, answers = Entrant(player, start), dict[bytes, Answer]()
 

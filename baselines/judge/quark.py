@@ -9,25 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from quintaquark.baselines.judge.findings import (
-    ENDGAME,
-    MIDDLEGAME,
-    OPENING,
-    Candidate,
-    Mistake,
-    Piece,
-    Square,
-)
-from quintaquark.baselines.judge.review import (
-    CANDIDATES,
-    POSITIONAL,
-    Drop,
-    Review,
-    after,
-    along,
-    in_words,
-    outcome,
-)
+from quintaquark.baselines.judge import common
+from quintaquark.baselines.judge.common import Candidate, Drop, Mistake, Piece, Square, after, along
 from quintaquark.baselines.quark.search import value_of_lead
 from quintaquark.games import Quark
 from quintaquark.games.quark.events import DEFINITIONS, HANGING_PIECE, MISSED_CAPTURE, piece_events
@@ -68,11 +51,11 @@ _KINDS = {
     "exposed piece": "A piece falls in the refutation in any other way.",
     MISSED_CAPTURE: DEFINITIONS[MISSED_CAPTURE],
     "escaped piece": "An enemy piece falls in the better line in any other way.",
-    POSITIONAL: "None of the other kinds.",
+    common.POSITIONAL: "None of the other kinds.",
 }
 
 
-class QuarkReview(Review[Quark]):
+class QuarkAnalyser(common.Analyser[Quark]):
     """Compares the played turn with the part of the judge's own turn that matters.
 
     The judge's turn differs from a good one in many pieces that could go either way. So each piece
@@ -117,7 +100,7 @@ class QuarkReview(Review[Quark]):
             codes, values = self._line(position, code, 2)
             end, side = after(position, *codes), position.mover
             if end.over and not end.truncated:
-                return outcome(end, side)
+                return common.outcome(end, side)
             lead = end.strengths[side] - end.strengths[1 - side]
             return (sum(values) + value_of_lead(lead)) / (len(values) + 1)
 
@@ -145,7 +128,7 @@ class QuarkReview(Review[Quark]):
         if position.truncated:
             return -self._value(position.at(position.plies - 1))
         if position.over:
-            return outcome(position, position.mover)
+            return common.outcome(position, position.mover)
         return self.ask(position).value or 0
 
     def _better_turn(self, position: Quark) -> tuple[int, float]:
@@ -181,51 +164,37 @@ class QuarkReview(Review[Quark]):
         # The costliest piece is named, or one of half its cost if only that one's fault shows.
         lines = functools.cache(functools.partial(self._played_out, position))
         for slot in [*(one for one in ranked if 2 * costs[one] >= costs[ranked[0]]), ranked[0]]:
-            spoilt = _with_slot(better, played, slot)
-            suspects = self._endangered(position, spoilt, better, [slot])
-            refutation, line, subject = _telling_lines(lines, played, better, suspects)
+            worse = _with_slot(better, played, slot)
+            suspects = self._endangered(position, worse, better, [slot])
+            refutation, line, subject = _lines_that_differ(lines, played, better, suspects)
             if subject:
                 suspects += self._endangered(position, played, better, changed)
                 break
         culprit, share, others = (drop.side, slot), min(costs[slot], drop.loss), len(changed) - 1
         was, should = (_facing(position, code, slot) for code in (played, better))
         kind, story = _name(refutation, line, culprit, subject)
-        words = [
-            f"{_piece_name(position, culprit)} should have faced "
-            f"{FACING_NAMES[should]}, not {FACING_NAMES[was]}.",
-            *story,
-        ]
+        advice = f"should have faced {FACING_NAMES[should]}, not {FACING_NAMES[was]}."
+        words = [_piece_name(position, culprit), advice, *story]
         if others:
             words.append(
                 f"That facing accounts for {share:.2f} of the turn's {drop.loss:.2f}, and the "
                 f"better turn changes {others} more."
             )
         falls = _falls_in_one(refutation, line, suspects)
-        victims, targets = (
-            {piece: ply for piece, ply in falls.items() if piece[0] == side}
-            for side in (drop.side, 1 - drop.side)
-        )
+        squares = [[position.square_of(*one) for one in falls if one[0] == k] for k in (0, 1)]
         # The lines are equally long, and end with the last piece that falls in only one.
         end = max([2, *falls.values()]) + 1
-        turns = {_with_slot(better, code, slot) for code in _ALL_ALIKE} - {spoilt, better}
-        candidates = (
-            Candidate(
-                self.notation(position, code),
-                f"facing {FACING_NAMES[_facing(position, code, slot)]}",
-                max(drop.before - cost(code), -1),
-            )
-            for code in [better, *sorted(sorted(turns), key=cost)][:CANDIDATES]
-        )
-        return self.mistake(
-            drop,
-            kind,
-            " ".join(words),
-            refutation[:end],
-            line[:end],
+        turns = {_with_slot(better, code, slot) for code in _ALL_ALIKE} - {worse, better}
+        candidates = []
+        for code in [better, *sorted(sorted(turns), key=cost)][: common.CANDIDATES]:
+            label = f"facing {FACING_NAMES[_facing(position, code, slot)]}"
+            value = max(drop.before - cost(code), -1)
+            candidates.append(Candidate(self.notation(position, code), label, value))
+        text = " ".join(words)
+        return self.mistake(drop, kind, text, refutation[:end], line[:end], candidates)._replace(
             piece=Piece(position.square_of(*culprit), _strength(position, culprit), was, should),
-            victims=tuple(position.square_of(*piece) for piece in victims),
-            targets=tuple(position.square_of(*piece) for piece in targets),
-            candidates=tuple(candidates),
+            victims=tuple(squares[drop.side]),
+            targets=tuple(squares[1 - drop.side]),
             piece_loss=share,
             other_pieces=others,
         )
@@ -259,8 +228,8 @@ class QuarkReview(Review[Quark]):
 
     def phase(self, position: Quark) -> str:
         if sum(position.captures) >= sum(position.strengths):
-            return ENDGAME
-        return MIDDLEGAME if any(position.captures) else OPENING
+            return common.ENDGAME
+        return common.MIDDLEGAME if any(position.captures) else common.OPENING
 
     @staticmethod
     def notation(position: Quark, code: int) -> str:
@@ -297,7 +266,7 @@ def _piece_name(position: Quark, piece: PieceId) -> str:
     return f"the {_strength(position, piece)} on {position.square_of(*piece)}"
 
 
-def _telling_lines(
+def _lines_that_differ(
     lines: Callable[[int, int, int], list[Quark]], played: int, better: int, suspects: list[PieceId]
 ) -> tuple[list[Quark], list[Quark], PieceId | None]:
     """The positions of both lines, and the first suspect that falls in only one of them.
@@ -340,7 +309,7 @@ def _name(
     if line[1].winner == side != refutation[1].winner:
         return quinta.MISSED_WIN, ["The better turn wins at once."]
     if subject is None:
-        return POSITIONAL, []
+        return common.POSITIONAL, []
     own = subject[0] == side
     positions = refutation if own else line
     ply = _falls_in_one(refutation, line, [subject])[subject]
@@ -350,7 +319,7 @@ def _name(
     turn, board = positions[ply].last_turn, positions[ply - 1].board
     assert turn
     attackers = [f"the {abs(board[at])} on {at}" for at, target in turn.attacks if target == square]
-    falls, nth = f"falls on {square} to {in_words(attackers)}", _ORDINALS[(ply - 1) // 2]
+    falls, nth = f"falls on {square} to {common.in_words(attackers)}", _ORDINALS[(ply - 1) // 2]
     if not own:
         kind = MISSED_CAPTURE if ply == 1 and events.missed[0, subject[1]] else "escaped piece"
         when = "at once" if ply == 1 else f"in {start.side_names[side]}'s {nth} turn"

@@ -3,22 +3,12 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from quintaquark.baselines.judge.findings import ENDGAME, MIDDLEGAME, OPENING, Candidate, Mistake
-from quintaquark.baselines.judge.review import (
-    CANDIDATES,
-    POSITIONAL,
-    Ask,
-    Drop,
-    Review,
-    after,
-    along,
-    in_words,
-    outcome,
-)
+from quintaquark.baselines.judge import common
+from quintaquark.baselines.judge.common import Ask, Candidate, Drop, Mistake, after, along, in_words
 from quintaquark.baselines.search import SearchingPlayer
 from quintaquark.games import Batch, Quinta
 from quintaquark.games.analysis import blunders
@@ -51,11 +41,13 @@ _KINDS = {
     "missed pair": "The mover takes more pairs in the better line than in the refutation.",
     "allowed attack": "The foe wins in the refutation alone, or makes two more threats there.",
     "missed attack": "The mover wins in the better line alone, or makes two more threats there.",
-    POSITIONAL: "None of the other kinds.",
+    common.POSITIONAL: "None of the other kinds.",
 }
+#: How far a side does better in one line than in the other, and what it does in each.
+_Lead = tuple[int, str, str]
 
 
-class QuintaReview(Review[Quinta]):
+class QuintaAnalyser(common.Analyser[Quinta]):
     """Goes through the game backwards, so that each position is valued with hindsight.
 
     A search often sees a forced win only some moves after it became unavoidable. So a position is
@@ -97,7 +89,7 @@ class QuintaReview(Review[Quinta]):
             return (max(expected, played) if differs else played), [own]
         best: tuple[float, list[int]] = played, []
         for point in self._alternatives(position):
-            value, line = _test(position, point, self.ask)
+            value, line = _try_move(position, point, self.ask)
             # Playing on may refute a move, but short of a win it cannot better the judge's value.
             value = value if value > _HORIZON else min(value, expected)
             self._tested[position.plies, point] = value
@@ -111,7 +103,7 @@ class QuintaReview(Review[Quinta]):
         answer, played = self.ask(position), self.codes[position.plies]
         weights = np.zeros(0) if answer.policy is None else answer.policy * position.legal_mask()
         ranked = [answer.move, *np.argsort(-weights)[: np.count_nonzero(weights)].tolist()]
-        return [point for point in dict.fromkeys(ranked) if point != played][:CANDIDATES]
+        return [point for point in dict.fromkeys(ranked) if point != played][: common.CANDIDATES]
 
     @functools.cached_property
     def _blunders(self) -> list[Any]:
@@ -129,19 +121,11 @@ class QuintaReview(Review[Quinta]):
         for plies in _LINE_PLIES:
             played, better = (self._played_out(position, line, plies) for line in known)
             kind, words = self._name(drop, played, better)
-            if kind != POSITIONAL:
+            if kind != common.POSITIONAL:
                 break
-        return self.mistake(
-            drop,
-            kind,
-            words,
-            played,
-            better,
-            piece=None,
-            victims=_Deeds(played, 1 - drop.side).squares,
-            targets=_Deeds(better, drop.side).squares,
-            candidates=self._candidates(position, drop),
-        )
+        victims, targets = _SidePlay(played, 1 - drop.side), _SidePlay(better, drop.side)
+        found = self.mistake(drop, kind, words, played, better, self._candidates(position, drop))
+        return found._replace(victims=victims.squares, targets=targets.squares)
 
     def _played_out(self, position: Quinta, known: list[int], length: int) -> list[Quinta]:
         """A line's positions. It goes on past its usual length while the search sees its end."""
@@ -169,8 +153,8 @@ class QuintaReview(Review[Quinta]):
         side, names = drop.side, played[0].side_names
         move, best = _last_move(played[1]), _last_move(better[1])
         punished, advice = f"after {move}, {names[1 - side]}", f"{best} was better"
-        foe, foe_else = _Deeds(played, 1 - side), _Deeds(better, 1 - side)
-        own, own_else = _Deeds(better, side), _Deeds(played, side)
+        foe, foe_else = _SidePlay(played, 1 - side), _SidePlay(better, 1 - side)
+        own, own_else = _SidePlay(better, side), _SidePlay(played, side)
         instead = f" After {move}, {names[1 - side]} {foe.win}." if foe.win else ""
         if own.win and better[1].over:
             return events.MISSED_WIN, f"{names[side]} {own.win}, but played {move}.{instead}"
@@ -203,23 +187,23 @@ class QuintaReview(Review[Quinta]):
             for kind, (template, lead, here, there) in differences.items()
             if lead >= _ATTACK
         ]
-        return max(found)[1:] if found else (POSITIONAL, f"{advice} than {move}.")
+        return max(found)[1:] if found else (common.POSITIONAL, f"{advice} than {move}.")
 
     def _candidates(self, position: Quinta, drop: Drop) -> tuple[Candidate, ...]:
         values = {drop.line[0]: drop.before}
         for point in self._alternatives(position):
             if point not in values:
                 value = self._tested.get((drop.ply, point))
-                value = _test(position, point, self.ask_quickly)[0] if value is None else value
+                value = _try_move(position, point, self.ask_quickly)[0] if value is None else value
                 values[point] = min(value, drop.before)
         names = {self.notation(position, point): value for point, value in values.items()}
-        ranked = sorted(names, key=lambda name: -names[name])[:CANDIDATES]
+        ranked = sorted(names, key=lambda name: -names[name])[: common.CANDIDATES]
         return tuple(Candidate(name, name, float(names[name])) for name in ranked)
 
     def phase(self, position: Quinta) -> str:
         if position.plies >= _MIDDLEGAME_PLIES or max(position.pairs) == PAIRS_TO_WIN - 1:
-            return ENDGAME
-        return OPENING if position.plies < _OPENING_PLIES else MIDDLEGAME
+            return common.ENDGAME
+        return common.OPENING if position.plies < _OPENING_PLIES else common.MIDDLEGAME
 
     @staticmethod
     def notation(position: Quinta, code: int) -> str:
@@ -229,7 +213,7 @@ class QuintaReview(Review[Quinta]):
 def _value(position: Quinta, ask: Ask) -> float:
     """For the mover."""
     if position.over:
-        return outcome(position, position.mover)
+        return common.outcome(position, position.mover)
     return _HORIZON * (ask(position).value or 0)
 
 
@@ -240,7 +224,7 @@ def _backed_up(value: float) -> float:
     return -float(np.sign(value)) * max(_HORIZON, round(abs(value) - _PER_PLY, 9))
 
 
-def _test(position: Quinta, point: int, ask: Ask) -> tuple[float, list[int]]:
+def _try_move(position: Quinta, point: int, ask: Ask) -> tuple[float, list[int]]:
     """A move's value after the judge has played on for both sides, and that line."""
     line, position = [point], after(position, point)
     while not position.over and len(line) < _TEST_PLIES:
@@ -252,15 +236,7 @@ def _test(position: Quinta, point: int, ask: Ask) -> tuple[float, list[int]]:
     return value, line if position.over else [*line, ask(position).move]
 
 
-class _Difference(NamedTuple):
-    """How far a side does better in one line than in the other, and what it does in each."""
-
-    lead: int
-    here: str
-    there: str
-
-
-class _Deeds:
+class _SidePlay:
     """What one side does along a line, by the rules alone. The words follow the side's name."""
 
     def __init__(self, positions: Sequence[Quinta], side: int) -> None:
@@ -294,22 +270,22 @@ class _Deeds:
         threats = f"threatens with {in_words(self.threats)}" if self.threats else ""
         return ", and ".join(filter(None, [threats, self.win]))
 
-    def attacks_more_than(self, other: "_Deeds") -> _Difference:
+    def attacks_more_than(self, other: "_SidePlay") -> _Lead:
         if other.win:
-            return _Difference(0, "", "")
+            return 0, "", ""
         lead = _MOST_PLIES if self.win else len(self.threats) - len(other.threats)
         fewer = f"threatens only with {in_words(other.threats)}" if other.threats else ""
         there = "does not win" if self.win else fewer or "makes no threat"
-        return _Difference(lead, self.attack, there)
+        return lead, self.attack, there
 
-    def captures_more_than(self, other: "_Deeds", net: int) -> _Difference:
+    def captures_more_than(self, other: "_SidePlay", net: int) -> _Lead:
         takes = [
             f"{in_words([point_name(one, self._end.size) for one in taken])} with {move}"
             for move, taken in self._captures
         ]
         fewer = f"takes only {other.pairs}" if other.pairs else "takes no pair"
         lead = _ATTACK * min(self.pairs - other.pairs, net)
-        return _Difference(lead, f"takes {', then '.join(takes)}", fewer)
+        return lead, f"takes {', then '.join(takes)}", fewer
 
 
 def _last_move(position: Quinta) -> str:

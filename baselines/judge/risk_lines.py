@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.baselines.layers import Weights
-from quintaquark.baselines.quark.lookahead import improve_turn, memory_for
+from quintaquark.baselines.quark.lookahead import STRENGTH_ONLY, improve_turn, memory_for
 from quintaquark.baselines.quark.networks.risks import Accumulator
-from quintaquark.baselines.quark.objective import STRENGTH_ONLY
 from quintaquark.baselines.quark.risk_player import RiskPlayer, expected_lead
 from quintaquark.baselines.quark.risk_search import ALL_SLOTS, best_turn, load_turn
 from quintaquark.baselines.quark.search import value_of_lead

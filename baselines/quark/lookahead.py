@@ -4,17 +4,19 @@ Each turn of a line is one that `risk_search.py` found, and the line is worth th
 positions. Then the first turn is changed one piece at a time. A change matters only nearby, so
 only the pieces near it choose their later turns again, and the rest of the line stands.
 
+Beside strength, the search has an `Objective`: to close in, and to be ahead when the turns end.
+
 For each ply of a line, `states[ply]` is the position before it and `accumulators[ply]` holds the
 one after it. `accumulators[MOST_PLIES + ply]` is room for a copy.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from quintaquark.baselines.checkpoints import MOST_PLIES
 from quintaquark.baselines.layers import Weights
-from quintaquark.baselines.quark.classic import FAR
+from quintaquark.baselines.quark.classic import DISTANCE, FAR
 from quintaquark.baselines.quark.networks.risks import (
     GONE,
     PIECES,
@@ -24,7 +26,6 @@ from quintaquark.baselines.quark.networks.risks import (
     new_accumulators,
     worth,
 )
-from quintaquark.baselines.quark.objective import Objective, add_source, set_objective
 from quintaquark.baselines.quark.risk_search import (
     ALL_SLOTS,
     CONTACT,
@@ -33,6 +34,7 @@ from quintaquark.baselines.quark.risk_search import (
     evaluate_turn,
     make_turn,
     noise_gain,
+    set_stakes,
     turn_piece,
 )
 from quintaquark.baselines.quark.search import list_engaged, list_other_facings, with_facing
@@ -49,8 +51,22 @@ from quintaquark.games.quark.rules import (
     QuarkState,
     opposite,
     play,
+    turns_left,
 )
 from quintaquark.games.rules import PLAYING, Int8s, Int64s
+
+#: The objective of an even game that is far from its limit.
+_FOE_WEIGHT, DISTANCE_COST = 1.3, 0.014
+#: The foe's weight at the limit for the side that leads, and the most that either side has.
+_LEAST_FOE_WEIGHT, _MOST_FOE_WEIGHT = 0.5, 2.6
+#: The last turns over which the side that leads grows careful, and the side that trails bold.
+_CAREFUL_TURNS, _BOLD_TURNS = 30, 15
+#: A side with so many times its foe's strength need not be careful.
+_SAFE_RATIO = 2
+#: About as many plies as a trapped piece has left.
+_PLIES_TO_CAPTURE = 4
+#: Within so many steps of an enemy, the network alone places a piece.
+_NEAR = 3
 
 _WHOLE_BOARD = 2 * SIZE
 #: The pieces so near an enemy have their facings tried by the line.
@@ -61,6 +77,62 @@ _REACH = 2
 _MARGIN, _NARROWING = 2.0, 0.2
 #: No further facing is tried after so much of the accumulators' `work`. It bounds a turn's time.
 _MOST_WORK = 33_000
+
+
+class Objective(NamedTuple):
+    #: The foe's pieces count so many times their strength.
+    foe_weight: float
+    #: Each step between a piece and the nearest enemy costs this share of its strength.
+    distance_cost: float
+    #: A piece that is captured counts this share more than one that is only sure to be.
+    capture_bonus: float
+
+
+#: Strength and nothing else.
+STRENGTH_ONLY = Objective(1.0, 0.0, 0.0)
+
+
+@kernel
+def match_objective(state: QuarkState) -> Objective:
+    """The mover's objective in a match. It ignores a turn limit that only truncates."""
+    ratio = state.total[state.mover] / state.total[1 - state.mover]
+    # Trading at the ratio of the armies keeps that ratio, and brings elimination nearer.
+    foe_weight, distance_cost = min(max(ratio, _FOE_WEIGHT), _MOST_FOE_WEIGHT), DISTANCE_COST
+    if not state.adjudicate:
+        return Objective(foe_weight, distance_cost, 0.0)
+    turns = turns_left(state, state.mover)
+    if ratio < 1 and turns < _BOLD_TURNS:
+        foe_weight = _MOST_FOE_WEIGHT + (foe_weight - _MOST_FOE_WEIGHT) * turns / _BOLD_TURNS
+    elif 1 < ratio < _SAFE_RATIO and turns < _CAREFUL_TURNS:
+        foe_weight = _LEAST_FOE_WEIGHT + (foe_weight - _LEAST_FOE_WEIGHT) * turns / _CAREFUL_TURNS
+        distance_cost *= turns / _CAREFUL_TURNS
+    # Favour captures now over threats, the more so the fewer plies are left to carry one out.
+    later_plies = 2 * state.max_turns - state.plies - 1
+    return Objective(foe_weight, distance_cost, _PLIES_TO_CAPTURE / (later_plies + 0.1))
+
+
+@inlined
+def add_source(gaps: Int8s, source: int) -> None:
+    """Add a square to those that `gaps` gives each square's distance from."""
+    for square in range(SQUARES):
+        gaps[square] = min(gaps[square], DISTANCE[source, square])
+
+
+@kernel
+def set_objective(
+    accumulator: Accumulator, state: QuarkState, viewer: int, objective: Objective
+) -> None:
+    """`set_stakes`, with the biases that the mover's objective calls for."""
+    set_stakes(accumulator, state, viewer, objective.foe_weight)
+    side, gaps = state.mover, scratch(SQUARES, np.int8)
+    gaps[:] = FAR
+    for slot in range(SLOTS):
+        if state.strength[1 - side, slot]:
+            there = state.square[1 - side, slot]
+            add_source(gaps, opposite(there) if viewer == side else there)
+    for square in range(SQUARES):
+        accumulator.biases[side, square] = objective.distance_cost * max(gaps[square] - _NEAR, 0)
+    accumulator.biases[:, GONE] = objective.capture_bonus
 
 
 def memory_for(
@@ -207,13 +279,13 @@ def improve_turn(
     move: int,
     plies: int,
     objective: Objective,
-    toll: float,
+    least_gain: float,
     noise: float,
     seed: int,
 ) -> int:
     """`move`, which `accumulators[0]` holds, after one pass by lines of so many plies.
 
-    Each change must gain more strength than `toll`.
+    Each change must gain more strength than `least_gain`.
     """
     room, slots = scratch(MOST_PLIES, np.int64), scratch(SLOTS, np.int8)
     room[0] = move
@@ -224,7 +296,7 @@ def improve_turn(
     for slot in slots[: list_engaged(states[0], slots, _FRONT)]:
         for facing in facings[: list_other_facings(states[0], line[0], slot, facings)]:
             if work < _MOST_WORK:
-                bonus = noise_gain(noise, seed, line[0], slot, facing) - toll
+                bonus = noise_gain(noise, seed, line[0], slot, facing) - least_gain
                 work += _try_facing(network, accumulators, states, line, int64(slot), facing, bonus)
     return line[0]  # type: ignore[no-any-return]
 

@@ -47,11 +47,10 @@ class PiecePlayer(BatchPlayer):
 
     def _evaluate(self, observation: Observation) -> tuple[Any, Any]:
         features, places, offsets = piece_features(observation["planes"], observation["pieces"])
-        rated = self._hidden_layer(
-            "facing.2", self._hidden_layer("facing.0", features.reshape(-1, FEATURES))
-        )
+        hidden = self._hidden_layer("facing.0", features.reshape(-1, FEATURES))
+        by_facing = self._hidden_layer("facing.2", hidden)
         logits = np.zeros((len(offsets) * SLOTS, FACINGS), np.float32)
-        logits[places] = self._layer("logit", rated).reshape(-1, FACINGS)
-        pieces = self._hidden_layer("piece", rated.reshape(len(places), FACINGS, -1).sum(1))
+        logits[places] = self._layer("logit", by_facing).reshape(-1, FACINGS)
+        pieces = self._hidden_layer("piece", by_facing.reshape(len(places), FACINGS, -1).sum(1))
         summary = np.add.reduceat(pieces, offsets) / SLOTS
         return logits, self._layer("value.2", self._hidden_layer("value.0", summary))[:, 0]

@@ -8,14 +8,9 @@ from numpy.typing import NDArray
 from quintaquark.baselines.checkpoints import Checkpoint
 from quintaquark.baselines.layers import Weights
 from quintaquark.baselines.player import BatchPlayer, Decision, Memories
-from quintaquark.baselines.quark.lookahead import best_line, memory_for
+from quintaquark.baselines.quark.lookahead import best_line, match_objective, memory_for
 from quintaquark.baselines.quark.networks.risks import GONE, PIECES, Accumulator, bake
-from quintaquark.baselines.quark.objective import match_objective
-from quintaquark.baselines.quark.risk_search import (
-    ALL_SLOTS,
-    best_turn,
-    load_turn,
-)
+from quintaquark.baselines.quark.risk_search import ALL_SLOTS, best_turn, load_turn
 from quintaquark.baselines.quark.search import value_of_lead
 from quintaquark.common.jit import entry, inlined
 from quintaquark.common.jit.structs import Structs
@@ -71,9 +66,8 @@ def _choose_lines(
             states[0] = games[i]
             objective = match_objective(states[0])
             moves[i] = best_line(network[0], accumulators, states, plies, objective, 0.0, seeds[i])
-            load_turn(
-                network[0], accumulators[0], states, moves[i], 1.0
-            )  # both sides' pieces count alike
+            # In the lead, both sides' pieces count alike.
+            load_turn(network[0], accumulators[0], states, moves[i], 1.0)
             leads[i] = expected_lead(accumulators[0])
 
 

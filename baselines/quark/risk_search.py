@@ -49,15 +49,15 @@ def evaluate_turn(
 
 
 @kernel
-def set_stakes(accumulator: Accumulator, state: QuarkState, viewer: int, greed: float) -> None:
+def set_stakes(accumulator: Accumulator, state: QuarkState, viewer: int, foe_weight: float) -> None:
     """Empty the accumulator, for turns of `viewer` with the pieces of `state` or some of them.
 
-    The mover's foe's pieces count `greed` times their strength, whoever the viewer is.
+    The mover's foe's pieces count `foe_weight` times their strength, whoever the viewer is.
     """
     list_kinds(state, viewer, accumulator.kinds)
     for piece in range(PIECES):
         side = piece // SLOTS
-        stake = (1.0 if side == state.mover else greed) * (-1 if side == viewer else 1)
+        stake = (1.0 if side == state.mover else foe_weight) * (-1 if side == viewer else 1)
         accumulator.stakes[piece] = stake * state.strength[side, piece % SLOTS]
     accumulator.biases[:] = 0
     clear(accumulator)
@@ -73,10 +73,14 @@ def make_turn(
 
 @kernel
 def load_turn(
-    network: Weights, accumulator: Accumulator, states: Structs[QuarkState], move: int, greed: float
+    network: Weights,
+    accumulator: Accumulator,
+    states: Structs[QuarkState],
+    move: int,
+    foe_weight: float,
 ) -> None:
     """Fill the accumulator with the position that `move` makes of `states[0]`."""
-    set_stakes(accumulator, states[0], int64(states[0].mover), greed)
+    set_stakes(accumulator, states[0], int64(states[0].mover), foe_weight)
     make_turn(network, accumulator, states, move)
 
 
@@ -153,11 +157,11 @@ def best_turn(
     network: Weights,
     accumulator: Accumulator,
     states: Structs[QuarkState],
-    greed: float,
+    foe_weight: float,
     noise: float,
     seed: int,
     movable: int,
 ) -> int:
-    """`ascend` for the pieces in contact, with the foe's counting `greed` times their strength."""
-    set_stakes(accumulator, states[0], int64(states[0].mover), greed)
+    """`ascend` for the pieces in contact, under the stakes that `foe_weight` gives."""
+    set_stakes(accumulator, states[0], int64(states[0].mover), foe_weight)
     return ascend(network, accumulator, states, int64(CONTACT), noise, seed, movable)

@@ -103,10 +103,7 @@ class GameView:
             data["boards"].append(_squares(cursor))
             data["captures"].append(cursor.captures)
         if analysis:
-            mistakes = sorted(
-                analysis.mistakes,
-                key=lambda one: (one != analysis.deciding, one.side != self._side),
-            )
+            mistakes = analysis.listed_for(self._side)
             data |= {
                 "judge": printable(analysis.judge),
                 "caveats": analysis.caveats,
@@ -144,11 +141,10 @@ def board_html(views: Sequence[GameView], *, whole_page: bool = False) -> str:
     tag, script = _element()
     games = json.dumps([view._data() for view in views], separators=(",", ":"))
     games = games.replace("&", "&amp;").replace("'", "&#39;").replace("<", "&lt;")
+    flag = " data-whole-page" if whole_page else ""
     # The text shows where scripts do not run, as in a notebook that is not trusted.
-    return (
-        f"<{tag} data-games='{games}'{' data-whole-page' * whole_page}>"
-        f"<pre>{html.escape(repr(views[0]))}</pre></{tag}><script>{script}</script>"
-    )
+    text = f"<pre>{html.escape(repr(views[0]))}</pre>"
+    return f"<{tag} data-games='{games}'{flag}>{text}</{tag}><script>{script}</script>"
 
 
 @functools.cache

@@ -13,17 +13,8 @@ from quintaquark.common.jit.structs import Structs
 from quintaquark.games.encoding import Encoding
 from quintaquark.games.game import Game
 from quintaquark.games.quark import encoding, events, rules
-from quintaquark.games.quark.layouts import (
-    FACING_LETTERS,
-    LABELS,
-    RANDOM,
-    SIDE_NAMES,
-    Layout,
-    deal,
-    forward_facings,
-    layout_rows,
-    load_layout,
-)
+from quintaquark.games.quark import layouts as starts
+from quintaquark.games.quark.layouts import FACING_LETTERS, LABELS, RANDOM, SIDE_NAMES, Layout
 from quintaquark.games.quark.rules import FACED, FACINGS, SIZE, SLOTS, SQUARES, STRENGTHS, VACANT
 from quintaquark.games.rules import Bools, Int8s, Int64s, Rules
 
@@ -77,7 +68,7 @@ class Quark(Game):
     ruleset = Rules(
         name,
         restart=rules.restart,
-        deal=deal,
+        deal=starts.deal,
         play=rules.play,
         allows=rules.allows,
         canonical=rules.canonical,
@@ -118,10 +109,10 @@ class Quark(Game):
         if not random and (pieces is not None or layouts is not None):
             raise UsageError("pieces and layouts describe random starts: add layout=random")
         if board is None:
-            start = _standard() if layout is None or random else load_layout(layout)
+            start = _standard() if layout is None or random else starts.load_layout(layout)
         elif layout is None:
             board = _square_array("board", board)
-            start = Layout(board, forward_facings(board))
+            start = Layout(board, starts.forward_facings(board))
         else:
             raise UsageError("give either board or layout, not both")
         states = rules.QuarkState.zeros()
@@ -169,7 +160,7 @@ class Quark(Game):
         start, standard = self.at(0), _standard()
         board, facings = start.board, start.facings
         usual = np.array_equal(board, standard.board) and np.array_equal(facings, standard.facings)
-        return {"layout": "standard" if usual else layout_rows(board, facings)}
+        return {"layout": "standard" if usual else starts.layout_rows(board, facings)}
 
     def _squares(self, side: int) -> Int64s:
         """Each slot's square as the board lies."""
@@ -294,9 +285,6 @@ class Quark(Game):
     def coordinates(self) -> tuple[list[str], list[str]]:
         return [*LABELS], [*LABELS]
 
-    def square_name(self, row: int, col: int) -> str:
-        return f"({LABELS[row]}, {LABELS[col]})"
-
     @staticmethod
     def move_label(ply: int) -> str:
         return f"Turn {ply // 2 + 1}"
@@ -332,13 +320,15 @@ class Quark(Game):
         turn = self.move_label(max(self.plies - self.over, 0)).lower()
         progress = f"{strengths}; {turn} of {self.max_turns}"
         header = "   " + "".join(label.ljust(4) for label in LABELS).rstrip()
-        rows = [f"{n:2} {row}" for n, row in enumerate(layout_rows(self.board, self.facings))]
+        rows = [
+            f"{n:2} {row}" for n, row in enumerate(starts.layout_rows(self.board, self.facings))
+        ]
         return "\n".join([header, *rows, progress, self.status()])
 
 
 @functools.cache
 def _standard() -> Layout:
-    return load_layout("standard")
+    return starts.load_layout("standard")
 
 
 def _square_array(name: str, values: ArrayLike) -> Any:

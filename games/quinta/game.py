@@ -126,10 +126,6 @@ class Quinta(Game):
     def coordinates(self) -> tuple[list[str], list[str]]:
         return [str(rank) for rank in range(self.size, 0, -1)], list(COLUMNS[: self.size])
 
-    def square_name(self, row: int, col: int) -> str:
-        ranks, letters = self.coordinates
-        return letters[col] + ranks[row]
-
     @staticmethod
     def move_label(ply: int) -> str:
         return f"Move {ply + 1}"

@@ -11,29 +11,23 @@ import sys
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from quintaquark.common.files import MAX_LINE, PathLike, atomic_path, expanded, read_lines, writing
-from quintaquark.games import Game, UsageError
+from quintaquark.games import UsageError
 from quintaquark.games.records import jsonl, pgn_reader
 from quintaquark.games.records.pgn import format_record, match_tag
 from quintaquark.games.records.record import ParsedGame, ParseResult, Record
 
 OnBad = Callable[[UsageError], None]
+#: Gives a game's text in one format.
+Formatter = Callable[[Record], str]
 
 PGN, JSON_LINES = ".pgn", ".jsonl"
 #: A folder that holds this file, as a tournament's does, is read as that file.
 TOURNAMENT_GAMES = "games.jsonl"
 _MAX_LINE_BYTES = 4 * MAX_LINE
 _log = logging.getLogger("quintaquark")
-
-
-class IndexedGame(NamedTuple):
-    #: Its place in the file, counted from 0 and with any bad games, as `--index` takes it.
-    index: int  # type: ignore[assignment]
-    record: Record
-    #: At its last position.
-    game: Game
 
 
 def suffix_of(path: PathLike) -> str:
@@ -60,20 +54,16 @@ def read_records(path: PathLike, on_bad: OnBad | None = None) -> Iterator[Record
     Raises:
         UsageError: If the file cannot be read, or has a bad game and there is no `on_bad`.
     """
-    return (one.record for one in read_indexed(path, on_bad))
+    return (one.record for one in read_games(path, on_bad))
 
 
 def read_games(path: PathLike, on_bad: OnBad | None = None) -> Iterator[ParsedGame]:
-    """Like `read_records`, with each game's last position, which checking has already reached."""
-    return (ParsedGame(one.record, one.game) for one in read_indexed(path, on_bad))
-
-
-def read_indexed(path: PathLike, on_bad: OnBad | None = None) -> Iterator[IndexedGame]:
+    """Like `read_records`, with each game's index and its last position."""
     if os.path.isfile(inside := expanded(path) / TOURNAMENT_GAMES):  # noqa: PTH113 - odd names raise
         path = inside
     for index, found in enumerate(_parse(path)):
         if isinstance(found, ParsedGame):
-            yield IndexedGame(index, *found)
+            yield found._replace(index=index)
             continue
         where = f"{path}, game {index + 1}, line {found.line}"
         if found.cut_off:
@@ -119,6 +109,10 @@ def _parse(path: PathLike) -> Iterator[ParseResult]:
         yield found
 
 
+def formatter_for(path: PathLike) -> Formatter:
+    return format_record if suffix_of(path) == PGN else jsonl.format_record
+
+
 def write_records(path: PathLike, records: Iterable[Record]) -> None:
     """Write a file of games, whole or not at all.
 
@@ -128,14 +122,14 @@ def write_records(path: PathLike, records: Iterable[Record]) -> None:
     """
     _require_plain_file(path)
     with atomic_path(path) as scratch:
-        _write(scratch, records)
+        _write(scratch, map(formatter_for(path), records))
 
 
-def write_with_backup(path: PathLike, records: Iterable[Record]) -> None:
-    """Like `write_records`, but other contents of `path` are kept as `path.~1~`, and so on."""
+def write_with_backup(path: PathLike, games: Iterable[str]) -> None:
+    """Write the text of games. Other contents of `path` are kept as `path.~1~`, and so on."""
     _require_plain_file(path)
     with atomic_path(path) as scratch:
-        _write(scratch, records)
+        _write(scratch, games)
         old = expanded(path)
         if old.is_file() and old.stat().st_size and not filecmp.cmp(old, scratch, shallow=False):
             names = (Path(f"{old}.~{number}~") for number in itertools.count(1))
@@ -144,14 +138,12 @@ def write_with_backup(path: PathLike, records: Iterable[Record]) -> None:
             _log.warning("The earlier %r is kept as %r.", old.name, backup.name)
 
 
-def _write(path: Path, records: Iterable[Record]) -> None:
-    text_of = format_record if suffix_of(path) == PGN else jsonl.format_record
+def _write(path: Path, games: Iterable[str]) -> None:
     with path.open("wb") as raw:
         # With no name or time in its header, equal games give equal bytes.
         stream = gzip.GzipFile("", "wb", 6, raw, mtime=0) if _is_gzip(path) else raw
         with stream:
-            for record in records:
-                stream.write(text_of(record).encode())
+            stream.writelines(text.encode() for text in games)
 
 
 def append_record(path: PathLike, record: Record) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from quintaquark.common.files import MAX_LINE
 from quintaquark.common.validation import parse_json, validated
@@ -44,15 +43,13 @@ def parse(lines: Iterable[str]) -> Iterator[ParseResult]:
 
 
 def parse_line(line: str) -> ParsedGame:
-    record = validated(Record, _fields(line), "the record", FORMAT)
+    fields = None
+    with contextlib.suppress(ValueError):
+        fields = parse_json(line)
+    if not isinstance(fields, dict):
+        raise UsageError("not a record: each line must be one whole JSON object")
+    record = validated(Record, fields, "the record", FORMAT)
     game = record.replay()
     if game.over:  # a typed record may leave its result to the moves
         record = record.model_copy(update={"winner": game.winner, "ending": game.ending})
     return ParsedGame(record, game)
-
-
-def _fields(line: str) -> dict[str, Any]:
-    with contextlib.suppress(ValueError):
-        if isinstance(fields := parse_json(line), dict):
-            return fields
-    raise UsageError("not a record: each line must be one whole JSON object")

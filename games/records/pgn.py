@@ -1,7 +1,7 @@
 """Pente PGN: what its tags say about a game, and writing it. `pgn_reader.py` reads it."""
 
 import re
-from collections.abc import Iterable, Iterator
+import textwrap
 
 from quintaquark.games import Quinta, UsageError
 from quintaquark.games.records.record import UNFINISHED, UNKNOWN_PLAYERS, Record, parse_result
@@ -39,9 +39,8 @@ def format_tag(name: str, value: str) -> str:
 
 def _key(tags: Tags, name: str) -> str:
     """The spelling that `tags` has for `name`."""
-    return (
-        name if name in tags else next((key for key in tags if key.lower() == name.lower()), name)
-    )
+    alike = (key for key in tags if key.lower() == name.lower())
+    return name if name in tags else next(alike, name)
 
 
 def value_of(tags: Tags, name: str, default: str = "") -> str:
@@ -117,22 +116,12 @@ def format_record(record: Record) -> str:
     if record.game != "quinta":
         raise UsageError(f"PGN holds Quinta alone: write games of {record.game} to a .jsonl file")
     header = [format_tag(name, value) for name, value in tags_of(record).items()]
-    return "\n".join([*header, "", *_wrapped(_words(record)), "", ""])
-
-
-def _words(record: Record) -> Iterator[str]:
+    words = []
     for ply, move in enumerate(record.moves):
-        yield move if ply % 2 else f"{ply // 2 + 1}. {move}"
+        words.append(move if ply % 2 else f"{ply // 2 + 1}. {move}")
         if record.tactics and (tactic := record.tactics[ply]):
-            yield "{[%tactic " + re.sub(r"[^\w -]", "_", tactic) + "]}"
-    yield record.result
-
-
-def _wrapped(words: Iterable[str]) -> Iterator[str]:
-    line = ""
-    for word in words:
-        if line and len(line) + len(word) >= _WIDTH:
-            yield line
-            line = ""
-        line += f" {word}" if line else word
-    yield line
+            words.append("{[%tactic " + re.sub(r"[^\w -]", "_", tactic) + "]}")
+    # `textwrap` breaks only at plain spaces, so those within a word are hidden from it.
+    text = " ".join(word.replace(" ", "\0") for word in [*words, record.result])
+    lines = textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False)
+    return "\n".join([*header, "", lines.replace("\0", " "), "", ""])

@@ -12,16 +12,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from quintaquark.games import Quinta, UsageError
-from quintaquark.games.records.pgn import (
-    Tags,
-    is_forfeit,
-    match_tag,
-    opening_plies_of,
-    players_of,
-    require_pente,
-    start_of,
-    value_of,
-)
+from quintaquark.games.records import pgn
+from quintaquark.games.records.pgn import Tags, match_tag, value_of
 from quintaquark.games.records.record import (
     UNFINISHED,
     WINS,
@@ -84,13 +76,13 @@ class _GameBuilder:
         self.number = 0
         #: For each break between its lines of moves so far, whether it was a blank line.
         self.breaks: set[bool] = set()
-        self._numbers_each_stone = self._resigned = False
+        self._numbers_each_stone = self.resigned = False
         self._tactics: dict[int, str] = {}
 
     @cached_property
     def game(self) -> Quinta:
-        require_pente(self.tags)
-        return start_of(self.tags)
+        pgn.require_pente(self.tags)
+        return pgn.start_of(self.tags)
 
     @property
     def first_tag(self) -> str | None:
@@ -99,7 +91,7 @@ class _GameBuilder:
 
     @property
     def ended(self) -> bool:
-        return self.spoiled or self._resigned or self.game.over
+        return self.spoiled or self.resigned or self.game.over
 
     @property
     def round_is_full(self) -> bool:
@@ -110,7 +102,7 @@ class _GameBuilder:
     def add_tag(self, name: str, value: str) -> None:
         self.tags[name] = value
         if name.lower() in ("game", "variant"):
-            require_pente({name: value})
+            pgn.require_pente({name: value})
 
     def add_number(self, number: int, *, is_blacks: bool) -> None:
         """Hold a number against the moves so far: after a lost move, the colours would swap."""
@@ -139,7 +131,7 @@ class _GameBuilder:
                 f"{text[:20]!r} is an offset from the centre, a notation that is not read: "
                 "write points, such as K10 for 0 and L10 for R1"
             )
-        if self._resigned:
+        if self.resigned:
             raise UsageError(f"{text[:20]!r} follows a resignation: end the game with its result")
         if self._numbers_each_stone and self.round_is_full:
             raise UsageError("move number 2 follows a single stone: Black's first move is missing")
@@ -155,11 +147,8 @@ class _GameBuilder:
                 self.game = Quinta(game.size)
                 self.game.play_codes(game.codes)
 
-    def add_resignation(self) -> None:
-        self.has_moves = self._resigned = True
-
     def add_tactic(self, name: str) -> None:
-        if self.has_moves and not self.spoiled:
+        if not self.spoiled:
             self._tactics[self.game.plies - 1] = name
 
     def finish(self, last_word: str | None) -> ParsedGame:
@@ -169,17 +158,13 @@ class _GameBuilder:
         if not (self.has_moves or result):
             raise UsageError("the game has neither moves nor a result")
         winner = WINS.index(result) if result in WINS else None
-        if is_forfeit(tags) and not game.over and winner == 1 - game.mover:
+        if pgn.is_forfeit(tags) and not game.over and winner == 1 - game.mover:
             game.forfeit()
         if game.over and winner not in (None, game.winner):
             raise UsageError(f"the result {result} contradicts the moves: {game.status()}")
-        record = Record.of(
-            game,
-            players_of(tags),
-            [self._tactics.get(ply) for ply in range(game.plies)] if self._tactics else [],
-            tags,
-            opening_plies=min(opening_plies_of(tags), game.plies),
-        )
+        tactics = list(map(self._tactics.get, range(game.plies))) if self._tactics else []
+        dealt = min(pgn.opening_plies_of(tags), game.plies)
+        record = Record.of(game, pgn.players_of(tags), tactics, tags, opening_plies=dealt)
         changes: dict[str, object] = {"winner": game.winner if game.over else winner}
         if result and not value_of(tags, "Result"):
             changes["tags"] = tags | {"Result": result}
@@ -190,7 +175,7 @@ class _GameBuilder:
         stated = [result for result in (tagged, last_word) if result not in (None, UNFINISHED)]
         if len(set(stated)) > 1 and set(stated) & set(WINS):
             raise UsageError(f"the Result tag says {tagged}, but the moves end with {last_word}")
-        if not stated and self._resigned and not self.game.over:
+        if not stated and self.resigned and not self.game.over:
             return WINS[1 - self.game.mover]
         return stated[0] if stated else tagged or last_word
 
@@ -339,13 +324,14 @@ class _Reader:
         builder.add_tag(*tag[:2])
 
     def _take(self, kind: str, text: str) -> None:
+        playing = self._builder if self._builder and self._builder.has_moves else None
         if kind == "comment":
             if not text.endswith("}"):
                 self._comment = self._line
-            elif self._builder and not self._variations and (tactic := _TACTIC.search(text)):
-                self._builder.add_tactic(tactic[1])
+            elif playing and not self._variations and (tactic := _TACTIC.search(text)):
+                playing.add_tactic(tactic[1])
         elif kind == "remark":
-            if self._builder and self._builder.has_moves and _is_mostly_moves(text.lstrip(" #/%;")):
+            if playing and _is_mostly_moves(text.lstrip(" #/%;")):
                 self._warn("what looks like moves is taken for a comment; put a comment in braces")
         elif kind == "variation":
             self._variations = max(0, self._variations + (1 if text == "(" else -1))
@@ -357,7 +343,8 @@ class _Reader:
             self._at_cut = False
             self._close(result)
         elif kind == "word" and text.lower().rstrip(".!") in _RESIGNATIONS:
-            self._open().add_resignation()
+            builder = self._open()
+            builder.has_moves = builder.resigned = True
         elif kind in ("move", "word"):
             self._open().add_move(text)
 

@@ -180,6 +180,8 @@ class ParsedGame(NamedTuple):
     record: Record
     #: At its last position.
     game: Game
+    #: Its index in the file, counted from 0 and with any bad games, as `--index` takes it.
+    index: int = 0  # type: ignore[assignment]
 
 
 class BadGame(NamedTuple):

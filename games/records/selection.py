@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from quintaquark.common.files import PathLike, expanded
 from quintaquark.games import UsageError
-from quintaquark.games.records.files import IndexedGame, OnBad, read_indexed
+from quintaquark.games.records.files import OnBad, read_games
+from quintaquark.games.records.record import ParsedGame
 
 _EDITION = re.compile(r"-v\d+$")
 _MOST_LISTED = 12
@@ -14,22 +15,12 @@ _MOST_LISTED = 12
 
 def select_games(
     path: PathLike, lost_by: str | None = None, on_bad: OnBad | None = None
-) -> Iterator[IndexedGame]:
-    """Read all the games of a file, or only one player's losses.
+) -> Iterator[ParsedGame]:
+    """`read_games`, or only the losses of the player that `find_player` takes `lost_by` to mean.
 
-    Args:
-        path: A file of records or PGN.
-        lost_by: A player's name, as `find_player` takes it. The whole file is then read before
-            the first game is given, since the names in it decide who is meant.
-        on_bad: As `read_records` takes it.
-
-    Yields:
-        Each game with its index in the file. None, if the player lost no game.
-
-    Raises:
-        UsageError: If `lost_by` is none of the file's players, or could be several.
+    The whole file is then read before the first game is given, since its names decide who is meant.
     """
-    games = read_indexed(path, on_bad)
+    games = read_games(path, on_bad)
     if lost_by is None:
         yield from games
         return
@@ -44,22 +35,12 @@ def select_games(
 
 
 def find_player(typed: str, names: Iterable[str], origin: str) -> set[str]:
-    """Find the player that a user means.
+    """The one of `names` that a user means by `typed`, or its several spellings of one path.
 
     The exact name comes first. Failing that, the user may leave out an edition (`champion` for
     `champion-v1`), spell a path in another way, leave out the options (`search` for
-    `search-v0,nodes=9`), or give only the last part of a path, all in either case.
-
-    Args:
-        typed: What the user wrote.
-        names: The names in the records.
-        origin: Where they are from, for a refusal.
-
-    Returns:
-        The player's name, or its several spellings of one path.
-
-    Raises:
-        UsageError: If no player fits, or several do.
+    `search-v0,nodes=9`), or give only the last part of a path, all in either case. If no
+    player fits, or several do, the refusal says that the names are those of `origin`.
     """
     names = list(dict.fromkeys(names))
     found = _matches(typed, names)
@@ -75,11 +56,12 @@ def _matches(typed: str, names: list[str]) -> list[str]:
     """The names that fit `typed` in the strictest way that any does."""
     target, options = _split(typed)
     folded = target.casefold()
+    tail = os.sep + os.path.normpath(folded).removesuffix(".zip")
     ways: list[Callable[[str], bool]] = [
         lambda other: _spelling(other) == _spelling(target),
         lambda other: folded in (other.casefold(), _EDITION.sub("", other.casefold())),
         lambda other: _as_path(other) == _as_path(target),
-        lambda other: _as_path(other).casefold().endswith(os.sep + _tail(folded)),
+        lambda other: _as_path(other).casefold().endswith(tail),
     ]
     parts = {name: _split(name) for name in names}
     for fits in ways:
@@ -105,10 +87,6 @@ def _spelling(target: str) -> str:
 
 def _as_path(target: str) -> str:
     return os.path.abspath(expanded(target)).removesuffix(".zip")  # noqa: PTH100 - no link is followed
-
-
-def _tail(target: str) -> str:
-    return os.path.normpath(target).removesuffix(".zip")
 
 
 def _listed(names: list[str]) -> str:

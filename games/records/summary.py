@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -16,57 +16,13 @@ from quintaquark.games.records import Record
 from quintaquark.games.records.files import (
     JSON_LINES,
     PGN,
-    IndexedGame,
+    formatter_for,
     suffix_of,
     write_with_backup,
 )
 from quintaquark.games.records.selection import select_games
 
 _MOST_INDICES = 50
-
-
-class _Summary:
-    def __init__(self, listing: IO[str]) -> None:
-        self.games = self.plies = self.skipped = 0
-        self._endings: Counter[str] = Counter()
-        self._winners: Counter[int | None] = Counter()
-        self._first_indices: list[int] = []
-        self._listing = listing
-
-    def add(self, one: IndexedGame) -> Record:
-        record = one.record
-        if self.games < _MOST_INDICES:
-            self._first_indices.append(one.index)
-        entry = {
-            "index": one.index,
-            "game": record.game,
-            "players": record.players,
-            "plies": len(record.moves),
-            "winner": record.winner,
-            "ending": record.ending,
-        }
-        self._listing.write(f"{',' if self.games else ''}\n  {json.dumps(entry)}")
-        self.games += 1
-        self.plies += len(record.moves)
-        self._endings[record.ending or "stopped early"] += 1
-        self._winners[record.winner] += 1
-        return record
-
-    def skip(self, error: UsageError) -> None:
-        self.skipped += 1
-        print(printable(f"skipped: {error}"), file=sys.stderr)
-
-    def lines(self) -> Iterator[str]:
-        endings = ", ".join(f"{name} {n}" for name, n in self._endings.most_common())
-        yield f"Games: {self.games}"
-        yield f"Plies: {self.plies}"
-        yield f"Endings: {endings or 'none'}"
-        first, second, nobody = (self._winners[side] for side in (0, 1, None))
-        yield f"Winners: first player {first}, second player {second}, none {nobody}"
-
-    def indices(self) -> str:
-        more = ", ... (--json lists them all)" if self.games > _MOST_INDICES else ""
-        return "Indices: " + (", ".join(map(str, self._first_indices)) or "none") + more
 
 
 def print_inventory(
@@ -76,36 +32,50 @@ def print_inventory(
 
     With `lost_by`, only that player's losses are counted, listed and converted.
     """
-    if target:
-        _check_target(source, target)
+    if target and suffix_of(target) not in (JSON_LINES, PGN):
+        raise UsageError(f"cannot tell a format from {target}: end its name in .jsonl or .pgn")
+    if target and os.path.realpath(expanded(source)) == os.path.realpath(expanded(target)):
+        raise UsageError(f"{target} is the file being read: convert to another name")
+    totals, endings, winners = Counter[str](), Counter[str](), Counter[int | None]()
+    indices: list[str] = []
+
+    def skip(error: UsageError) -> None:
+        totals["skipped"] += 1
+        print(printable(f"skipped: {error}"), file=sys.stderr)
+
+    def counted(listing: IO[str]) -> Iterator[Record]:
+        for record, _, index in select_games(source, lost_by, skip if skip_bad else None):
+            entry = {"index": index, "game": record.game, "players": record.players}
+            entry |= {"plies": len(record.moves), "winner": record.winner, "ending": record.ending}
+            listing.write(f"{',' if totals['games'] else ''}\n  {json.dumps(entry)}")
+            totals.update(games=1, plies=len(record.moves))
+            endings[record.ending or "stopped early"] += 1
+            winners[record.winner] += 1
+            if len(indices) < _MOST_INDICES:
+                indices.append(str(index))
+            yield record
+
     # The list waits on disk: memory stays flat, and a bad game leaves no half of a JSON value.
     with tempfile.TemporaryFile("w+", encoding="ascii") as listing:
-        summary = _Summary(listing)
-        games = select_games(source, lost_by, summary.skip if skip_bad else None)
-        records = map(summary.add, games)
         if target:
-            write_with_backup(target, records)
+            write_with_backup(target, map(formatter_for(target), counted(listing)))
         else:
-            for _ in records:
-                pass
+            deque(counted(listing), maxlen=0)
         if as_json:
             listing.seek(0)
             print("[", end="")
             shutil.copyfileobj(listing, sys.stdout)
             print("\n]")
-        else:
-            print(*summary.lines(), sep="\n")
-            if lost_by is not None:
-                print(summary.indices())
+    if not as_json:
+        print(f"Games: {totals['games']}\nPlies: {totals['plies']}")
+        print("Endings:", ", ".join(f"{name} {n}" for name, n in endings.most_common()) or "none")
+        first, second, nobody = (winners[side] for side in (0, 1, None))
+        print(f"Winners: first player {first}, second player {second}, none {nobody}")
+        if lost_by is not None:
+            more = ["... (--json lists them all)"] if totals["games"] > _MOST_INDICES else []
+            print("Indices:", ", ".join(indices + more) or "none")
     notes = sys.stderr if as_json else sys.stdout
     if skip_bad:
-        print(f"Bad games skipped: {summary.skipped}", file=notes)
+        print(f"Bad games skipped: {totals['skipped']}", file=notes)
     if target:
         print(printable(f"Written to {target}"), file=notes)
-
-
-def _check_target(source: Path, target: Path) -> None:
-    if suffix_of(target) not in (JSON_LINES, PGN):
-        raise UsageError(f"cannot tell a format from {target}: end its name in .jsonl or .pgn")
-    if os.path.realpath(expanded(source)) == os.path.realpath(expanded(target)):
-        raise UsageError(f"{target} is the file being read: convert to another name")

@@ -4,50 +4,51 @@ import atexit
 import contextlib
 import ctypes
 import io
+import itertools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from quintaquark import __version__
-from quintaquark.cli.analyse import analyse
 from quintaquark.cli.arena import benchmark, compare, rate, suite, tournament
-from quintaquark.cli.records import collect, records
-from quintaquark.cli.sweep import sweep
-from quintaquark.cli.train import demo, train
-from quintaquark.cli.viewer import play, render, review
+from quintaquark.cli.games import analyse, play, records, render, review
+from quintaquark.cli.train import collect, demo, sweep, train
 from quintaquark.common.errors import UsageError, is_out_of_memory
 
 __all__ = ["main"]
 
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Train": [demo, train, sweep],
+    "Measure": [rate, benchmark, compare, tournament, suite],
+    "Review and play": [analyse, review, render, play],
+    "Data": [records, collect],
+}
+
+
+class _GroupedHelp(TyperGroup):
+    """Lists the commands by their jobs, and with their summaries uncut."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for job, commands in _COMMANDS.items():
+            rows = [(f"{one.__name__:10}", str(one.__doc__).splitlines()[0]) for one in commands]
+            with formatter.section(job):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
+    cls=_GroupedHelp,
     help="Train, benchmark and watch agents at Quinta and Quark.",
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (
-    # one function per command
-    demo,
-    train,
-    sweep,
-    benchmark,
-    compare,
-    rate,
-    tournament,
-    suite,
-    records,
-    analyse,
-    render,
-    play,
-    review,
-    collect,
-):
-    # Left to itself, the list of commands cuts their summaries short.
-    app.command(short_help=str(_command.__doc__).partition("\n")[0])(_command)
+for _command in itertools.chain(*_COMMANDS.values()):
+    app.command()(_command)
 
 
 @app.callback(invoke_without_command=True)

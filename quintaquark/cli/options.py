@@ -9,64 +9,83 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Context, Option
 
 from quintaquark.common.errors import UsageError
 from quintaquark.common.files import printable
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
-
-    from quintaquark.arena.mistakes import AnalysisResult
-    from quintaquark.arena.results import Frozen
+    from quintaquark.arena.analyse import AnalysisResult
+    from quintaquark.arena.results import Result
     from quintaquark.games import Game
 
-_UNLIMITED_WIDTH = 10_000
 #: A log gets a line now and then in place of the progress bar.
 _SECONDS_BETWEEN_LINES = 60
 
-GameName = Annotated[str, typer.Argument(metavar="GAME", help="quinta or quark.")]
+GameName = Annotated[str, Argument(metavar="GAME", help="quinta or quark.")]
 PLAYER_HELP = "A shipped player, a run folder, a .zip or module:attribute."
-Player = Annotated[str, typer.Argument(metavar="PLAYER", help=PLAYER_HELP)]
-Players = Annotated[list[str], typer.Argument(metavar="PLAYER...", help=PLAYER_HELP)]
+Player = Annotated[str, Argument(metavar="PLAYER", help=PLAYER_HELP)]
+Players = Annotated[list[str], Argument(metavar="PLAYER...", help=PLAYER_HELP)]
 RecordFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write the games to a .jsonl or .pgn file.")
+    Path | None, Option(metavar="FILE", help="Write the games to a .jsonl or .pgn file.")
 ]
-Seed = Annotated[int, typer.Option(help="The same seed gives the same games.")]
+Seed = Annotated[int, Option(help="The same seed gives the same games.")]
 GameOptions = Annotated[
     list[str] | None,
-    typer.Option(
+    Option(
         "--set", metavar="KEY=VALUE", help="An option of the game, such as size=15 or layout=hunt."
     ),
 ]
 OpeningPlies = Annotated[
     int | None,
-    typer.Option(help="Open with so many random plies, after Quinta's centre stone."),
+    Option(help="Open with so many random plies, after Quinta's centre stone."),
 ]
 ResumedFolder = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", help="By default a new folder in runs/. A begun one resumes."),
+    Option(metavar="DIR", help="By default a new folder in runs/. A begun one resumes."),
 ]
 Workers = Annotated[
     int | None,
-    typer.Option(
-        metavar="N", help="Use N cores through Ray: this machine's, or those of --ray-address."
-    ),
+    Option(metavar="N", help="Use N cores through Ray: this machine's, or those of --ray-address."),
 ]
 RayAddress = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="Use the Ray cluster with this head.")
+    str | None, Option(metavar="HOST:PORT", help="Use the Ray cluster with this head.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON value.")]
+Against = Annotated[str, Option(metavar="PLAYER", help="The opponent.")]
+_OPENINGS_HELP = (
+    "Openings that favour neither seat, random ones, or those of a records or PGN file.  "
+    "[default: even in Quinta, random in Quark]"
+)
+Openings = Annotated[str | None, Option(metavar="even|random|FILE", help=_OPENINGS_HELP)]
 
 
-def game_with(name: str, settings: list[str] | None) -> "Game":
+def _exportable(path: Path | None) -> Path | None:
+    """Refuse a name of no known format before any game is played."""
+    if path:
+        from quintaquark.arena.formats import exporter
+
+        exporter(path)
+    return path
+
+
+_EXPORT_HELP = "Also write the tables to a Markdown (.md) or LaTeX (.tex) file."
+Export = Annotated[Path | None, Option(metavar="FILE", callback=_exportable, help=_EXPORT_HELP)]
+
+
+def arguments(context: Context, *left_out: str, **changed: Any) -> dict[str, Any]:
+    """A command's parameters for its function in the library, which gives them the same names."""
+    own = {"settings", "export", "as_json", *left_out}
+    return {name: value for name, value in context.params.items() if name not in own} | changed
+
+
+def game_with(name: str, settings: list[str] | None, **options: object) -> "Game":
     """The game that the arguments GAME and --set describe."""
     from quintaquark.baselines.specs import split_spec
     from quintaquark.games import make_game
 
-    options: dict[str, object] = {}
     for setting in settings or ():
         rest, option = split_spec(f",{setting}")
         if rest:
@@ -76,7 +95,7 @@ def game_with(name: str, settings: list[str] | None) -> "Game":
 
 
 @contextlib.contextmanager
-def playing(unit: str = "games") -> Iterator[Callable[[int, int], None]]:
+def playing() -> Iterator[Callable[[int, int], None]]:
     """Yield a progress callback. What players print meanwhile goes to standard error."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -84,7 +103,7 @@ def playing(unit: str = "games") -> Iterator[Callable[[int, int], None]]:
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    task, logged_at = bar.add_task(unit.capitalize(), total=None), None
+    task, logged_at = bar.add_task("Games", total=None), None
 
     def note(done: int, total: int) -> None:
         nonlocal logged_at
@@ -92,7 +111,7 @@ def playing(unit: str = "games") -> Iterator[Callable[[int, int], None]]:
         logged_at = logged_at or time.monotonic()
         if bar.disable and time.monotonic() > logged_at + _SECONDS_BETWEEN_LINES:
             logged_at = time.monotonic()
-            print(f"{done:,} of {total:,} {unit}", file=sys.stderr)
+            print(f"{done:,} of {total:,} games", file=sys.stderr)
 
     with contextlib.redirect_stdout(sys.stderr), bar:
         yield note
@@ -109,11 +128,19 @@ def resumable(out: Path) -> Iterator[None]:
         raise
 
 
-def show(result: "Frozen | AnalysisResult", table: "RenderableType", as_json: bool) -> None:
+def present(result: "Result | AnalysisResult", as_json: bool, export: Path | None) -> None:
+    """Print a result as tables or as JSON, then export it."""
     from rich.console import Console
 
     if as_json:
         print(result.to_json(), end="")
-    else:
-        # In a pipe or a file, no name should be folded to fit a width.
-        Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+    elif sys.stdout.isatty():
+        Console().print(result)
+    else:  # in a pipe or a file, no name should be folded to fit a width
+        print(result, end="\n\n")
+    if export:
+        result.export(export)
+
+
+def say(line: str, as_json: bool) -> None:
+    print(printable(line), file=sys.stderr if as_json else sys.stdout)

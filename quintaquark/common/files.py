@@ -1,18 +1,20 @@
 """Reading text as people save it, writing files whole or not at all, and locking folders."""
 
+import codecs
 import errno
 import glob
 import gzip
 import io
 import itertools
+import json
 import os
-import re
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from quintaquark.common.errors import FileInUseError, UsageError
 
@@ -21,10 +23,6 @@ PathLike = str | os.PathLike[str]
 MAX_LINE = 1 << 20
 LOCK = ".lock"
 _GZIP_MAGIC = b"\x1f\x8b"
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be"]
-_SAMPLE_BYTES = 4096
-#: What the error handler "surrogateescape" makes of a byte that is not UTF-8.
-_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _SCRATCH_DIGITS = 12
 
 
@@ -53,17 +51,12 @@ def _openable(path: PathLike) -> Path:
     raise OSError(errno.EINVAL, "no file can have that name")
 
 
-def _as_text(binary: io.BufferedReader | gzip.GzipFile) -> io.TextIOWrapper:
-    sample = binary.peek(_SAMPLE_BYTES)[:_SAMPLE_BYTES]
-    if b"\0" in sample:  # as in any line of UTF-16; the guess could only spoil other text
-        from charset_normalizer import from_bytes
+def _as_cp1252(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
-        guess = from_bytes(sample[: len(sample) & ~1], cp_isolation=_ENCODINGS, threshold=1).best()
-        if guess and guess.encoding.startswith("utf_16"):
-            return io.TextIOWrapper(binary, guess.encoding, "replace")
-    # A sample cannot tell UTF-8 from cp1252: a long file's first accent may come after it, and a
-    # symbol such as an arrow in UTF-8 passes for cp1252. So `read_lines` decides line by line.
-    return io.TextIOWrapper(binary, "utf-8", "surrogateescape")
+
+# No sample tells UTF-8 from cp1252, since a long file's first accent may come at any place.
+codecs.register_error("quintaquark-cp1252", _as_cp1252)
 
 
 def read_lines(path: PathLike, max_line: int = MAX_LINE) -> Iterator[str]:
@@ -74,14 +67,12 @@ def read_lines(path: PathLike, max_line: int = MAX_LINE) -> Iterator[str]:
     try:
         with _openable(path).open("rb") as raw:
             binary = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
-            text = _as_text(binary)
+            encoding = json.detect_encoding(binary.peek(4))
+            text = io.TextIOWrapper(binary, encoding, "quintaquark-cp1252")
             for number, line in enumerate(iter(lambda: text.readline(max_line + 1), ""), 1):
                 if len(line) > max_line:
                     raise UsageError(f"{path}, line {number}: longer than {max_line:,} characters")
-                line = line.lstrip("\ufeff")  # joined files have byte-order marks in the middle
-                if not line.isascii() and _ESCAPED_BYTE.search(line):
-                    line = line.encode(errors="surrogateescape").decode("cp1252", "replace")
-                yield line
+                yield line.lstrip("\ufeff")  # joined files have byte-order marks in the middle
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise UsageError(f"cannot read {path}: {reason}") from error

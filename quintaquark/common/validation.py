@@ -36,17 +36,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def read_json(path: PathLike, model: type[Model], newest_format: int, cure: str) -> Model:
-    """Read a JSON file as `model`.
-
-    Args:
-        path: The file.
-        model: The fields that it must have. A `pydantic.RootModel` describes a list.
-        newest_format: A file that states a higher `format` is refused by that number.
-        cure: What to tell the user if it is not JSON at all, such as "choose another folder".
-
-    Raises:
-        UsageError: If the file is missing, damaged, too new or unlike `model`.
-    """
+    """A JSON file as `validated` gives it. The refusal of a file that is no JSON ends in `cure`."""
     text = read_text(path)
     try:
         fields = parse_json(text)
@@ -56,7 +46,7 @@ def read_json(path: PathLike, model: type[Model], newest_format: int, cure: str)
 
 
 def validated(model: type[Model], fields: Any, origin: str, newest_format: int) -> Model:
-    """Parsed `fields` as `model`, or a refusal that names `origin` and the first bad field."""
+    """Parsed `fields` as `model`, or a refusal that names `origin`, and its format or bad field."""
     stated = fields.get("format") if isinstance(fields, dict) else None
     require_format(origin, stated, newest_format)
     try:

@@ -57,7 +57,11 @@ def connected(workers: int | None, ray_address: str | None) -> Iterator[Cluster 
     scratch, ours = f"quintaquark-{uuid.uuid4().hex[:12]}", not ray.is_initialized()
     try:
         if not ours:
-            _require_current(ray_address)
+            if ray_address not in (None, "auto", current := ray.get_runtime_context().gcs_address):
+                raise UsageError(
+                    f"this program is connected to the Ray at {current}, not {ray_address}: "
+                    'give "auto", or call ray.shutdown() first'
+                )
         elif ray_address is None:
             with loopback_only(), _out_of_signals_way():
                 _init("start Ray", num_cpus=workers, **LOCAL)
@@ -114,16 +118,13 @@ def _init(purpose: str, **options: Any) -> None:
         with _no_address_lookup(), mock.patch(uv_hook, False):
             ray.init(logging_level=logging.ERROR, **options)
     except Exception as error:  # Ray raises all sorts here
-        raise UsageError(f"cannot {purpose}: {_why(error)}") from error
+        reason = gist(cause := error.__cause__ or error)
+        if "No node info found" in str(cause):
+            reason = "this machine is none of its nodes; run ray start --address here first"
+        raise UsageError(f"cannot {purpose}: {reason}") from error
     finally:
         if handler is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, handler)  # Ray puts its own in
-
-
-def _why(error: BaseException) -> str:
-    if "No node info found" in str(error.__cause__ or error):
-        return "this machine is none of its nodes; run ray start --address here first"
-    return gist(error.__cause__ or error)
 
 
 def _require_answer(address: str) -> None:
@@ -139,14 +140,3 @@ def _require_answer(address: str) -> None:
             f"no Ray cluster answers at {address} ({getattr(error, 'strerror', None) or error}): "
             "start its head, or check the address"
         ) from error
-
-
-def _require_current(address: str | None) -> None:
-    import ray
-
-    current = ray.get_runtime_context().gcs_address
-    if address not in (None, "auto", current):
-        raise UsageError(
-            f"this program is connected to the Ray at {current}, not {address}: "
-            'give "auto", or call ray.shutdown() first'
-        )

@@ -143,9 +143,8 @@ class Cluster:
                     "try it without workers"
                 ) from error
             _log.warning("A worker was lost. Another takes over its work.")
-            running[self._start(attempt)] = _Attempt(
-                attempt.number, attempt.job, attempt.losses + 1
-            )
+            attempt.losses, attempt.began = attempt.losses + 1, time.monotonic()
+            running[self._start(attempt)] = attempt
             return
         running[task] = attempt
         if time.monotonic() > attempt.began + _PROVEN_SECONDS:

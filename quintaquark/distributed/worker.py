@@ -1,6 +1,5 @@
 """What a worker does around each job."""
 
-import contextlib
 import functools
 import hashlib
 import importlib.util
@@ -8,7 +7,6 @@ import pickle
 import signal
 import socket
 import tempfile
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -19,9 +17,6 @@ from quintaquark.common.threads import core_limit
 
 #: The packages whose code decides a result.
 _PACKAGES = "common", "distributed", "games", "baselines", "envs", "arena", "train"
-#: How many shared values a worker keeps.
-_KEPT = 8
-_built: OrderedDict[str, Any] = OrderedDict()
 
 
 @functools.cache
@@ -62,26 +57,19 @@ def job_function() -> Callable[..., Iterator[bytes]]:
 
 def serve(scratch: str, packed: bytes, keys: dict[int, str], *shared: bytes) -> Iterator[bytes]:
     """`keys` name the shared values by their places in the call."""
-    with _set_up(scratch_folder(scratch)):
-        call = pickle.loads(packed)
-        for (place, key), recipe in zip(keys.items(), shared, strict=True):
-            call[place] = _value(key, recipe)
-        function, *arguments = call
-        for result in function(*arguments):
-            yield pickle.dumps(result)
-
-
-@contextlib.contextmanager
-def _set_up(scratch: Path) -> Iterator[None]:
-    """Only for the job: the process may go on to serve a user's own tasks."""
-    with writing(scratch):
-        scratch.mkdir(mode=0o700, exist_ok=True)
-    # Ray turns SIGTERM into SystemExit, for which the player to move would forfeit.
+    with writing(scratch_folder(scratch)) as folder:
+        folder.mkdir(mode=0o700, exist_ok=True)
+    # Only for the job: the process may go on to serve a user's own tasks. Ray turns SIGTERM into
+    # SystemExit, for which the player to move would forfeit.
     handler = signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    usual, tempfile.tempdir = tempfile.tempdir, str(scratch)
+    usual, tempfile.tempdir = tempfile.tempdir, str(folder)
     try:
         with core_limit(1):
-            yield
+            call = pickle.loads(packed)
+            for (place, key), recipe in zip(keys.items(), shared, strict=True):
+                call[place] = _value(key, recipe)
+            function, *arguments = call
+            yield from map(pickle.dumps, function(*arguments))
     finally:
         tempfile.tempdir = usual
         signal.signal(signal.SIGTERM, handler)
@@ -96,11 +84,8 @@ def once(function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
     yield function(*arguments)
 
 
+@functools.lru_cache(8)
 def _value(key: str, recipe: bytes) -> Any:
-    if key not in _built:
-        build, *arguments = pickle.loads(recipe)
-        _built[key] = build(*arguments)
-    _built.move_to_end(key)
-    if len(_built) > _KEPT:
-        _built.popitem(last=False)
-    return _built[key]
+    """A worker keeps its latest shared values. `key` keeps those of equal recipes apart."""
+    build, *arguments = pickle.loads(recipe)
+    return build(*arguments)

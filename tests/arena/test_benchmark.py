@@ -1,3 +1,4 @@
+import html
 import json
 import re
 import shlex
@@ -8,7 +9,6 @@ import pytest
 
 from quintaquark.arena import benchmark, compare, match
 from quintaquark.arena.conditions import ARENA_BIT, Conditions
-from quintaquark.arena.report.page import benchmark_page
 from quintaquark.arena.stats.intervals import wilson
 from quintaquark.baselines import load_player
 from quintaquark.games import Quark, Quinta, UsageError
@@ -361,22 +361,17 @@ def test_tables_show_forfeits_as_text(capsys):
     assert "\x1b" not in out
 
 
-def test_a_report_shows_the_quickest_losses_by_their_index_in_the_record(tmp_path, monkeypatch):
-    given = {}
-
-    def page(result, diagnosis, games, record):
-        given.update(diagnosis=diagnosis, games=games)
-        return benchmark_page(result, diagnosis, games, record)
-
-    monkeypatch.setattr("quintaquark.arena.report.page.benchmark_page", page)
+def test_a_report_shows_the_quickest_losses_by_their_index_in_the_record(tmp_path):
     file, report = tmp_path / "games.jsonl", tmp_path / "report.html"
     result = benchmark("quinta", "novice", games=30, record=file, report=report)
-    records = list(read_records(file))
-    assert all(records[index] == record for index, record in given["games"].items())
-    shown = [len(one.moves) for one in given["games"].values() if one.loser == "novice"]
-    assert shown == sorted(len(one.moves) for one in records if one.loser == "novice")[:3]
-    assert (len(given["games"]), given["diagnosis"].games) == (4, 30)
-    assert f"{result.score:.1%}" in report.read_text(encoding="utf-8")
+    records, page = list(read_records(file)), report.read_text(encoding="utf-8")
+    games = json.loads(html.unescape(re.search("data-games='([^']*)'", page)[1]))
+    shown = [records[int(game["title"].split()[1])] for game in games]
+    assert [len(game["boards"]) - 1 for game in games] == [len(one.moves) for one in shown]
+    assert [one.loser for one in shown] == ["novice", "novice", "novice", "advanced"]
+    quickest = sorted(len(one.moves) for one in records if one.loser == "novice")[:3]
+    assert [len(one.moves) for one in shown[:3]] == quickest
+    assert f"{result.score:.1%}" in page
 
 
 def test_the_command_that_opens_the_losses_is_printed_ready_for_a_shell(

@@ -77,9 +77,9 @@ def test_the_memory_for_a_game_grows_with_its_length_and_not_with_the_square():
         game = Quark(layout="skirmish", max_turns=turns)
         while not game.over:
             game.play(game.facings * 0 + 1)  # all face right, so the armies never meet
-        shown = {0: ("long", Record.of(game), 0)}
+        record = Record.of(game)
         tracemalloc.start()
-        page.board_html(page._views(shown, {}))
+        page.board_html([page.GameView(record)])
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size

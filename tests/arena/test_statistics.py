@@ -11,7 +11,7 @@ from quintaquark.arena.methods import SeedRating, compare_methods, mean_rating
 from quintaquark.arena.stats import elo, performance
 from quintaquark.arena.stats.elo import expected_score
 from quintaquark.arena.stats.intervals import games_interval, paired_interval, seeds_interval
-from quintaquark.arena.stats.schedule import Schedule
+from quintaquark.arena.stats.performance import Schedule
 from quintaquark.arena.stats.sprt import Sprt
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from quintaquark.arena import benchmark, tournament
-from quintaquark.arena.tournament_folder import TournamentFolder
+from quintaquark.arena.tournament import TournamentFolder
 from quintaquark.baselines import ladder
 from quintaquark.common.files import lock_folder
 from quintaquark.games import Quark, Quinta, UsageError
@@ -121,18 +121,18 @@ def test_a_player_that_keeps_forfeiting_is_unrated_and_moves_no_other_rating(fin
         "forfeits",
         120,
     )
-    assert [(one.elo, one.mark) for one in result.rated] == [
+    assert [(one.elo, one.mark) for one in result.ratings[:-1]] == [
         (one.elo, one.mark) for one in finished[0].ratings
     ]
     assert "120 of 240 games were forfeited" in result.warnings[0]
     assert "Broken forfeited 200 puzzles" in str(result)
     linked_only_by_it = tournament("quinta", [Broken(), *FIELD], 2, gauntlet=True, anchors=False)
-    assert [one.player for one in linked_only_by_it.rated] == ["advanced"]
+    assert [one.player for one in linked_only_by_it.ratings if one.elo is not None] == ["advanced"]
 
 
 def test_a_rare_forfeit_costs_only_its_pair():
     result = tournament("quinta", [Unlucky(3), "random"], 100, anchors=False)
-    assert [(one.player, one.mark, one.forfeits) for one in result.rated] == [
+    assert [(one.player, one.mark, one.forfeits) for one in result.ratings] == [
         ("unlucky", "won all", 1),
         ("random", "lost all", 0),
     ]

@@ -20,7 +20,7 @@ import pytest
 from sb3_contrib import MaskablePPO
 
 from quintaquark.arena import benchmark, compare, tournament
-from quintaquark.arena.runner import MatchRunner
+from quintaquark.arena.match import MatchRunner
 from quintaquark.baselines import load_player
 from quintaquark.baselines.checkpoints import load_tensors
 from quintaquark.common.errors import MissingExtraError
@@ -230,7 +230,7 @@ def test_a_tournament_resumes_on_workers_from_the_middle_of_a_chunk(cluster, des
 
 def test_quick_chunks_share_a_job_and_give_the_same_tournament(cluster, desk, monkeypatch):
     jobs, arguments = [], MatchRunner._arguments
-    monkeypatch.setattr("quintaquark.arena.runner._SECONDS_PER_JOB", 1e6)
+    monkeypatch.setattr("quintaquark.arena.match._SECONDS_PER_JOB", 1e6)
     monkeypatch.setattr(
         MatchRunner, "_arguments", lambda *call: jobs.append(len(call[2])) or arguments(*call)
     )

@@ -78,7 +78,7 @@ def test_a_quark_mistake_names_the_piece_and_its_better_facing():
     game.play(np.full((16, 16), 3))  # the 4 walks away from a 2 that it could take
     [mistake] = analyse(game)[0].mistakes
     assert (mistake.kind, mistake.piece) == ("missed capture", ((8, 8), 4, 3, 1))
-    assert f"the 4 on {game.square_name(8, 8)} should have faced right" in mistake.text
+    assert "the 4 on (8, 8) should have faced right" in mistake.text
 
 
 def test_a_piece_that_blocks_another_is_not_said_to_hang():

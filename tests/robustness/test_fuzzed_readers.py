@@ -21,7 +21,7 @@ from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.records import read_records, write_records
 from quintaquark.train import train
 from quintaquark.train.config import load_config, parse_setting
-from quintaquark.viewer.window.saves import Saves
+from quintaquark.viewer.window.play import Saves
 from tests.robustness.mutations import VALUES, damage, damaged_text
 from tests.robustness.support import (
     DATA,

@@ -15,7 +15,7 @@ from quintaquark.games.records import read_records
 from quintaquark.train import run_folder, sweep, train
 from quintaquark.train.config import load_config
 from quintaquark.train.run import learner_for
-from quintaquark.viewer.window.saves import Saves
+from quintaquark.viewer.window.play import Saves
 from tests.robustness.pins import moves_digest
 from tests.robustness.support import KEPT, RUNS, copy_of, kept_tournament, resume, skip_slow_parts
 

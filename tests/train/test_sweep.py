@@ -173,6 +173,7 @@ main()
     code, out, err = run_cli(capsys, *flags)
     assert (code, len(json.loads(out)["variants"])) == (0, 2)
     assert "3 of 4 runs are already finished" in err
+    assert "Next:" not in err and "Elo about" not in err and "100% trained" in err
     assert (last / "metrics.csv").read_text().splitlines()[:2] == rows
     assert before.items() < saved_at(copy).items()
 

@@ -1,6 +1,10 @@
+import subprocess
+import sys
+
 import pygame
 
 from quintaquark.viewer.screen import ScaledWindow, has_display
+from tests.viewer.helpers import PATIENCE
 
 
 def test_windows_that_outlived_pygame_do_not_take_new_ones_with_them():
@@ -12,3 +16,27 @@ def test_windows_that_outlived_pygame_do_not_take_new_ones_with_them():
     new = [ScaledWindow("new", (40, 40)) for _ in range(100)]
     old.clear()
     assert all(display.window.title == "new" for display in new)
+
+
+PONDERER = """
+import atexit, time, pygame
+
+class Ponderer:
+    def __init__(self, game, seed):
+        atexit.register(print, "tidied up")
+
+    def reset(self, seed=None):
+        pass
+
+    def act(self, game):
+        pygame.event.post(pygame.Event(pygame.QUIT))
+        time.sleep(3600)
+"""
+
+
+def test_closing_the_window_does_not_wait_for_a_player(tmp_path):
+    (tmp_path / "ponderer.py").write_text(PONDERER)
+    program = [sys.executable, "-c", "from quintaquark.cli import main; main()"]
+    command = [*program, "play", "quinta", "--first", "ponderer:Ponderer"]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    assert (ended.returncode, ended.stdout) == (0, "tidied up\n")

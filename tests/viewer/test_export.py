@@ -52,11 +52,12 @@ def test_an_mp4_plays_at_the_pace_asked_and_rests_on_the_end():
 
 def test_a_gifs_frames_are_not_all_held_in_memory():
     record = classic_record("quark")
+    frame = render_frame(record.replay())  # any kernel is compiled before memory is traced
     tracemalloc.start()
     save_render(record, "game.gif", ply=30)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 10 * render_frame(record.replay()).nbytes
+    assert peak < 10 * frame.nbytes
 
 
 def test_a_gif_plays_a_quark_mistakes_lines_and_keeps_their_colours():

@@ -8,7 +8,7 @@ from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.page import pointer_picture
 from quintaquark.viewer.drawing.quark import QuarkPainter, played_diagram
 from quintaquark.viewer.geometry import CARDS
-from quintaquark.viewer.window.saves import own_start_file
+from quintaquark.viewer.window.play_quark import own_start_file
 from tests.viewer.helpers import quark_with
 
 DUEL = {(8, 8): 8, (8, 9): -4, (0, 0): -1}

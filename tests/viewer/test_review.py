@@ -181,7 +181,7 @@ def test_one_key_brings_up_the_deciding_move_of_a_lost_game(review, losses):
     user.wait(2)
     scene, game = user.page.scene, user.game
     assert (scene.index, game.plies, scene.agent) == (1, 5, 1)
-    assert scene.judgement.mistake == losses.deciding
+    assert scene.judgement.line.mistake == losses.deciding
     assert scene.judgement.played == game.parse_move("A1")
     assert scene.judgement.best == game.parse_move(losses.deciding.best)
     assert scene.opinion.tactic == "BLOCK OPEN 3"
@@ -234,7 +234,7 @@ def test_a_finished_game_opens_in_review_with_one_key(play):
     user.key("v")
     user.wait(2)
     judgement = user.page.scene.judgement
-    assert judgement.deciding and judgement.side == judgement.mistake.side == 1
+    assert judgement.deciding and judgement.side == judgement.line.mistake.side == 1
     user.press("Back to play")
     assert user.game.winner == 0 and user.button("Review").enabled
 

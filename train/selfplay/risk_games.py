@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 from quintaquark.baselines.layers import Float32s, Weights
 from quintaquark.baselines.quark import classic
-from quintaquark.baselines.quark.lookahead import best_line
-from quintaquark.baselines.quark.networks.risks import GONE, PIECES, Accumulator, Int16s
-from quintaquark.baselines.quark.objective import (
+from quintaquark.baselines.quark.lookahead import (
     DISTANCE_COST,
     STRENGTH_ONLY,
     Objective,
+    best_line,
     match_objective,
 )
+from quintaquark.baselines.quark.networks.risks import GONE, PIECES, Accumulator, Int16s
 from quintaquark.baselines.quark.risk_search import ALL_SLOTS, best_turn, load_turn
 from quintaquark.common.jit import entry, kernel
 from quintaquark.common.jit.intrinsics import int64

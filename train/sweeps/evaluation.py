@@ -5,7 +5,7 @@ rated on the ladder.
 """
 
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +13,11 @@ import numpy as np
 from pydantic import Field
 
 from quintaquark.arena.conditions import RANDOM, Conditions, even_games
-from quintaquark.arena.ladder import as_seed, estimate_elo, rate, scale_like
-from quintaquark.arena.match import Match
+from quintaquark.arena.entries import source_hash
+from quintaquark.arena.ladder import estimate_elo, rate, scale_like, seed_rating
+from quintaquark.arena.match import Match, MatchRunner
 from quintaquark.arena.methods import SeedRating
-from quintaquark.arena.results import FORMAT, Frozen, Stamped, Statement, statements_of
-from quintaquark.arena.runner import MatchRunner
-from quintaquark.arena.source import source_hash
+from quintaquark.arena.results import FORMAT, Frozen, Stamped, Statement, statement_of
 from quintaquark.arena.stats.intervals import Floats
 from quintaquark.baselines.checkpoints import MODEL_FILE, WEIGHTS_FILE, load_tensors
 from quintaquark.baselines.entrant import Entrant
@@ -28,7 +27,7 @@ from quintaquark.common.errors import UsageError
 from quintaquark.common.files import PathLike, read_lines, write_text
 from quintaquark.common.validation import validated
 from quintaquark.games.openings import is_book
-from quintaquark.train.learner import torch_threads
+from quintaquark.train.learner import Metrics, TrainingBudget, torch_threads
 from quintaquark.train.metrics import METRICS
 from quintaquark.train.run import train
 from quintaquark.train.run_folder import CHECKPOINTS, CONFIG, FACTS, stored_fields
@@ -110,7 +109,8 @@ class Scorer(NamedTuple):
 
     def score(self, folder: Path, seed: int, opponent: str) -> None:
         """Write the scores of a finished run. Each seed is rated by games of its own."""
-        rows = {int(row["steps"]): row for row in metrics_of(folder)}
+        lines = read_lines(folder / METRICS) if (folder / METRICS).exists() else ()
+        rows = {int(row["steps"]): row for row in csv.DictReader(lines)}
         if (last := stored_fields(folder / FACTS).get("steps")) not in rows:
             raise UsageError(
                 f"{folder / METRICS} lacks the run's last row: restore it, or delete the run to "
@@ -130,16 +130,14 @@ class Scorer(NamedTuple):
                 elo = round(estimate_elo(player, scale, seed, near=elo), 1)
             times = {key: float(rows[steps][key]) for key in _TIMES if rows[steps].get(key)}
             marks.append(CheckpointScore(steps=steps, pairs=pairs, elo=elo, **times))
-        (stated,) = statements_of(match.entrants[:1]).values()
-        caveats = tuple(line.replace(player, THE_RUN) for line in stated.caveats)
         scores = Scores(
             exam=self.evaluation,
             weights_hash=_weights_hash(folder),
             marks=marks,
             forfeit_free=True,
-            rating=as_seed(rating) if rating else None,
+            rating=seed_rating(rating) if rating else None,
             odd=bool(rating and (rating.misfit or rating.off_ladder)),
-            statement=stated.model_copy(update={"caveats": caveats}),
+            statement=renamed(statement_of(match.entrants[0]), player, THE_RUN),
         )
         write_text(folder / self.file, scores.to_json())
 
@@ -156,11 +154,23 @@ class Scorer(NamedTuple):
 
 
 def complete(
-    folder: Path, config: Recipe, scorers: Iterable[Scorer], opponent: str, quiet: bool
+    folder: Path,
+    config: Recipe,
+    scorers: Iterable[Scorer],
+    opponent: str,
+    progress: Callable[[float], object],
 ) -> None:
-    """Finish the run and score it. `opponent` is the spec that finds it on this machine."""
+    """Finish the run and score it. `opponent` is the spec that finds it on this machine.
+
+    `progress` is called with the share of the budget that is spent.
+    """
+
+    def note(row: Metrics) -> None:
+        progress(TrainingBudget(config, row["steps"], row["seconds"]).spent)
+
     if not stored_fields(folder / FACTS).get("finished"):
-        train(folder / CONFIG, folder, settings={"device": config.device}, resume=True, quiet=quiet)
+        settings = {"device": config.device}
+        train(folder / CONFIG, folder, settings=settings, resume=True, quiet=True, callback=note)
     with torch_threads(1):
         for scorer in scorers:
             scorer.score(folder, config.seed, opponent)
@@ -193,18 +203,18 @@ def scorers_for(
             openings=conditions.setting["openings"],
             scale=scale,
         )
-        (stated,) = statements_of([opponent]).values()
         for trial in (trial for trial in trials if repr(trial.game.options) == key):
             own = repr(game_of(trial.config).options) == key
             exam = evaluation if own else evaluation.model_copy(update={"game": key})
             for name, options in trial.variants.items():
-                scorers[name] = Scorer(conditions, exam, options, stated)
+                scorers[name] = Scorer(conditions, exam, options, statement_of(opponent))
     return scorers
 
 
-def metrics_of(folder: Path) -> list[dict[str, str]]:
-    table = folder / METRICS
-    return list(csv.DictReader(read_lines(table))) if table.exists() else []
+def renamed(statement: Statement, old: str, new: str) -> Statement:
+    """With another name for the player in its caveats."""
+    caveats = tuple(line.replace(old, new) for line in statement.caveats)
+    return statement.model_copy(update={"caveats": caveats})
 
 
 def _weights_hash(folder: Path) -> str:

@@ -1,15 +1,15 @@
 """A sweep's folder: what it was begun with, and which of its runs a command may keep."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from pydantic import Field
 
 from quintaquark import __version__
+from quintaquark.arena.entries import source_hash
 from quintaquark.arena.results import FORMAT, Stamped
-from quintaquark.arena.source import source_hash
 from quintaquark.common.files import leftovers
 from quintaquark.common.validation import validated
 from quintaquark.games import UsageError
@@ -54,9 +54,8 @@ def continued(trials: Sequence[Trial]) -> list[Trial]:
     are yet to begin get the recipe as it was.
     """
     kept = {one.folder: _kept_config(one) for one in trials if (one.folder / CONFIG).exists()}
-    older = [
-        one for one in trials if one.folder in kept and kept[one.folder].release != __version__
-    ]
+    old_folders = {folder for folder, config in kept.items() if config.release != __version__}
+    older = [one for one in trials if one.folder in old_folders]
 
     def as_begun(trial: Trial) -> Trial:
         config = kept.get(trial.folder, trial.config)
@@ -93,12 +92,11 @@ def with_sources(plan: Plan, trials: Sequence[Trial]) -> Plan:
     """The plan with the hashes of each run's code. A run that other code began is refused."""
     sources, hashed = dict(plan.sources), functools.cache(source_hash)
     for trial in trials:
-        specs = (
-            text
-            for value in flattened(trial.config.model_dump()).values()
-            for text in _texts(value)
-        )
-        hashes = {spec: found for spec in specs if ":" in spec and (found := hashed(spec))}
+        settings = flattened(trial.config.model_dump()).values()
+        # A pool is a list or a table of players.
+        values = (one if isinstance(one, dict | list) else [one] for one in settings)
+        specs = (one for one in itertools.chain(*values) if isinstance(one, str) and ":" in one)
+        hashes = {spec: found for spec in specs if (found := hashed(spec))}
         begun = sources.get(trial.place, {}) if (trial.folder / CONFIG).exists() else {}
         for spec in (spec for spec in hashes if begun.get(spec, hashes[spec]) != hashes[spec]):
             raise UsageError(
@@ -107,9 +105,3 @@ def with_sources(plan: Plan, trials: Sequence[Trial]) -> Plan:
             )
         sources[trial.place] = hashes
     return plan.model_copy(update={"sources": sources})
-
-
-def _texts(value: Any) -> list[str]:
-    """A setting's text, or the players of its pool."""
-    parts = value if isinstance(value, dict | list) else [value]
-    return [one for one in parts if isinstance(one, str)]

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from quintaquark.baselines.specs import split_spec
 from quintaquark.common.errors import whole_number
@@ -21,6 +21,7 @@ MAX_RUNS = 10_000
 _LONGEST_FOLDER = 80
 #: A comma before `key=` belongs to a player's options.
 _BETWEEN_VALUES = re.compile(r",(?!\s*\w+\s*=)")
+Unit = Literal["steps", "seconds"]
 
 
 class Method(NamedTuple):
@@ -56,12 +57,14 @@ class Trial(NamedTuple):
         return {self.name(options): options for options in self.method.options}
 
     @property
+    def unit(self) -> Unit:
+        """What its budget is in."""
+        return "steps" if self.config.steps else "seconds"
+
+    @property
     def place(self) -> str:
         """Its folder within the sweep's."""
         return "/".join(self.folder.parts[-2:])
-
-    def __str__(self) -> str:
-        return f"{self.name()}, seed {self.config.seed}"
 
     def begin(self) -> None:
         """A folder with only a config is a run that can be resumed."""

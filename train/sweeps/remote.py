@@ -15,10 +15,9 @@ from quintaquark.common.files import atomic_path, discard_leftovers, write_text
 from quintaquark.configs import LAYOUTS
 from quintaquark.distributed import Call
 from quintaquark.distributed.payload import Payload, contents, own_modules
-from quintaquark.train.learner import TrainingBudget
 from quintaquark.train.run_folder import CONFIG, FACTS, RESUME
 from quintaquark.train.settings import Config, Recipe
-from quintaquark.train.sweeps.evaluation import Scorer, complete, metrics_of
+from quintaquark.train.sweeps.evaluation import Scorer, complete
 from quintaquark.train.sweeps.grid import Trial
 
 _SECONDS_BETWEEN_UPDATES = 1
@@ -46,17 +45,17 @@ class Update(NamedTuple):
     def save(self, folder: Path) -> None:
         """In an order that leaves a run to resume, wherever it is cut off."""
         discard_leftovers(folder / name for name in self.files)
-        for name in sorted(
-            self.files, key=lambda name: (name != RESUME, name.startswith(_FINAL_FILES), name)
-        ):
+        for name in sorted(self.files, key=lambda k: (k != RESUME, k.startswith(_FINAL_FILES), k)):
             with atomic_path(folder / name) as scratch:
                 scratch.write_bytes(self.files[name])
 
 
-def _payloads_of(config: Config) -> dict[str, Payload]:
-    """By the text in the config that names each."""
-    payloads: dict[str, Payload] = {}
-    if ":" in (kind := getattr(getattr(config, "network", None), "kind", "")):
+def call_for(trial: Trial, scorers: Sequence[Scorer]) -> Call:
+    """A worker's job, with the run's files and, by the text that names each, all that it needs."""
+    trial.begin()
+    against = scorers[0].evaluation.against
+    payloads = {against: player_payload(against)}
+    if ":" in (kind := getattr(getattr(trial.config, "network", None), "kind", "")):
         payloads[kind] = Payload(kind, {}, own_modules())
 
     def wrap(key: str, text: str) -> str:
@@ -64,14 +63,7 @@ def _payloads_of(config: Config) -> dict[str, Payload]:
             payloads[text] = player_payload(text) if key in _PLAYERS else Payload.of_file(text)
         return text
 
-    _with_paths(config, wrap)
-    return payloads
-
-
-def call_for(trial: Trial, scorers: Sequence[Scorer]) -> Call:
-    trial.begin()
-    against = scorers[0].evaluation.against
-    payloads = _payloads_of(trial.config) | {against: player_payload(against)}
+    _with_paths(trial.config, wrap)
     files = {name: contents(trial.folder / name) for name in _listing(trial.folder)}
     return _run, trial.config, scorers, payloads, files
 
@@ -87,20 +79,25 @@ def _run(
         }
         fields = _with_paths(config, lambda _, text: here.get(text, text))
         write_text(folder / CONFIG, tomli_w.dumps(fields))
-        sent, due = _listing(folder), 0.0
+        sent, due, spent = _listing(folder), 0.0, [0.0]
+
+        def changed(held_back: tuple[str, ...] = ()) -> Files:
+            now = {k: stamp for k, stamp in _listing(folder).items() if not k.startswith(held_back)}
+            files = {name: contents(folder / name) for name in now if now[name] != sent.get(name)}
+            sent.update(now)
+            return files
+
         pool = ThreadPoolExecutor(1)
-        outcome = pool.submit(complete, folder, config, scorers, here[against], quiet=True)
+        outcome = pool.submit(complete, folder, config, scorers, here[against], spent.append)
         pool.shutdown(wait=False)
         while wait([outcome], _SECONDS_BETWEEN_UPDATES).not_done:
-            listing, news = _listing(folder), {}
-            if RESUME in listing and time.monotonic() > due:
-                early = {n: listing[n] for n in listing if not n.startswith(_FINAL_FILES)}
-                news = _changed(folder, early, sent)
+            news = {}
+            if (folder / RESUME).exists() and time.monotonic() > due:
+                news = changed(_FINAL_FILES)
                 due = time.monotonic() + sum(map(len, news.values())) / _BYTES_A_SECOND
-            yield Update(_spent(folder, config), news)
+            yield Update(spent[-1], news)
         error = outcome.exception()
-        failure = describe(error) if error else None
-        yield Update(1, _changed(folder, _listing(folder), sent), True, failure)
+        yield Update(1, changed(), True, describe(error) if error else None)
 
 
 def _listing(folder: Path) -> dict[str, tuple[int, int]]:
@@ -110,21 +107,6 @@ def _listing(folder: Path) -> dict[str, tuple[int, int]]:
         path.relative_to(folder).as_posix(): (path.stat().st_mtime_ns, path.stat().st_size)
         for path in paths
     }
-
-
-def _changed(folder: Path, listing: dict[str, Any], sent: dict[str, Any]) -> Files:
-    files = {name: contents(folder / name) for name in listing if listing[name] != sent.get(name)}
-    sent.update(listing)
-    return files
-
-
-def _spent(folder: Path, config: Config) -> float:
-    rows = metrics_of(folder)
-    return (
-        TrainingBudget(config, int(rows[-1]["steps"]), float(rows[-1]["seconds"])).spent
-        if rows
-        else 0
-    )
 
 
 def _with_paths(config: Config, replace: Callable[[str, str], str]) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """A sweep's comparison. The fields are the keys of `--json`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.ticker import EngFormatter
@@ -17,16 +17,16 @@ from quintaquark.arena.methods import (
     compare_methods,
     comparison_tables,
     mean_rating,
-    seed_lines,
+    seed_warnings,
 )
 from quintaquark.arena.results import Estimate, Frozen, Result, Setting
-from quintaquark.arena.stats.intervals import Interval, student_interval
+from quintaquark.arena.stats.intervals import Interval, seeds_interval, student_interval
 from quintaquark.games import UsageError
 from quintaquark.games.rules import Int64s
-from quintaquark.train.sweeps.evaluation import THE_RUN, CheckpointScore, Scorer, Scores
-from quintaquark.train.sweeps.grid import Trial
+from quintaquark.train.sweeps.evaluation import THE_RUN, CheckpointScore, Scorer, Scores, renamed
+from quintaquark.train.sweeps.grid import Trial, Unit
 
-Unit = Literal["steps", "seconds"]
+Run = TypeVar("Run", "SweepRun", Scores)
 #: Random openings coincide now and then. A note tells when fewer than this share are distinct.
 _MOSTLY_DISTINCT = 0.9
 
@@ -78,8 +78,7 @@ class Variant(Point):
 
     @property
     def distinct_runs(self) -> list[SweepRun]:
-        """The runs that count: one for each set of final weights."""
-        return list({run.weights_hash: run for run in reversed(self.runs)}.values())[::-1]
+        return _distinct(self.runs)
 
 
 class Failure(Frozen):
@@ -186,7 +185,7 @@ class SweepResult(Result):
                     "beyond the ladder. quintaquark rate shows a run's score against each rung."
                 )
         if self.scale:
-            yield from seed_lines({one.name: len(one.distinct_runs) for one in self.variants})
+            yield from seed_warnings({one.name: len(one.distinct_runs) for one in self.variants})
         fewest = min((one.distinct_openings or self.games for one in self.variants), default=0)
         if fewest < _MOSTLY_DISTINCT * self.games / 2:
             yield f"The openings repeat, so the intervals rest on the {fewest:,} distinct ones."
@@ -198,68 +197,59 @@ def scale_in_words(scale: str) -> str:
 
 def result_of(
     config: str,
-    trials: Sequence[Trial],
-    scorers: Mapping[str, Scorer],
+    trials: list[Trial],
+    scorers: dict[str, Scorer],
     failures: list[Failure],
     rated: bool,
 ) -> SweepResult:
     """From the scores that the runs have saved."""
-    groups: dict[str, list[tuple[Trial, Scores]]] = {}
-    for trial in trials:
-        for name in trial.variants.keys() - {failure.variant for failure in failures}:
-            scores = scorers[name].saved_scores(trial.folder)
-            assert scores
-            groups.setdefault(name, []).append((trial, scores))
-    if not groups:
+    failed = {failure.variant for failure in failures}
+    variants, stated, ratings = [], {}, {}
+    for name, scorer in scorers.items():
+        if name not in failed:
+            own = [trial for trial in trials if name in trial.variants]
+            scores = [found for trial in own if (found := scorer.saved_scores(trial.folder))]
+            variants.append(_variant(name, own, scores, scorer))
+            stated[name] = renamed(scores[0].statement, THE_RUN, name)
+            ratings[name] = [run.rating for run in _distinct(scores) if run.rating]
+    if not variants:
         raise UsageError("{variant}, seed {seed} failed: {reason}".format(**dict(failures[0])))
-    variants = [_variant(name, groups[name], scorers[name]) for name in scorers if name in groups]
     variants.sort(key=lambda one: -(one.score if one.elo is None else one.elo))
-    scorer = scorers[variants[0].name]
-    evaluation, statements = (
-        scorer.evaluation,
-        {scorer.evaluation.against: scorer.opponent_statement},
-    )
-    for name, runs in groups.items():
-        stated = runs[0][1].statement
-        caveats = tuple(line.replace(THE_RUN, name) for line in stated.caveats)
-        statements[name] = stated.model_copy(update={"caveats": caveats})
-    ratings = {
-        one.name: [run.rating for run in _distinct(groups[one.name]) if run.rating]
-        for one in variants
-    }
+    ranked, best = {one.name: ratings[one.name] for one in variants}, scorers[variants[0].name]
+    evaluation = best.evaluation
     return SweepResult(
         config=config,
         game=trials[0].config.game,
-        statements=statements,
+        statements={evaluation.against: best.opponent_statement} | stated,
         scale=evaluation.scale,
         rated=rated,
         against=evaluation.against,
         games=evaluation.games,
         seeds=[trial.config.seed for trial in trials if trial.name() == trials[0].name()],
-        budget=_unit(trials[0]),
+        budget=trials[0].unit,
         variants=variants,
-        comparisons=compare_methods(ratings) if evaluation.scale else [],
+        comparisons=compare_methods(ranked) if evaluation.scale else [],
         failures=failures,
         openings=evaluation.openings,
     )
 
 
-def _distinct(runs: Sequence[tuple[Trial, Scores]]) -> list[Scores]:
-    return list({scores.weights_hash: scores for _, scores in reversed(runs)}.values())[::-1]
+def _distinct(runs: Iterable[Run]) -> list[Run]:
+    """The runs that count: the first with each set of final weights."""
+    firsts: dict[str, Run] = {}
+    for run in runs:
+        firsts.setdefault(run.weights_hash, run)
+    return list(firsts.values())
 
 
-def _unit(trial: Trial) -> Unit:
-    return "steps" if trial.config.steps else "seconds"
-
-
-def _variant(name: str, runs: Sequence[tuple[Trial, Scores]], scorer: Scorer) -> Variant:
-    """`runs` differ only in their seeds."""
+def _variant(name: str, trials: list[Trial], runs: list[Scores], scorer: Scorer) -> Variant:
+    """The `trials` differ only in their seeds, and `runs` are their scores."""
     ids = scorer.conditions.opening_ids(np.arange(scorer.evaluation.games // 2))
     distinct, openings = np.unique(ids, return_inverse=True)
-    first = runs[0][0]
+    first = trials[0]
 
     def curve_of(seeds: Sequence[Scores]) -> list[Point]:
-        aligned = _aligned([scores.marks for scores in seeds], _unit(first))
+        aligned = _aligned([scores.marks for scores in seeds], first.unit)
         *early, last = (_point(marks, openings) for marks in aligned)
         if rated := [scores.rating for scores in seeds if scores.rating]:
             last = last.model_copy(update={"elo_interval": mean_rating(rated).interval})
@@ -284,7 +274,7 @@ def _variant(name: str, runs: Sequence[tuple[Trial, Scores]], scorer: Scorer) ->
         settings=first.settings,
         conditions=Setting(**scorer.conditions.setting).conditions,
         trained_elsewhere=scorer.evaluation.game is not None,
-        runs=[run_of(*run) for run in runs],
+        runs=[run_of(*run) for run in zip(trials, runs, strict=True)],
         curve=curve,
         distinct_openings=len(distinct),
     )
@@ -304,8 +294,10 @@ def _aligned(runs: Sequence[Sequence[CheckpointScore]], unit: Unit) -> list[list
 
 def _point(marks: Sequence[CheckpointScore], openings: Int64s) -> Point:
     elos = np.array([mark.elo for mark in marks if mark.elo is not None])
+    scores = np.stack([mark.by_pair for mark in marks])
     return Point(
-        **dict(Estimate.of(np.stack([mark.by_pair for mark in marks]), openings)),
+        score=float(scores.mean()),
+        interval=seeds_interval(scores, openings),
         steps=fmean(mark.steps for mark in marks),
         seconds=fmean(mark.seconds for mark in marks),
         cpu_seconds=fmean(mark.cpu_seconds or mark.seconds for mark in marks),

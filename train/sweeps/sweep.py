@@ -4,8 +4,9 @@ import contextlib
 import functools
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from rich.console import Console
@@ -37,8 +38,10 @@ from quintaquark.train.sweeps.results import Failure, SweepResult, result_of
 
 #: A run, with the scorers that it is yet to meet.
 Job = tuple[Trial, list[Scorer]]
-#: A run that has ended, and why it failed if it did.
-Ended = tuple[Trial, str | None]
+#: Called with a job's number and the share of its budget that is spent.
+Advance = Callable[[int, float], None]
+#: Each run as it ends, and why it failed if it did.
+Ends = Iterator[tuple[Trial, str | None]]
 
 
 def sweep(
@@ -81,9 +84,8 @@ def sweep(
     methods = methods_of(specs)
     folder = fresh_name(f"sweep-{Path(methods[0].source).stem}") if out is None else expanded(out)
     plan = plan_for(folder, methods)
-    trials = continued(
-        trials_of(methods, settings or {}, grid or {}, seeds, folder, plan.unlabelled)
-    )
+    trials = trials_of(methods, settings or {}, grid or {}, seeds, folder, plan.unlabelled)
+    trials = continued(trials)
     exams = (stored_fields(path).get("exam") for path in folder.glob("*/seed-*/scores*.json"))
     against = as_begun(against, {str(one.get("against")) for one in exams if isinstance(one, dict)})
     scorers = scorers_for(trials, against, games, openings, plan.rated)
@@ -115,10 +117,7 @@ def _try_out(trial: Trial) -> None:
 
 
 def _train_and_score(
-    trials: Sequence[Trial],
-    scorers: Mapping[str, Scorer],
-    cluster: Cluster | None,
-    console: Console,
+    trials: list[Trial], scorers: Mapping[str, Scorer], cluster: Cluster | None, console: Console
 ) -> list[Failure]:
     def saved(trial: Trial) -> dict[str, Scores | None]:
         return {name: scorers[name].saved_scores(trial.folder) for name in trial.variants}
@@ -127,48 +126,51 @@ def _train_and_score(
     jobs = [(trial, due) for trial, due in jobs if due]
     if finished := len(trials) - len(jobs):
         console.print(f"{finished} of {len(trials)} runs are already finished.")
-    failures = []
-    ends = _on_workers(cluster, jobs, console) if cluster else _in_turn(jobs, console)
-    for count, (trial, reason) in enumerate(ends, finished + 1):
-        for name, scores in saved(trial).items():
-            if scores:
-                elo = f"Elo {scores.rating.elo:.0f}, " if scores.rating else ""
-                outcome = f"{elo}score {percent(scores.marks[-1].by_pair.mean())}"
-            else:
-                failures.append(Failure(variant=name, seed=trial.config.seed, reason=str(reason)))
-                outcome = f"failed: {reason}"
-            run = f"{name}, seed {trial.config.seed}"
-            console.print(printable(f"{count} of {len(trials)}, {run}: {outcome}"))
+    failures, spent = [], [0.0] * len(jobs)
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task(f"{len(jobs)} runs", total=len(jobs))
+
+    def advance(number: int, share: float) -> None:
+        before, spent[number] = fmean(spent), max(spent[number], share)
+        bar.update(task, completed=sum(spent))
+        if bar.disable and int(10 * fmean(spent)) > int(10 * before):
+            console.print(f"{fmean(spent):.0%} trained")
+
+    with bar:
+        ends = _on_workers(cluster, jobs, advance) if cluster else _in_turn(jobs, advance)
+        for count, (trial, reason) in enumerate(ends, finished + 1):
+            seed = trial.config.seed
+            for name, scores in saved(trial).items():
+                if scores:
+                    elo = f"Elo {scores.rating.elo:.0f}, " if scores.rating else ""
+                    outcome = f"{elo}score {percent(scores.marks[-1].by_pair.mean())}"
+                else:
+                    failures.append(Failure(variant=name, seed=seed, reason=str(reason)))
+                    outcome = f"failed: {reason}"
+                run = f"{count} of {len(trials)}, {name}, seed {seed}"
+                console.print(printable(f"{run}: {outcome}"))
     return sorted(failures, key=lambda one: (one.seed, one.variant))
 
 
-def _in_turn(jobs: Sequence[Job], console: Console) -> Iterator[Ended]:
-    for trial, due in jobs:
-        console.print(printable(f"Training {trial}"))
+def _in_turn(jobs: Sequence[Job], advance: Advance) -> Ends:
+    for number, (trial, due) in enumerate(jobs):
         trial.begin()
+        against, failure = due[0].evaluation.against, None
         try:
-            complete(trial.folder, trial.config, due, due[0].evaluation.against, console.quiet)
+            complete(trial.folder, trial.config, due, against, functools.partial(advance, number))
         except Exception as error:  # a setting that diverges must not stop the others
-            yield trial, describe(error)
-        else:
-            yield trial, None
+            failure = describe(error)
+        advance(number, 1)
+        yield trial, failure
 
 
-def _on_workers(cluster: Cluster, jobs: Sequence[Job], console: Console) -> Iterator[Ended]:
-    calls = (functools.partial(remote.call_for, *job) for job in jobs)
-    spent, ended, tenths = [0.0] * len(jobs), set(), 0
-    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
-    with bar, contextlib.closing(cluster.stream(calls)) as updates:
-        task = bar.add_task(f"{len(jobs)} runs", total=len(jobs))
+def _on_workers(cluster: Cluster, jobs: Sequence[Job], advance: Advance) -> Ends:
+    calls, ended = (functools.partial(remote.call_for, *job) for job in jobs), set()
+    with contextlib.closing(cluster.stream(calls)) as updates:
         for number, update in updates:
             trial = jobs[number][0]
             update.save(trial.folder)
-            spent[number] = max(spent[number], update.spent)
-            bar.update(task, completed=sum(spent))
-            share = sum(spent) / len(jobs)
-            if int(10 * share) > tenths and not console.is_terminal:
-                tenths = int(10 * share)
-                console.print(f"{share:.0%} trained")
+            advance(number, update.spent)
             if update.ended and number not in ended:
                 ended.add(number)
                 yield trial, update.failure

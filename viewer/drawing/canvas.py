@@ -32,7 +32,7 @@ Pixels = NDArray[np.uint8]
 @functools.lru_cache(maxsize=64)
 def _open(pixels: int, bold: bool) -> pygame.Font:
     # Found without importing matplotlib, which is slow.
-    name = f"{_FONTS}/DejaVuSans{'-Bold' * bold}.ttf"
+    name = f"{_FONTS}/DejaVuSans{'-Bold' if bold else ''}.ttf"
     return pygame.Font(str(distribution("matplotlib").locate_file(name)), max(pixels, 4))
 
 
@@ -50,10 +50,6 @@ def _printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text[:_MAX_LETTERS])
 
 
-def text_width(text: str, pixels: int, bold: bool = False) -> int:
-    return _font(pixels, bold).size(_printable(text))[0]
-
-
 @functools.lru_cache(maxsize=2048)
 def line_of_text(
     text: str, pixels: int, colour: Colour, bold: bool, max_width: int | None
@@ -68,11 +64,12 @@ def line_of_text(
 
 
 @functools.lru_cache(maxsize=128)
-def wrapped(text: str, pixels: int, max_width: int) -> tuple[str, ...]:
+def _wrapped(text: str, pixels: int, max_width: int) -> tuple[str, ...]:
     """Lines break at plain spaces only."""
-    lines: list[str] = []
-    for word in text.split(" "):
-        if lines and text_width(f"{lines[-1]} {word}", pixels) <= max_width:
+    font, (first, *words) = _font(pixels, False), text.split(" ")
+    lines = [first]
+    for word in words:
+        if font.size(_printable(f"{lines[-1]} {word}"))[0] <= max_width:
             lines[-1] += f" {word}"
         else:
             lines.append(word)
@@ -262,10 +259,10 @@ class Canvas:
         return picture.get_width() / self.scale
 
     def measure(self, text: str, size: float, *, bold: bool = False) -> float:
-        return text_width(text, round(size * self.scale), bold) / self.scale
+        return _font(round(size * self.scale), bold).size(_printable(text))[0] / self.scale
 
     def wrap(self, text: str, width: float, size: float) -> tuple[str, ...]:
-        return wrapped(text, round(size * self.scale), int(width * self.scale))
+        return _wrapped(text, round(size * self.scale), int(width * self.scale))
 
     def paragraph(
         self,

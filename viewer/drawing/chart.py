@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from pygame import FRect
 
 from quintaquark.viewer.drawing import theme
@@ -59,17 +58,13 @@ class Graph(NamedTuple):
                     canvas.disc(at, 2 * dot, theme.ACCENT, 0.4 * dot)
 
 
-def draw_values(
-    canvas: Canvas,
-    scene: Scene,
-    values: NDArray[np.float64],
-    colours: Sequence[Colour],
-    area: FRect,
-) -> None:
-    """A curve for each side, of its value at its own turns, with the position marked.
+def draw_values(canvas: Canvas, scene: Scene, colours: Sequence[Colour], area: FRect) -> None:
+    """The overlay's value for each side at its own turns, with the position marked, and a key.
 
-    The two stay apart because a value learned against one opponent is not zero-sum.
+    The two curves stay apart because a value learned against one opponent is not zero-sum.
     """
+    assert scene.overlay
+    values, now, left = scene.overlay.values, scene.game.plies, area.left
     reach, last = float(np.nanmax(abs(values))) or 1, len(values) - 1
 
     def place(ply: int, value: float) -> Point:
@@ -77,20 +72,14 @@ def draw_values(
         return x, area.centery - min(max(value / reach, -1), 1) * area.height / 2
 
     canvas.rule(area.midleft, area.midright, theme.FAINT)
-    now = scene.game.plies
     canvas.rule(place(now, reach), place(now, -reach), theme.ACCENT)
     # A long game has more plies than the chart has room for.
-    stride = 2 * (1 + last // (2 * int(area.width)))
-    for side in (0, 1):
+    stride, y = 2 * (1 + last // (2 * int(area.width))), area.bottom + 12
+    for side, name in enumerate(scene.game.side_names):
         plies = range((side + scene.game.mover + now) % 2, last + 1, stride)
         curve = [place(ply, values[ply]) for ply in plies if not math.isnan(values[ply])]
         canvas.curve(curve, _WIDTHS[side], colours[side])
+        canvas.line((left, y), (left + 14, y), _WIDTHS[side], colours[side])
+        left += 32 + canvas.text(name, (left + 20, y), 10, theme.MUTED)
     if scene.opinion and scene.opinion.value is not None:
         canvas.disc(place(now, scene.opinion.value), 3, theme.ACCENT)
-
-
-def draw_legend(canvas: Canvas, scene: Scene, colours: Sequence[Colour], at: Point) -> None:
-    x, y = at
-    for side, name in enumerate(scene.game.side_names):
-        canvas.line((x, y), (x + 14, y), _WIDTHS[side], colours[side])
-        x += 32 + canvas.text(name, (x + 20, y), 10, theme.MUTED)

@@ -29,11 +29,8 @@ def caption(scene: Scene, start: int = 0) -> list[str]:
     game = cast(Quinta, scene.game)
     opening = [] if scene.index is None else [f"Game {scene.index}."]
     opening += [f"{scene.headline}."] if scene.headline else []
-    opening += [
-        f"{side}: {player}."
-        for side, player in zip(game.side_names, scene.players, strict=True)
-        if player
-    ]
+    seats = zip(game.side_names, scene.players, strict=True)
+    opening += [f"{side}: {player}." for side, player in seats if player]
     captures, covered = [], []
     numbers: dict[int, int] = {}
     last_numbers = {point: number for number, point in enumerate(game.moves, 1)}
@@ -82,18 +79,14 @@ def render_diagram(scene: Scene, start: int, scale: float) -> Pixels:
             headline = f"{line.title}, from move {deciding.ply + 1}"
             boards.append(_board(Scene(line.positions[-1], headline=headline), deciding.ply, scale))
     height = max(map(len, boards))
-    margins = [((0, height - len(board)), (0, 0), (0, 0)) for board in boards]
-    return np.hstack(
-        [np.pad(*pair, constant_values=255) for pair in zip(boards, margins, strict=True)]
-    )
+    below = (np.full((height - len(one), *one.shape[1:]), 255, np.uint8) for one in boards)
+    return np.hstack(list(map(np.vstack, zip(boards, below, strict=True))))
 
 
 def _board(scene: Scene, start: int, scale: float) -> Pixels:
     """In black and white. The first `start` stones get no number."""
     game, deciding = cast(Quinta, scene.game), _deciding(scene)
-    marked = (
-        [game.parse_move(text) for text in (deciding.played, deciding.best)] if deciding else []
-    )
+    marked = list(map(game.parse_move, (deciding.played, deciding.best) if deciding else ()))
     rows, cols = (_span(lines, game.size) for lines in np.divmod(game.moves + marked, game.size))
     shown = FRect(_MARGIN, _MARGIN, _CELL * len(cols), _CELL * len(rows))
     grid = Grid(_MARGIN - _CELL * cols[0], _MARGIN - _CELL * rows[0], _CELL, game.size)
@@ -158,7 +151,6 @@ def _draw_stone(canvas: Canvas, at: Point, number: int, captured: bool, numbered
     else:
         canvas.disc(at, radius, BLACK if black else WHITE)
         canvas.disc(at, radius, BLACK, stroke=1.2)
-    ink = WHITE if black and not captured else BLACK
-    canvas.text(
-        str(number) * numbered, at, 14 if number < 100 else 12, ink, "center", bold=not captured
-    )
+    if numbered:
+        ink = WHITE if black and not captured else BLACK
+        canvas.text(str(number), at, 14 if number < 100 else 12, ink, "center", bold=not captured)

@@ -65,6 +65,8 @@ class Painter(ABC, Generic[AnyGame]):
     examples: ClassVar[Mapping[str, str]]
     #: Whether one picture shows a whole line of play.
     numbers_lines: ClassVar[bool]
+    #: Plies a second at which a game is easy to follow.
+    pace: ClassVar[float]
 
     def __init__(self, canvas: Canvas, scene: Scene) -> None:
         self.canvas, self.scene = canvas, scene
@@ -159,8 +161,7 @@ class Painter(ABC, Generic[AnyGame]):
             rows.insert(0, (f"Its value for {mover}", f"{opinion.value:+.2f}"))
         if not np.isnan(overlay.values).all():
             plot = FRect(area.left, area.bottom - 70, area.width, 54)
-            chart.draw_values(canvas, scene, overlay.values, self.side_colours, plot)
-            chart.draw_legend(canvas, scene, self.side_colours, (area.left, area.bottom - 4))
+            chart.draw_values(canvas, scene, self.side_colours, plot)
             area = FRect(area.topleft, (area.width, plot.top - area.top))
         self._table(overlay.player, rows, area)
 
@@ -198,14 +199,17 @@ class Painter(ABC, Generic[AnyGame]):
             mistake, side = line.mistake, line.mistake.side
             title = "Deciding move" if judgement.deciding else "Mistake"
             ink = theme.ACCENT if judgement.deciding else theme.BAD
-            taken = canvas.text(
-                f"−{mistake.loss:.2f}", (right, top + 8), 13, ink, "midright", bold=True
-            )
+            loss = f"−{mistake.loss:.2f}"
+            taken = canvas.text(loss, (right, top + 8), 13, ink, "midright", bold=True)
             # The second value is rounded so that the three figures add up.
             before = round(judgement.analysis.values[mistake.ply] * (1 - 2 * side), 2) + 0.0
             after = max(round(before - round(mistake.loss, 2), 2), -1) + 0.0
             values, words = f"{before:+.2f} → {after:+.2f}", (mistake.text, self.line_note(line))
-            choices = self._mistake_choices(line, after)
+            moves = [(mistake.played, after), *((k.move, k.value) for k in mistake.candidates)]
+            choices = [
+                self.choice(mistake, line.positions[0].parse_move(move))._replace(value=value)
+                for move, value in moves
+            ]
         else:
             choices = self.choices(judgement)
             if judgement.analysis.lost_from_opening:
@@ -218,14 +222,6 @@ class Painter(ABC, Generic[AnyGame]):
             if room := int((rect.bottom - 4 - y) // (11 * LINE_SPACING)):
                 text = re.sub(r"(?<=\d,) (?=\d+\))", "\N{NO-BREAK SPACE}", text)  # in a square
                 y = canvas.paragraph(text, (left, y), area.width, 11, ink, room) + 2
-
-    def _mistake_choices(self, line: Line, after: float) -> list[Choice]:
-        mistake, start = line.mistake, line.positions[0]
-        played = self.choice(mistake, start.parse_move(mistake.played))._replace(value=after)
-        return [played] + [
-            self.choice(mistake, start.parse_move(one.move))._replace(value=one.value)
-            for one in mistake.candidates
-        ]
 
     def _draw_choices(self, choices: list[Choice], area: FRect) -> float:
         """The played move and the judge's, with their values. Returns where the list ends."""
@@ -243,12 +239,9 @@ class Painter(ABC, Generic[AnyGame]):
             left = area.left + (0 if value is None else 20)
             canvas.text(name, (left, middle), 11, width=area.right - left - taken)
             y += _ROW_HEIGHT
-        if (
-            self.scene.overlay
-            and shares is not None
-            and any(one.place is not None for one in choices)
-        ):
-            whose = f"%: {self.scene.overlay.player} plays it"
+        overlay = self.scene.overlay
+        if overlay and shares is not None and any(one.place is not None for one in choices):
+            whose = f"%: {overlay.player} plays it"
             y = canvas.paragraph(whose, (area.left, y), area.width, 10, theme.ADVICE, 1)
         return y
 

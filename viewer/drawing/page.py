@@ -38,7 +38,10 @@ def draw_page(painter: Painter[Any], page: Page, pointer: Point) -> None:
     hovered = None if page.dialog else button_at(page.column.buttons, pointer)
     for button in page.column.buttons:
         _draw_button(canvas, button, button is hovered)
-    text, ink = _message(page, hovered)
+    text, ink = page.notice or page.hint, theme.ACCENT if page.notice else theme.MUTED
+    if hovered and hovered.help and not page.notice:
+        keys = " or ".join(key.title() for key in hovered.keys)
+        text = f"{hovered.help}  ({keys})" if keys else hovered.help
     if page.timeline:
         painter.verdict(VERDICT, page.timeline.status)
         _draw_graph(painter, page.timeline, (-1, -1) if page.dialog else pointer)
@@ -73,15 +76,6 @@ def _draw_button(canvas: Canvas, button: Button, hovered: bool) -> None:
     canvas.text(button.label, (left, y), 11, ink, bold=True, width=room - taken - 4)
     faint = ink if button.chosen else theme.MUTED
     canvas.text(button.subtitle, (left, y + 16), 11, faint, width=room)
-
-
-def _message(page: Page, hovered: Button | None) -> tuple[str, theme.Colour]:
-    if page.notice:
-        return page.notice, theme.ACCENT
-    if hovered and hovered.help:
-        keys = " or ".join(key.title() for key in hovered.keys)
-        return f"{hovered.help}  ({keys})" if keys else hovered.help, theme.MUTED
-    return page.hint, theme.MUTED
 
 
 def _draw_strip(canvas: Canvas, text: str, ink: theme.Colour) -> None:
@@ -124,29 +118,22 @@ def _draw_graph(painter: Painter[Any], timeline: Timeline, pointer: Point) -> No
     now = timeline.x_of(timeline.ply)
     canvas.rule((now, PLOT.top), (now, PLOT.bottom), theme.ACCENT, 1.6)
     if judgement and analysis and judgement.value is not None and game.plies != timeline.ply:
-        ends = [
-            graph.place(timeline.ply, analysis.values[timeline.ply]),
-            graph.place(game.plies, judgement.value),
-        ]
-        canvas.curve(ends, 2, theme.GOOD)
-        canvas.disc(ends[1], 4.5, theme.GOOD)
+        end = graph.place(game.plies, judgement.value)
+        canvas.curve([graph.place(timeline.ply, analysis.values[timeline.ply]), end], 2, theme.GOOD)
+        canvas.disc(end, 4.5, theme.GOOD)
 
 
 def _draw_axes(painter: Painter[Any], timeline: Timeline) -> None:
     canvas = painter.canvas
-    for share, label in zip(
-        (0, 0.25, 0.5, 0.75, 1), ("won +1", "", "0", "", "lost −1"), strict=True
-    ):
-        y = PLOT.top + share * PLOT.height
+    for quarter, label in enumerate(("won +1", "", "0", "", "lost −1")):
+        y = PLOT.top + quarter * PLOT.height / 4
         canvas.rule((PLOT.left, y), (PLOT.right, y), theme.RAISED)
         canvas.text(label, (PLOT.left - 8, y), 10, theme.MUTED, "midright")
     steps = (base * 10**power for power in itertools.count() for base in (2, 4, 10))
     step = next(step for step in steps if timeline.plies <= _MOST_TICKS * step)
     for ply in range(0, timeline.plies, step):
-        at = (timeline.x_of(ply), PLOT.bottom + 13)
-        canvas.text(
-            painter.game.move_label(ply), at, 9, theme.MUTED, "center" if ply else "midleft"
-        )
+        at, anchor = (timeline.x_of(ply), PLOT.bottom + 13), "center" if ply else "midleft"
+        canvas.text(painter.game.move_label(ply), at, 9, theme.MUTED, anchor)
 
 
 def _draw_key(painter: Painter[Any], analysed: bool, y: float) -> None:

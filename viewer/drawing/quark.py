@@ -132,19 +132,6 @@ def _draw_squares(canvas: Canvas, grid: Grid, rows: int, cols: int) -> None:
             canvas.fill(grid.rect(row, col), theme.SQUARES[1])
 
 
-def _draw_piece(
-    canvas: Canvas, at: Point, size: float, piece: int, facing: int, opacity: float = 1
-) -> None:
-    canvas.stamp(_paint_piece, at, size, piece, facing, opacity=opacity)
-
-
-def _draw_trails(canvas: Canvas, grid: Grid, turn: Turn) -> None:
-    """A chevron on each square that a piece has left."""
-    colour = theme.mixed(theme.SQUARES[0], theme.ARMIES[turn.side], 0.7)
-    for start, end in turn.moved:
-        canvas.stamp(_paint_chevron, grid.centre(*start), grid.cell, _heading(start, end), colour)
-
-
 def _draw_attacks(canvas: Canvas, grid: Grid, turn: Turn) -> None:
     for attacker, target in turn.attacks:
         at = between(grid.centre(*attacker), grid.centre(*target), 0.42)
@@ -187,7 +174,7 @@ def played_diagram(diagram: str) -> tuple[Quark, Turn]:
 
 class QuarkPainter(Painter[Quark]):
     side_colours = theme.ARMIES
-    rules, examples, numbers_lines = _RULES, _EXAMPLES, False
+    rules, examples, numbers_lines, pace = _RULES, _EXAMPLES, False, 6.0
 
     def board(self) -> None:
         canvas, grid, scene = self.canvas, self.grid, self.scene
@@ -228,9 +215,7 @@ class QuarkPainter(Painter[Quark]):
         positions = [self.before, self.game]
         if self.scene.both_turns and self.game.mover == self.scene.agent and self.game.plies > 1:
             positions.insert(0, self.game.at(self.game.plies - 2))
-        return [
-            (before, cast(Turn, after.last_turn)) for before, after in itertools.pairwise(positions)
-        ]
+        return [(old, cast(Turn, new.last_turn)) for old, new in itertools.pairwise(positions)]
 
     def _previewed_turn(self) -> Turn | None:
         if self.scene.plan is None or not self.scene.preview or self.scene.progress < 1:
@@ -240,13 +225,15 @@ class QuarkPainter(Painter[Quark]):
         return future.last_turn
 
     def _draw_aftermath(self, before: Quark, turn: Turn) -> None:
-        _draw_trails(self.canvas, self.grid, turn)
-        facings = before.facings
-        for square, strength in turn.fallen:
-            piece = strength if turn.side else -strength
-            at, opacity = self.grid.centre(*square), 1 - 0.65 * self.scene.progress
-            _draw_piece(self.canvas, at, self.grid.cell, piece, facings[square], opacity)
-            self.canvas.stamp(_paint_cross, at, self.grid.cell, opacity=self.scene.progress)
+        """A chevron on each square that a piece has left, and the pieces that fell."""
+        stamp, grid, progress = self.canvas.stamp, self.grid, self.scene.progress
+        colour = theme.mixed(theme.SQUARES[0], theme.ARMIES[turn.side], 0.7)
+        for start, end in turn.moved:
+            stamp(_paint_chevron, grid.centre(*start), grid.cell, _heading(start, end), colour)
+        for square, _ in turn.fallen:
+            at, piece = grid.centre(*square), (before.board[square], before.facings[square])
+            stamp(_paint_piece, at, grid.cell, *piece, opacity=1 - 0.65 * progress)
+            stamp(_paint_cross, at, grid.cell, opacity=progress)
 
     def _draw_pieces(self, last: Turn | None) -> None:
         board, grid, progress = self.game.board, self.grid, self.scene.progress
@@ -264,7 +251,7 @@ class QuarkPainter(Painter[Quark]):
                 under_way[start] = between(grid.centre(*start), grid.centre(*target), lunge)
         for row, col in np.argwhere(board).tolist():
             at = under_way.get((row, col)) or grid.centre(row, col)
-            _draw_piece(self.canvas, at, grid.cell, board[row, col], facings[row, col])
+            self.canvas.stamp(_paint_piece, at, grid.cell, board[row, col], facings[row, col])
 
     def _mover_squares(self) -> list[Square]:
         return [(row, col) for row, col in np.argwhere(self.game.legal_mask()[..., 1]).tolist()]
@@ -334,11 +321,8 @@ class QuarkPainter(Painter[Quark]):
         return [Choice(f"The judge differs in {differing} of {own.sum()}")]
 
     def line_note(self, line: Line) -> str:
-        rings = (
-            "red rings fall, green ones stay. "
-            if line.mistake.victims + line.mistake.targets
-            else ""
-        )
+        ringed = line.mistake.victims + line.mistake.targets
+        rings = "red rings fall, green ones stay. " if ringed else ""
         return f"{line.title}: {rings}{self.game.square_legend}"
 
     def emblem(self, side: int, at: Point, size: float) -> None:
@@ -416,7 +400,6 @@ class QuarkPainter(Painter[Quark]):
         if board[:, 0].any():
             canvas.fill(FRect(grid.left - 4, grid.top, 4, rows * grid.cell), theme.MUTED)
         for row, col in np.argwhere(board).tolist():
-            _draw_piece(
-                canvas, grid.centre(row, col), grid.cell, board[row, col], facings[row, col]
-            )
+            at = grid.centre(row, col)
+            canvas.stamp(_paint_piece, at, grid.cell, board[row, col], facings[row, col])
         _draw_forecast(canvas, grid, turn)

@@ -70,7 +70,7 @@ def draw_star_points(canvas: Canvas, grid: Grid, colour: theme.Colour, shown: FR
 class QuintaPainter(Painter[Quinta]):
     # A black line would not show on a panel.
     side_colours = (theme.STONES[0], theme.ADVICE)
-    rules, examples, numbers_lines = _RULES, _EXAMPLES, True
+    rules, examples, numbers_lines, pace = _RULES, _EXAMPLES, True, 2.0
 
     def board(self) -> None:
         canvas, grid, game = self.canvas, self.grid, self.game
@@ -195,29 +195,19 @@ class QuintaPainter(Painter[Quinta]):
                 canvas.disc(at, 0.38 * step, faded(theme.WOOD_INK, 0.16))
 
     def recent(self) -> tuple[str, list[Row]]:
-        moves = list(enumerate(self.game.moves))[-_RECENT_MOVES:]
-        return "Last moves", [
-            (
-                f"{ply + 1}  {self.game.side_names[ply % 2]}",
-                ("dealt  " if ply < self.scene.opening_plies else "")
-                + point_name(point, self.game.size),
-            )
-            for ply, point in reversed(moves)
-        ]
+        rows = []
+        for ply, move in list(enumerate(self.game.notation))[-_RECENT_MOVES:]:
+            dealt = "dealt  " if ply < self.scene.opening_plies else ""
+            rows.append((f"{ply + 1}  {self.game.side_names[ply % 2]}", dealt + move))
+        return "Last moves", rows[::-1]
 
     def advice(self, opinion: Opinion) -> list[Row]:
-        probabilities = opinion.probabilities
+        chances, size = opinion.probabilities, self.game.size
+        points = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)].tolist()
+        if opinion.has_policy:
+            return [(f"It plays {point_name(one, size)}", f"{chances[one]:.1%}") for one in points]
         role = "candidate" if opinion.tactic else "its move"
-        likeliest = np.argsort(-probabilities, kind="stable")[
-            : np.count_nonzero(probabilities)
-        ].tolist()
-        return [
-            (
-                f"{'It plays ' if opinion.has_policy else ''}{point_name(point, self.game.size)}",
-                f"{probabilities[point]:.1%}" if opinion.has_policy else role,
-            )
-            for point in likeliest
-        ]
+        return [(point_name(one, size), role) for one in points]
 
     def rules_footer(self, left: float, top: float, column_width: float) -> None:
         canvas = self.canvas
@@ -236,10 +226,8 @@ class QuintaPainter(Painter[Quinta]):
         for col in range(cols):
             canvas.rule(grid.centre(-0.5, col), grid.centre(rows - 0.52, col), theme.WOOD_INK)
         for index, letter in enumerate(diagram.replace("/", "")):
+            at, opacity = grid.point(index), 0.35 if letter == "x" else 1
             if letter != ".":
-                opacity = 0.35 if letter == "x" else 1
-                canvas.stamp(
-                    _paint_stone, grid.point(index), grid.cell, int(letter in "Xx"), opacity=opacity
-                )
+                canvas.stamp(_paint_stone, at, grid.cell, int(letter in "Xx"), opacity=opacity)
             if letter == "o":
-                canvas.disc(grid.point(index), 0.17 * grid.cell, theme.STONE_MARK)
+                canvas.disc(at, 0.17 * grid.cell, theme.STONE_MARK)

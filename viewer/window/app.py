@@ -1,10 +1,15 @@
 """Opening the window, and its loop: events go to a view, and its page goes to the screen."""
 
+import atexit
 import contextlib
 import functools
 import math
+import os
+import sys
+import threading
 import time
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 
 import numpy as np
 import pygame
@@ -17,7 +22,7 @@ from quintaquark.common.files import PathLike
 from quintaquark.games import Game, UsageError
 from quintaquark.games.records import read_records
 from quintaquark.viewer.drawing.page import POINTER_TIP, draw_page, pointer_picture
-from quintaquark.viewer.per_game import painter_for
+from quintaquark.viewer.drawing.painters import painter_for
 from quintaquark.viewer.replay import DEFAULT_JUDGE
 from quintaquark.viewer.screen import ScaledWindow, has_display, quiet_drivers
 from quintaquark.viewer.window.background import Adviser, Analyst
@@ -30,6 +35,8 @@ _FRAME_RATE = 60
 #: Drawing every frame would starve the work that is waited for.
 _BUSY_REDRAW_SECONDS = 0.2
 _KEY_REPEAT_MS = (400, 60)
+#: At exit, work in the background has so long to end by itself.
+_PARTING_SECONDS = 0.5
 _COMMAND = pygame.KMOD_CTRL | pygame.KMOD_META
 
 _SAMPLE_RATE = 44_100
@@ -56,7 +63,7 @@ def play(
 
     With `own_start`, the start that the user last chose in the window replaces that of `game`.
     """
-    with ThreadPoolExecutor(1) as worker:
+    with _worker() as worker:
         start = game if layout is None else PLAY_VIEWS[game.name].with_layout(game, layout)
         view = play_view(worker, start, first, second, seed)
         if own_start:
@@ -75,8 +82,26 @@ def review(
 ) -> None:
     """Step through the games of a file until the window is closed."""
     # The judge has a thread to itself, so that no player waits for it.
-    with ThreadPoolExecutor(1) as worker, ThreadPoolExecutor(1) as judges_worker:
+    with _worker() as worker, _worker() as judges_worker:
         _show(review_view(worker, judges_worker, path, index, player, judge, lost_by))
+
+
+@contextlib.contextmanager
+def _worker() -> Iterator[Executor]:
+    """A thread that nobody waits for once the window is closed: a player may think for an hour."""
+    worker = ThreadPoolExecutor(1)
+    yield worker
+    # Python joins its threads before it runs `atexit`'s handlers. Only this hook comes earlier.
+    threading._register_atexit(_abandon, worker.submit(lambda: None))  # type: ignore[attr-defined]
+    worker.shutdown(wait=False)
+
+
+def _abandon(last_job: Future[None]) -> None:
+    """No thread can be stopped, and a daemon that is inside torch would abort the process."""
+    if wait([last_job], _PARTING_SECONDS).not_done:
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        os._exit(0)
 
 
 def play_view(
@@ -165,7 +190,8 @@ class App:
         """One frame, drawn only if it may differ from the last."""
         events = self.update(now)
         # Asked before drawing, so that work which ends meanwhile still gets its frame.
-        rest = 0 if self.view.animating else _BUSY_REDRAW_SECONDS if self.view.busy else math.inf
+        animating = self.view.progress() < 1
+        rest = 0 if animating else _BUSY_REDRAW_SECONDS if self.view.busy else math.inf
         if self.open and (events or rest == 0 or now >= self._next_draw):
             self.draw()
             self._next_draw = now + rest
@@ -231,10 +257,10 @@ class App:
                 pygame.mouse.set_cursor(pygame.Cursor(POINTER_TIP, pointer_picture(side)))
 
 
-def waveform(tune: str, rate: int = _SAMPLE_RATE) -> NDArray[np.int16]:
+def waveform(tune: str) -> NDArray[np.int16]:
     notes = []
     for hertz, seconds in TUNES[tune]:
-        times = np.arange(round(rate * seconds)) / rate
+        times = np.arange(round(_SAMPLE_RATE * seconds)) / _SAMPLE_RATE
         # Each note rises from silence and returns to it, or the speaker would click.
         envelope = np.minimum(times / 0.004, 1) * (1 - times / seconds) ** 2
         notes.append(envelope * np.sin(2 * np.pi * hertz * times))

@@ -4,7 +4,6 @@ A worker is an executor with one thread, so that a player is never asked twice a
 """
 
 import copy
-import functools
 import math
 import time
 from collections.abc import Callable
@@ -81,8 +80,7 @@ class PositionQuery(Generic[Result]):
         """The answer, or None until it has come."""
         if self.future is None or game is not self._game:
             self.withdraw()
-            job = functools.partial(self._ask, game.copy())
-            self._game, self.future = game, self._worker.submit(job)
+            self._game, self.future = game, self._worker.submit(self._ask, game.copy())
             wait([self.future], _GLANCE_SECONDS)
         self.awaited = not self.future.done()
         return None if self.awaited or self.future.exception() else self.future.result()
@@ -128,9 +126,9 @@ class Adviser:
                 if ply < KEPT_OPINIONS:
                     opinions[ply] = opinion
                 if ply < replay.plies:
-                    self._sweep = self._worker.submit(functools.partial(assess, ply + 1))
+                    self._sweep = self._worker.submit(assess, ply + 1)
 
-        self._sweep = self._worker.submit(functools.partial(assess, 0))
+        self._sweep = self._worker.submit(assess, 0)
 
     def stop(self) -> None:
         self._opinions = {}
@@ -182,14 +180,13 @@ class Analyst:
         if known and known.done() and not known.cancelled() and not known.exception():
             self._wanted = known
             return
-        token = self._token = object()
+        token, self._share_done = self._token, 0.0
 
         def note(done: int, total: int) -> None:
             if token is not self._token:
                 raise CancelledError
             self._share_done = done / max(total, 1)
 
-        self._share_done = 0.0
         self._wanted = self._analyses[index] = self._worker.submit(
             lambda: self._judge_for(replay.game).analyse(replay.record, progress=note)
         )

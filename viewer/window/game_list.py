@@ -1,10 +1,12 @@
-"""The review window's list of games: reading it, whose side it takes, and which games it shows."""
+"""The review window's list of games: reading it, whose side it takes, and which rows it shows."""
 
 import bisect
 import contextlib
 import itertools
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
@@ -12,12 +14,17 @@ from quintaquark.games import GAMES, UsageError
 from quintaquark.games.records import Record
 from quintaquark.games.records.selection import find_player
 from quintaquark.viewer.replay import AGENT, no_such_game
+from quintaquark.viewer.scene import Button
 
 ALL, LOST, WON = "All", "Lost", "Won"
+#: How many games are in sight, and how many one notch of the wheel scrolls by.
+ROWS, _ROWS_A_NOTCH = 9, 3
 
 
-def _sides(record: Record, names: set[str]) -> list[int]:
-    return [side for side in (0, 1) if record.players[side] in names]
+def _side(record: Record, names: set[str]) -> int | None:
+    """The side of the player with these names, unless it has both or none."""
+    sides = [side for side in (0, 1) if record.players[side] in names]
+    return sides[0] if len(sides) == 1 else None
 
 
 class GameList:
@@ -41,7 +48,8 @@ class GameList:
         self.agent = self.player = set[str]()
         if lost_by is not None:
             self.reader.join()
-            self.agent = self.player = find_player(lost_by, self._names(), str(path))
+            names = (name for record in self.records for name in record.players)
+            self.agent = self.player = find_player(lost_by, names, str(path))
         self.filter(ALL if lost_by is None else LOST, "")
         if not self.indices or self.indices[-1] < index:
             raise no_such_game(path, index, lost_by, max(self.indices, default=None))
@@ -57,9 +65,6 @@ class GameList:
         except UsageError as error:
             self.damage = str(error)
 
-    def _names(self) -> list[str]:
-        return [name for record in self.records for name in record.players]
-
     def suggest_agent(self, name: str) -> None:
         """Take this player's side, if it plays in the first game and no agent is known yet."""
         with contextlib.suppress(UsageError):
@@ -70,7 +75,7 @@ class GameList:
         """Show the games with this outcome, and with `text` in a name or the ending."""
         self.outcome, self.text = outcome, text
         self._indices: list[int] = []
-        self._examined = 0
+        self._examined = self._top = 0
 
     def follow(self, player: str) -> None:
         self.player = self.agent if player in self.agent else {player}
@@ -82,15 +87,12 @@ class GameList:
         unseen = self.records[self._examined :]
         for index, record in enumerate(unseen, self._examined):
             words = " ".join([*record.players, record.game, record.ending or ""]).casefold()
-            if self.text.casefold() in words and self._has_outcome(record):
+            winner = None if record.winner is None else record.players[record.winner]
+            whose = {LOST: record.loser, WON: winner}.get(self.outcome)
+            if self.text.casefold() in words and (self.outcome == ALL or whose in self.player):
                 self._indices.append(index)
         self._examined += len(unseen)
         return self._indices
-
-    def _has_outcome(self, record: Record) -> bool:
-        if self.outcome == LOST:
-            return record.loser in self.player
-        return self.outcome == ALL or record.winner in _sides(record, self.player)
 
     def place_of(self, index: int) -> int:
         """Where a game stands in the list, or would stand."""
@@ -105,23 +107,33 @@ class GameList:
 
     def side_in(self, record: Record) -> int:
         """The side to review: the player's, or else the loser's."""
-        sides = _sides(record, self.player)
-        return sides[0] if len(sides) == 1 else int(record.winner == 0)
+        side = _side(record, self.player)
+        return int(record.winner == 0) if side is None else side
 
     def agents_side(self, record: Record) -> int | None:
-        sides = _sides(record, self.agent)
-        return sides[0] if len(sides) == 1 else None
+        return _side(record, self.agent)
 
-    def describe(self, record: Record) -> tuple[str, str, str, int]:
-        """A row's seat, its second line, its result, and whether that is good (1) or bad (-1)."""
-        sides, result = _sides(record, self.player), record.result.replace("1/2", "½")
-        if len(sides) != 1:
-            return "", " – ".join(record.players), result, 0
-        [side] = sides
-        seat, opponent = (
-            f"as {GAMES[record.game].side_names[side]}",
-            f"v {record.players[1 - side]}",
-        )
-        if record.winner is None:
-            return seat, opponent, "Drawn" if "½" in result else result, 0
-        return (seat, opponent, WON, 1) if record.winner == side else (seat, opponent, LOST, -1)
+    def scroll(self, notches: int) -> None:
+        self._top = max(min(self._top - _ROWS_A_NOTCH * notches, len(self.indices) - ROWS), 0)
+
+    def scroll_to(self, index: int) -> None:
+        place = self.place_of(index)
+        self._top = min(max(self._top, place - ROWS + 1), place)
+
+    def rows(self, current: int, choose: Callable[[int], None]) -> Iterator[Button]:
+        """The games in sight, with their results from the player's side."""
+        for index in self.indices[self._top : self._top + ROWS]:
+            record, label, tone = self.records[index], str(index), 0
+            game, result = GAMES[record.game], record.result.replace("1/2", "½")
+            subtitle = players = " – ".join(record.players)
+            if (side := _side(record, self.player)) is not None:
+                label += f"  as {game.side_names[side]}"
+                subtitle = f"v {record.players[1 - side]}"
+                if record.winner is not None:
+                    result, tone = (WON, 1) if record.winner == side else (LOST, -1)
+                elif "½" in result:
+                    result = "Drawn"
+            length = game.move_label(max(len(record.moves) - 1, 0)).lower()
+            text = f"{players}: {record.result}, at {length}."
+            row = Button(label, partial(choose, index), help=text)
+            yield replace(row, chosen=index == current, detail=result, subtitle=subtitle, tone=tone)

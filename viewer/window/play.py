@@ -1,29 +1,36 @@
 """Playing: the game in progress, and the controls that Quinta and Quark share."""
 
+import contextlib
+import itertools
 import math
+import os
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from quintaquark.baselines.entrant import Answer, Entrant
 from quintaquark.baselines.faults import describe
-from quintaquark.common.files import PathLike
+from quintaquark.common.files import PathLike, expanded
 from quintaquark.games import Game, UsageError
 from quintaquark.games.game import Move
-from quintaquark.games.records import Record
+from quintaquark.games.records import Record, read_records, write_records
 from quintaquark.viewer.geometry import CARDS, Grid, Point, Square
 from quintaquark.viewer.replay import last_tactic
 from quintaquark.viewer.scene import Button, Column, Page, Scene, status
 from quintaquark.viewer.window.background import COMPILING, is_compiling
-from quintaquark.viewer.window.saves import Saves
 from quintaquark.viewer.window.view import Action, View
 
 HUMAN = "human"
-SKILLS = ("novice", "advanced")
+#: By label, the key and the help.
+_SKILLS = {
+    "Novice": ("f2", "The classic computer plays at novice skill."),
+    "Advanced": ("f3", "The classic computer plays at advanced skill."),
+}
 #: The computer leaves each position on show for at least this long.
 PAUSE_SECONDS = 0.5
 
@@ -80,18 +87,15 @@ class LiveGame:
 
     @property
     def names(self) -> tuple[str, str]:
-        first, second = (
-            HUMAN if self.humans[side] else self.computers[side].name for side in (0, 1)
-        )
+        first, second = (HUMAN if self.humans[k] else self.computers[k].name for k in (0, 1))
         return first, second
 
     @property
     def computer_to_move(self) -> bool:
         if self.game.over or self.waiting or self.failure:
             return False
-        return self._stepping or (
-            not self.humans[self.game.mover] and (self.running or any(self.humans))
-        )
+        plays_on = self.running or any(self.humans)
+        return self._stepping or (plays_on and not self.humans[self.game.mover])
 
     @property
     def human_to_move(self) -> bool:
@@ -176,9 +180,9 @@ class PlayView(View):
     def __init__(
         self, live: LiveGame, review: Callable[["PlayView"], View], opener: View | None = None
     ) -> None:
-        """`review` makes the view that judges this game, and `opener` is the one to go back to."""
-        super().__init__()
-        self.live, self._review, self.opener = live, review, opener
+        """`review` makes the view that judges this game."""
+        super().__init__(opener)
+        self.live, self._review = live, review
         self.title = live.game.name.capitalize()
         self.saves = Saves(live.game.name)
         self.sound = True
@@ -207,7 +211,7 @@ class PlayView(View):
         """Start from the position that the user chose at an earlier launch, if there is one."""
 
     def position_changed(self) -> None:
-        return
+        self.moved_at = self.live.moved_at
 
     def layout_controls(self, column: Column) -> None:
         return
@@ -222,10 +226,6 @@ class PlayView(View):
     @property
     def busy(self) -> bool:
         return super().busy or self.live.computer_to_move
-
-    @property
-    def animating(self) -> bool:
-        return self.progress_since(self.live.moved_at) < 1
 
     def square_at(self, at: Point) -> Square | None:
         return Grid.of(self.game).square_at(at)
@@ -262,10 +262,8 @@ class PlayView(View):
             if is_compiling():
                 headline = "Compiling…"
                 hint = f"The player {live.computers[game.mover].name} is {COMPILING}."
-        progress = self.progress_since(live.moved_at)
-        scene = Scene(
-            game, last_tactic(live.tactics, game.plies), live.names, None, headline, progress
-        )
+        tactic = last_tactic(live.tactics, game.plies)
+        scene = Scene(game, tactic, live.names, headline=headline, progress=self.progress())
         return Page(scene, self.column(), hint, self.notice, self.dialog)
 
     def column(self) -> Column:
@@ -273,9 +271,12 @@ class PlayView(View):
         self.turn_controls(column)
         self._computer_controls(column)
         column.heading("GAME")
+        text, path = "The file to write. Review and render read it too.", self.saves.path
+        save = partial(self.ask, "Save", text, path, self._save)
+        reload = partial(self.ask, "Reload", "The saved game to go on with.", path, self.reload)
         column.row(
-            Button("Save", self._ask_to_save, ("ctrl+s",), "Save this game to a file."),
-            Button("Reload", self._ask_to_reload, ("ctrl+o",), "Go on with a saved game."),
+            Button("Save", save, ("ctrl+s",), "Save this game to a file."),
+            Button("Reload", reload, ("ctrl+o",), "Go on with a saved game."),
         )
         reset = partial(self.before_leaving, "Reset", self.reset)
         about = partial(self.tell, f"The rules of {self.title}", "", rules=True)
@@ -287,73 +288,49 @@ class PlayView(View):
         sound = f"Sound {'on' if self.sound else 'off'}"
         text = "Have the judge show the move that decided this game."
         column.row(
-            Button(sound, self._toggle_sound, ("m",), "Turn the tones on or off."),
+            Button(sound, self.toggle("sound"), ("m",), "Turn the tones on or off."),
             Button("Review", self._open_review, ("v",), text, self.game.over),
         )
         label = "Back to review" if self.opener else "Exit"
-        leave = partial(self.before_leaving, "Leave", self._leave)
+        leave = partial(self.before_leaving, "Leave", self.leave)
         column.last_row(Button(label, leave, ("ctrl+q",), "Leave this game."))
         return column
 
     def _computer_controls(self, column: Column) -> None:
         live, playing = self.live, not self.game.over
         alone, under_way = playing and not any(live.humans), live.running and not live.waiting
+        run = "With no human player, play on."
+        step = "The computer makes the next move, even a person's."
         column.heading("COMPUTER")
         column.row(
-            Button(
-                "Run", live.run, ("r",), "With no human player, play on.", alone and not under_way
-            ),
+            Button("Run", live.run, ("r",), run, alone and not under_way),
             Button("Halt", live.halt, ("h",), "Stop the run.", alone and under_way),
-            Button(
-                "Step",
-                live.step,
-                ("s",),
-                "The computer makes the next move, even a person's.",
-                playing,
-            ),
+            Button("Step", live.step, ("s",), step, playing),
+        )
+
+        def use(skill: str) -> None:
+            live.use([Entrant(skill.lower(), self.game)] * 2)
+
+        now, named = (
+            " / ".join(dict.fromkeys(one.name for one in computers))
+            for computers in (live.computers, live.named)
         )
         column.heading(self.skill_heading)
-        names = [computer.name for computer in live.computers]
-        column.row(
-            *(
-                Button(
-                    skill.capitalize(),
-                    partial(self._use_skill, skill),
-                    (key,),
-                    f"The classic computer plays at {skill} skill.",
-                    chosen=names == [skill, skill],
-                )
-                for skill, key in zip(SKILLS, ("f2", "f3"), strict=True)
-            )
-        )
-        named = [computer.name for computer in live.named]
-        if named not in ([skill, skill] for skill in SKILLS):
-            label, restore = " / ".join(dict.fromkeys(named)), partial(live.use, live.named)
-            column.row(
-                Button(label, restore, ("f4",), f"Play with {label}.", chosen=names == named)
-            )
-
-    def _use_skill(self, skill: str) -> None:
-        self.live.use([Entrant(skill, self.game)] * 2)
-
-    def _toggle_sound(self) -> None:
-        self.sound = not self.sound
+        column.choice(_SKILLS, use, now.capitalize() if now.islower() else "")
+        if named not in map(str.lower, _SKILLS):
+            restore = partial(live.use, live.named)
+            column.row(Button(named, restore, ("f4",), f"Play with {named}.", chosen=now == named))
 
     def _open_review(self) -> None:
         self.successor = self._review(self)
 
-    def _leave(self) -> None:
-        self.successor = self.opener
-
     def toggled_card(self, at: Point) -> bool:
         """A click on a side's card hands it to the computer, or takes it back."""
-        flips = [card.collidepoint(at) for card in CARDS]
-        if any(flips):
-            self.live.seat(
-                [human != flip for human, flip in zip(self.live.humans, flips, strict=True)]
-            )
+        hits = [card.collidepoint(at) for card in CARDS]
+        if any(hits):
+            self.live.seat([self.live.humans[side] != hits[side] for side in (0, 1)])
             self.live.running = True
-        return any(flips)
+        return any(hits)
 
     def back_up(self) -> None:
         self.live.back_up()
@@ -372,10 +349,6 @@ class PlayView(View):
         else:
             self.confirm("This game is not saved", "Its moves will be lost.", verb, action)
 
-    def _ask_to_save(self) -> None:
-        text = "The file to write. Review and render read it too."
-        self.ask("Save", text, self.saves.path, self._save)
-
     def _save(self, path: str) -> None:
         record = self.record()
 
@@ -388,9 +361,6 @@ class PlayView(View):
             self.confirm("Replace the file?", text, "Replace", write)
         else:
             write()
-
-    def _ask_to_reload(self) -> None:
-        self.ask("Reload", "The saved game to go on with.", self.saves.path, self.reload)
 
     def reload(self, path: PathLike) -> None:
         record = self.saves.read(path)
@@ -410,3 +380,43 @@ class PlayView(View):
             self.live.seat([player == HUMAN for player in record.players])
         self.live.halt()
         self.position_changed()
+
+
+class Saves:
+    """Knows which file holds the game on the board, so that no other is replaced unasked."""
+
+    def __init__(self, game: str) -> None:
+        self.game = game
+        #: The name to offer.
+        self.path = f"{game}-save.jsonl"
+        #: What was last written or read of the game on the board.
+        self.stored: Record | None = None
+
+    def would_lose(self, path: str, record: Record) -> bool:
+        """Whether `path` holds anything but an earlier save of this very game."""
+        if not os.path.lexists(expanded(path)):
+            return False
+        with contextlib.suppress(UsageError):
+            found = self.read(path)
+            return found != self.stored or found.moves != record.moves[: len(found.moves)]
+        return True
+
+    def write(self, path: str, record: Record) -> None:
+        if not Path(path).name:
+            raise UsageError(f"{path!r} is not a file's name: try {self.game}-save.jsonl")
+        write_records(path, [record])
+        # As read back, since PGN keeps less than a record does.
+        self.remember(path, self.read(path))
+
+    def remember(self, path: PathLike, record: Record) -> None:
+        self.path, self.stored = os.fspath(path), record
+
+    def read(self, path: PathLike) -> Record:
+        records = list(itertools.islice(read_records(path), 2))
+        if not records:
+            raise UsageError(f"{path} holds no game")
+        if len(records) > 1:
+            raise UsageError(f"{path} holds several games: choose one with quintaquark review")
+        if records[0].game != self.game:
+            raise UsageError(f"{path} holds a game of {records[0].game}, not of {self.game}")
+        return records[0]

@@ -4,22 +4,23 @@ import contextlib
 import math
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from pathlib import Path
 from typing import cast
 
 import numpy as np
+import platformdirs
 from pygame import FRect
 
-from quintaquark.common.files import PathLike
+from quintaquark.common.files import PathLike, writing
 from quintaquark.games import Game, Quark, UsageError
 from quintaquark.games.game import Move
 from quintaquark.games.quark.layouts import PLAN_TAG
 from quintaquark.games.quark.rules import FACINGS
-from quintaquark.games.records import Record
+from quintaquark.games.records import Record, write_records
 from quintaquark.games.rules import Int8s
 from quintaquark.viewer.geometry import BOARD, Grid, Point, Square
 from quintaquark.viewer.scene import Button, Column, Page
 from quintaquark.viewer.window.play import Click, LiveGame, PlayView
-from quintaquark.viewer.window.saves import keep_start, own_start_file
 from quintaquark.viewer.window.view import ENTER, LEFT, MIDDLE, RIGHT, View
 
 _TURNS_BY_BUTTON = {LEFT: -1, RIGHT: 1, MIDDLE: 2}
@@ -94,6 +95,7 @@ class QuarkView(PlayView):
         return Click(turn.facings, complete=False)
 
     def position_changed(self) -> None:
+        super().position_changed()
         self.draft = DraftTurn(cast(Quark, self.game))
 
     def turn_controls(self, column: Column) -> None:
@@ -107,15 +109,10 @@ class QuarkView(PlayView):
         column.row(ok, height=44)
         text = "Take back a rotation or, if there is none, a turn."
         possible = bool(self.draft.history or self.game.plies)
+        preview = self.toggle("preview")
         column.row(
             Button("Undo", self._undo, ("backspace", "ctrl+z"), text, possible),
-            Button(
-                "Preview",
-                self._toggle_preview,
-                ("p",),
-                "Show what Ok will do.",
-                chosen=self.preview,
-            ),
+            Button("Preview", preview, ("p",), "Show what Ok will do.", chosen=self.preview),
         )
 
     def layout_controls(self, column: Column) -> None:
@@ -157,9 +154,6 @@ class QuarkView(PlayView):
         else:
             self.back_up()
 
-    def _toggle_preview(self) -> None:
-        self.preview = not self.preview
-
     def reset(self) -> None:
         super().reset()
         self.live.waiting = True
@@ -170,7 +164,11 @@ class QuarkView(PlayView):
         def restart() -> None:
             self.live.start = start
             self.reset()
-            keep_start(None if layout == "standard" or start.random_start else start)
+            if layout == "standard" or start.random_start:
+                with writing(own_start_file()) as path:
+                    path.unlink(missing_ok=True)
+            else:
+                write_records(own_start_file(), [Record.of(start)])
 
         self.before_leaving("Start", restart)
 
@@ -220,7 +218,7 @@ class QuarkView(PlayView):
         if group is not self.draft.selection:
             self.draft.selection = set()
         self.draft.rotate(group, _TURNS_BY_BUTTON[button])
-        self._start_if_turned()
+        self.live.waiting &= not self.draft.history
 
     def on_key(self, key: str) -> None:
         if not self.live.human_to_move:
@@ -233,11 +231,7 @@ class QuarkView(PlayView):
             draft.face(group, _FACING_KEYS.index(key))
         elif key in ("a", "ctrl+a", "escape"):
             draft.selection = set() if key == "escape" else set(draft.pieces)
-        self._start_if_turned()
-
-    def _start_if_turned(self) -> None:
-        if self.draft.history:
-            self.live.waiting = False
+        self.live.waiting &= not self.draft.history
 
     def _marquee(self) -> FRect | None:
         if self._pressed_at is None or math.dist(self._pressed_at, self.pointer) < _DRAG_DISTANCE:
@@ -263,3 +257,8 @@ class QuarkView(PlayView):
                 hover=square if square in self.draft.pieces and not self.dialog else None,
             )
         return replace(page, scene=scene, marquee=marquee)
+
+
+def own_start_file() -> Path:
+    """Holds the Quark start that the user last chose, as a saved game with no moves."""
+    return platformdirs.user_config_path("quintaquark", appauthor=False) / "quark-start.jsonl"

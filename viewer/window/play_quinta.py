@@ -1,15 +1,20 @@
 """Playing Quinta."""
 
 from dataclasses import replace
-from functools import partial
 
 from quintaquark.games import Game, UsageError
 from quintaquark.games.game import Move
 from quintaquark.viewer.geometry import FRAME, Point, Square
 from quintaquark.viewer.scene import Button, Column, Page
 from quintaquark.viewer.window.play import Click, PlayView
+from quintaquark.viewer.window.view import LEFT
 
-_PLAYERS = ("The computer plays itself.", "Take the side to move.", "Two people play.")
+#: By the number of human players, the key and the help.
+_PLAYERS = {
+    "0": ("0", "The computer plays itself."),
+    "1": ("1", "Take the side to move."),
+    "2": ("2", "Two people play."),
+}
 
 
 class QuintaView(PlayView):
@@ -26,25 +31,13 @@ class QuintaView(PlayView):
         text, possible = "Take back a move.", self.game.plies > 0
         column.row(Button("Backup", self.back_up, ("backspace", "ctrl+z"), text, possible))
         column.heading("HUMAN PLAYERS")
-        column.row(
-            *(
-                Button(
-                    str(count),
-                    partial(self._seat, count),
-                    (str(count),),
-                    text,
-                    chosen=count == sum(self.live.humans),
-                )
-                for count, text in enumerate(_PLAYERS)
-            )
-        )
+        column.choice(_PLAYERS, self._seat, str(sum(self.live.humans)))
 
-    def _seat(self, count: int) -> None:
-        if count != sum(self.live.humans):
+    def _seat(self, humans: str) -> None:
+        if (count := int(humans)) != sum(self.live.humans):
             self.live.halt()
-            self.live.seat(
-                [count == 2 or (count == 1 and side == self.game.mover) for side in (0, 1)]
-            )
+            mover = self.game.mover
+            self.live.seat([count == 2 or (count == 1 and side == mover) for side in (0, 1)])
 
     @property
     def _may_pass_the_start(self) -> bool:
@@ -69,14 +62,11 @@ class QuintaView(PlayView):
         self._start_passed = False
         super().reset()
 
-    def _point(self, square: Square) -> int:
-        return square[0] * len(self.game.board) + square[1]
-
     def on_press(self, at: Point, button: int) -> None:
         square = self.square_at(at)
         if square:
             if self.live.human_to_move:
-                self._place(self._point(square))
+                self._place(square[0] * len(self.game.board) + square[1])
         elif not self.toggled_card(at) and at[0] < FRAME[0] and self._may_pass_the_start:
             self.live.seat([False, True])
             self._start_passed = True
@@ -93,7 +83,7 @@ class QuintaView(PlayView):
 
     def page(self) -> Page:
         page, square = super().page(), self.square_at(self.pointer)
-        may_place = square and self.live.human_to_move and not self.dialog
-        if square and may_place and self.game.legal_mask()[self._point(square)]:
+        may_place = self.live.human_to_move and not self.dialog
+        if square and may_place and self.clicked_move(self.game, None, square, LEFT):
             return replace(page, scene=replace(page.scene, hover=square))
         return page

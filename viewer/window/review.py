@@ -8,23 +8,15 @@ from functools import partial
 
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.judge import Analysis, Mistake
-from quintaquark.games import GAMES, Game, UsageError
+from quintaquark.games import Game, UsageError
 from quintaquark.games.analysis import blunders
 from quintaquark.games.game import Move
-from quintaquark.viewer.geometry import (
-    BROWSER,
-    GRAPH,
-    JUDGING,
-    REVIEW,
-    VERDICT,
-    Grid,
-    Point,
-)
-from quintaquark.viewer.per_game import VIEWERS
+from quintaquark.viewer.drawing.painters import PAINTERS
+from quintaquark.viewer.geometry import BROWSER, GRAPH, JUDGING, REVIEW, VERDICT, Grid, Point
 from quintaquark.viewer.replay import DEFAULT_JUDGE, RecordedGame, along_line
 from quintaquark.viewer.scene import Button, Column, Judgement, Line, Page, Scene, Timeline, status
 from quintaquark.viewer.window.background import Adviser, Analyst
-from quintaquark.viewer.window.game_list import ALL, LOST, WON, GameList
+from quintaquark.viewer.window.game_list import ALL, LOST, ROWS, WON, GameList
 from quintaquark.viewer.window.play import HUMAN, Click, LiveGame, PlayView
 from quintaquark.viewer.window.play_quark import QuarkView
 from quintaquark.viewer.window.play_quinta import QuintaView
@@ -32,7 +24,7 @@ from quintaquark.viewer.window.view import ANIMATION_SECONDS, ENTER, LEFT, View
 
 #: Each game's controls. A new game needs one entry here.
 PLAY_VIEWS: dict[str, type[PlayView]] = {"quinta": QuintaView, "quark": QuarkView}
-_LISTED_GAMES, _LISTED_MISTAKES = 9, 5
+_LISTED_MISTAKES = 5
 _ROW_HEIGHT, _ROW_GAP, _LOW_BUTTON = 37, 2, 28
 #: A click on the graph this near to a mistake goes to the mistake.
 _SNAP_DISTANCE = 7
@@ -63,13 +55,10 @@ class ReviewView(View):
         worker: Executor,
         opener: View | None = None,
     ) -> None:
-        """`opener` is the view to go back to."""
-        super().__init__()
-        self.games, self.opener = games, opener
-        self.adviser, self.analyst, self._worker = adviser, analyst, worker
+        super().__init__(opener)
+        self.games, self.adviser, self.analyst, self._worker = games, adviser, analyst, worker
         #: Whether the player's overlay, and the judge's marks, are on the board.
         self.advising, self.marking = adviser is not None, True
-        self._first_game_row = 0
         self._scrubbing = self._damage_told = self._away = False
         self.choose(self.games.first)
 
@@ -78,8 +67,8 @@ class ReviewView(View):
     def choose(self, index: int) -> None:
         self.replay = RecordedGame(self.games.records[index])
         self.index, game = index, self.replay.game
-        self.side, self._viewer = self.games.side_in(self.replay.record), VIEWERS[game.name]
-        self._scroll_to_game()
+        self.side, self._painter = self.games.side_in(self.replay.record), PAINTERS[game.name]
+        self.games.scroll_to(self.index)
         #: By the position that follows the faulty move.
         self.blunders: dict[int, list[str]] = {}
         for ply, kind in blunders(game):
@@ -99,7 +88,7 @@ class ReviewView(View):
     def go_to(self, ply: int) -> None:
         """Show a position of the recorded game, leaving any variation."""
         ply = min(max(ply, 0), self.replay.plies)
-        self._moved_at = self.now if ply == self.ply + 1 and not self._scrubbing else -math.inf
+        self.moved_at = self.now if ply == self.ply + 1 and not self._scrubbing else -math.inf
         self.ply, self.autoplay = ply, False
         #: The positions after each move of a variation, the last being on show.
         self.variation: list[Game] = []
@@ -122,12 +111,7 @@ class ReviewView(View):
 
     @property
     def mistakes(self) -> list[Mistake]:
-        """The deciding one, then the reviewed side's, then the other's, each worst first."""
-        if (analysis := self.analysis) is None:
-            return []
-        return sorted(
-            analysis.mistakes, key=lambda one: (one != analysis.deciding, one.side != self.side)
-        )
+        return self.analysis.listed_for(self.side) if self.analysis else []
 
     @property
     def line(self) -> Line | None:
@@ -169,7 +153,7 @@ class ReviewView(View):
 
     def _go_to_mistake(self, mistake: Mistake) -> None:
         self.go_to(mistake.ply)
-        self.marking, self._moved_at = True, -math.inf
+        self.marking, self.moved_at = True, -math.inf
 
     # Variations.
 
@@ -178,7 +162,7 @@ class ReviewView(View):
         after.play(move)
         self.variation.append(after)
         self._following, self._draft = following, None
-        self.autoplay, self._moved_at = False, self.now
+        self.autoplay, self.moved_at = False, self.now
 
     def _carry_on(self) -> None:
         """Play the next move of the line on show, or else the judge's."""
@@ -192,7 +176,7 @@ class ReviewView(View):
         """Go back to the mistake, unless that line is on show already."""
         if self.line and better != self.line.better:
             self.go_to(self.ply)
-            self._better, self._moved_at = better, -math.inf
+            self._better, self.moved_at = better, -math.inf
 
     def _follow_line(self, better: bool) -> None:
         self._show_line(better)
@@ -211,7 +195,7 @@ class ReviewView(View):
             self._draft = None
         elif self.variation:
             self.variation.pop()
-            self._moved_at = -math.inf
+            self.moved_at = -math.inf
         else:
             self.go_to(self.ply - 1)
 
@@ -242,10 +226,6 @@ class ReviewView(View):
         working = judging or (adviser and adviser.busy) or self.games.reader.is_alive()
         return super().busy or self.autoplay or self._awaiting_deciding or bool(working)
 
-    @property
-    def animating(self) -> bool:
-        return self.progress_since(self._moved_at) < 1
-
     def tick(self, now: float) -> None:
         super().tick(now)
         if self._away:
@@ -253,7 +233,7 @@ class ReviewView(View):
             self._study()
         if self._awaiting_deciding:
             self.go_to_deciding()
-        if self.autoplay and now >= self._moved_at + 1 / self._viewer.pace:
+        if self.autoplay and now >= self.moved_at + 1 / self._painter.pace:
             self.go_to(self.ply + 1)
             self.autoplay = self.ply < self.replay.plies
         if self.games.damage and not self._damage_told and not self.dialog:
@@ -289,8 +269,7 @@ class ReviewView(View):
 
     def on_wheel(self, notches: int) -> None:
         if BROWSER.collidepoint(self.pointer):
-            last = len(self.games.indices) - _LISTED_GAMES
-            self._first_game_row = max(min(self._first_game_row - 3 * notches, last), 0)
+            self.games.scroll(notches)
         elif JUDGING.collidepoint(self.pointer):
             last = len(self.mistakes) - _LISTED_MISTAKES
             self._first_mistake_row = max(min(self._first_mistake_row - notches, last), 0)
@@ -300,7 +279,7 @@ class ReviewView(View):
             self.go_to(self.ply - notches)
 
     def on_key(self, key: str) -> None:
-        steps = {"up": -1, "down": 1, "page up": -_LISTED_GAMES, "page down": _LISTED_GAMES}
+        steps = {"up": -1, "down": 1, "page up": -ROWS, "page down": ROWS}
         if key in steps and (index := self.games.neighbour(self.index, steps[key])) != self.index:
             self.attempt(partial(self.choose, index))
 
@@ -314,30 +293,18 @@ class ReviewView(View):
         if self.adviser:
             self.adviser.query.withdraw()
 
-    def _toggle_marks(self) -> None:
-        self.marking = not self.marking
-
-    def _exit(self) -> None:
-        self.successor = self.opener
-
     # The list of games.
-
-    def _scroll_to_game(self) -> None:
-        place = self.games.place_of(self.index)
-        self._first_game_row = min(max(self._first_game_row, place - _LISTED_GAMES + 1), place)
 
     def _filter(self, outcome: str, text: str) -> None:
         self.games.filter(outcome, text)
         if self.games.indices and self.index not in self.games.indices:
             self.choose(self.games.indices[0])
-        self._first_game_row = 0
-        self._scroll_to_game()
+        self.games.scroll_to(self.index)
 
     def _switch_sides(self) -> None:
         self.side = 1 - self.side
         self.games.follow(self.replay.record.players[self.side])
-        self._first_game_row = 0
-        self._scroll_to_game()
+        self.games.scroll_to(self.index)
 
     def _choose_typed(self, text: str) -> None:
         last = len(self.games.records) - 1
@@ -352,7 +319,7 @@ class ReviewView(View):
         self._move_controls(column)
         self._list_games(column)
         label = "Back to play" if self.opener else "Exit"
-        column.last_row(Button(label, self._exit, ("ctrl+q",), "Leave the review."))
+        column.last_row(Button(label, self.leave, ("ctrl+q",), "Leave the review."))
         self._judge_controls(column)
         return column
 
@@ -389,59 +356,33 @@ class ReviewView(View):
         column.row(*self._jumps("Blunder", self.timeline.blunders, meaning))
         text = "Show the player's policy." if self.adviser else "Start with --player SPEC for this."
         marks, judged = "Mark the judge's move on the board.", bool(self.analyst)
+        overlay, marking = self._toggle_overlay, self.toggle("marking")
         column.row(
-            Button(
-                "Overlay", self._toggle_overlay, ("o",), text, bool(self.adviser), self.advising
-            ),
-            Button("Judge", self._toggle_marks, ("j",), marks, judged, judged and self.marking),
+            Button("Overlay", overlay, ("o",), text, bool(self.adviser), self.advising),
+            Button("Judge", marking, ("j",), marks, judged, judged and self.marking),
         )
 
     def _list_games(self, column: Column) -> None:
-        games, records, player = self.games, self.games.records, min(self.games.player)
-        indices, total = games.indices, f"{len(records):,}{'…' * self.games.reader.is_alive()}"
-        filtered = games.outcome != ALL or games.text
-        column.heading(f"GAMES: {len(indices):,} OF {total}" if filtered else f"GAMES: {total}")
+        games, player = self.games, min(self.games.player)
+        count = f"{len(games.records):,}{'…' if games.reader.is_alive() else ''}"
+        if games.outcome != ALL or games.text:
+            count = f"{len(games.indices):,} OF {count}"
+        column.heading(f"GAMES: {count}")
         text = f"Results and values are from the side of {player}. Take the other side."
         column.row(Button(f"{player}  ⇄", self._switch_sides, ("s",), text))
         outcomes = {
-            ALL: "Every game.",
-            LOST: f"The games that {player} lost.",
-            WON: f"The games that {player} won.",
+            ALL: ("a", "Every game."),
+            LOST: ("l", f"The games that {player} lost."),
+            WON: ("w", f"The games that {player} won."),
         }
-        column.row(
-            *(
-                Button(
-                    outcome,
-                    partial(self._filter, outcome, games.text),
-                    (outcome[0].lower(),),
-                    text,
-                    chosen=outcome == games.outcome,
-                )
-                for outcome, text in outcomes.items()
-            )
-        )
-        for index in indices[self._first_game_row : self._first_game_row + _LISTED_GAMES]:
-            record = records[index]
-            seat, subtitle, result, tone = games.describe(record)
-            length = GAMES[record.game].move_label(max(len(record.moves) - 1, 0))
-            row = Button(
-                f"{index}  {seat}".strip(),
-                partial(self.choose, index),
-                help=f"{' – '.join(record.players)}: {record.result}, at {length.lower()}.",
-                chosen=index == self.index,
-                detail=result,
-                subtitle=subtitle,
-                tone=tone,
-            )
+        column.choice(outcomes, partial(self._filter, text=games.text), games.outcome)
+        for row in games.rows(self.index, self.choose):
             column.row(row, height=_ROW_HEIGHT, gap=_ROW_GAP)
         column.move_to(BROWSER, BROWSER.bottom - 70)
         text = "List the games with this in a player's name or their ending. Clear it for all."
-        find = partial(
-            self.ask, "Find", text, games.text, partial(self._filter, games.outcome), True
-        )
-        ask = partial(
-            self.ask, "Go to game", "Its index, from 0.", str(self.index), self._choose_typed
-        )
+        search, index = partial(self._filter, games.outcome), str(self.index)
+        find = partial(self.ask, "Find", text, games.text, search, blank=True)
+        ask = partial(self.ask, "Go to game", "Its index, from 0.", index, self._choose_typed)
         column.row(
             Button(games.text or "Find", find, ("ctrl+f",), text, chosen=bool(games.text)),
             Button("Go to game", ask, ("ctrl+g",), "Choose a game by its index."),
@@ -452,10 +393,8 @@ class ReviewView(View):
         column.move_to(JUDGING, JUDGING.top)
         text = "The position before the loser's mistake that the game turned on."
         possible = bool(analysis or (analyst and analyst.analysing))
-        deciding = Button(
-            "Deciding move", self.go_to_deciding, ("d",), text, possible, primary=True
-        )
-        column.row(deciding, height=38)
+        button = Button("Deciding move", self.go_to_deciding, ("d",), text, possible, primary=True)
+        column.row(button, height=38)
         column.move_to(JUDGING, VERDICT.bottom + 8)
         line, trying = self.line, bool(self.variation) or self._draft is not None
         refute, better = (partial(self._follow_line, one) for one in (False, True))
@@ -481,15 +420,15 @@ class ReviewView(View):
         part = f"{first + 1}–{first + len(listed)} OF " if len(listed) < len(mistakes) else ""
         column.heading(f"MISTAKES: {part}{len(mistakes) or 'NONE'}" if analysis else "MISTAKES")
         for place, mistake in enumerate(listed, 1):
-            label = f"{game.move_label(mistake.ply)}, {game.side_names[mistake.side]}"
+            star = " ★" if analysis and mistake == analysis.deciding else ""
             row = Button(
-                label + " ★" * (analysis is not None and mistake == analysis.deciding),
+                f"{game.move_label(mistake.ply)}, {game.side_names[mistake.side]}{star}",
                 partial(self._go_to_mistake, mistake),
                 (str(place),),
                 mistake.text,
                 chosen=mistake.ply == self.ply,
                 detail=f"−{mistake.loss:.2f}",
-                subtitle=f"{self._viewer.painter.summary(mistake)}: {mistake.kind}",
+                subtitle=f"{self._painter.summary(mistake)}: {mistake.kind}",
                 tone=-(mistake.side == self.side),
             )
             column.row(row, height=_ROW_HEIGHT, gap=_ROW_GAP)
@@ -501,7 +440,7 @@ class ReviewView(View):
             headline = f"Variation: {status(game)}"
             scene = replace(scene, game=game, tactic=None, headline=headline, before=before)
         # In autoplay an animation must be over before the next move.
-        seconds = min(ANIMATION_SECONDS, 1 / self._viewer.pace if self.autoplay else math.inf)
+        seconds = min(ANIMATION_SECONDS, 1 / self._painter.pace if self.autoplay else math.inf)
         adviser = self.adviser if self.advising else None
         clickable = not self.dialog and self._click_at(self.pointer, LEFT)
         scene = replace(
@@ -510,7 +449,7 @@ class ReviewView(View):
             agent=self.games.agents_side(self.replay.record),
             overlay=adviser.overlay(game, not self.variation) if adviser else None,
             judgement=self.judgement(),
-            progress=self.progress_since(self._moved_at, seconds),
+            progress=self.progress(seconds),
             hover=Grid.of(game).square_at(self.pointer) if clickable else None,
             plan=self._draft,
             preview=True,

@@ -23,14 +23,17 @@ class View(ABC):
     title: str
     size: Point = WINDOW
 
-    def __init__(self) -> None:
+    def __init__(self, opener: "View | None") -> None:
+        #: The view to go back to.
+        self.opener = opener
         self.dialog: Dialog | None = None
         #: What the window shows next: this view, another, or nothing.
         self.successor: View | None = self
         #: Tones waiting to be played.
         self.cues: list[str] = []
         self.pointer: Point = (-1, -1)
-        self.now = 0.0
+        #: The time, and that of the last move if it is to be animated.
+        self.now, self.moved_at = 0.0, -math.inf
         self._label_pressed: str | None = None
         self._notice: tuple[str | None, float] = (None, -math.inf)
 
@@ -62,15 +65,19 @@ class View(ABC):
         """Whether the picture may change by itself."""
         return self.notice is not None
 
-    @property
-    @abstractmethod
-    def animating(self) -> bool: ...
-
     def tick(self, now: float) -> None:
         self.now = now
 
-    def progress_since(self, moment: float, seconds: float = ANIMATION_SECONDS) -> float:
-        return min((self.now - moment) / seconds, 1)
+    def progress(self, seconds: float = ANIMATION_SECONDS) -> float:
+        """How much of the last move's animation has run."""
+        return min((self.now - self.moved_at) / seconds, 1)
+
+    def toggle(self, setting: str) -> Action:
+        """The action that turns one of the view's flags on or off."""
+        return lambda: setattr(self, setting, not getattr(self, setting))
+
+    def leave(self) -> None:
+        self.successor = self.opener
 
     @property
     def buttons(self) -> list[Button]:
@@ -135,20 +142,14 @@ class View(ABC):
         self.dialog = Dialog(title, text, [Button(verb, action, ("y",)), cancel], window=self.size)
 
     def ask(
-        self,
-        title: str,
-        text: str,
-        offer: str,
-        action: Callable[[str], None],
-        may_be_empty: bool = False,
+        self, title: str, text: str, offer: str, action: Callable[[str], None], blank: bool = False
     ) -> None:
+        """Have a line typed in place of `offer`. An empty one cancels, unless it may be `blank`."""
+
         def accept() -> None:
-            answer = (dialog.entry or "").strip()
-            if answer or may_be_empty:
+            if (answer := (dialog.entry or "").strip()) or blank:
                 action(answer)
 
-        choices = [
-            Button("Cancel", lambda: None, ("escape",)),
-            Button(title, accept, (ENTER,), primary=True),
-        ]
+        cancel = Button("Cancel", lambda: None, ("escape",))
+        choices = [cancel, Button(title, accept, (ENTER,), primary=True)]
         dialog = self.dialog = Dialog(title, text, choices, entry=offer, window=self.size)
