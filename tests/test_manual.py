@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 
 from quintaquark import envs
 from quintaquark.arena import analyse, rate
-from quintaquark.arena.ladder import climb
+from quintaquark.arena.ladder import play_rungs
 from quintaquark.arena.suites import SUITES
 from quintaquark.baselines.builtin import tactic_names
 from quintaquark.baselines.ladder import ratings
@@ -113,7 +113,7 @@ def reader(tmp_path, monkeypatch, short_final_tests, undrawn_curves):
     monkeypatch.setattr(App, "run", lambda app: (app.step(0), app.close()))
     monkeypatch.setattr("quintaquark.arena.report.page.MAX_JUDGED_PLIES", 0)
     monkeypatch.setattr("quintaquark.train.sweeps.evaluation.rate", partial(rate, games=64))
-    monkeypatch.setattr("quintaquark.arena.suites.climb", partial(climb, games=64))
+    monkeypatch.setattr("quintaquark.arena.suites.play_rungs", partial(play_rungs, games=64))
     for name, suite in SUITES.items():
         monkeypatch.setitem(SUITES, name, suite._replace(games=2))
     yield
