@@ -21,9 +21,9 @@ test-slow: $(STAMP)dev
 
 test-all: test test-slow
 
-# `test` skips the examples for TorchRL and Tianshou unless these are installed.
-test-examples: $(STAMP)dev $(STAMP)torchrl $(STAMP)tianshou
-	$(BIN)/pytest -q tests/test_examples.py
+# `test` skips what needs TorchRL, Tianshou, SuperSuit or d3rlpy unless these are installed.
+test-examples: $(STAMP)dev $(STAMP)torchrl $(STAMP)tianshou $(STAMP)stock
+	$(BIN)/pytest -q tests/test_examples.py tests/test_stock_libraries.py tests/test_manual.py
 
 # Numba checks no index unless asked to.
 test-bounds: $(STAMP)dev
