@@ -171,6 +171,17 @@ def test_every_command_is_listed_with_its_options():
     }
 
 
+def test_the_tables_that_a_new_game_needs_exist():
+    source = "".join(
+        path.read_text("utf-8")
+        for folder in ("arena", "baselines", "envs", "games", "viewer")
+        for path in (DOCS.parent / folder).rglob("*.py")
+    )
+    names = re.findall(r"`([A-Z_]+)`", page("architecture").partition("## Adding")[2])
+    assert len(names) > 10
+    assert [name for name in names if not re.search(rf"^{name}\b", source, re.MULTILINE)] == []
+
+
 def test_every_recipe_and_setting_is_listed():
     named = set(re.findall(r"`\[?([\w-]+)\]?`", page("settings")))
     sections = [one for one in vars(settings).values() if isinstance(one, type(BaseModel))]
@@ -231,8 +242,8 @@ def test_the_common_arguments_are_as_documented():
         documented_defaults("environments", "Arguments") == shared | ENV_SPECS["Quinta-v1"].defaults
     )
     assert shared.items() <= defaults(Engine, EnvOptions).items()
-    vector = defaults(GameVectorEnv)
-    del vector["num_envs"], vector["render_mode"]
+    vector = dict(defaults(GameVectorEnv).items() - shared.items())
+    del vector["num_envs"]
     vector["autoreset_mode"] = vector["autoreset_mode"].value
     assert documented_defaults("environments", "Vector environments") == vector
 
