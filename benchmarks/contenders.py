@@ -1,27 +1,107 @@
 """What `speed.py` times. Each builder prepares its moves and returns the timed function."""
 
-import contextlib
-import tempfile
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from quintaquark.baselines import load_player
+from quintaquark.baselines.entrant import Entrant
 from quintaquark.envs import make_sb3_env
+from quintaquark.games import Batch
 
 #: Plays its prepared moves, and returns how many steps that was.
 Run = Callable[[], int]
 SEED = 0
+#: Every batch takes so many steps: Quark's turn limit, and about eleven games of Quinta.
+STEPS = 200
+LARGEST_BATCH = 16_384
 
 
-def _random_actions(space: Any, masks: Any, chance: np.random.Generator) -> Any:
-    masks = np.reshape(masks, (len(masks), *space.shape, -1))
+def _random_actions(masks: Any, chance: np.random.Generator) -> Any:
     return (chance.random(masks.shape, np.float32) + masks).argmax(-1)
 
 
-def open_spiel(steps: int) -> Run:
+def _advanced_actions(games: Batch, chance: np.random.Generator) -> Any:
+    slots, seeds = np.arange(len(games)), chance.integers(2**62, size=len(games))
+    codes = Entrant("advanced", games[0]).reply(games, slots, seeds).codes
+    return games.encode_actions(games.encoding.id, codes).reshape(-1, *games.encoding.action_shape)
+
+
+@functools.cache
+def _recorded(id: str) -> list[tuple[Any, Any]]:
+    """For each step of the largest batch: Advanced's actions, and which games were over."""
+    env: Any = gymnasium.make_vec(id, LARGEST_BATCH)
+    chance, steps = np.random.default_rng(SEED), []
+    env.reset(seed=SEED)
+    for _ in range(STEPS):
+        steps.append((_advanced_actions(env.games, chance), env.games.over))
+        env.step(steps[-1][0])
+    return steps
+
+
+def vector(id: str, count: int, **options: Any) -> Run:
+    """A smaller batch has the first of the largest one's games, and a team has Quark's."""
+    env, steps = gymnasium.make_vec(id, count, **options), _recorded(id.replace("Team", ""))
+    # A call that only resets an environment costs time, but is no agent step.
+    played = sum(np.count_nonzero(~over[:count]) for _, over in steps)
+
+    def run() -> int:
+        env.reset(seed=SEED)
+        for actions, _ in steps:
+            env.step(actions[:count])
+        return played
+
+    return run
+
+
+def single(id: str, steps: int) -> Run:
+    """Ours is played by Advanced, and any other at random."""
+    env: Any = gymnasium.make(id)
+    chance, actions = np.random.default_rng(SEED), []
+    env.reset(seed=SEED)
+    for _ in range(steps):
+        game = getattr(env.unwrapped, "game", None)
+        action = _advanced_actions(Batch(game, 1), chance)[0] if game else chance.integers(2)
+        actions.append(int(action))
+        if any(env.step(action)[2:4]):
+            env.reset()
+
+    def run() -> int:
+        env.reset(seed=SEED)
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+        return steps
+
+    return run
+
+
+def sb3(id: str, count: int, native: bool) -> Run:
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    ours: Any = make_sb3_env(id, count, SEED)
+    env = ours if native else DummyVecEnv([lambda: gymnasium.make(id)] * count)
+    chance, actions = np.random.default_rng(SEED), []
+    ours.reset()
+    for _ in range(STEPS):
+        actions.append(_advanced_actions(ours.games, chance))
+        ours.step(actions[-1])
+
+    def run() -> int:
+        env.seed(SEED)
+        env.reset()
+        for action in actions:
+            env.step(action)
+        return count * STEPS
+
+    return run
+
+
+def open_spiel(count: int) -> Run:
+    """Random games of gomoku, one after another."""
     import pyspiel
     from open_spiel.python.observation import make_observation
 
@@ -29,7 +109,7 @@ def open_spiel(steps: int) -> Run:
     # Its fastest way to an observation: `observation_tensor` builds a list, at a third of the rate.
     observer = make_observation(game)
     games: list[list[list[int]]] = []
-    while sum(map(len, games)) < steps:
+    for _ in range(count):
         state, points = game.new_initial_state(), iter(chance.permutation(19 * 19).tolist())
         while not state.is_terminal():
             state.apply_action(next(points))
@@ -50,114 +130,36 @@ def open_spiel(steps: int) -> Run:
     return run
 
 
-def vector(id: str, count: int, threads: int, steps: int, agent: str = "advanced") -> Run:
-    env: Any = gymnasium.make_vec(id, count, threads=threads)
-    chance, player = np.random.default_rng(SEED), load_player(agent, env.games[0])
-    env.reset(seed=SEED)
-    actions, restarts = [], 0
-    for _ in range(steps):
-        restarts += env.games.over.sum()
-        moves = player.act_batch(env.games, chance.integers(2**62, size=count))
-        actions.append(env.games.actions_for(moves))
-        env.step(actions[-1])
-
-    def run() -> int:
-        env.reset(seed=SEED)
-        for action in actions:
-            env.step(action)
-        # A call that only resets an environment costs time, but is no agent step.
-        return count * steps - int(restarts)
-
-    return run
-
-
-def single(id: str, steps: int) -> Run:
-    env, chance = gymnasium.make(id), np.random.default_rng(SEED)
-    info, actions = env.reset(seed=SEED)[1], []
-    for _ in range(steps):
-        mask = info.get("action_mask", np.ones(2))
-        actions.append(int(_random_actions(env.action_space, [mask], chance)[0]))
-        *_, terminated, truncated, info = env.step(actions[-1])
-        if terminated or truncated:
-            info = env.reset()[1]
-
-    def run() -> int:
-        env.reset(seed=SEED)
-        for action in actions:
-            _, _, terminated, truncated, _ = env.step(action)
-            if terminated or truncated:
-                env.reset()
-        return steps
-
-    return run
-
-
-def sb3(id: str, count: int, steps: int, native: bool) -> Run:
-    from stable_baselines3.common.vec_env import DummyVecEnv
-
-    env = make_sb3_env(id, count) if native else DummyVecEnv([lambda: gymnasium.make(id)] * count)
-    chance, actions = np.random.default_rng(SEED), []
-    env.seed(SEED)
-    env.reset()
-    for _ in range(steps):
-        actions.append(_random_actions(env.action_space, env.env_method("action_masks"), chance))
-        env.step(actions[-1])
-
-    def run() -> int:
-        env.seed(SEED)
-        env.reset()
-        for action in actions:
-            env.step(action)
-        return count * steps
-
-    return run
-
-
-def fill_only(id: str, count: int, steps: int) -> Run:
-    """The limit: allocate and fill one step's observations and masks, and do nothing else."""
-    observation, info = gymnasium.make_vec(id, count).reset(seed=SEED)
-    arrays = [
-        *(observation.values() if isinstance(observation, dict) else [observation]),
-        info["action_mask"],
-    ]
-
-    def run() -> int:
-        for _ in range(steps):
-            _ = [np.ones_like(array) for array in arrays]
-        return count * steps
-
-    return run
-
-
-def pgx_hex(count: int, plies: int) -> Run:
+def pgx_hex(count: int) -> Run:
+    """Random games, until half have ended. None is reset, and the steps of all are counted."""
     import jax
     import pgx
 
     env, chance = pgx.make("hex"), np.random.default_rng(SEED)
     step = jax.jit(jax.vmap(env.step))
     start = state = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.PRNGKey(SEED), count))
-    space, actions = gymnasium.spaces.Discrete(env.num_actions), []
-    for _ in range(plies):
+    actions = []
+    while state.terminated.mean() < 0.5:
         masks = np.asarray(state.legal_action_mask)
-        actions.append(jax.numpy.asarray(_random_actions(space, masks, chance)))
+        actions.append(jax.numpy.asarray(_random_actions(masks, chance)))
         state = step(state, actions[-1])
 
     def run() -> int:
         state = start
         for action in actions:
             state = jax.block_until_ready(step(state, action))
-        return count * plies // 2
+        return count * len(actions) // 2
 
     return run
 
 
-def envpool_hex(count: int, plies: int) -> Run:
+def envpool_hex(count: int, plies: int = 40) -> Run:
     import envpool
 
     env, chance = envpool.make_gymnasium("Hex-v1", num_envs=count), np.random.default_rng(SEED)
     info, actions = env.reset()[1], []
     for _ in range(plies):
-        actions.append(_random_actions(env.action_space, info["legal_action_mask"], chance))
+        actions.append(_random_actions(info["legal_action_mask"], chance))
         info = env.step(actions[-1])[-1]
 
     def run() -> int:
@@ -165,24 +167,5 @@ def envpool_hex(count: int, plies: int) -> Run:
         for action in actions:
             env.step(action)
         return count * plies // 2
-
-    return run
-
-
-def pufferlib_connect_four(count: int, steps: int) -> Run:
-    # Importing it leaves a link in the current folder.
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        from pufferlib.ocean.connect4.connect4 import Connect4
-
-    env = Connect4(count, seed=SEED)
-    actions = np.random.default_rng(SEED).integers(env.single_action_space.n, size=(steps, count))
-
-    def run() -> int:
-        env.reset(SEED)
-        restarts = 0
-        for action in actions:
-            restarts += np.count_nonzero(env.terminals)
-            env.step(action)
-        return count * steps - restarts
 
     return run

@@ -12,7 +12,7 @@ os.environ["NUMBA_BOUNDSCHECK"] = "1"  # Numba reads it on import
 import gymnasium
 import numpy as np
 
-IDS = "Quinta-v0", "Quark-v0"
+IDS = "Quinta-v1", "Quark-v1"
 #: Random replies make long games, and the classic ones run the most code.
 OPPONENTS = ["random", "novice", "advanced"]
 ENVIRONMENTS, READINGS = 1024, 10

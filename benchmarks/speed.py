@@ -1,4 +1,4 @@
-"""Steps a second, as ratios to peers in the same run. Prints the table of docs/results.md."""
+"""Steps a second, as ratios to the fastest peer in the same run. Prints a table for the manual."""
 
 import argparse
 import csv
@@ -13,6 +13,7 @@ import time
 import tracemalloc
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import contenders
 import gymnasium
@@ -21,8 +22,8 @@ import numpy as np
 from quintaquark.common.threads import usable_cores
 from quintaquark.train import train
 
-QUINTA, QUARK = "Quinta-v0", "Quark-v0"
-OPEN_SPIEL = "OpenSpiel"
+QUINTA, QUARK = "Quinta-v1", "Quark-v1"
+FASTEST = "the fastest peer"
 IMPORTS = "import numba, gymnasium"
 FIRST_STEP = (
     "import gymnasium; env = gymnasium.make('quintaquark:{}'); env.reset(); "
@@ -47,32 +48,33 @@ def seconds_to_compile(id: str) -> float:
         return time.perf_counter() - began
 
 
+def peers() -> Iterable[tuple[str, contenders.Run]]:
+    yield "Pgx Hex 11×11, 1,024 games", contenders.pgx_hex(1024)
+    yield "OpenSpiel gomoku 19×19, one game from Python", contenders.open_spiel(400)
+    if importlib.util.find_spec("envpool"):
+        yield "EnvPool Hex 11×11, 1,024 games", contenders.envpool_hex(1024)
+
+
 def lineup() -> Iterable[tuple[str, contenders.Run, str | None]]:
     """Each row's name, what it times, and the row that it is measured against."""
-    vector = contenders.vector
-    yield OPEN_SPIEL, contenders.open_spiel(30_000), None
-    for id, steps in ((QUINTA, 600), (QUARK, 200)):
-        headline = f"{id} × 1,024, threads=2"
-        yield headline, vector(id, 1024, 2, steps), OPEN_SPIEL
-        yield f"{id} × 1,024, threads=1", vector(id, 1024, 1, steps), OPEN_SPIEL
-        yield f"{id} × 16,384, threads=2", vector(id, 16_384, 2, steps // 6), headline
-        yield f"{headline}, a random agent", vector(id, 1024, 2, steps, "random"), OPEN_SPIEL
-    team = vector("QuarkTeam-v0", 1024, 2, 200)
-    yield "QuarkTeam-v0 × 1,024, threads=2", team, f"{QUARK} × 1,024, threads=2"
+
+    def batch(id: str, count: int, **options: Any) -> tuple[str, contenders.Run]:
+        name = ", ".join([f"{id} × {count:,}", *(f"{k}={v!r}" for k, v in options.items())])
+        return name, contenders.vector(id, count, **{"threads": 2} | options)
+
     for id in (QUINTA, QUARK):
-        yield f"the limit: filling {id}'s arrays", contenders.fill_only(id, 1024, 1000), OPEN_SPIEL
-    for library, name, build in (
-        ("pgx", "Pgx Hex 11×11, 1,024 games", contenders.pgx_hex),
-        ("envpool", "EnvPool Hex 11×11, 1,024 games", contenders.envpool_hex),
-        ("pufferlib", "PufferLib Connect Four, 1,024 games", contenders.pufferlib_connect_four),
-    ):
-        if importlib.util.find_spec(library):
-            yield name, build(1024, 40), OPEN_SPIEL
-    yield "one CartPole-v1", contenders.single("CartPole-v1", 40_000), None
-    yield "one Quinta-v0", contenders.single(QUINTA, 40_000), "one CartPole-v1"
-    dummy = "DummyVecEnv of 256 Quinta-v0"
-    yield dummy, contenders.sb3(QUINTA, 256, 60, native=False), None
-    yield "make_sb3_env, 256 environments", contenders.sb3(QUINTA, 256, 400, native=True), dummy
+        for options in ({"copy": False}, {}):
+            name, run = batch(id, 1024, **options)
+            yield name, run, FASTEST
+            yield *batch(id, contenders.LARGEST_BATCH, **options), name
+        yield *batch(id, 1024, threads=1), FASTEST
+        yield *batch(id, 1024, observation="flat"), FASTEST
+    yield *batch("QuarkTeam-v1", 1024), FASTEST
+    yield "one CartPole-v1", contenders.single("CartPole-v1", 20_000), None
+    yield f"one {QUINTA}", contenders.single(QUINTA, 20_000), "one CartPole-v1"
+    dummy = f"DummyVecEnv of 256 {QUINTA}"
+    yield dummy, contenders.sb3(QUINTA, 256, native=False), None
+    yield "make_sb3_env, 256 environments", contenders.sb3(QUINTA, 256, native=True), dummy
 
 
 def rates(runs: dict[str, contenders.Run], repeats: int) -> dict[str, list[float]]:
@@ -86,7 +88,7 @@ def rates(runs: dict[str, contenders.Run], repeats: int) -> dict[str, list[float
     return {name: values[1:] for name, values in measured.items()}
 
 
-def kilobytes_per_environment(id: str, count: int = 16_384) -> float:
+def kilobytes_per_environment(id: str, count: int = contenders.LARGEST_BATCH) -> float:
     """The peak of all allocations, with two steps' observations alive."""
     tracemalloc.start()
     env = gymnasium.make_vec(id, count)
@@ -123,13 +125,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=7)
     repeats = parser.parse_args().repeats
-    rows = list(lineup())
+    others = dict(peers())
+    rows = [*((name, run, None) for name, run in others.items()), *lineup()]
     runs = {name: run for name, run, _ in rows}
     runs |= {"imports": process(IMPORTS), "first step": process(FIRST_STEP.format(QUINTA))}
     measured = rates(runs, repeats)
     median = {name: statistics.median(values) for name, values in measured.items()}
+    median[FASTEST] = max(median[name] for name in others)
 
-    print(f"{hardware()}; {repeats} interleaved repeats.\n")
+    print(f"{hardware()}; {repeats} interleaved repeats; two threads unless stated.\n")
     print("| What | Median | Range | Ratio |\n|---|--:|--:|---|")
     for name, _, peer in rows:
         ratio = f"{median[name] / median[peer]:.2f}× {peer}" if peer else ""
@@ -146,10 +150,6 @@ def main() -> None:
     for recipe in ("quinta", "quark"):
         name = f"the environment's share of `train {recipe}`"
         print_row(name, environment_shares(recipe), "{:.1%}".format)
-    print(
-        "\nOpenSpiel is its 19×19 gomoku, from Python on one thread. It has no captures, and no"
-        "\nopponent to think. Ours play against Advanced, with Advanced as the agent too."
-    )
 
 
 if __name__ == "__main__":
