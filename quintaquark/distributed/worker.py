@@ -69,7 +69,8 @@ def serve(scratch: str, packed: bytes, keys: dict[int, str], *shared: bytes) -> 
             for (place, key), recipe in zip(keys.items(), shared, strict=True):
                 call[place] = _value(key, recipe)
             function, *arguments = call
-            yield from map(pickle.dumps, function(*arguments))
+            for result in function(*arguments):
+                yield pickle.dumps(result)
     finally:
         tempfile.tempdir = usual
         signal.signal(signal.SIGTERM, handler)

@@ -159,9 +159,10 @@ import os
 from quintaquark.cli import main
 from quintaquark.train.metrics import MetricsWriter
 def add(self, row, add=MetricsWriter.add):
-    add(self, row)
+    written = add(self, row)
     if row["steps"] == 512:
         os.kill(os.getpid(), {stop:d})
+    return written
 MetricsWriter.add = add
 main()
 """
