@@ -6,6 +6,35 @@ site_dir: build/site
 use_directory_urls: false
 strict: true
 
+nav:
+  - README.md
+  - docs/getting-started.md
+  - Games: [docs/quinta.md, docs/quark.md, docs/environments.md]
+  - Training: [docs/training.md, docs/your-agent.md, docs/comparing.md]
+  - Strength: [docs/measuring.md, docs/opponents.md, docs/results.md]
+  - Review: [docs/review.md, docs/window.md]
+  - docs/integrations.md
+  - Reference:
+      - docs/commands.md
+      - docs/settings.md
+      - docs/formats.md
+      - docs/clusters.md
+      - docs/glossary.md
+      - docs/architecture.md
+      - CHANGELOG.md
+  - API:
+      - quintaquark.envs: reference/quintaquark.envs.md
+      - quintaquark.games: reference/quintaquark.games.md
+      - quintaquark.games.records: reference/quintaquark.games.records.md
+      - quintaquark.games.analysis: reference/quintaquark.games.analysis.md
+      - quintaquark.games.html: reference/quintaquark.games.html.md
+      - quintaquark.baselines: reference/quintaquark.baselines.md
+      - quintaquark.baselines.judge: reference/quintaquark.baselines.judge.md
+      - quintaquark.baselines.plain: reference/quintaquark.baselines.plain.md
+      - quintaquark.arena: reference/quintaquark.arena.md
+      - quintaquark.train: reference/quintaquark.train.md
+      - quintaquark.viewer: reference/quintaquark.viewer.md
+
 theme:
   name: readthedocs
   navigation_depth: 2
