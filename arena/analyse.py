@@ -83,7 +83,7 @@ class GameAnalysis(Tabular):
 
     def tables(self) -> list[TextTable]:
         """Return one table, with a row for each mistake."""
-        rows = [self._row(one, "{} *" if one == self.deciding else "{}") for one in self.mistakes]
+        rows = [self._row(one, after=" *" if one == self.deciding else "") for one in self.mistakes]
         told = sorted(self.mistakes, key=lambda one: one != self.deciding)[:_MOST_SENTENCES]
         notes = [f"{self._move_name(one)}. {one.text}" for one in told]
         if len(told) < len(rows):
@@ -92,7 +92,7 @@ class GameAnalysis(Tabular):
             notes.insert(0, "* The deciding move.")
         elif self.record.winner is not None:
             notes.insert(0, f"No move decided it: {self._undecided()}.")
-        lost = ", ".join(map("{} {:.2f}".format, self._sides, self.analysis.value_lost))
+        lost = ", ".join(f"{self._sides[k]} {self.analysis.value_lost[k]:.2f}" for k in (0, 1))
         notes.append(f"Value lost in all: {lost}. The judge is {self.analysis.judge}.")
         return [TextTable(self._title, ["Mistake", *self._header], rows, notes + self._legend)]
 
@@ -131,8 +131,7 @@ class GameAnalysis(Tabular):
     def _move_name(self, mistake: Mistake) -> str:
         return f"{GAMES[self.record.game].move_label(mistake.ply)}, {self._sides[mistake.side]}"
 
-    def _row(self, mistake: Mistake, label: str) -> list[str]:
-        """`label` has a place for the move's name."""
+    def _row(self, mistake: Mistake, before: str = "", after: str = "") -> list[str]:
         advice = [mistake.played, _shortened(mistake.refutation), _shortened(mistake.line)]
         if piece := mistake.piece:
             advice = [
@@ -143,7 +142,7 @@ class GameAnalysis(Tabular):
                 str(mistake.other_pieces),
                 _shortened([str(square) for square in mistake.victims], 2),
             ]
-        name = label.format(self._move_name(mistake))
+        name = before + self._move_name(mistake) + after
         return [name, f"{mistake.loss:.3f}", mistake.kind, *advice]
 
     def _undecided(self) -> str:
@@ -254,7 +253,7 @@ def deciding_tables(judged: Sequence[GameAnalysis]) -> Iterator[TextTable]:
     """The deciding moves, in a table for each kind of game."""
     for name in dict.fromkeys(game.record.game for game in judged):
         games = [game for game in judged if game.record.game == name]
-        rows = [game._row(game.deciding, f"{game.index}: {{}}") for game in games if game.deciding]
+        rows = [game._row(game.deciding, f"{game.index}: ") for game in games if game.deciding]
         lost = [game for game in games if game.record.winner is not None]
         reasons = Counter(game._undecided() for game in lost if not game.deciding)
         notes = [f"In {count} of the games {reason}." for reason, count in reasons.items()]

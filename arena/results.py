@@ -128,8 +128,9 @@ class Setting(Stamped):
             board, limit = f"{options['size']}×{options['size']} board{rule}", "no turn limit"
         else:
             if layout == RANDOM:
-                starts = "the {} of training" if openings == TRAINING else "{}"
-                board = f"{options['pieces']} pieces a side, {starts.format('random starts')}"
+                of_training = openings == TRAINING
+                starts = "the random starts of training" if of_training else "random starts"
+                board = f"{options['pieces']} pieces a side, {starts}"
             elif isinstance(layout, str):
                 board = f"32 pieces a side, {layout} layout"
             else:

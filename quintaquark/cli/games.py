@@ -9,11 +9,12 @@ from typer import Argument, Context, Option
 from quintaquark.cli import options
 from quintaquark.cli.options import arguments, game_with, playing, present
 
-GamesFile = Annotated[Path, Argument(help="Records, PGN, a saved game or a tournament's folder.")]
+GamesFile = Annotated[
+    Path, Argument(metavar="FILE", help="Records, PGN, a saved game or a tournament's folder.")
+]
 Index = Annotated[int, Option(help="Which game of the file, counted from 0.")]
 Adviser = Annotated[
-    str | None,
-    Option(metavar="SPEC", help="Overlay what this player makes of each position."),
+    str | None, Option(metavar="SPEC", help="Overlay what this player makes of each position.")
 ]
 LostBy = Annotated[str | None, Option(metavar="NAME", help="Only the games that this player lost.")]
 LossesFrom = Annotated[
@@ -56,8 +57,7 @@ def analyse(
 def records(
     file: Annotated[Path, Argument(metavar="FILE", help="JSON Lines records or Pente PGN.")],
     to: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Convert to .jsonl or .pgn, with .gz to compress."),
+        Path | None, Option(metavar="FILE", help="Convert to .jsonl or .pgn, with .gz to compress.")
     ] = None,
     skip_bad: Annotated[
         bool, Option("--skip-bad", help="Report and count bad games, and go on.")

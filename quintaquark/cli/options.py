@@ -39,8 +39,7 @@ GameOptions = Annotated[
     ),
 ]
 OpeningPlies = Annotated[
-    int | None,
-    Option(help="Open with so many random plies, after Quinta's centre stone."),
+    int | None, Option(help="Open with so many random plies, after Quinta's centre stone.")
 ]
 ResumedFolder = Annotated[
     Path | None,
