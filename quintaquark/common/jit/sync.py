@@ -1,4 +1,4 @@
-"""What threads need to work together without the GIL. Only kernels can call the intrinsics.
+"""What threads need to work together without the GIL. Only kernels can call the operations.
 
 The atomic operations take an array and an index, and are sequentially consistent.
 """
@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from quintaquark.common.jit.intrinsics import call
+from quintaquark.common.jit.intrinsics import call, operation
 from quintaquark.common.jit.structs import Struct
 
 #: What `perform` returns if its kernel raised, as it does at a failed bounds check.
@@ -32,38 +32,27 @@ class Job(Struct):
     words: Annotated[NDArray[np.int64], np.int64, 1 + _ARGUMENT_WORDS]
 
 
-def _item(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+@operation(lambda array, _: types.int64(array, types.intp))
+def load(builder: Any, typed: Any, array: Any, index: Any) -> Any:
+    return builder.load_atomic(builder.gep(array, [index]), _ORDER, 8)
 
 
-def _load(_: Any, array: Any, index: Any) -> Any:
-    """`load(array, index)`"""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load_atomic(_item(context, builder, array, *arguments), _ORDER, 8)
-
-    return types.int64(array, types.intp), generate
+@operation(lambda array, *_: types.int64(array, types.intp, types.int64))
+def exchange(builder: Any, typed: Any, array: Any, index: Any, value: Any) -> Any:
+    """Returns the old item."""
+    return builder.atomic_rmw("xchg", builder.gep(array, [index]), value, _ORDER)
 
 
-def _modifying(operation: str) -> Any:
-    def typer(_: Any, array: Any, index: Any, value: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            item = _item(context, builder, array, *arguments[:2])
-            return builder.atomic_rmw(operation, item, arguments[2], _ORDER)
-
-        return types.int64(array, types.intp, types.int64), generate
-
-    return intrinsic(typer)
+@operation(lambda array, *_: types.int64(array, types.intp, types.int64))
+def fetch_add(builder: Any, typed: Any, array: Any, index: Any, value: Any) -> Any:
+    """Returns the old item."""
+    return builder.atomic_rmw("add", builder.gep(array, [index]), value, _ORDER)
 
 
-def _compare_and_swap(_: Any, array: Any, index: Any, old: Any, new: Any) -> Any:
-    """`compare_and_swap(array, index, old, new)`: whether the item was `old`, and so is `new`."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        item = _item(context, builder, array, *arguments[:2])
-        return builder.extract_value(builder.cmpxchg(item, *arguments[2:], _ORDER), 1)
-
-    return types.boolean(array, types.intp, types.int64, types.int64), generate
+@operation(lambda array, *_: types.boolean(array, types.intp, types.int64, types.int64))
+def compare_and_swap(builder: Any, typed: Any, array: Any, index: Any, old: Any, new: Any) -> Any:
+    """Whether the item was `old`, and so is `new`."""
+    return builder.extract_value(builder.cmpxchg(builder.gep(array, [index]), old, new, _ORDER), 1)
 
 
 def new_signal() -> int:
@@ -74,21 +63,25 @@ def new_signal() -> int:
     return lock
 
 
-def _on_signal(name: str, *others: Any) -> Any:
-    def typer(_: Any, signal: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-            call(builder, name, builder.inttoptr(arguments[0], cgutils.voidptr_t), *others)
-
-        return types.void(types.int64), generate
-
-    return intrinsic(typer)
+@operation(lambda _: types.void(types.int64))
+def wait_for(builder: Any, typed: Any, signal: Any) -> None:
+    """Sleep until the signal is sent, which it may have been already."""
+    lock = builder.inttoptr(signal, cgutils.voidptr_t)
+    call(builder, "PyThread_acquire_lock", lock, cgutils.int32_t(1))
 
 
-def _pause(_: Any) -> Any:
-    """`pause()`: idle for some nanoseconds of a wait, which frees the core for its other thread."""
-    on_arm = platform.machine().lower() in ("arm64", "aarch64")
-    hint = ("llvm.aarch64.isb", cgutils.int32_t(15)) if on_arm else ("llvm.x86.sse2.pause",)
-    return types.void(), lambda _, builder, *__: call(builder, *hint)
+@operation(lambda _: types.void(types.int64))
+def send(builder: Any, typed: Any, signal: Any) -> None:
+    call(builder, "PyThread_release_lock", builder.inttoptr(signal, cgutils.voidptr_t))
+
+
+@operation(lambda: types.void())
+def pause(builder: Any, typed: Any) -> None:
+    """Idle for some nanoseconds of a wait, which frees the core for its other thread."""
+    if platform.machine().lower() in ("arm64", "aarch64"):
+        call(builder, "llvm.aarch64.isb", cgutils.int32_t(15))
+    else:
+        call(builder, "llvm.x86.sse2.pause")
 
 
 def _describe(typing: Any, words: Any, work: Any, shared: Any) -> Any:
@@ -108,32 +101,20 @@ def _describe(typing: Any, words: Any, work: Any, shared: Any) -> Any:
         status, result = context.call_internal_no_propagate(inside, compiled.fndesc, typed, values)
         inside.ret(inside.select(status.is_error, _WORD(FAILED), result))
 
-        head, rest = (_item(context, builder, words, arguments[0], _WORD(at)) for at in (0, 1))
+        head = context.make_array(words)(context, builder, arguments[0]).data
+        rest = builder.gep(head, [_WORD(1)])
         builder.store(builder.ptrtoint(function, _WORD), head)
         builder.store(arguments[2], builder.bitcast(rest, kind.as_pointer()))
 
     return types.void(words, work, shared), generate
 
 
-def _perform(_: Any, words: Any, first: Any, stop: Any) -> Any:
-    """`perform(job.words, first, stop)`: the integer that its kernel returns for this span."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        head, rest = (_item(context, builder, words, arguments[0], _WORD(at)) for at in (0, 1))
-        function = builder.inttoptr(builder.load(head), _JOB_FUNCTION.as_pointer())
-        return builder.call(function, [builder.bitcast(rest, cgutils.voidptr_t), *arguments[1:]])
-
-    return types.int64(words, types.int64, types.int64), generate
-
-
-load: Any = intrinsic(_load)
-#: `exchange(array, index, value)` and `fetch_add(array, index, value)` return the old item.
-exchange: Any = _modifying("xchg")
-fetch_add: Any = _modifying("add")
-compare_and_swap: Any = intrinsic(_compare_and_swap)
-#: `wait_for(signal)` sleeps until a `send(signal)`, which may have come before it.
-wait_for: Any = _on_signal("PyThread_acquire_lock", cgutils.int32_t(1))
-send: Any = _on_signal("PyThread_release_lock")
-pause: Any = intrinsic(_pause)
 describe: Any = intrinsic(_describe)
-perform: Any = intrinsic(_perform)
+
+
+@operation(lambda words, *_: types.int64(words, types.int64, types.int64))
+def perform(builder: Any, typed: Any, words: Any, first: Any, stop: Any) -> Any:
+    """The integer that the kernel of `job.words` returns for this span."""
+    function = builder.inttoptr(builder.load(words), _JOB_FUNCTION.as_pointer())
+    shared = builder.bitcast(builder.gep(words, [_WORD(1)]), cgutils.voidptr_t)
+    return builder.call(function, [shared, first, stop])

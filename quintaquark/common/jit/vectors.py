@@ -17,7 +17,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+from quintaquark.common.jit.intrinsics import operation
 
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _FAST = ("reassoc", "contract", "nnan", "nsz")
@@ -86,105 +88,84 @@ def _row_type(matrix: Any) -> _Vector:
     return _Vector(array.shape[-1], array.dtype)
 
 
-def _addresses(context: Any, builder: Any, matrix_type: Any, matrix: Any, index: Any) -> list[Any]:
+def _addresses(builder: Any, vector: _Vector, matrix: Any, index: Any) -> list[Any]:
     """Where the blocks of a matrix's row are."""
-    vector = _row_type(matrix_type)
-    data = context.make_array(matrix_type)(context, builder, matrix).data
-    data = builder.bitcast(data, vector.item.as_pointer())
+    data = builder.bitcast(matrix, vector.item.as_pointer())
     start = builder.gep(data, [builder.mul(index, index.type(vector.length))])
     first = builder.bitcast(start, vector.block.as_pointer())
     return [builder.gep(first, [_INDEX(block)]) for block in range(vector.blocks)]
 
 
-def _row(_: Any, matrix: Any, index: Any) -> Any:
-    """`row(matrix, index)`"""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        addresses = _addresses(context, builder, matrix, *arguments)
-        return cgutils.pack_array(builder, [builder.load(at, align=2) for at in addresses])
-
-    return _row_type(matrix)(matrix, types.intp), generate
+@operation(lambda matrix, _: _row_type(matrix)(matrix, types.intp))
+def row(builder: Any, typed: Any, matrix: Any, index: Any) -> Any:
+    addresses = _addresses(builder, typed.return_type, matrix, index)
+    return cgutils.pack_array(builder, [builder.load(at, align=2) for at in addresses])
 
 
-def _set_row(_: Any, matrix: Any, index: Any, vector: Any) -> Any:
-    """`set_row(matrix, index, vector)`"""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        addresses = _addresses(context, builder, matrix, *arguments[:2])
-        for block, at in zip(vector.split(builder, arguments[2]), addresses, strict=True):
-            builder.store(block, at, align=2)
-
-    return types.void(matrix, types.intp, vector), generate
+@operation(lambda matrix, _, vector: types.void(matrix, types.intp, vector))
+def set_row(builder: Any, typed: Any, matrix: Any, index: Any, vector: Any) -> None:
+    addresses = _addresses(builder, _row_type(typed.args[0]), matrix, index)
+    for block, at in zip(typed.args[2].split(builder, vector), addresses, strict=True):
+        builder.store(block, at, align=2)
 
 
-def _element(_: Any, matrix: Any, index: Any) -> Any:
-    """`element(matrix, index)`: `matrix.flat[index]`."""
-    vector = _row_type(matrix)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(matrix)(context, builder, arguments[0]).data
-        first = builder.bitcast(data, vector.item.as_pointer())
-        return builder.load(builder.gep(first, [arguments[1]]))
-
-    return vector.scalar(matrix, types.intp), generate
+@operation(lambda matrix, _: _row_type(matrix).scalar(matrix, types.intp))
+def element(builder: Any, typed: Any, matrix: Any, index: Any) -> Any:
+    """`matrix.flat[index]`"""
+    first = builder.bitcast(matrix, _row_type(typed.args[0]).item.as_pointer())
+    return builder.load(builder.gep(first, [index]))
 
 
-def _row_length(_: Any, matrix: Any) -> Any:
-    """`row_length(matrix)`, as a constant."""
-    return types.intp(matrix), lambda *_: cgutils.intp_t(_row_type(matrix).length)
+@operation(lambda matrix: types.intp(matrix))
+def row_length(builder: Any, typed: Any, matrix: Any) -> Any:
+    """As a constant."""
+    return cgutils.intp_t(_row_type(typed.args[0]).length)
 
 
-def _times(_: Any, vector: Any, matrix: Any, part: Any) -> Any:
-    """`times(vector, matrices, part)`: the product with one of some stacked matrices.
-
-    Each has a row for each element of the vector.
-    """
-    product = _row_type(matrix)
-    count = math.gcd(vector.length, _CHAINS)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        # Through memory, from where one instruction broadcasts an element.
-        stored = cgutils.alloca_once_value(builder, arguments[0])
-        elements = builder.bitcast(stored, _FLOAT.as_pointer())
-        chains = [
-            [cgutils.alloca_once_value(builder, product.block(None)) for _ in range(product.blocks)]
-            for _ in range(count)
-        ]
-        top = builder.mul(arguments[2], cgutils.intp_t(vector.length))
-        with cgutils.for_range(builder, cgutils.intp_t(vector.length // count)) as loop:
-            first = builder.mul(loop.index, cgutils.intp_t(count))
-            for chain, sums in enumerate(chains):
-                k = builder.add(first, cgutils.intp_t(chain))
-                factor = product.splat(builder, builder.load(builder.gep(elements, [k])))
-                addresses = _addresses(context, builder, matrix, arguments[1], builder.add(top, k))
-                for total, at in zip(sums, addresses, strict=True):
-                    term = builder.fmul(factor, builder.load(at, align=4), flags=["contract"])
-                    builder.store(
-                        builder.fadd(builder.load(total), term, flags=["contract"]), total
-                    )
-        blocks = [
-            functools.reduce(builder.fadd, map(builder.load, sums))
-            for sums in zip(*chains, strict=True)
-        ]
-        return cgutils.pack_array(builder, blocks)
-
-    return product(vector, matrix, types.intp), generate
+@operation(lambda vector, matrices, _: _row_type(matrices)(vector, matrices, types.intp))
+def times(builder: Any, typed: Any, vector: Any, matrices: Any, part: Any) -> Any:
+    """The product with one of some stacked matrices, which has a row for each element."""
+    product, length = typed.return_type, typed.args[0].length
+    count = math.gcd(length, _CHAINS)
+    # Through memory, from where one instruction broadcasts an element.
+    elements = builder.bitcast(cgutils.alloca_once_value(builder, vector), _FLOAT.as_pointer())
+    chains = [
+        [cgutils.alloca_once_value(builder, product.block(None)) for _ in range(product.blocks)]
+        for _ in range(count)
+    ]
+    top = builder.mul(part, cgutils.intp_t(length))
+    with cgutils.for_range(builder, cgutils.intp_t(length // count)) as loop:
+        first = builder.mul(loop.index, cgutils.intp_t(count))
+        for chain, sums in enumerate(chains):
+            k = builder.add(first, cgutils.intp_t(chain))
+            factor = product.splat(builder, builder.load(builder.gep(elements, [k])))
+            addresses = _addresses(builder, product, matrices, builder.add(top, k))
+            for sum_at, at in zip(sums, addresses, strict=True):
+                term = builder.load(at, align=4)
+                builder.store(_fused(builder, builder.load(sum_at), factor, term), sum_at)
+    blocks = [
+        functools.reduce(builder.fadd, map(builder.load, sums))
+        for sums in zip(*chains, strict=True)
+    ]
+    return cgutils.pack_array(builder, blocks)
 
 
-def _blockwise(vector: Any, operation: Callable[..., Any]) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        operands = zip(*(vector.split(builder, value) for value in arguments), strict=True)
-        return cgutils.pack_array(builder, [operation(builder, *blocks) for blocks in operands])
-
-    return generate
+def _blockwise(builder: Any, typed: Any, function: Callable[..., Any], *vectors: Any) -> Any:
+    operands = zip(*(typed.return_type.split(builder, one) for one in vectors), strict=True)
+    return cgutils.pack_array(builder, [function(builder, *blocks) for blocks in operands])
 
 
 def _elementwise(for_floats: Callable[..., Any], for_shorts: Any = None) -> Any:
-    def typer(_: Any, first: Any, second: Any) -> Any:
-        operation = {types.float32: for_floats, types.int16: for_shorts}[first.scalar]
-        return first(first, first), _blockwise(first, operation)
+    @operation(lambda vector, _: vector(vector, vector))
+    def combined(builder: Any, typed: Any, first: Any, second: Any) -> Any:
+        function = {types.float32: for_floats, types.int16: for_shorts}[typed.return_type.scalar]
+        return _blockwise(builder, typed, function, first, second)
 
-    return intrinsic(typer)
+    return combined
+
+
+def _fused(builder: Any, start: Any, first: Any, second: Any) -> Any:
+    return builder.fadd(start, builder.fmul(first, second, flags=["contract"]), flags=["contract"])
 
 
 def _saturating_sum(builder: Any, first: Any, second: Any) -> Any:
@@ -202,74 +183,56 @@ def _upper_product(builder: Any, first: Any, second: Any) -> Any:
     return _resized(builder, builder.ashr(product, _constant(product, 16)), first.type.element)
 
 
-def _plus_pairs(_: Any, sums: Any, weights: Any, pair: Any) -> Any:
-    """`plus_pairs(sums, weights, pair)`: `sums + weights.reshape(-1, 2) @ pair`, in int32.
+@operation(lambda sums, weights, _: sums(sums, weights, types.int32))
+def plus_pairs(builder: Any, typed: Any, sums: Any, weights: Any, pair: Any) -> Any:
+    """`sums + weights.reshape(-1, 2) @ pair`, in int32.
 
     `weights` are int16, and `pair` is two of those in one int32. x86 has an instruction for this.
     """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pairs = builder.bitcast(sums.splat(builder, arguments[2]), weights.block)
-        lanes, blocks = range(weights.block.count), []
-        for total, block in zip(
-            sums.split(builder, arguments[0]), weights.split(builder, arguments[1]), strict=True
-        ):
-            products = _wide_product(builder, block, pairs)
-            terms = (
-                builder.shuffle_vector(products, products, _lanes(lanes[k::2])) for k in (0, 1)
-            )
-            blocks.append(builder.add(total, builder.add(*terms)))
-        return cgutils.pack_array(builder, blocks)
-
-    return sums(sums, weights, types.int32), generate
+    wide, narrow, _ = typed.args
+    pairs = builder.bitcast(wide.splat(builder, pair), narrow.block)
+    lanes, blocks = range(narrow.block.count), []
+    for start, block in zip(wide.split(builder, sums), narrow.split(builder, weights), strict=True):
+        products = _wide_product(builder, block, pairs)
+        terms = (builder.shuffle_vector(products, products, _lanes(lanes[k::2])) for k in (0, 1))
+        blocks.append(builder.add(start, builder.add(*terms)))
+    return cgutils.pack_array(builder, blocks)
 
 
-def _narrowed(_: Any, vector: Any, bits: Any) -> Any:
-    """`narrowed(vector, bits)`: int32 shifted right by so many bits, and clipped to int16."""
-    result = _Vector(vector.length, types.int16)
+@operation(lambda vector, _: _Vector(vector.length, types.int16)(vector, types.int32))
+def narrowed(builder: Any, typed: Any, vector: Any, bits: Any) -> Any:
+    """int32 shifted right by so many bits, and clipped to int16."""
+    wide, blocks = typed.args[0], []
+    for block in wide.split(builder, vector):
+        value = builder.ashr(block, wide.splat(builder, bits))
+        for comparison, limit in ((">", -(1 << 15)), ("<", (1 << 15) - 1)):
+            bound = _constant(value, limit)
+            value = builder.select(builder.icmp_signed(comparison, value, bound), value, bound)
+        blocks.append(_resized(builder, value, typed.return_type.item))
+    return typed.return_type.packed(builder, blocks)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        blocks = []
-        for block in vector.split(builder, arguments[0]):
-            value = builder.ashr(block, vector.splat(builder, arguments[1]))
-            for comparison, limit in ((">", -(1 << 15)), ("<", (1 << 15) - 1)):
-                bound = _constant(value, limit)
-                value = builder.select(builder.icmp_signed(comparison, value, bound), value, bound)
-            blocks.append(_resized(builder, value, result.item))
+
+def _converter(scalar: Any, instruction: Callable[..., Any]) -> Any:
+    @operation(lambda vector: _Vector(vector.length, scalar)(vector))
+    def converted(builder: Any, typed: Any, vector: Any) -> Any:
+        (given,), result = typed.args, typed.return_type
+        kind = ir.VectorType(result.item, given.block.count)
+        blocks = [instruction(builder, block, kind) for block in given.split(builder, vector)]
         return result.packed(builder, blocks)
 
-    return result(vector, types.int32), generate
+    return converted
 
 
-def _converter(scalar: Any, instruction: str) -> Any:
-    def typer(_: Any, vector: Any) -> Any:
-        result = _Vector(vector.length, scalar)
-
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            convert, kind = (
-                getattr(builder, instruction),
-                ir.VectorType(result.item, vector.block.count),
-            )
-            blocks = [convert(block, kind) for block in vector.split(builder, arguments[0])]
-            return result.packed(builder, blocks)
-
-        return result(vector), generate
-
-    return intrinsic(typer)
+@operation(lambda vector, *_: vector(vector, vector, vector))
+def plus_scaled(builder: Any, typed: Any, vector: Any, first: Any, second: Any) -> Any:
+    """`vector + first * second`, fused if the machine can."""
+    return _blockwise(builder, typed, _fused, vector, first, second)
 
 
-def _plus_scaled(_: Any, vector: Any, first: Any, second: Any) -> Any:
-    """`plus_scaled(vector, first, second)`: `vector + first * second`, fused if the machine can."""
-
-    def fuse(builder: Any, start: Any, a: Any, b: Any) -> Any:
-        return builder.fadd(start, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
-
-    return vector(vector, vector, vector), _blockwise(vector, fuse)
-
-
-def _if_greater(_: Any, first: Any, second: Any, then: Any, otherwise: Any) -> Any:
-    """`if_greater(first, second, then, otherwise)`: `np.where(first > second, then, otherwise)`."""
-    return first(first, first, first, first), _blockwise(first, _choose)
+@operation(lambda vector, *_: vector(vector, vector, vector, vector))
+def if_greater(builder: Any, typed: Any, first: Any, second: Any, then: Any, otherwise: Any) -> Any:
+    """`np.where(first > second, then, otherwise)`"""
+    return _blockwise(builder, typed, _choose, first, second, then, otherwise)
 
 
 def _choose(builder: Any, first: Any, second: Any, then: Any, otherwise: Any) -> Any:
@@ -281,43 +244,26 @@ def _maximum(builder: Any, first: Any, second: Any) -> Any:
     return _choose(builder, first, second, first, second)
 
 
-def _filled_like(_: Any, vector: Any, number: Any) -> Any:
-    """`filled_like(vector, number)`"""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return cgutils.pack_array(builder, [vector.splat(builder, arguments[1])] * vector.blocks)
-
-    return vector(vector, vector.scalar), generate
+@operation(lambda vector, _: vector(vector, vector.scalar))
+def filled_like(builder: Any, typed: Any, vector: Any, number: Any) -> Any:
+    kind = typed.return_type
+    return cgutils.pack_array(builder, [kind.splat(builder, number)] * kind.blocks)
 
 
-def _total(_: Any, vector: Any) -> Any:
-    """`total(vector)`: the sum of its elements."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        block = functools.reduce(builder.fadd, vector.split(builder, arguments[0]))
-        kind = ir.FunctionType(_FLOAT, [_FLOAT, vector.block])
-        name = f"llvm.vector.reduce.fadd.v{vector.block.count}f32"
-        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(reduce, [_FLOAT(0), block], fastmath=_FAST)
-
-    return types.float32(vector), generate
+@operation(lambda vector: types.float32(vector))
+def total(builder: Any, typed: Any, vector: Any) -> Any:
+    """The sum of its elements."""
+    block = functools.reduce(builder.fadd, typed.args[0].split(builder, vector))
+    kind = ir.FunctionType(_FLOAT, [_FLOAT, block.type])
+    name = f"llvm.vector.reduce.fadd.v{block.type.count}f32"
+    reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(reduce, [_FLOAT(0), block], fastmath=_FAST)
 
 
-row: Any = intrinsic(_row)
-set_row: Any = intrinsic(_set_row)
-times: Any = intrinsic(_times)
-filled_like: Any = intrinsic(_filled_like)
-total: Any = intrinsic(_total)
-element: Any = intrinsic(_element)
-row_length: Any = intrinsic(_row_length)
-plus: Any = _elementwise(ir.IRBuilder.fadd, _saturating_sum)
-minus: Any = _elementwise(ir.IRBuilder.fsub)
-scaled: Any = _elementwise(ir.IRBuilder.fmul, _upper_product)
-greater: Any = _elementwise(_maximum, _maximum)
-plus_pairs: Any = intrinsic(_plus_pairs)
-narrowed: Any = intrinsic(_narrowed)
-as_floats: Any = _converter(types.float32, "sitofp")
+plus = _elementwise(ir.IRBuilder.fadd, _saturating_sum)
+minus = _elementwise(ir.IRBuilder.fsub)
+scaled = _elementwise(ir.IRBuilder.fmul, _upper_product)
+greater = _elementwise(_maximum, _maximum)
+as_floats = _converter(types.float32, ir.IRBuilder.sitofp)
 #: Rounds towards zero. The floats must be within the range of an int32.
-as_integers: Any = _converter(types.int32, "fptosi")
-plus_scaled: Any = intrinsic(_plus_scaled)
-if_greater: Any = intrinsic(_if_greater)
+as_integers = _converter(types.int32, ir.IRBuilder.fptosi)
