@@ -151,21 +151,3 @@ def pgx_hex(count: int) -> Run:
         return count * len(actions) // 2
 
     return run
-
-
-def envpool_hex(count: int, plies: int = 40) -> Run:
-    import envpool
-
-    env, chance = envpool.make_gymnasium("Hex-v1", num_envs=count), np.random.default_rng(SEED)
-    info, actions = env.reset()[1], []
-    for _ in range(plies):
-        actions.append(_random_actions(info["legal_action_mask"], chance))
-        info = env.step(actions[-1])[-1]
-
-    def run() -> int:
-        env.reset()
-        for action in actions:
-            env.step(action)
-        return count * plies // 2
-
-    return run

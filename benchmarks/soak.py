@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 os.environ["NUMBA_BOUNDSCHECK"] = "1"  # Numba reads it on import
 
@@ -24,22 +23,17 @@ def resident_megabytes() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
 
 
-def legal_actions(env: Any, masks: Any, chance: np.random.Generator) -> Any:
-    if isinstance(env.single_action_space, gymnasium.spaces.MultiDiscrete):
-        return chance.integers(env.single_action_space.nvec, size=env.action_space.shape)
-    return ((1 + chance.random(masks.shape, np.float32)) * masks).argmax(1)
-
-
 def readings(id: str, steps: int) -> Iterator[tuple[int, int, float]]:
     """The steps and games so far, and the memory."""
     env = gymnasium.make_vec(
         f"quintaquark:{id}", ENVIRONMENTS, opponent=OPPONENTS, autoreset_mode="SameStep"
     )
-    chance, (_, infos) = np.random.default_rng(0), env.reset(seed=0)
+    env.action_space.seed(0)
+    infos = env.reset(seed=0)[1]
     done = games = 0
     for reading in range(1, READINGS + 1):
         while done < steps * reading / READINGS:
-            actions = legal_actions(env, infos["action_mask"], chance)
+            actions = env.action_space.sample(infos["action_mask"])
             _, _, terminated, truncated, infos = env.step(actions)
             done += ENVIRONMENTS
             games += np.count_nonzero(terminated | truncated)

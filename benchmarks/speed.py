@@ -1,8 +1,6 @@
 """Steps a second, as ratios to the fastest peer in the same run. Prints a table for the manual."""
 
 import argparse
-import csv
-import importlib.util
 import os
 import platform
 import statistics
@@ -10,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import tracemalloc
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -20,7 +19,6 @@ import gymnasium
 import numpy as np
 
 from quintaquark.common.threads import usable_cores
-from quintaquark.train import train
 
 QUINTA, QUARK = "Quinta-v1", "Quark-v1"
 FASTEST = "the fastest peer"
@@ -31,28 +29,19 @@ FIRST_STEP = (
 )
 
 
-def process(code: str) -> contenders.Run:
-    def run() -> int:
-        subprocess.run([sys.executable, "-c", code], check=True)
-        return 1
-
-    return run
+def process(code: str, **variables: str) -> int:
+    """Run code in a new process, which counts as one step."""
+    command = [sys.executable, "-c", code]
+    subprocess.run(command, check=True, env=os.environ | variables, capture_output=True)
+    return 1
 
 
 def seconds_to_compile(id: str) -> float:
     """To the first step of a process that finds no kernels in the cache."""
     with tempfile.TemporaryDirectory() as cache:
-        command, began = [sys.executable, "-c", FIRST_STEP.format(id)], time.perf_counter()
-        empty_cache = os.environ | {"NUMBA_CACHE_DIR": cache}
-        subprocess.run(command, check=True, env=empty_cache, capture_output=True)
-        return time.perf_counter() - began
-
-
-def peers() -> Iterable[tuple[str, contenders.Run]]:
-    yield "Pgx Hex 11×11, 1,024 games", contenders.pgx_hex(1024)
-    yield "OpenSpiel gomoku 19×19, one game from Python", contenders.open_spiel(400)
-    if importlib.util.find_spec("envpool"):
-        yield "EnvPool Hex 11×11, 1,024 games", contenders.envpool_hex(1024)
+        return timeit.timeit(
+            lambda: process(FIRST_STEP.format(id), NUMBA_CACHE_DIR=cache), number=1
+        )
 
 
 def lineup() -> Iterable[tuple[str, contenders.Run, str | None]]:
@@ -99,13 +88,6 @@ def kilobytes_per_environment(id: str, count: int = contenders.LARGEST_BATCH) ->
     return peak / count / 1000
 
 
-def environment_shares(recipe: str) -> list[float]:
-    with tempfile.TemporaryDirectory() as folder:
-        run = train(recipe, Path(folder, "run"), settings={"minutes": 0.3}, quiet=True)
-        with (run / "metrics.csv").open() as file:
-            return [float(row["env_share"]) for row in csv.DictReader(file) if row["env_share"]]
-
-
 def hardware() -> str:
     cpu_info = Path("/proc/cpuinfo")
     lines = cpu_info.read_text().splitlines() if cpu_info.exists() else []
@@ -125,10 +107,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=7)
     repeats = parser.parse_args().repeats
-    others = dict(peers())
+    others = {
+        "Pgx Hex 11×11, 1,024 games": contenders.pgx_hex(1024),
+        "OpenSpiel gomoku 19×19, one game from Python": contenders.open_spiel(400),
+    }
     rows = [*((name, run, None) for name, run in others.items()), *lineup()]
     runs = {name: run for name, run, _ in rows}
-    runs |= {"imports": process(IMPORTS), "first step": process(FIRST_STEP.format(QUINTA))}
+    runs["imports"] = lambda: process(IMPORTS)
+    runs["first step"] = lambda: process(FIRST_STEP.format(QUINTA))
     measured = rates(runs, repeats)
     median = {name: statistics.median(values) for name, values in measured.items()}
     median[FASTEST] = max(median[name] for name in others)
@@ -147,9 +133,6 @@ def main() -> None:
         print_row(f"a new install to its first step of {id}", seconds, "{:.1f} s".format, ratio)
     for id in (QUINTA, QUARK):
         print_row(f"memory per {id}", [kilobytes_per_environment(id)], "{:.1f} KB".format)
-    for recipe in ("quinta", "quark"):
-        name = f"the environment's share of `train {recipe}`"
-        print_row(name, environment_shares(recipe), "{:.1%}".format)
 
 
 if __name__ == "__main__":
