@@ -10,7 +10,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import gymnasium
 import numpy as np
@@ -43,22 +43,14 @@ _CHUNK, _SMALL_CHUNK = 128, 8
 _REFERENCE_SEEDS = np.arange(100)
 #: The hash counter of a player's seed for an episode. Those from 0 up belong to the plies.
 _RESET_COUNTER = -2
-_STORE_VARIABLE = "MINARI_DATASETS_PATH"
 _SCRATCH_PREFIX = ".quintaquark-"
 #: Generous bounds on the bytes that HDF5 takes beyond the data: for an episode, and for a text.
 _EPISODE_OVERHEAD, _TEXT_OVERHEAD = 1 << 17, 64
 
 
-class Episode(NamedTuple):
-    """Observations and infos have one row more than the steps: the first is `reset`'s."""
-
-    seed: int
-    observations: Any
-    actions: Any
-    rewards: Any
-    terminations: Any
-    truncations: Any
-    infos: dict[str, Any]
+#: The arguments of Minari's `EpisodeBuffer`. Observations and infos have one row more than the
+#: steps: the first is `reset`'s.
+Episode = dict[str, Any]
 
 
 class _Actor:
@@ -107,17 +99,17 @@ def play_episodes(env: GameVectorEnv, entrant: Entrant, seeds: Int64s) -> list[E
 
 def _episode(seed: int, slot: int, seen: list[Any], steps: list[Any]) -> Episode:
     observations, infos = zip(*seen, strict=True)
-    actions, rewards, terminations, truncations, tactics = (
-        _rows(column, slot) for column in zip(*steps, strict=True)
-    )
+    names = "actions", "rewards", "terminations", "truncations", "tactics"
+    columns = {
+        name: _rows(one, slot) for name, one in zip(names, zip(*steps, strict=True), strict=True)
+    }
     labels = {
         "action_mask": _rows([info["action_mask"] for info in infos], slot),
         "tactic": [info["tactic"][slot] or "" for info in infos],
-        "player_tactic": [tactic or "" for tactic in [*tactics, None]],
+        "player_tactic": [tactic or "" for tactic in [*columns.pop("tactics"), None]],
         "ending": [""] * len(steps) + [infos[-1]["ending"][slot]],
     }
-    observed = _rows(observations, slot)
-    return Episode(seed, observed, actions, rewards, terminations, truncations, labels)
+    return columns | {"seed": seed, "observations": _rows(observations, slot), "infos": labels}
 
 
 def _rows(batches: Any, slot: int) -> Any:
@@ -178,7 +170,7 @@ def collect(
     description = f"{entrant.name} against {spec.kwargs['opponent']} in {spec.id}, seed {seed}"
     with _atomic_dataset(dataset) as scratch:
         at_random = _chunks(spec, Entrant("random", start), _REFERENCE_SEEDS)
-        returns = [episode.rewards.sum() for chunk in at_random for episode in chunk]
+        returns = [episode["rewards"].sum() for chunk in at_random for episode in chunk]
         _require_room(scratch, _EPISODE_OVERHEAD)
         with _signals_deferred(), warnings.catch_warnings():
             # Minari asks for an author and a link, which we cannot know.
@@ -198,7 +190,7 @@ def collect(
         for chunk in _chunks(spec, entrant, seeds, progress):
             _require_room(scratch, sum(_EPISODE_OVERHEAD + _stored_bytes(one) for one in chunk))
             with _signals_deferred():
-                storage.update_episodes(EpisodeBuffer(**one._asdict()) for one in chunk)
+                storage.update_episodes(EpisodeBuffer(**one) for one in chunk)
     return minari.load_dataset(dataset)
 
 
@@ -282,6 +274,8 @@ def _signals_deferred() -> Iterator[None]:
 @contextlib.contextmanager
 def _atomic_dataset(dataset: str) -> Iterator[Path]:
     """The block writes to a hidden store, from which the dataset is moved only if it succeeds."""
+    from unittest.mock import patch
+
     from minari.dataset.minari_dataset import parse_dataset_id
     from minari.namespace import create_namespace, list_local_namespaces
     from minari.storage import get_dataset_path
@@ -301,7 +295,8 @@ def _atomic_dataset(dataset: str) -> Iterator[Path]:
             tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=get_dataset_path()) as scratch,
             lock_folder(Path(scratch)),
         ):
-            with _store_at(scratch):
+            # Minari has no other way to be told where to write.
+            with patch.dict(os.environ, MINARI_DATASETS_PATH=scratch):
                 yield Path(scratch)
             if namespace and namespace not in list_local_namespaces():
                 create_namespace(namespace)
@@ -317,16 +312,3 @@ def _discard_abandoned(store: Path) -> None:
             with lock_folder(scratch):
                 pass
             shutil.rmtree(scratch, ignore_errors=True)
-
-
-@contextlib.contextmanager
-def _store_at(folder: str) -> Iterator[None]:
-    """Minari has no other way to be told where to write."""
-    usual = os.environ.get(_STORE_VARIABLE)
-    os.environ[_STORE_VARIABLE] = folder
-    try:
-        yield
-    finally:
-        del os.environ[_STORE_VARIABLE]
-        if usual is not None:
-            os.environ[_STORE_VARIABLE] = usual

@@ -9,7 +9,7 @@ from pettingzoo import AECEnv
 from quintaquark.baselines import spaces
 from quintaquark.common.rng import as_seed
 from quintaquark.envs.engine import out_of_turn
-from quintaquark.envs.options import EnvOptions, FixedOptions, GameEnvSpec, given_position
+from quintaquark.envs.options import EnvBase, EnvOptions, GameEnvSpec, given_position
 from quintaquark.envs.rendering import METADATA, Renderer
 from quintaquark.games import Batch, Game
 from quintaquark.games.rules import ENDINGS
@@ -18,7 +18,7 @@ from quintaquark.games.rules import ENDINGS
 AGENTS = ("player_0", "player_1")
 
 
-class GameAecEnv(FixedOptions, AECEnv):  # type: ignore[misc]
+class GameAecEnv(EnvBase, AECEnv):  # type: ignore[misc]
     """One step is one ply, or one piece in the sequential form. See `make_aec_env`."""
 
     def __init__(self, spec: GameEnvSpec, render_mode: str | None = None, **options: Any) -> None:
@@ -53,15 +53,6 @@ class GameAecEnv(FixedOptions, AECEnv):  # type: ignore[misc]
     def game(self) -> Game:
         """A live view of the game. `copy()` it to keep a position or to try moves out."""
         return self._batch[0]
-
-    @property
-    def render_mode(self) -> str | None:
-        return self._renderer.mode
-
-    @render_mode.setter
-    def render_mode(self, mode: str | None) -> None:
-        before, self._renderer = self._renderer, Renderer(mode, self.metadata)
-        before.close()
 
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[agent]
@@ -133,6 +124,3 @@ class GameAecEnv(FixedOptions, AECEnv):  # type: ignore[misc]
 
     def render(self) -> Any:
         return self._renderer.render(self.game, self._options.encoding.name)
-
-    def close(self) -> None:
-        self._renderer.close()

@@ -30,7 +30,7 @@ from quintaquark.envs.episodes import (
     episode_kernel,
 )
 from quintaquark.envs.opponents import Opponent, Opponents
-from quintaquark.envs.options import EnvOptions, FixedOptions, GameEnvSpec, fixed_argument
+from quintaquark.envs.options import EnvBase, EnvOptions, GameEnvSpec, fixed_argument
 from quintaquark.envs.rendering import Renderer
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.encoding import Arrays
@@ -201,27 +201,20 @@ class Engine:
                         games[slot], self.side(slot), slot if len(games) > 1 else None
                     )
                 return summary
-            self._require_openings()
+            if (self.seats["phase"] == NO_OPENING).any():
+                self.seats["attempts"] = 0
+                raise UsageError(
+                    "the game always ends before the agent's first move: "
+                    "use fewer opening_plies, another start or the other seat"
+                )
             self.opponents.answer(games)
             command = RESUME
-
-    def _require_openings(self) -> None:
-        if (self.seats["phase"] == NO_OPENING).any():
-            self.seats["attempts"] = 0
-            raise UsageError(
-                "the game always ends before the agent's first move: "
-                "use fewer opening_plies, another start or the other seat"
-            )
 
     def action_masks(self) -> Bools:
         with self.lock:
             sides = self.seats["side"].astype(np.int64)
             masks: Bools = spaces.observe_arrays(self.games, self.games.encoding, sides)[-1]
         return masks.view(np.bool_)
-
-    def set_render_mode(self, mode: str | None) -> None:
-        before, self.renderer = self.renderer, Renderer(mode, self.metadata)
-        before.close()
 
     def show(self) -> None:
         """In "human" mode, one window follows the first game."""
@@ -262,24 +255,48 @@ class Engine:
         }
 
 
-class EngineOptions(FixedOptions):
-    """For the adapters of an engine: `render_mode` and `opponent` may be set at any time."""
+class EngineAdapter(EnvBase):
+    """What the adapters of an engine share. The opponent may be set at any time."""
 
     _engine: Engine
 
     @property
-    def render_mode(self) -> str | None:
-        """How `render` shows a position: "ansi", "rgb_array", "human" or None."""
-        return self._engine.renderer.mode
-
-    @render_mode.setter
-    def render_mode(self, mode: str | None) -> None:
-        self._engine.set_render_mode(mode)
+    def _renderer(self) -> Renderer:  # type: ignore[override]
+        return self._engine.renderer
 
     def _set_argument(self, name: str, value: Any) -> None:
         if name != "opponent":
             raise fixed_argument(name)
-        self._engine.set_opponent(value)
+        self.set_opponent(value)
+
+    def set_opponent(self, opponent: Opponent, indices: Any = None) -> None:
+        """Change the opponent from its next move on.
+
+        Args:
+            opponent: A player or a pool, as the constructor takes them.
+            indices: The environments of a batch, as numbers or as a mask. By default all.
+        """
+        self._engine.set_opponent(opponent, indices)
+
+    def set_opponent_weights(self, weights: Sequence[float], indices: Any = None) -> None:
+        """Change the pool's weights from each next episode on. No player is loaded again.
+
+        Args:
+            weights: A number of 0 or more for each member, in the pool's order.
+            indices: The environments of a batch, as numbers or as a mask. By default all.
+        """
+        self._engine.set_opponent_weights(weights, indices)
+
+    def opponent_weights(self, index: int = 0) -> list[tuple[str, float]]:
+        """The pool of opponents.
+
+        Args:
+            index: The environment of a batch.
+
+        Returns:
+            Each member's name and its probability of being drawn, in the pool's order.
+        """
+        return self._engine.opponent_weights(index)
 
 
 def out_of_turn(game: Game, side: int, slot: int | None = None) -> UsageError:

@@ -11,6 +11,7 @@ import numpy as np
 
 from quintaquark.baselines.spaces import add_mask
 from quintaquark.common.errors import one_of, whole_number
+from quintaquark.envs.rendering import Renderer
 from quintaquark.games import GAMES, Batch, Game, UsageError, make_game
 from quintaquark.games.encoding import FLAT, Arrays, Observation
 from quintaquark.games.openings import load_book
@@ -159,10 +160,11 @@ class EnvOptions:
         return add_mask(self.encoding, self.encoding.observation(arrays, rows), mask)
 
 
-class FixedOptions:
-    """For environments: an argument that is set as an attribute takes effect, or is refused."""
+class EnvBase:
+    """What all environments share. An argument set as an attribute takes effect, or is refused."""
 
     _env_spec: ClassVar[GameEnvSpec]
+    _renderer: Renderer
 
     def __init_subclass__(cls, id: str | None = None) -> None:
         """An id's class lists the arguments of its base and of its game."""
@@ -172,6 +174,19 @@ class FixedOptions:
             spell_out_options(cls, cls.__bases__[0], *own_options(cls._env_spec))
         elif "__init__" in vars(cls):
             cls.__signature__ = None  # type: ignore[attr-defined]  # a user's class has its own
+
+    @property
+    def render_mode(self) -> str | None:
+        """How `render` shows a position: "ansi", "rgb_array", "human" or None. It may be set."""
+        return self._renderer.mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self._renderer.set_mode(mode)
+
+    def close(self) -> None:
+        """Close the window, if there is one."""
+        self._renderer.close()
 
     def __setattr__(self, name: str, value: Any) -> None:
         # A user's subclass may have attributes of its own by these names.

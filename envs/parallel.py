@@ -18,7 +18,7 @@ from quintaquark.baselines.quark.parallel import (
     team_action,
 )
 from quintaquark.common.errors import UsageError, one_of
-from quintaquark.envs.engine import EngineOptions, ResetNeededError
+from quintaquark.envs.engine import EngineAdapter, ResetNeededError
 from quintaquark.envs.options import ENV_SPECS
 from quintaquark.envs.single import QuarkTeamEnv
 from quintaquark.games import Game, Quark
@@ -29,7 +29,7 @@ from quintaquark.games.quark.rules import FACINGS, SLOTS
 ByAgent = dict[str, Any]
 
 
-class QuarkParallelEnv(EngineOptions, ParallelEnv):  # type: ignore[misc]
+class QuarkParallelEnv(EngineAdapter, ParallelEnv):  # type: ignore[misc]
     """One step is a turn of all the pieces and the opponent's reply. See `make_parallel_env`."""
 
     def __init__(self, id: str, reward: str, **options: Any) -> None:
@@ -104,9 +104,6 @@ class QuarkParallelEnv(EngineOptions, ParallelEnv):  # type: ignore[misc]
 
     def render(self) -> Any:
         return self.team.render()
-
-    def close(self) -> None:
-        self.team.close()
 
 
 def _state(observation: Observation) -> NDArray[np.int16]:

@@ -19,9 +19,14 @@ class Renderer:
     """
 
     def __init__(self, mode: str | None, metadata: dict[str, Any]) -> None:
-        one_of("render_mode", mode, [None, *METADATA["render_modes"]])
-        self.mode, self.metadata = mode, metadata
+        self.metadata = metadata
         self._screen: Any = None
+        self.set_mode(mode)
+
+    def set_mode(self, mode: str | None) -> None:
+        one_of("render_mode", mode, [None, *METADATA["render_modes"]])
+        self.close()
+        self.mode = mode
 
     def render(self, game: Game, encoding: str, tactic: str | None = None, **marks: Any) -> Any:
         """Text, pixels or nothing, by the mode. `marks` are those of `viewer.render_frame`."""

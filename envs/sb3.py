@@ -1,7 +1,6 @@
 """The batch as a Stable-Baselines3 `VecEnv`."""
 
 import time
-from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -10,7 +9,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from quintaquark.envs.engine import SELF, Engine, EngineOptions
+from quintaquark.envs.engine import SELF, Engine, EngineAdapter
 from quintaquark.envs.episodes import RESUME
 from quintaquark.envs.options import GameEnvSpec, given_position
 from quintaquark.envs.rendering import METADATA
@@ -22,7 +21,7 @@ from quintaquark.games.rules import ENDINGS, Bools, Int64s
 Infos = list[dict[str, Any]]
 
 
-class Sb3Env(EngineOptions, VecEnv):
+class Sb3Env(EngineAdapter, VecEnv):
     """Behaves as `DummyVecEnv` over monitored single environments does. See `make_sb3_env`."""
 
     def __init__(
@@ -69,14 +68,6 @@ class Sb3Env(EngineOptions, VecEnv):
         A step is then one ply. Its reward is the mover's, and its observation the next mover's.
         """
         self._engine.set_self_play(share)
-
-    def set_opponent_weights(self, weights: Sequence[float], indices: VecEnvIndices = None) -> None:
-        """Change the pool's weights, given in its order, from each next episode on."""
-        self._engine.set_opponent_weights(weights, indices)
-
-    def opponent_weights(self, index: int = 0) -> list[tuple[str, float]]:
-        """The name and the probability of each member of an environment's pool."""
-        return self._engine.opponent_weights(index)
 
     def choose_starts(self, ended: Int64s, infos: Infos) -> dict[int, Game]:
         """For subclasses: by slot, the positions at which some of the next episodes begin.
@@ -181,9 +172,6 @@ class Sb3Env(EngineOptions, VecEnv):
     def get_images(self) -> list[Any]:
         drawn = self.render_mode == "rgb_array"
         return self.env_method("render") if drawn else [None] * self.num_envs
-
-    def close(self) -> None:
-        self._engine.renderer.close()
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any

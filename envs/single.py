@@ -1,13 +1,12 @@
 """The Gymnasium environments, which `gymnasium.make` gives."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from quintaquark.common.rng import as_seed
-from quintaquark.envs.engine import Engine, EngineOptions
+from quintaquark.envs.engine import Engine, EngineAdapter
 from quintaquark.envs.episodes import Summary
 from quintaquark.envs.opponents import Opponent
 from quintaquark.envs.options import ARGUMENTS, EnvOptions, given_position, spell_out_options
@@ -20,7 +19,7 @@ from quintaquark.games.rules import ENDINGS, Bools
 UNKNOWN_SEED = -1
 
 
-class GameEnv(EngineOptions, gymnasium.Env[Any, Any]):
+class GameEnv(EngineAdapter, gymnasium.Env[Any, Any]):
     """A game against an opponent. One step is the agent's move and the opponent's reply.
 
     Args:
@@ -86,30 +85,6 @@ class GameEnv(EngineOptions, gymnasium.Env[Any, Any]):
         """
         mask: Bools = self._engine.action_masks()[0]
         return mask
-
-    def set_opponent(self, opponent: Opponent) -> None:
-        """Change the opponent from its next move on.
-
-        Args:
-            opponent: A player or a pool, as the constructor takes them.
-        """
-        self._engine.set_opponent(opponent)
-
-    def set_opponent_weights(self, weights: Sequence[float]) -> None:
-        """Change the pool's weights from the next episode on. No player is loaded again.
-
-        Args:
-            weights: A number of 0 or more for each member, in the pool's order.
-        """
-        self._engine.set_opponent_weights(weights)
-
-    def opponent_weights(self) -> list[tuple[str, float]]:
-        """The pool of opponents.
-
-        Returns:
-            Each member's name and its probability of being drawn, in the pool's order.
-        """
-        return self._engine.opponent_weights(0)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -183,10 +158,6 @@ class GameEnv(EngineOptions, gymnasium.Env[Any, Any]):
             Text for "ansi", a `(height, width, 3)` array for "rgb_array", and otherwise None.
         """
         return self._engine.render(0)
-
-    def close(self) -> None:
-        """Close the window, if there is one."""
-        self._engine.renderer.close()
 
 
 spell_out_options(GameEnv, EnvOptions, without=("spec",))

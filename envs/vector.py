@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from quintaquark.common.errors import one_of
 from quintaquark.common.rng import as_seed
-from quintaquark.envs.engine import Engine, EngineOptions, ResetNeededError
+from quintaquark.envs.engine import Engine, EngineAdapter, ResetNeededError
 from quintaquark.envs.episodes import ENDED, RESUME
 from quintaquark.envs.opponents import Opponent
 from quintaquark.envs.options import ARGUMENTS, fixed_argument, given_position, spell_out_options
@@ -110,7 +110,7 @@ class SubEnvironments:
         if name == "opponent":
             self.set_opponent(slots, value)
         elif name == "render_mode" and len(set(slots)) == len(self._engine.seats):
-            self._engine.set_render_mode(value)
+            self._engine.renderer.set_mode(value)
         elif name == "render_mode":
             raise AttributeError("a batch has one render_mode: set it for all its environments")
         elif name in ARGUMENTS or name == "encoding":
@@ -118,7 +118,7 @@ class SubEnvironments:
         self._stored.update({(name, slot): value for slot in slots})
 
 
-class GameVectorEnv(EngineOptions, VectorEnv[Any, Any, Any]):
+class GameVectorEnv(EngineAdapter, VectorEnv[Any, Any, Any]):
     """A batch that steps in compiled code, and equals `SyncVectorEnv` step for step.
 
     Args:
@@ -214,24 +214,6 @@ class GameVectorEnv(EngineOptions, VectorEnv[Any, Any, Any]):
             A flat row for each environment, true for each legal choice.
         """
         return self._engine.action_masks()
-
-    def set_opponent(self, opponent: Opponent, indices: Any = None) -> None:
-        """Change the opponent from its next move on.
-
-        Args:
-            opponent: A player or a pool, as the constructor takes them.
-            indices: The environments, as numbers or as a mask. By default all.
-        """
-        self._engine.set_opponent(opponent, indices)
-
-    def set_opponent_weights(self, weights: Sequence[float], indices: Any = None) -> None:
-        """Change the pool's weights from each next episode on. No player is loaded again.
-
-        Args:
-            weights: A number of 0 or more for each member, in the pool's order.
-            indices: The environments, as numbers or as a mask. By default all.
-        """
-        self._engine.set_opponent_weights(weights, indices)
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Call each single environment's method, or read its attribute.
@@ -407,13 +389,10 @@ class GameVectorEnv(EngineOptions, VectorEnv[Any, Any, Any]):
             return None
         return self.call("render")
 
-    def close_extras(self, **kwargs: Any) -> None:
-        """Close the window, if there is one. `close` calls this.
-
-        Args:
-            **kwargs: Ignored.
-        """
-        self._engine.renderer.close()
+    def close(self, **kwargs: Any) -> None:
+        """Close the window, if there is one. As in Gymnasium, `kwargs` go to `close_extras`."""
+        super().close()
+        VectorEnv.close(self, **kwargs)
 
 
 def _flagged(infos: dict[str, Any], present: Bools) -> dict[str, Any]:

@@ -155,16 +155,5 @@ def kernels_for(rules: Rules[Any]) -> Kernels:
                 if states[i].ending == PLAYING:
                     break
 
-    return Kernels(
-        advance,
-        act,
-        play_random,
-        play_opening,
-        replay,
-        advance_all,
-        act_all,
-        observe_all,
-        decode_all,
-        encode_all,
-        open_all,
-    )
+    defined = locals()
+    return Kernels(*(defined[name] for name in Kernels._fields))

@@ -151,19 +151,15 @@ def _capture_pair(state: QuintaState, cell: int, step: int) -> None:
 @kernel
 def play(state: QuintaState, point: int) -> None:
     side, cell = state.mover, cell_of(state, point)
-    # No rule reads what another writes, so all reading comes first and need not wait.
-    longest_row, touching, captures = 1, 0, 0
+    longest_row, captures = 1, 0
     for direction in range(DIRECTIONS):
         behind, ahead = rays(state.lines, cell, direction, side)
         captures |= ((ahead == CAPTURE_RAY) + 2 * (behind == CAPTURE_RAY)) << 2 * direction
-        row = 1 + OWN_RUN[behind] + OWN_RUN[ahead]
+        row, line = 1 + OWN_RUN[behind] + OWN_RUN[ahead], LINE_OF[uint64(cell), direction]
         longest_row = max(longest_row, row)
-        touching |= int64(row > 1) << direction
+        state.busy_lines[line >> 6] |= int64(row > 1) << (line & 63)
     _toggle_stone(state, cell, point, side)
-    for direction in range(DIRECTIONS):
-        line = LINE_OF[uint64(cell), direction]
-        state.busy_lines[line >> 6] |= ((touching >> direction) & 1) << (line & 63)
-    while captures:
+    while captures:  # apart from the loop above, which is then short enough to be unrolled
         way, captures = pop_bit(captures)
         _capture_pair(state, cell, STEPS[way >> 1] * (1 - 2 * (way & 1)))
     state.plies += 1

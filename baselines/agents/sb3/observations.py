@@ -69,8 +69,8 @@ def _fitted_view(
         return None
     if not (wrapped := view.wrapped(game)):
         layout = _Layout.between(bare, trained)
-        fitted = layout and _unwrapped_view(model, view, layout, game, options)
-        return fitted and (fitted, False)
+        fitted = _unwrapped_view(model, view, layout, game, options) if layout else None
+        return (fitted, False) if fitted else None
     if not _has_space(model, shown := wrapped.observation_space, view, game):
         return None
     clock = by_key(shown).get(CLOCK)
