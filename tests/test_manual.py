@@ -131,8 +131,8 @@ def test_the_snippets_run(name, reader, request, monkeypatch):
         if file := re.match(r"# ((\w+)\.\w+)\n", code):
             Path(file[1]).write_text(code)
             monkeypatch.delitem(sys.modules, file[2], raising=False)
-        elif "import supersuit" in code and not find_spec("supersuit"):
-            continue  # `make test-examples` installs it
+        elif any(one in code and not find_spec(one) for one in ("supersuit", "d3rlpy")):
+            continue  # `make test-examples` installs them
         elif language == "python":
             exec(compile(code, f"{name}.md", "exec"), variables)
         else:
