@@ -166,13 +166,14 @@ class GameVectorEnv(EngineAdapter, VectorEnv[Any, Any, Any]):
         self.single_action_space = engine.action_space
         self._sub_envs = SubEnvironments(engine)
         self._everyone = np.ones(self.num_envs, np.bool_)
-        self._reused: Arrays = ()
+
+    @cached_property
+    def _reused(self) -> Arrays:
+        return self._engine.encoding.allocate(self.num_envs)
 
     def _arrays(self) -> Arrays:
         """Where the kernel writes the next observations."""
-        arrays = (not self.copy and self._reused) or self._engine.encoding.allocate(self.num_envs)
-        self._reused = () if self.copy else arrays
-        return arrays
+        return self._engine.encoding.allocate(self.num_envs) if self.copy else self._reused
 
     # The batched spaces are built on demand, since their bounds take more memory than the games.
     @cached_property

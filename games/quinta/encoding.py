@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from quintaquark.common.jit import inlined
-from quintaquark.common.jit.intrinsics import copy_bytes, fill_bytes, scratch, store_bits, uint64
+from quintaquark.common.jit.intrinsics import fill_bytes, int64, scratch, store_bits, uint64
 from quintaquark.games.encoding import Arrays, Encoding
 from quintaquark.games.quinta.lines import CELLS
 from quintaquark.games.quinta.rules import (
@@ -74,11 +74,14 @@ def observe(state: QuintaState, encoding_id: int, side: int, arrays: Arrays, ind
     _write_board(state, side, arrays[0][index])
     if state.ending != PLAYING:
         fill_bytes(mask, 0, area)
-    elif is_restricted(state):
+    elif is_restricted(state) or area < 64:
         for point in range(area):
             mask[point] = is_legal(state, cell_of(state, point))
     else:
-        empty = scratch(_FLAGS, np.int8)
-        for word in range((area + 63) >> 6):
-            store_bits(empty, 64 * word, ~(state.stones[0, word] | state.stones[1, word]))
-        copy_bytes(mask, empty, area)
+        empty = 0
+        for word in range(area >> 6):
+            empty = ~(state.stones[0, word] | state.stones[1, word])
+            store_bits(mask, 64 * word, empty)
+        # Another game's mask comes next, so the last 64 flags overlap those before them.
+        last, rest = ~(state.stones[0, area >> 6] | state.stones[1, area >> 6]), area & 63
+        store_bits(mask, area - 64, last << (64 - rest) | int64(uint64(empty) >> uint64(rest)))

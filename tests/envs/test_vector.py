@@ -280,3 +280,19 @@ def test_without_copies_the_arrays_are_reused_and_nothing_else_changes(id, mode)
             assert plain(reusing.reset(options=options)) == plain(usual.reset(options=options))
     assert all(plain(ours) == plain(theirs) for ours, theirs in kept)
     assert "copy" not in reusing.get_attr("spec")[0].kwargs
+
+
+@pytest.mark.parametrize("size", range(7, 26, 2))
+def test_planes_and_masks_end_where_the_board_does(size):
+    """They are written 64 points at a time, next to the other games' rows."""
+    envs = gymnasium.make_vec("Quinta-v1", COUNT, size=size, opponent="random", threads=2)
+    planes, infos = envs.reset(seed=0)
+    envs.action_space.seed(0)
+    for _ in range(size * size // 3):
+        planes, *_, infos = envs.step(envs.action_space.sample(infos["action_mask"]))
+        for game, side, own, mask in zip(
+            envs.games, envs.get_attr("side"), planes, infos["action_mask"], strict=True
+        ):
+            assert (own[0] - own[1] == game.board * (1 - 2 * side)).all()
+            assert (own[2:].T == np.minimum(np.roll(game.pairs, side), 5)).all()
+            assert (mask == (game.board.ravel() == 0) * (not game.over)).all()
