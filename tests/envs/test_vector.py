@@ -294,5 +294,5 @@ def test_planes_and_masks_end_where_the_board_does(size):
             envs.games, envs.get_attr("side"), planes, infos["action_mask"], strict=True
         ):
             assert (own[0] - own[1] == game.board * (1 - 2 * side)).all()
-            assert (own[2:].T == np.minimum(np.roll(game.pairs, side), 5)).all()
+            assert (np.minimum(np.roll(game.pairs, side), 5) == own[2:].T).all()
             assert (mask == (game.board.ravel() == 0) * (not game.over)).all()
