@@ -71,9 +71,10 @@ def rates(runs: dict[str, contenders.Run], repeats: int) -> dict[str, list[float
     measured: dict[str, list[float]] = {name: [] for name in runs}
     for _ in range(repeats + 1):
         for name, run in runs.items():
-            began = time.perf_counter()
-            steps = run()
-            measured[name].append(steps / (time.perf_counter() - began))
+            began, steps = time.perf_counter(), 0
+            while (seconds := time.perf_counter() - began) < 0.4:  # a shorter run is mostly noise
+                steps += run()
+            measured[name].append(steps / seconds)
     return {name: values[1:] for name, values in measured.items()}
 
 
