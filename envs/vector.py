@@ -127,7 +127,7 @@ class GameVectorEnv(EngineAdapter, VectorEnv[Any, Any, Any]):
             batch. No result depends on it.
         autoreset_mode: "NextStep", "SameStep" or "Disabled", as text or as an `AutoresetMode`.
         copy: With False, each step and reset overwrites the observations, masks and piece rewards
-            that the last one returned. That is faster, and you copy what you keep.
+            that the last one returned. That spares their allocation, and you copy what you keep.
         max_episode_steps: Truncate an episode after so many steps, as `TimeLimit` does.
         render_mode: "ansi" or "rgb_array" for each environment, or "human" to watch the first.
         **options: The arguments of the single environment.
