@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from quintaquark.baselines.player import BatchPlayer, Decision, Memories
+from quintaquark.baselines.player import BatchPlayer, Decision, Memories, ValueScale
 from quintaquark.common.errors import UsageError, whole_number
 from quintaquark.common.jit import inlined
 from quintaquark.common.jit.structs import Struct, Structs
@@ -71,7 +71,7 @@ class SearchingPlayer(BatchPlayer):
     Under a budget of nodes, a move depends on the position, the budget and the seed alone.
     """
 
-    value_scale = "outcome"
+    value_scale: ValueScale = "outcome"
     #: A match hands it few games at a time, so that they are soon finished and saved.
     games_at_once = 16
     #: Whether it runs no code of a user's, so that several threads may ask it at once.

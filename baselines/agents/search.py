@@ -73,12 +73,12 @@ class AgentTreePlayer(TreeSearchPlayer):
 
     def _decide(self, games: Batch, seeds: Int64s, full: bool, memories: Memories) -> Decision:
         decision, playing = Decision.blank(len(games), games[0] if full else None), ~games.over
-        jobs, size = SearchJob.zeros(np.count_nonzero(playing)), len(games[0].board)
+        jobs, size = SearchJob.zeros(int(playing.sum())), len(games[0].board)
         jobs["limit"], jobs["seed"] = self.budget.nodes, seeds[playing]
         if len(jobs):
             network = evaluator(self._bare.view_of(games[0]))
-            # Few sizes, so that a shrinking batch goes on in the same memory.
-            most = 16 ** math.ceil(math.log2(len(games)) / 4)
+            # A power of four, so that a shrinking batch needs few sizes of memory.
+            most = 4 ** math.ceil(math.log2(len(games)) / 2)
             # Nothing is cached, since a live module's weights may change between moves.
             self._run(games.states[playing], jobs, network, TUNED, most, 0)
         decision.codes[playing], decision.values[playing] = jobs["move"], jobs["value"]

@@ -187,7 +187,8 @@ class Searcher:
         games: int,
         cached: int,
     ) -> None:
-        self._evaluate, self._network = (network, None) if callable(network) else (None, network)
+        self._evaluate: Evaluate | None = network if callable(network) else None
+        self._network: Network = None if callable(network) else network
         points = size * size if self._evaluate else _POINTS_CACHED
         edges = (points if self._evaluate else _EDGES_EACH) * simulations + 4 * (CELLS + MAX_DEPTH)
         fitting = max(1, _MOST_MEMORY // (edges * Edge.dtype.itemsize))
@@ -201,7 +202,7 @@ class Searcher:
             boards["cells"][:, :points] = cell_at.py_func(*np.divmod(np.arange(points), size))  # type: ignore[attr-defined]
         else:
             activations = activations_for(self._network)
-        own = (
+        own: tuple[Any, ...] = (
             Node.empty(count * (_NODES_EACH * simulations + 2 * MAX_DEPTH)),
             Edge.empty(count * edges),
             np.empty(count * 4 << max(simulations, 1).bit_length(), np.int32),

@@ -8,7 +8,6 @@ import pytest
 from quintaquark.arena import benchmark, puzzles
 from quintaquark.baselines import load_player
 from quintaquark.baselines.checkpoints import WEIGHTS_FOLDER
-from quintaquark.baselines.search import Meter
 from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game
 
 
@@ -41,7 +40,7 @@ def test_by_default_it_hurries_in_decided_positions_and_not_in_even_ones():
     managed, plain = load_player("champion-v2"), load_player("champion-v2,nodes=16000")
 
     def simulations(player, games, row):
-        meter = Meter.zeros()
+        meter = player.work_type.zeros()
         meter["limit"] = player.budget.nodes
         value = player._search(games, row, meter, 0)[1]
         return meter["nodes"][0], abs(value)

@@ -60,7 +60,7 @@ def part_maker(
         frozen = bake(opponent.tensors, **opponent.model_config.network_options)
         opponent_plies = opponent.model_config.plies or 0
 
-    def make(seed: int, ongoing: None) -> Part:
+    def make(seed: int, ongoing: None = None) -> Part:
         examples, seeds = _room_for(PART * 2 * max_turns), counter_hashes(seed, np.arange(PART))
         _, accumulators, states = memory_for(network, start)
         seats = Seat(network, accumulators), Seat(*memory_for(frozen, start)[:2])

@@ -132,7 +132,7 @@ class SelfPlay:
             share = settings.full_share * (1 - settings.focus * values**2)
             full = own & (self._rng.random(len(games)) < share)
             full &= full.cumsum() <= examples
-            examples -= np.count_nonzero(full)
+            examples -= int(full.sum())
 
             moves = np.zeros(len(games), np.int64)
             if classic.any():
@@ -151,7 +151,7 @@ class SelfPlay:
             lengths += games.plies[over].tolist()
 
         planes, policies, full, *results = zip(*history, strict=True)
-        targets = _value_targets(*map(np.stack, results), settings)[np.stack(full)]
+        targets = _value_targets(settings, *map(np.stack, results))[np.stack(full)]
         made = packed(np.concatenate(planes), np.concatenate(policies), targets)
         return Part(made, len(lengths), sum(lengths), self._ongoing)
 
@@ -182,7 +182,7 @@ class SelfPlay:
         games.states[rows] = states[np.arange(count) * tries + leads.reshape(count, -1).argmin(1)]
 
 
-def _value_targets(values: Any, rewards: Any, has_classic: Bools, settings: Zero) -> Any:
+def _value_targets(settings: Zero, values: Any, rewards: Any, has_classic: Bools) -> Any:
     """TD(λ) for the movers, by ply and game. A value or a final reward that is missing is NaN.
 
     A search's own value stands alone where the game has yet to go on, and where Advanced has a
