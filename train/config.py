@@ -48,11 +48,15 @@ def load_config(
     """
     fields, from_file = read_config(source)
     shipped_kind = str(_key(fields, "network", "kind"))
+    layers = [migrated(from_file), migrated(settings or {})]
     given: dict[str, Any] = {}
-    for layer in map(migrated, (from_file, settings or {})):
-        _override(fields, layer)
+    for layer in layers:
         _override(given, layer)
-    kind = str(_key(fields, "network", "kind"))
+    kind = str(_key(given, "network", "kind") or shipped_kind)
+    # What the recipe sets otherwise for a user's class.
+    for_own_network = fields.pop("for_own_network", {})
+    for layer in (for_own_network if ":" in kind else {}, *layers):
+        _override(fields, layer)
     if kind != shipped_kind and ":" in kind + shipped_kind:
         # A shipped recipe's options are for its own network, and not for a user's class.
         fields["network"] = given["network"]

@@ -119,6 +119,8 @@ class Ppo(_Section):
     weight_decay: Weight
     #: It serves imitation too.
     optimizer: Optimizer = "adamw"
+    #: Whether `ent_coef` falls to 0 with the learning rate.
+    anneal_entropy: bool = True
     #: Whether the next rollout is played during each update.
     overlap: bool = False
     #: Whether the first games start at random stages, if they have a turn limit.

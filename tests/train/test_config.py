@@ -77,8 +77,8 @@ def test_a_bad_setting_is_named_and_nothing_is_written(settings, cause, tmp_path
 @pytest.mark.parametrize(
     ("recipe", "settings", "gone", "changed"),
     [
-        ("quinta", {"env.size": 15}, "env.openings", {}),
-        ("quinta", {"env.opening_plies": 0}, "env.openings", {}),
+        ("quinta-cnn", {"env.size": 15}, "env.openings", {}),
+        ("quinta-cnn", {"env.opening_plies": 0}, "env.openings", {}),
         ("quinta", {"env.n_envs": 8}, None, {"ppo.batch_size": 128}),
         ("quark-team-scratch", {"env.layout": "hunt"}, "env.pieces", {}),
         ("quark-team-scratch", {"env.opponent": "novice"}, None, {"curriculum": None}),
@@ -88,6 +88,13 @@ def test_a_recipes_setting_gives_way_to_the_users(recipe, settings, gone, change
     shipped, found = (flattened(load_config(recipe, one).model_dump()) for one in ({}, settings))
     assert (settings | changed).items() <= found.items()
     assert gone is None or gone in shipped.keys() - found.keys()
+
+
+def test_a_users_class_gets_the_recipes_settings_for_it_unless_others_are_given():
+    ours = load_config("quinta-zero").zero
+    own = load_config("quinta-zero", {"network.kind": "nets:Mine", "zero.reuse": 3}).zero
+    assert own.nodes < ours.nodes
+    assert (own.reuse, own.discount) == (3, ours.discount)
 
 
 def test_an_unknown_or_broken_config(tmp_path):

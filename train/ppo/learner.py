@@ -44,7 +44,15 @@ _LEAST_RATE_SHARE = 0.3
 #: The share's factor after an update within `max_kl`, and after one beyond it.
 _GROWTH, _CUT = 1.1, 0.8
 #: The keys of `[ppo]` that are no arguments of the algorithm.
-_OUR_SETTINGS = {"retry", "stagger", "max_kl", "clip_reward", "weight_decay", "optimizer"}
+_OUR_SETTINGS = {
+    "retry",
+    "stagger",
+    "max_kl",
+    "clip_reward",
+    "weight_decay",
+    "optimizer",
+    "anneal_entropy",
+}
 _STEPS_PER_TEST_GAME = {"quinta": 60, "quark": 300}
 
 
@@ -147,13 +155,13 @@ class PpoLearner(Learner):
         budget.steps += settings.batch_size
 
     def _reinforce(self, budget: TrainingBudget) -> None:
-        """One rollout and update. The rate and the entropy bonus fall to 0 with the budget."""
+        """One rollout and update. The learning rate falls to 0 with the budget."""
         spent, settings = budget.spent, self._config.ppo
         self._ppo_began = float(np.fmin(self._ppo_began, spent))
         remaining = (1 - spent) / max(1 - self._ppo_began, 1e-9)
         rate = settings.learning_rate * remaining * self._rate_share
         self._model.lr_schedule = ConstantSchedule(rate)
-        self._model.ent_coef = settings.ent_coef * remaining
+        self._model.ent_coef = settings.ent_coef * (remaining if settings.anneal_entropy else 1)
         if self._league:
             self._league.prepare(self._games, self._scoring, budget.steps)
         self._model.learn_once(self._curriculum)
