@@ -33,7 +33,8 @@ def describe(fault: BaseException, with_place: bool = False) -> str:
     """A fault as one phrase. The command line shows no traceback but its place."""
     if isinstance(fault, UsageError):
         return str(fault)
-    phrase = f"{type(fault).__name__}: {fault}".removesuffix(": ")
+    message = str(fault).rpartition("RuntimeError: ")[2].strip()  # after TorchScript's traceback
+    phrase = f"{type(fault).__name__}: {message}".removesuffix(": ")
     if with_place and (frames := traceback.extract_tb(fault.__traceback__)):
         # The user's own last line says more than a library's.
         own = [frame for frame in frames[1:] if not _LIBRARY.search(frame.filename)]

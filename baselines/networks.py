@@ -147,7 +147,8 @@ class OwnNetwork(Network):
 
     def __init__(self, model_config: ModelConfig, not_from: Path | None = None) -> None:
         super().__init__(0)
-        self._name = name = model_config.network
+        name, size = model_config.network, model_config.size
+        self._failure = f"on the {size}×{size} board, the network {name} failed"
         found = import_named(name, "network", not_from)
         if not isinstance(found, type) or not issubclass(found, nn.Module):
             raise UsageError(f"the network {name} must be a subclass of torch.nn.Module")
@@ -176,7 +177,7 @@ class OwnNetwork(Network):
         """What `call_module` gives, as float32."""
         arrays = observation.values() if isinstance(observation, dict) else [observation]
         count = len(next(iter(arrays)))
-        with refusing(f"the network {self._name} failed", with_place=True):
+        with refusing(self._failure, with_place=True):
             logits, values = call_module(self.module, observation, count, self._encoding)
         return logits.float(), values if values is None else values.float()
 

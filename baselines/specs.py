@@ -40,7 +40,16 @@ Spec: TypeAlias = str | os.PathLike[str] | Player | Callable[..., Any] | Predict
 Factory = Callable[..., Any]
 
 #: The options of a spec that are arguments of `as_player`.
-_AGENT_OPTIONS = ("actions", "wrap", "normalize", "temperature", "radius", "observation", "nodes")
+_AGENT_OPTIONS = (
+    "actions",
+    "wrap",
+    "normalize",
+    "temperature",
+    "radius",
+    "observation",
+    "nodes",
+    "value_scale",
+)
 _OPTION = re.compile(r"\s*(\w+)\s*=\s*(.*?)\s*")
 
 
@@ -78,6 +87,7 @@ def as_player(
     radius: int | None = None,
     observation: str | None = None,
     nodes: int | None = None,
+    value_scale: str | None = None,
 ) -> Any:
     """Make a player of an agent that was trained in one of the environments.
 
@@ -115,9 +125,9 @@ def as_player(
         observation: "planes" or "flat", as in the environment. By default it is the one that the
             agent fits.
         nodes: In Quinta, each move is chosen by a tree search of so many simulations, for which
-            the agent must give `(logits, values)`. The values are for the side to move. If they are
-            expected results from -1 to 1, a module says so with `value_scale = "outcome"`.
-            Otherwise the search takes their tanh.
+            the agent must give `(logits, values)`. The values are for the side to move.
+        value_scale: "outcome" if its values are expected results from -1 to 1. By default it is
+            the agent's attribute of that name, or else "return", of which a search takes the tanh.
 
     Returns:
         A `Player` that also has `act_batch`, `assess`, `encoding`, `value_scale` and a `name`
@@ -127,7 +137,7 @@ def as_player(
         UsageError: If the agent cannot be shown what it was trained on, or cannot make a move.
     """
     sampling = None if temperature == 0 else temperature
-    values = actions, wrap, normalize, sampling, radius, observation, nodes
+    values = actions, wrap, normalize, sampling, radius, observation, nodes, value_scale
     options = zip(_AGENT_OPTIONS, values, strict=True)
     given: dict[str, Any] = {key: value for key, value in options if value is not None}
     if is_text(agent):

@@ -168,6 +168,8 @@ class Batch(GameArrays, Sequence[Game]):
         chosen = self.indices(slots)
         if len(np.unique(chosen)) < len(chosen):
             raise UsageError("a slot is given twice, and one call steps each game once")
+        if not len(chosen) and not np.size(actions):
+            return np.zeros(0, np.float32), np.zeros(0, np.bool_)
         with self.lock:
             part = self.select(chosen)
             results = part.step(actions)

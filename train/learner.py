@@ -190,9 +190,11 @@ class Learner(ABC):
             with suppress(RuntimeError):
                 self.network.load_state_dict(as_tensors(tensors))
                 return
+        options = {"kind": theirs.network, **theirs.network_options}
+        settings = (f"network.{key}={options[key]}" for key in options if key != "actions")
         raise UsageError(
-            f"the weights of {name} do not fit this run's network: they are for a {theirs.network} "
-            f"network with {theirs.network_options}, and {theirs.encoding} actions"
+            f"the weights of {name} do not fit this run's network: they were trained with "
+            f"{', '.join(settings)}, on size {theirs.size} with {theirs.encoding} actions"
         )
 
     def weights(self) -> Tensors:

@@ -7,14 +7,14 @@ import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import gymnasium
 
 from quintaquark.baselines.agents.player import Agent, AgentPlayer, Evaluation, Options, Query
 from quintaquark.baselines.imports import IMPORT_PATH, import_named
 from quintaquark.baselines.logits import certain
-from quintaquark.baselines.player import BatchPlayer
+from quintaquark.baselines.player import BatchPlayer, ValueScale
 from quintaquark.baselines.quark.parallel import batched
 from quintaquark.baselines.spaces import AGENT_GAMES
 from quintaquark.common.errors import UsageError, one_of, require_extra, whole_number
@@ -49,6 +49,7 @@ def agent_player(
     radius: int | None = None,
     observation: str | None = None,
     nodes: int = 0,
+    value_scale: ValueScale | None = None,
 ) -> BatchPlayer:
     """`as_player` for a live agent or the path of a `.zip`. `spec` is the text that named it."""
     name = game.name if isinstance(game, Game) else game
@@ -57,6 +58,8 @@ def agent_player(
     if observation is not None:
         one_of("observation", observation, ("planes", FLAT))
     agent, shared = _agent(source, name), actions == "parallel" and name == "quark"
+    agent.value_scale = value_scale or getattr(source, "value_scale", agent.value_scale)
+    one_of("value_scale", agent.value_scale, get_args(ValueScale))
     if isinstance(wrap, str):
         if not IMPORT_PATH.fullmatch(wrap):
             raise UsageError(f"wrap must name a function as module:function, not {wrap!r}")
@@ -75,6 +78,8 @@ def agent_player(
         normalize = statistics_of(normalize, source if isinstance(source, Path) else None) or False
     options = Options(name, encodings, shared, wrap, normalize, spec, observation)
     player = AgentPlayer(agent, game, options, temperature)
+    if value_scale and player.value_scale is None:
+        raise UsageError(f"{agent.name} gives no values: leave value_scale out")
     if isinstance(own_name := getattr(source, "name", None), str):
         player.name = own_name
     elif digest := player.weights_hash:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 from torch import nn
@@ -23,8 +22,6 @@ from quintaquark.baselines.networks import (
     whole_values,
     with_weights,
 )
-from quintaquark.baselines.player import ValueScale
-from quintaquark.common.errors import one_of
 from quintaquark.games import Game, UsageError
 
 
@@ -35,8 +32,6 @@ class ModuleAgent(Agent):
         self.name = getattr(module, "original_name", type(module).__name__)  # TorchScript's
         self.encoding = stated_encoding(module)
         self.default_encoding = network_encoding(module)
-        self.value_scale = getattr(module, "value_scale", "return")
-        one_of("value_scale", self.value_scale, get_args(ValueScale))
         if getattr(getattr(module, "forward", None), "__func__", module) is nn.Module.forward:
             raise UsageError(
                 f"{self.name} has no forward: add one that returns logits or (logits, values), "

@@ -35,8 +35,8 @@ def evaluator(view: View) -> Evaluate:
 
 def _without_values(name: str) -> UsageError:
     return UsageError(
-        f"{name} gives no (logits, values), which a search needs: "
-        "return both from a module's forward, or leave nodes out"
+        f"{name} gives no (logits, values), or only NaN, and a search needs both: "
+        "return them from a module's forward, or leave nodes out"
     )
 
 

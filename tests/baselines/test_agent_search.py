@@ -119,6 +119,20 @@ def test_values_are_read_on_the_scale_that_the_module_states(scale, read):
     assert player.assess(after("E5 E6")).value == pytest.approx(read / 3, abs=1e-6)
 
 
+def test_a_traced_module_is_told_its_scale_and_refuses_another_board_in_a_short_line(tmp_path):
+    class Small(nn.Linear):
+        def forward(self, planes):
+            output = super().forward(planes.flatten(1))
+            return output[:, 1:], 0.9 + 0 * output[:, 0]
+
+    torch.jit.trace(Small(4 * 81, 82), torch.zeros(2, 4, 9, 9)).save(path := tmp_path / "net.pt")
+    player = load_player(f"{path},nodes=1,value_scale=outcome", Quinta(9))
+    assert player.value_scale == "outcome"
+    with pytest.raises(UsageError, match="play with size=9") as refusal:
+        player.check(Quinta())
+    assert len(str(refusal.value)) < 250
+
+
 def test_only_a_proof_gives_a_value_of_one():
     class Sure(Fixed):
         def forward(self, planes):
@@ -187,6 +201,8 @@ def test_a_stable_baselines3_model_searches(tmp_path):
         (Fixed(), "quark", {}, "too many for a tree search"),
         (nn.Sequential(nn.Conv2d(4, 1, 1), nn.Flatten()), "quinta", {}, r"no \(logits, values\)"),
         (lambda observations, masks: masks.argmax(1), "quinta", {}, r"no \(logits, values\)"),
+        (Fixed(), "quinta", {"value_scale": "tanh"}, "value_scale must be"),
+        (lambda _, masks: masks.argmax(1), "quinta", {"value_scale": "outcome"}, "no values"),
         (Fixed(), "quinta", {"temperature": 1}, "leave temperature out"),
         (Fixed(), "quinta", {"wrap": lambda env: env}, "jumps between positions"),
         (Fixed(), "quinta", {"nodes": -1}, "nodes must be"),

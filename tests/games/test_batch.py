@@ -89,6 +89,10 @@ def test_a_batch_is_written_into_slots_and_only_chosen_slots_step(encoding, slot
     assert states(batch) == expected
 
 
+def test_a_step_of_no_slots_takes_an_empty_list():
+    assert [len(result) for result in opened().step([], slots=[])] == [0, 0]
+
+
 def test_games_from_a_batch_with_other_options_obey_those_of_their_new_one():
     batch, other = opened("rotate"), Batch(Quark(max_turns=100), 2)
     other.reset(opening_plies=2, seed=0)

@@ -134,9 +134,15 @@ def test_a_run_starts_from_a_champions_weights_and_may_add_layers():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"zero.initial_weights": "champion-v1", "network.width": 16}, "do not fit.*'width': 32"),
-        ({"zero.initial_weights": "champion-v1", "network.depth": 2}, "do not fit.*'depth': 5"),
-        ({"zero.initial_weights": "champion-v0"}, "for a lines network"),
+        (
+            {"zero.initial_weights": "champion-v1", "network.width": 16},
+            "do not fit.*network.width=32",
+        ),
+        (
+            {"zero.initial_weights": "champion-v1", "network.depth": 2},
+            "do not fit.*network.depth=5",
+        ),
+        ({"zero.initial_weights": "champion-v0"}, "network.kind=lines"),
         ({"zero.opponent": "advanced"}, "has no network"),
         ({"network.kind": "tests.train.networks:Broken", "network.how": "no value"}, "no values"),
         (

@@ -129,5 +129,5 @@ def test_a_run_goes_on_from_initial_weights_and_imitates_no_one(game, runs, tiny
     train(game, tmp_path / "a", settings=settings, quiet=True, callback=phases.append)
     assert {row["phase"] for row in phases} == {"ppo"}
     assert json.loads((tmp_path / "a/run.json").read_text())["finished"]
-    with pytest.raises(UsageError, match=r"do not fit.*'width': 8"):
+    with pytest.raises(UsageError, match=r"do not fit.*network.width=8"):
         train(game, tmp_path / "b", settings=settings | {"network.width": 16})
