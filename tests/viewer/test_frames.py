@@ -24,6 +24,7 @@ def square_of(game, row, col, **options):
 
 @pytest.mark.parametrize("game", [Quinta(7), Quinta(), Quinta(25), Quark(), Quark(layout="hunt")])
 def test_a_frame_is_a_fresh_array_of_one_size_and_needs_no_display(game):
+    pygame.quit()  # a test of another folder may have left the display on
     frame, again = render_frame(game), render_frame(game)
     assert (frame.shape, frame.dtype, frame.flags.writeable) == ((624, 768, 3), np.uint8, True)
     assert np.array_equal(frame, again)
