@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,15 +20,22 @@ _ONLY_SLOT = np.zeros(1, np.int64)
 
 
 class Answer(NamedTuple):
-    """A `Decision` about one game. What the player lacks, or was not asked for, is None."""
+    """A row of a `Decision`. What the player lacks, or was not asked for, is None or empty."""
 
     move: Move
     tactic: str | None
+    #: The mover's prospects.
     value: float | None
-    #: The player's real probabilities, shaped like `game.legal_mask()`.
-    policy: NDArray[np.float32] | None
-    #: The tactic's candidate points in Quinta; in Quark, each piece's tactic by `(row, col)`.
-    details: Any
+    #: Shaped like `game.legal_mask()`. Without a policy, they mark the move or, in Quinta, the
+    #: tactic's candidates.
+    probabilities: NDArray[np.float32]
+    has_policy: bool
+    #: In Quark, each piece's tactic by `(row, col)`.
+    piece_tactics: dict[tuple[int, int], str]
+
+    @property
+    def policy(self) -> NDArray[np.float32] | None:
+        return self.probabilities if self.has_policy else None
 
 
 class Entrant:
@@ -99,13 +106,16 @@ class Entrant:
         tactic, details = tactic_names(game.name)[decision.tactics[0]], None
         if decision.explanations:
             tactic, details = decision.explanations[0]
-        value = float(decision.values[0])
+        value, probabilities = float(decision.values[0]), decision.probabilities(game)
+        if isinstance(details, list):
+            probabilities[details] = 1 / len(details)
         return Answer(
             move_of(game, decision.codes),
             tactic,
             None if math.isnan(value) else value,
-            None if decision.policy is None else decision.policy[0],
-            details,
+            probabilities,
+            decision.policy is not None,
+            details if isinstance(details, dict) else {},
         )
 
     def review(self, game: Game) -> Answer:

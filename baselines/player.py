@@ -102,6 +102,14 @@ class Decision:
             raise fault
         return self
 
+    def probabilities(self, game: Game) -> NDArray[np.float32]:
+        """In a decision about one game: the policy, or else all the weight on the move."""
+        if self.policy is not None:
+            return self.policy[0]  # type: ignore[no-any-return]
+        mask = game.legal_mask()
+        chosen = np.asarray(move_of(game, self.codes))[..., None] == np.arange(mask.shape[-1])
+        return np.asarray(chosen & mask, np.float32)
+
 
 class BatchPlayer:
     """A player that serves many games at once. A subclass implements `_decide`.
@@ -169,9 +177,7 @@ class BatchPlayer:
     def assess(self, game: Game) -> Assessment:
         """The probabilities and the value behind the move that `act` would make next."""
         decision = self._decide_next(game, full=True)
-        if decision.policy is None:
-            decision.policy = one_hot_policy(game, move_of(game, decision.codes))[None]
-        return Assessment(decision.policy[0], float(decision.values[0]))
+        return Assessment(decision.probabilities(game), float(decision.values[0]))
 
     def check(self, game: Game) -> None:
         """Refuse a game that this player cannot play."""
@@ -184,7 +190,6 @@ class BatchPlayer:
 
     def _decide_next(self, game: Game, full: bool) -> Decision:
         """The decision that the next `act` would make."""
-        self.check(game)
         game.require_playing()
         seeds = counter_hashes([self._seed], self._decisions)
         return self.decide(Batch(game, 1), seeds, full).checked()
@@ -235,7 +240,7 @@ class ObjectPlayer(BatchPlayer):
             try:
                 if memories and "seed" in memories[row]:
                     player.reset(memories[row].pop("seed") % 2**32)
-                if full:
+                if full and hasattr(player, "assess"):
                     _add_assessment(decision, row, player, games[row])
                 if self.remembers:
                     move = player.act(games[row].copy())
@@ -257,20 +262,15 @@ class ObjectPlayer(BatchPlayer):
 
 
 def _add_assessment(decision: Decision, row: int, player: Any, game: Game) -> None:
-    """Fill in a row from an object's `assess` or `explain`, if it has one."""
-    count, shape = len(decision.codes), game.legal_mask().shape
-    if hasattr(player, "assess"):
-        probabilities, value = player.assess(game.copy())
-        probabilities = np.asarray(probabilities, np.float32)
-        if probabilities.shape != shape or not np.isfinite(probabilities).all():
-            raise UsageError(f"the player's assess must give finite probabilities of shape {shape}")
-        if decision.policy is None:
-            decision.policy = np.zeros((count, *shape), np.float32)
-        decision.policy[row] = probabilities.clip(0, 1)
-        decision.values[row] = value if value is not None and np.isfinite(float(value)) else np.nan
-    elif hasattr(player, "explain"):
-        decision.explanations = decision.explanations or [("", None)] * count
-        decision.explanations[row] = player.explain(game.copy())
+    """Fill in a row from an object's `assess`."""
+    probabilities, value = player.assess(game.copy())
+    probabilities, shape = np.asarray(probabilities, np.float32), game.legal_mask().shape
+    if probabilities.shape != shape or not np.isfinite(probabilities).all():
+        raise UsageError(f"the player's assess must give finite probabilities of shape {shape}")
+    if decision.policy is None:
+        decision.policy = np.zeros((len(decision.codes), *shape), np.float32)
+    decision.policy[row] = probabilities.clip(0, 1)
+    decision.values[row] = value if value is not None and np.isfinite(float(value)) else np.nan
 
 
 class EpsilonPlayer(BatchPlayer):
@@ -317,12 +317,3 @@ def move_of(game: Game, codes: Int64s) -> Move:
     """The move for a batch of one code, as `game.play` takes it."""
     move = Batch(game, 1).moves_from_codes(codes)[0]
     return int(move) if np.ndim(move) == 0 else move.astype(np.int8)
-
-
-def one_hot_policy(game: Game, move: Move) -> NDArray[np.float32]:
-    """The probabilities of a player that is sure of its move."""
-    game.copy().play(move)  # refuses a move that is none
-    mask = game.legal_mask()
-    chosen = np.asarray(move)[..., None] == np.arange(mask.shape[-1])
-    probabilities: NDArray[np.float32] = (chosen & mask).astype(np.float32)
-    return probabilities

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from quintaquark.baselines.entrant import Entrant
+from quintaquark.baselines.entrant import Answer, Entrant
 from quintaquark.baselines.judge import Analysis, Judge, Mistake
 from quintaquark.baselines.specs import Spec
 from quintaquark.common.errors import whole_number
@@ -32,7 +32,7 @@ from quintaquark.viewer.replay import (
     reviewed_side,
     value_of,
 )
-from quintaquark.viewer.scene import Judgement, Line, Opinion, Overlay, Scene
+from quintaquark.viewer.scene import Judgement, Line, Overlay, Scene
 
 #: Each picture of an animation, and its seconds on show if it stays longer than a move does.
 Frames = Iterator[tuple[Pixels, float]]
@@ -190,7 +190,7 @@ def _overlay(spec: Spec, replay: RecordedGame) -> Callable[[int], Overlay]:
     player = Entrant(spec, replay.game)
 
     @functools.lru_cache(KEPT_OPINIONS)
-    def opinion_at(ply: int) -> Opinion | None:
+    def opinion_at(ply: int) -> Answer | None:
         return opinion_of(player, replay.scene(ply).game)
 
     values = np.array([value_of(opinion_at(ply)) for ply in range(replay.plies + 1)])

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.player import one_hot_policy
+from quintaquark.baselines.entrant import Answer, Entrant
 from quintaquark.baselines.specs import Spec, canonical_spec, is_text
 from quintaquark.common.errors import whole_number
 from quintaquark.common.files import PathLike
@@ -14,7 +13,7 @@ from quintaquark.games import Game, UsageError
 from quintaquark.games.analysis import find_events
 from quintaquark.games.records import Record
 from quintaquark.games.records.selection import select_games
-from quintaquark.viewer.scene import Line, Opinion, Scene, status
+from quintaquark.viewer.scene import Line, Scene, status
 
 DEFAULT_JUDGE = "champion"
 #: What environments call their agent in a record.
@@ -90,20 +89,11 @@ def along_line(scene: Scene, line: Line) -> Scene:
     return replace(scene, game=game, before=before, tactic=None, overlay=None, headline=headline)
 
 
-def opinion_of(player: Entrant, game: Game) -> Opinion | None:
-    """Its probabilities, or else its tactic's candidates, or else just the move it would make."""
-    if game.over:
-        return None
-    move, tactic, value, policy, details = player.review(game)
-    shown = one_hot_policy(game, move) if policy is None else policy
-    if isinstance(details, dict):
-        return Opinion(shown, value, tactic, details)
-    if details is not None:
-        shown[details] = 1 / len(details)
-    return Opinion(shown, value, tactic, has_policy=policy is not None)
+def opinion_of(player: Entrant, game: Game) -> Answer | None:
+    return None if game.over else player.review(game)
 
 
-def value_of(opinion: Opinion | None) -> float:
+def value_of(opinion: Answer | None) -> float:
     return math.nan if opinion is None or opinion.value is None else opinion.value
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pygame import FRect
 
+from quintaquark.baselines.entrant import Answer
 from quintaquark.baselines.judge import Analysis, Mistake
 from quintaquark.common.errors import whole_number
 from quintaquark.games import Game
@@ -33,25 +34,10 @@ _GAP = 6
 
 
 @dataclass(frozen=True)
-class Opinion:
-    """What a player makes of one position."""
-
-    #: Shaped like `legal_mask()`.
-    probabilities: NDArray[np.float32]
-    #: The mover's prospects, if the player estimates them.
-    value: float | None = None
-    #: The classic AI's tactic. In Quinta the probabilities then mark its candidates.
-    tactic: str | None = None
-    piece_tactics: Mapping[Square, str] = field(default_factory=dict)
-    #: False if `probabilities` only mark the player's move or candidates.
-    has_policy: bool = False
-
-
-@dataclass(frozen=True)
 class Overlay:
     player: str
     #: Of the position on show. None if it is not yet known, or the game is over.
-    opinion: Opinion | None
+    opinion: Answer | None
     #: The mover's value at each position of the game, and NaN where there is none.
     values: NDArray[np.float64]
 
@@ -155,7 +141,7 @@ class Scene:
         return replace(self, players=players, agent=agent, both_turns=True)
 
     @property
-    def opinion(self) -> Opinion | None:
+    def opinion(self) -> Answer | None:
         return self.overlay.opinion if self.overlay else None
 
     @property

@@ -8,6 +8,7 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar, cast
 import numpy as np
 from pygame import FRect
 
+from quintaquark.baselines.entrant import Answer
 from quintaquark.baselines.judge import Mistake
 from quintaquark.games import Game
 from quintaquark.games.game import Move
@@ -25,7 +26,7 @@ from quintaquark.viewer.geometry import (
     Grid,
     Point,
 )
-from quintaquark.viewer.scene import Judgement, Line, Opinion, Overlay, Scene, status
+from quintaquark.viewer.scene import Judgement, Line, Overlay, Scene, status
 
 AnyGame = TypeVar("AnyGame", bound=Game)
 #: A label and its figure.
@@ -301,5 +302,5 @@ class Painter(ABC, Generic[AnyGame]):
         """A title, and what has just happened."""
 
     @abstractmethod
-    def advice(self, opinion: Opinion) -> list[Row]:
+    def advice(self, opinion: Answer) -> list[Row]:
         """The gist of an opinion, most important first."""

@@ -11,6 +11,7 @@ from typing import Any, cast
 import numpy as np
 from pygame import FRect
 
+from quintaquark.baselines.entrant import Answer
 from quintaquark.baselines.judge import Mistake
 from quintaquark.games import Quark
 from quintaquark.games.game import Move
@@ -21,7 +22,7 @@ from quintaquark.viewer.drawing.canvas import ORIGIN, Canvas, Outline
 from quintaquark.viewer.drawing.frame import Choice, Painter, Row, paint_sign
 from quintaquark.viewer.drawing.theme import Colour, faded
 from quintaquark.viewer.geometry import BOARD, Grid, Point, Square, between
-from quintaquark.viewer.scene import Judgement, Line, Opinion
+from quintaquark.viewer.scene import Judgement, Line
 
 _RULES = (
     "Red is round and Blue is square. A piece has a strength of 1, 2, 4 or 8, and points "
@@ -256,7 +257,7 @@ class QuarkPainter(Painter[Quark]):
     def _mover_squares(self) -> list[Square]:
         return [(row, col) for row, col in np.argwhere(self.game.legal_mask()[..., 1]).tolist()]
 
-    def _draw_advice(self, opinion: Opinion) -> None:
+    def _draw_advice(self, opinion: Answer) -> None:
         canvas, grid = self.canvas, self.grid
         for row, col in self._mover_squares():
             for facing, probability in enumerate(opinion.probabilities[row, col].tolist()):
@@ -383,7 +384,7 @@ class QuarkPainter(Painter[Quark]):
         labels = ("Moves", "Attacks", "Captures", "Strength taken")
         return title, list(zip(labels, figures, strict=True))
 
-    def advice(self, opinion: Opinion) -> list[Row]:
+    def advice(self, opinion: Answer) -> list[Row]:
         if opinion.piece_tactics:
             counts = Counter(opinion.piece_tactics.values()).most_common()
             return [(f"{_TACTIC_SIGNS[name]}  {name}", str(count)) for name, count in counts]

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 from pygame import FRect
 
+from quintaquark.baselines.entrant import Answer
 from quintaquark.baselines.judge import Mistake
 from quintaquark.baselines.quinta.classic import NAMES as TACTICS
 from quintaquark.games import Quinta
@@ -16,7 +17,7 @@ from quintaquark.viewer.drawing.canvas import ORIGIN, Canvas
 from quintaquark.viewer.drawing.frame import Choice, Painter, Row, paint_sign
 from quintaquark.viewer.drawing.theme import faded
 from quintaquark.viewer.geometry import BOARD, Grid, Point
-from quintaquark.viewer.scene import Judgement, Line, Opinion
+from quintaquark.viewer.scene import Judgement, Line
 
 _RULES = (
     "White and Black take turns to place a stone on an empty point. The first stone goes on "
@@ -123,7 +124,7 @@ class QuintaPainter(Painter[Quinta]):
         for rise in (arm, -arm):
             self.canvas.shape(at, ((-arm, -rise), (arm, rise)), theme.STONE_MARK, arm / 4)
 
-    def _draw_heat(self, opinion: Opinion) -> None:
+    def _draw_heat(self, opinion: Answer) -> None:
         cell, probabilities = self.grid.cell, opinion.probabilities
         for point in np.flatnonzero(probabilities >= _LEAST_SHOWN * probabilities.max()).tolist():
             at, probability = self.grid.point(point), float(probabilities[point])
@@ -201,7 +202,7 @@ class QuintaPainter(Painter[Quinta]):
             rows.append((f"{ply + 1}  {self.game.side_names[ply % 2]}", dealt + move))
         return "Last moves", rows[::-1]
 
-    def advice(self, opinion: Opinion) -> list[Row]:
+    def advice(self, opinion: Answer) -> list[Row]:
         chances, size = opinion.probabilities, self.game.size
         points = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)].tolist()
         if opinion.has_policy:

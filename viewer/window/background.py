@@ -14,7 +14,7 @@ import numpy as np
 from numba.core import event
 
 from quintaquark.baselines import load_player
-from quintaquark.baselines.entrant import Entrant
+from quintaquark.baselines.entrant import Answer, Entrant
 from quintaquark.baselines.faults import describe
 from quintaquark.baselines.judge import Analysis, Judge
 from quintaquark.baselines.specs import Spec
@@ -26,7 +26,7 @@ from quintaquark.viewer.replay import (
     opinion_of,
     value_of,
 )
-from quintaquark.viewer.scene import Opinion, Overlay
+from quintaquark.viewer.scene import Overlay
 
 Result = TypeVar("Result")
 
@@ -101,7 +101,7 @@ class Adviser:
         self.name = self._players[game.name].name
         self.query = PositionQuery(worker, self._ask)
         self._values = np.zeros(0)
-        self._opinions: dict[int, Opinion | None] = {}
+        self._opinions: dict[int, Answer | None] = {}
         self._sweep: Future[None] | None = None
 
     def player_for(self, game: Game) -> Entrant:
@@ -110,7 +110,7 @@ class Adviser:
         load_player(self._players[game.name].player, game)  # refuses another board size
         return self._players[game.name]
 
-    def _ask(self, game: Game) -> Opinion | None:
+    def _ask(self, game: Game) -> Answer | None:
         return opinion_of(self.player_for(game), game)
 
     def study(self, replay: RecordedGame) -> None:
