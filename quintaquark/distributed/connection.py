@@ -55,24 +55,26 @@ def connected(workers: int | None, ray_address: str | None) -> Iterator[Cluster 
     import ray
 
     scratch, ours = f"quintaquark-{uuid.uuid4().hex[:12]}", not ray.is_initialized()
-    try:
-        if not ours:
-            if ray_address not in (None, "auto", current := ray.get_runtime_context().gcs_address):
-                raise UsageError(
-                    f"this program is connected to the Ray at {current}, not {ray_address}: "
-                    'give "auto", or call ray.shutdown() first'
-                )
-        elif ray_address is None:
-            with loopback_only(), _out_of_signals_way():
-                _init("start Ray", num_cpus=workers, **LOCAL)
-        else:
-            _require_answer(ray_address)
-            _init(f"join the Ray cluster at {ray_address}", address=ray_address)
-        yield Cluster(None if ours and ray_address is None else workers, scratch)
-    finally:
-        if ours:
-            ray.shutdown(wait_for_processes=True)
-        shutil.rmtree(scratch_folder(scratch), ignore_errors=True)
+    with _remarks_on_stderr():
+        try:
+            if not ours:
+                current = ray.get_runtime_context().gcs_address
+                if ray_address not in (None, "auto", current):
+                    raise UsageError(
+                        f"this program is connected to the Ray at {current}, not {ray_address}: "
+                        'give "auto", or call ray.shutdown() first'
+                    )
+            elif ray_address is None:
+                with loopback_only(), _out_of_signals_way():
+                    _init("start Ray", num_cpus=workers, **LOCAL)
+            else:
+                _require_answer(ray_address)
+                _init(f"join the Ray cluster at {ray_address}", address=ray_address)
+            yield Cluster(None if ours and ray_address is None else workers, scratch)
+        finally:
+            if ours:
+                ray.shutdown(wait_for_processes=True)
+            shutil.rmtree(scratch_folder(scratch), ignore_errors=True)
 
 
 @contextlib.contextmanager
@@ -88,6 +90,16 @@ def loopback_only() -> Iterator[None]:
         mock.patch(f"{node}.start_monitor"),
     ):
         yield
+
+
+def _remarks_on_stderr() -> contextlib.AbstractContextManager[Any]:
+    """Ray's threads print workers' output and news of lost nodes at any time, even into JSON."""
+    from ray._private import worker
+
+    show = worker.print_worker_logs
+    return mock.patch.object(
+        worker, "print_worker_logs", lambda lines, _, *more: show(lines, sys.stderr, *more)
+    )
 
 
 def _out_of_signals_way() -> contextlib.AbstractContextManager[Any]:

@@ -189,6 +189,15 @@ def test_ray_leaves_print_as_it_is(cluster):
     assert print.__module__ == "builtins"
 
 
+def test_rays_remarks_stay_out_of_standard_output(cluster, capsys):
+    from ray._private.worker import print_to_stdstream
+
+    # As its thread does when it learns of a lost node, which may be seconds later.
+    print_to_stdstream({"lines": ["A node has died."], "pid": "raylet", "is_err": False}, False)
+    out, err = capsys.readouterr()
+    assert (out, "A node has died." in err) == ("", True)
+
+
 def test_killed_workers_and_a_killed_node_change_nothing(cluster, desk, ray_home, caplog):
     shutil.copytree(DATA / "checkpoints/quinta", "agent")
     field = ["remote_bot:Bot,mortal=true", "agent,nodes=4", "advanced"]
