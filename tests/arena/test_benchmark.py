@@ -1,3 +1,4 @@
+import gc
 import html
 import json
 import re
@@ -324,6 +325,7 @@ def test_recorded_games_serve_as_openings(tmp_path):
 
 def test_memory_grows_by_a_few_bytes_a_game():
     def peak(games):
+        gc.collect()  # so that earlier tests do not decide when garbage goes
         tracemalloc.start()
         benchmark("quinta", "novice", "random", games)
         size = tracemalloc.get_traced_memory()[1]

@@ -57,17 +57,17 @@ def test_ctrl_c_stops_a_long_search_in_every_thread(name, spec, count):
     load_player(spec.partition(",")[0] + ",nodes=9", name).act(games[0])  # compiles the kernels
     player, others = load_player(spec, name), set(threading.enumerate())
     ctrl_c = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
-    handler, started = signal.signal(signal.SIGINT, signal.default_int_handler), time.monotonic()
+    handler, started = signal.signal(signal.SIGINT, signal.default_int_handler), time.process_time()
     try:
-        ctrl_c.start()
         with pytest.raises(KeyboardInterrupt):
+            ctrl_c.start()  # on a busy machine it may fire before the search has begun
             player.act_batch(games, np.arange(count))
     finally:
         ctrl_c.cancel()
         signal.signal(signal.SIGINT, handler)
     for thread in set(threading.enumerate()) - others:
         thread.join()
-    assert time.monotonic() - started < 5
+    assert time.process_time() - started < 5
 
 
 def test_a_limit_on_the_cores_holds_until_its_block_ends():

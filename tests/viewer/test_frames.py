@@ -1,5 +1,5 @@
 import itertools
-import time
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -24,7 +24,6 @@ def square_of(game, row, col, **options):
 
 @pytest.mark.parametrize("game", [Quinta(7), Quinta(), Quinta(25), Quark(), Quark(layout="hunt")])
 def test_a_frame_is_a_fresh_array_of_one_size_and_needs_no_display(game):
-    pygame.quit()  # a test of another folder may have left the display on
     frame, again = render_frame(game), render_frame(game)
     assert (frame.shape, frame.dtype, frame.flags.writeable) == ((624, 768, 3), np.uint8, True)
     assert np.array_equal(frame, again)
@@ -115,8 +114,11 @@ def test_text_survives_a_quit_of_pygame_and_any_characters():
 
 def test_a_screen_waits_out_its_frame_rate(monkeypatch):
     clock = [0.0]
-    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
-    monkeypatch.setattr(time, "sleep", lambda seconds: clock.append(clock.pop() + seconds))
+    # For the screen alone: a thread that an earlier test left may sleep too.
+    stopped = SimpleNamespace(
+        monotonic=lambda: clock[0], sleep=lambda seconds: clock.append(clock.pop() + seconds)
+    )
+    monkeypatch.setattr("quintaquark.viewer.screen.time", stopped)
     screen = Screen(4)
     for _ in range(5):
         screen.show(Quinta())
