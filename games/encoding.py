@@ -71,19 +71,24 @@ class Encoding:
     def rows(self, actions: Any, count: int | None = None, noun: str = "action") -> Int64s:
         """Check one action, or `count` of them, and return them as the kernels take them."""
         shape = self.action_shape if count is None else (count, *self.action_shape)
-        try:
-            array = np.asarray(actions)
-        except ValueError:
-            raise UsageError(f"expected {noun} shape {shape}, got uneven rows") from None
-        if array.shape != shape:
-            raise UsageError(f"expected {noun} shape {shape}, got shape {array.shape}")
-        if array.dtype.kind not in "iu":
-            found = repr(actions) if array.ndim == 0 else array.dtype
-            raise UsageError(f"the {noun} must be made of integers, not {found}")
-        rows = array.astype(np.int64, order="C").reshape(-1, self.width)
+        rows = integers(noun, actions, shape).reshape(-1, self.width)
         # Seen as unsigned, negative numbers are too large as well. `max` has more overhead.
         unsigned = rows.view(np.uint64)
         if rows.size and unsigned.item(unsigned.argmax()) >= self.choices:
             stray = rows[(rows < 0) | (rows >= self.choices)][0]
             raise UsageError(f"{noun} value {stray} is out of range: use 0 to {self.choices - 1}")
         return rows
+
+
+def integers(noun: str, values: Any, shape: tuple[int, ...]) -> Int64s:
+    """A copy of a user's whole numbers, which must have this shape."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise UsageError(f"expected {noun} shape {shape}, got uneven rows") from None
+    if array.shape != shape:
+        raise UsageError(f"expected {noun} shape {shape}, got shape {array.shape}")
+    if array.dtype.kind not in "iu":
+        found = repr(values) if array.ndim == 0 else array.dtype
+        raise UsageError(f"the {noun} must be made of integers, not {found}")
+    return array.astype(np.int64, order="C")

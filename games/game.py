@@ -100,7 +100,7 @@ class Game(GameArrays, ABC):
     start_fields: ClassVar[tuple[str, ...]]
 
     def __init__(self, states: Structs[Any], log: Log) -> None:
-        self._own(states, log[None]).replay_log(0)
+        self._own(states, log[None])._replay(0)
 
     def _field(self, name: str) -> Any:
         return self.states[name][0]
@@ -208,7 +208,7 @@ class Game(GameArrays, ABC):
             plies = self.plies if self.ending == "illegal" else self.plies - 1
             if plies < 0:
                 raise UsageError("there is no move to undo")
-            self.replay_log(plies)
+            self._replay(plies)
 
     def require_playing(self) -> None:
         """Raise `UsageError` if the game is over."""
@@ -236,7 +236,7 @@ class Game(GameArrays, ABC):
             An independent game. Its start is fixed, even if this game has a `random_start`.
         """
         game = self.copy()
-        game.replay_log(whole_number("ply", ply, 0, game.plies))
+        game._replay(whole_number("ply", ply, 0, game.plies))
         return game
 
     @property
@@ -417,7 +417,7 @@ class Game(GameArrays, ABC):
 
     play_code = play_codes
 
-    def replay_log(self, plies: int) -> None:
+    def _replay(self, plies: int) -> None:
         with self.lock:
             self.kernels.replay(self.states, self.logs, plies)
 

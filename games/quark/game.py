@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from quintaquark.common.errors import UsageError, one_of, whole_number
 from quintaquark.common.files import PathLike
 from quintaquark.common.jit.structs import Structs
-from quintaquark.games.encoding import Encoding
+from quintaquark.games.encoding import Encoding, integers
 from quintaquark.games.game import Game
 from quintaquark.games.quark import encoding, events, rules
 from quintaquark.games.quark import layouts as starts
@@ -20,6 +20,7 @@ from quintaquark.games.rules import Bools, Int8s, Int64s, Rules
 
 MAX_TURNS = 10_000
 MAX_LAYOUTS = 10**9
+_BOARD = (SIZE, SIZE)
 
 Square = tuple[int, int]
 FACING_NAMES = ("up", "right", "down", "left")
@@ -111,14 +112,14 @@ class Quark(Game):
         if board is None:
             start = _standard() if layout is None or random else starts.load_layout(layout)
         elif layout is None:
-            board = _square_array("board", board)
-            start = Layout(board, starts.forward_facings(board))
+            strengths: Any = integers("board", board, _BOARD)
+            start = Layout(strengths, starts.forward_facings(strengths))
         else:
             raise UsageError("give either board or layout, not both")
         states = rules.QuarkState.zeros()
         states["max_turns"], states["adjudicate"] = max_turns, at_limit == "adjudicate"
         states["first_mover"] = start.mover if mover is None else whole_number("mover", mover, 0, 1)
-        facings = start.facings if facings is None else _square_array("facings", facings)
+        facings = start.facings if facings is None else integers("facings", facings, _BOARD)
         for side in (0, 1):
             _line_up(states[0], side, start.board, facings)
         super().__init__(states, np.zeros(2 * max_turns, np.int64))
@@ -301,7 +302,7 @@ class Quark(Game):
         return encoding.encoding(name or "rotate", self.max_turns)
 
     def _move_row(self, move: ArrayLike) -> Int64s:
-        facings = _square_array("move", move)
+        facings = integers("move", move, _BOARD)
         return self.get_encoding("move").rows(facings * self.legal_mask()[..., 1], noun="facing")
 
     def under_rules_of(self, other: Self) -> Self:
@@ -329,18 +330,6 @@ class Quark(Game):
 @functools.cache
 def _standard() -> Layout:
     return starts.load_layout("standard")
-
-
-def _square_array(name: str, values: ArrayLike) -> Any:
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise UsageError(f"expected {name} shape {(SIZE, SIZE)}, got uneven rows") from None
-    if array.shape != (SIZE, SIZE):
-        raise UsageError(f"expected {name} shape {(SIZE, SIZE)}, got shape {array.shape}")
-    if array.dtype.kind not in "iu":
-        raise UsageError(f"the {name} must be made of integers, not {array.dtype}")
-    return array.astype(np.int64)
 
 
 def _line_up(state: Any, side: int, board: Any, facings: Any) -> None:
