@@ -37,8 +37,6 @@ from quintaquark.games.encoding import Arrays
 from quintaquark.games.rules import ENDINGS, Bools, Int64s
 
 SIDES = {"random": ANY_SIDE, "first": 0, "second": 1}
-#: As the opponent of a recipe, it means that the learner plays both sides.
-SELF = "self"
 _NO_ACTIONS = np.zeros((1, 1), np.int64)
 
 
@@ -49,9 +47,9 @@ class ResetNeededError(UsageError, gymnasium.error.ResetNeeded):
 class Engine:
     """The games, the agent's seat at each, and the opponents.
 
-    The kernel releases the GIL and checks no bounds, so an adapter holds `lock` from the
-    start of a step or a reset until it has read the results. Its actions and arrays must come from
-    the encoding's `rows` and `allocate`, or be just like those.
+    The kernel releases the GIL and checks no bounds, so an adapter holds `games.lock`, which live
+    views take too, from the start of a step or a reset until it has read the results. Its actions
+    and arrays must come from the encoding's `rows` and `allocate`, or be just like those.
     """
 
     def __init__(
@@ -97,37 +95,10 @@ class Engine:
         #: By whether they deal a random start.
         self._kernels: dict[bool, Callable[..., Summary]] = {}
         self.opponents = Opponents(self.start, self.seats)
-        self.set_opponent(opponent)
+        self.opponents.assign(opponent, self.games.indices(None))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kernels": {}}
-
-    @property
-    def lock(self) -> Any:
-        """The batch's own, so that a change through a live view waits for a step too."""
-        return self.games.lock
-
-    def set_opponent(self, opponent: Opponent, slots: Any = None) -> None:
-        if isinstance(opponent, str) and opponent == SELF:
-            raise UsageError(
-                'an environment cannot be its own opponent: train with env.opponent = "self" in a '
-                "recipe, or with quintaquark.train.SelfPlayPPO, or play both sides of a Batch"
-            )
-        with self.lock:
-            self.opponents.assign(opponent, self.games.indices(slots))
-
-    def set_opponent_weights(self, weights: Sequence[float], slots: Any = None) -> None:
-        with self.lock:
-            self.opponents.set_weights(weights, np.unique(self.games.indices(slots)))
-
-    def set_self_play(self, share: float) -> None:
-        """Let the agent play both sides in this share of the seats, from its next move on."""
-        with self.lock:
-            self.seats["both_sides"] = np.arange(len(self.seats)) < share * len(self.seats)
-
-    def opponent_weights(self, slot: int) -> list[tuple[str, float]]:
-        with self.lock:
-            return self.opponents.weights(slot)
 
     def seed(self, slots: Sequence[int] | Int64s, seeds: Sequence[int | None] | Int64s) -> None:
         pairs = zip(slots, seeds, strict=True)
@@ -211,7 +182,7 @@ class Engine:
             command = RESUME
 
     def action_masks(self) -> Bools:
-        with self.lock:
+        with self.games.lock:
             sides = self.seats["side"].astype(np.int64)
             masks: Bools = spaces.observe_arrays(self.games, self.games.encoding, sides)[-1]
         return masks.view(np.bool_)
@@ -222,7 +193,7 @@ class Engine:
             self.render(0)
 
     def render(self, slot: int) -> Any:
-        with self.lock:
+        with self.games.lock:
             game, tactic = self.games[slot].copy(), self.tactic(slot)
             marks = {"agent": self.side(slot), "opponent": self.opponent(slot)}
         return self.renderer.render(game, self.encoding.name, tactic, **marks)
@@ -276,7 +247,9 @@ class EngineAdapter(EnvBase):
             opponent: A player or a pool, as the constructor takes them.
             indices: The environments of a batch, as numbers or as a mask. By default all.
         """
-        self._engine.set_opponent(opponent, indices)
+        engine = self._engine
+        with engine.games.lock:
+            engine.opponents.assign(opponent, engine.games.indices(indices))
 
     def set_opponent_weights(self, weights: Sequence[float], indices: Any = None) -> None:
         """Change the pool's weights from each next episode on. No player is loaded again.
@@ -285,7 +258,9 @@ class EngineAdapter(EnvBase):
             weights: A number of 0 or more for each member, in the pool's order.
             indices: The environments of a batch, as numbers or as a mask. By default all.
         """
-        self._engine.set_opponent_weights(weights, indices)
+        engine = self._engine
+        with engine.games.lock:
+            engine.opponents.set_weights(weights, np.unique(engine.games.indices(indices)))
 
     def opponent_weights(self, index: int = 0) -> list[tuple[str, float]]:
         """The pool of opponents.
@@ -296,7 +271,8 @@ class EngineAdapter(EnvBase):
         Returns:
             Each member's name and its probability of being drawn, in the pool's order.
         """
-        return self._engine.opponent_weights(index)
+        with self._engine.games.lock:
+            return self._engine.opponents.weights(index)
 
 
 def out_of_turn(game: Game, side: int, slot: int | None = None) -> UsageError:

@@ -26,10 +26,17 @@ from quintaquark.games.rules import Int64s
 
 #: One player; or a pool, as a list of players or of (player, weight), or as {player: weight}.
 Opponent = Spec | Mapping[Any, float] | Sequence[Any]
+#: As the opponent of a recipe, it means that the learner plays both sides.
+SELF = "self"
 
 
 def _members(opponent: Any) -> list[tuple[Any, ...]]:
     """Any form of `Opponent` as a list of (player, weight)."""
+    if isinstance(opponent, str) and opponent == SELF:
+        raise UsageError(
+            'an environment cannot be its own opponent: train with env.opponent = "self" in a '
+            "recipe, or with quintaquark.train.SelfPlayPPO, or play both sides of a Batch"
+        )
     if isinstance(opponent, Mapping):
         opponent = list(opponent.items())
     elif not isinstance(opponent, list | tuple):

@@ -1,5 +1,6 @@
 """The batch as a Stable-Baselines3 `VecEnv`."""
 
+import dataclasses
 import time
 from typing import Any
 
@@ -9,11 +10,12 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from quintaquark.envs.engine import SELF, Engine, EngineAdapter
+from quintaquark.envs.engine import Engine
 from quintaquark.envs.episodes import RESUME
+from quintaquark.envs.opponents import SELF
 from quintaquark.envs.options import GameEnvSpec, given_position
 from quintaquark.envs.rendering import METADATA
-from quintaquark.envs.vector import SubEnvironments
+from quintaquark.envs.vector import BatchAdapter
 from quintaquark.games import Game
 from quintaquark.games.encoding import Arrays, Observation
 from quintaquark.games.rules import ENDINGS, Bools, Int64s
@@ -21,7 +23,7 @@ from quintaquark.games.rules import ENDINGS, Bools, Int64s
 Infos = list[dict[str, Any]]
 
 
-class Sb3Env(EngineAdapter, VecEnv):
+class Sb3Env(BatchAdapter, VecEnv):
     """Behaves as `DummyVecEnv` over monitored single environments does. See `make_sb3_env`."""
 
     def __init__(
@@ -36,13 +38,9 @@ class Sb3Env(EngineAdapter, VecEnv):
         self._engine = engine = Engine(
             spec, METADATA, n_envs, threads, max_episode_steps, **options
         )
-        #: Live views of the games.
-        self.games = engine.games
-        self.num_envs = len(self.games)
-        self._sub_envs = SubEnvironments(engine)
-        self._sub_envs.set_spec(
-            gymnasium.spec(spec.id), {**options, "max_episode_steps": max_episode_steps}
-        )
+        self.num_envs, self._stored = len(self.games), {}
+        kwargs = options | {"max_episode_steps": max_episode_steps}
+        self.spec = dataclasses.replace(gymnasium.spec(spec.id), kwargs=kwargs)
         super().__init__(n_envs, engine.observation_space, engine.action_space)
         self.metadata = engine.metadata
         self._returns = np.zeros(n_envs)
@@ -67,7 +65,8 @@ class Sb3Env(EngineAdapter, VecEnv):
 
         A step is then one ply. Its reward is the mover's, and its observation the next mover's.
         """
-        self._engine.set_self_play(share)
+        with self.games.lock:
+            self._engine.seats["both_sides"] = np.arange(self.num_envs) < share * self.num_envs
 
     def choose_starts(self, ended: Int64s, infos: Infos) -> dict[int, Game]:
         """For subclasses: by slot, the positions at which some of the next episodes begin.
@@ -79,7 +78,7 @@ class Sb3Env(EngineAdapter, VecEnv):
     def reset(self) -> Observation:
         engine, every = self._engine, np.arange(self.num_envs)
         arrays = engine.encoding.allocate(self.num_envs)
-        with engine.lock:
+        with engine.games.lock:
             positions = [given_position(engine.games, options) for options in self._options]
             starts = {slot: game for slot, game in enumerate(positions) if game is not None}
             engine.seed(every, self._seeds)
@@ -91,7 +90,7 @@ class Sb3Env(EngineAdapter, VecEnv):
         return engine.options.observation(arrays)
 
     def step(self, actions: Any) -> VecEnvStepReturn:
-        with self._engine.lock:
+        with self.games.lock:
             return super().step(actions)
 
     def step_async(self, actions: Any) -> None:
@@ -100,7 +99,7 @@ class Sb3Env(EngineAdapter, VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         engine, seats = self._engine, self._engine.seats
         arrays = engine.encoding.allocate(self.num_envs)
-        with engine.lock:
+        with engine.games.lock:
             engine.step(self._actions, arrays)
             rewards = seats["reward"].astype(np.float32)
             dones = seats["terminated"] | seats["truncated"]
@@ -176,13 +175,13 @@ class Sb3Env(EngineAdapter, VecEnv):
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        return self._sub_envs.call(method_name, list(self._get_indices(indices)), *args, **kwargs)
+        return self._call(method_name, list(self._get_indices(indices)), *args, **kwargs)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [self._sub_envs.get_attr(attr_name, slot) for slot in self._get_indices(indices)]
+        return [self._get(attr_name, slot) for slot in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        self._sub_envs.set_attr(attr_name, list(self._get_indices(indices)), value)
+        self._set(attr_name, list(self._get_indices(indices)), value)
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]

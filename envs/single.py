@@ -99,7 +99,7 @@ class GameEnv(EngineAdapter, gymnasium.Env[Any, Any]):
             The observation and the info.
         """
         engine = self._engine
-        with engine.lock:
+        with engine.games.lock:
             position = given_position(engine.games, options)
             if seed is None and self._np_random_seed == UNKNOWN_SEED:
                 engine.seed([0], [int(self.np_random.integers(2**62))])

@@ -1,7 +1,6 @@
 """The native vector environments, which `gymnasium.make_vec` gives."""
 
 import dataclasses
-import functools
 import numbers
 from collections.abc import Sequence
 from functools import cached_property
@@ -18,7 +17,6 @@ from quintaquark.common.errors import one_of
 from quintaquark.common.rng import as_seed
 from quintaquark.envs.engine import Engine, EngineAdapter, ResetNeededError
 from quintaquark.envs.episodes import ENDED, RESUME
-from quintaquark.envs.opponents import Opponent
 from quintaquark.envs.options import ARGUMENTS, fixed_argument, given_position, spell_out_options
 from quintaquark.envs.rendering import METADATA
 from quintaquark.envs.single import UNKNOWN_SEED, GameEnv
@@ -30,95 +28,80 @@ from quintaquark.games.rules import ENDINGS, Bools, Int64s
 _ENDING_NAMES = np.array(ENDINGS, object)
 #: The arguments that a batch takes and a single environment does not.
 _BATCH_ARGUMENTS = ("num_envs", "vectorization_mode", "threads", "autoreset_mode", "copy")
+_METHODS = ("action_masks", "set_opponent", "set_opponent_weights", "opponent_weights", "render")
 
 
-class SubEnvironments:
-    """The single environments that a batch stands for, for callers that address them by name.
+class BatchAdapter(EngineAdapter):
+    """A batch that stands for single environments, whose members callers address by name."""
 
-    Each of `METHODS` is the single environment's, for many slots at the price of one.
-    """
+    #: What the batch was made from.
+    spec: EnvSpec | None
+    #: What callers have set, by name and slot.
+    _stored: dict[tuple[str, int], Any]
 
-    METHODS = ("action_masks", "set_opponent", "set_opponent_weights", "opponent_weights", "render")
+    @property
+    def games(self) -> Batch:
+        """Live views of the games."""
+        return self._engine.games
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        #: The attributes that all have in common.
-        self.shared: dict[str, Any] = {
-            "metadata": engine.metadata,
-            "observation_space": engine.observation_space,
-            "action_space": engine.action_space,
-            "encoding": engine.encoding.name,
-            "spec": None,
-        }
-        #: What callers have set, by name and slot.
-        self._stored: dict[tuple[str, int], Any] = {}
+    def _call(self, name: str, slots: Sequence[int], /, *args: Any, **kwargs: Any) -> list[Any]:
+        """The single environment's method, for many slots at the price of one."""
+        if name == "action_masks":
+            return list(self._engine.action_masks(*args, **kwargs)[slots])
+        if name in ("set_opponent", "set_opponent_weights"):
+            return [getattr(self, name)(*args, indices=slots, **kwargs)] * len(slots)
+        if name == "opponent_weights":
+            return [self.opponent_weights(slot) for slot in slots]
+        if name == "render":
+            windowed = self.render_mode == "human"  # one window shows the first game
+            return [None if windowed and slot else self._engine.render(slot) for slot in slots]
+        raise AttributeError(f"no method {name!r}: there are {', '.join(_METHODS)}")
 
-    def set_spec(self, spec: EnvSpec, options: dict[str, Any]) -> None:
-        """Keep the spec from which `gymnasium.make` builds one of the environments."""
-        kwargs = {name: value for name, value in options.items() if name not in _BATCH_ARGUMENTS}
-        limit = kwargs.pop("max_episode_steps", None)
-        self.shared["spec"] = dataclasses.replace(spec, kwargs=kwargs, max_episode_steps=limit)
-
-    def action_masks(self, slots: Sequence[int]) -> list[Any]:
-        return list(self._engine.action_masks()[slots])
-
-    def set_opponent(self, slots: Sequence[int], opponent: Opponent) -> list[None]:
-        self._engine.set_opponent(opponent, slots)
-        return [None] * len(slots)
-
-    def set_opponent_weights(self, slots: Sequence[int], weights: Sequence[float]) -> list[None]:
-        self._engine.set_opponent_weights(weights, slots)
-        return [None] * len(slots)
-
-    def opponent_weights(self, slots: Sequence[int]) -> list[Any]:
-        return [self._engine.opponent_weights(slot) for slot in slots]
-
-    def render(self, slots: Sequence[int]) -> list[Any]:
-        """In `human` mode one window shows the first game."""
-        windowed = self._engine.renderer.mode == "human"
-        return [None if windowed and slot else self._engine.render(slot) for slot in slots]
-
-    def call(self, name: str, slots: Sequence[int], /, *args: Any, **kwargs: Any) -> list[Any]:
-        if name not in self.METHODS:
-            raise AttributeError(f"no method {name!r}: there are {', '.join(self.METHODS)}")
-        results: list[Any] = getattr(self, name)(slots, *args, **kwargs)
-        return results
-
-    def _call_one(self, name: str, slot: int, /, *args: Any, **kwargs: Any) -> Any:
-        return self.call(name, [slot], *args, **kwargs)[0]
-
-    def get_attr(self, name: str, slot: int) -> Any:
-        if name == "game":
-            return self._engine.games[slot]
-        if name == "side":
-            return self._engine.side(slot)
-        if name == "render_mode":
-            return self._engine.renderer.mode
+    def _get(self, name: str, slot: int) -> Any:
+        engine = self._engine
         if (name, slot) in self._stored:
             return self._stored[name, slot]
+        if name in _METHODS:
+            return lambda *args, **kwargs: self._call(name, [slot], *args, **kwargs)[0]
+        if name in ("metadata", "observation_space", "action_space"):
+            return getattr(engine, name)
+        if name == "game":
+            return engine.games[slot]
+        if name == "side":
+            return engine.side(slot)
+        if name == "encoding":
+            return engine.encoding.name
+        if name == "render_mode":
+            return self.render_mode
         if name == "np_random_seed":
-            return int(self._engine.seeds()[slot])
-        if name in self.METHODS:
-            return functools.partial(self._call_one, name, slot)
-        if name not in self.shared:
-            raise AttributeError(f"the environments have no attribute {name!r}")
-        return self.shared[name]
+            return int(engine.seeds()[slot])
+        if name == "spec":
+            return self.spec and _single_spec(self.spec)
+        raise AttributeError(f"the environments have no attribute {name!r}")
 
-    def set_attr(self, name: str, slots: Sequence[int], value: Any) -> None:
+    def _set(self, name: str, slots: Sequence[int], value: Any) -> None:
         if name in ("game", "side"):
             raise AttributeError(f'{name} cannot be set: use reset(options={{"game": position}})')
+        if name == "render_mode":
+            if len(set(slots)) < len(self.games):
+                raise AttributeError("a batch has one render_mode: set it for all its environments")
+            self.render_mode = value
+            return
         if name == "opponent":
-            self.set_opponent(slots, value)
-        elif name == "render_mode" and len(set(slots)) == len(self._engine.seats):
-            self._engine.renderer.set_mode(value)
-        elif name == "render_mode":
-            raise AttributeError("a batch has one render_mode: set it for all its environments")
+            self.set_opponent(value, slots)
         elif name in ARGUMENTS or name == "encoding":
             raise fixed_argument(name)
         self._stored.update({(name, slot): value for slot in slots})
 
 
-class GameVectorEnv(EngineAdapter, VectorEnv[Any, Any, Any]):
+def _single_spec(spec: EnvSpec) -> EnvSpec:
+    """The spec from which `gymnasium.make` builds one of a batch's environments."""
+    kwargs = {name: value for name, value in spec.kwargs.items() if name not in _BATCH_ARGUMENTS}
+    limit = kwargs.pop("max_episode_steps", None)
+    return dataclasses.replace(spec, kwargs=kwargs, max_episode_steps=limit)
+
+
+class GameVectorEnv(BatchAdapter, VectorEnv[Any, Any, Any]):
     """A batch that steps in compiled code, and equals `SyncVectorEnv` step for step.
 
     Args:
@@ -134,7 +117,6 @@ class GameVectorEnv(EngineAdapter, VectorEnv[Any, Any, Any]):
     """
 
     metadata = {**METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
-    _spec: EnvSpec | None = None
 
     def __init__(
         self,
@@ -164,7 +146,7 @@ class GameVectorEnv(EngineAdapter, VectorEnv[Any, Any, Any]):
         self.num_envs = len(engine.games)
         self.single_observation_space = engine.observation_space
         self.single_action_space = engine.action_space
-        self._sub_envs = SubEnvironments(engine)
+        self._stored = {}
         self._everyone = np.ones(self.num_envs, np.bool_)
 
     @cached_property
@@ -187,26 +169,10 @@ class GameVectorEnv(EngineAdapter, VectorEnv[Any, Any, Any]):
         return batched_action_space(self.single_action_space, self.num_envs)
 
     @property
-    def spec(self) -> EnvSpec | None:
-        """What `gymnasium.make_vec` made this from."""
-        return self._spec
-
-    @spec.setter
-    def spec(self, spec: EnvSpec | None) -> None:
-        self._spec = spec
-        if spec is not None:
-            self._sub_envs.set_spec(spec, spec.kwargs)
-
-    @property
     def np_random_seed(self) -> Any:
         """The `seed` with which `reset` repeats this run: one number, or one an environment."""
         seeds = self._engine.seeds()
         return int(seeds[0]) if (np.diff(seeds) == 1).all() else tuple(seeds.tolist())
-
-    @property
-    def games(self) -> Batch:
-        """Live views of the games."""
-        return self._engine.games
 
     def action_masks(self) -> Bools:
         """The legal actions.
@@ -228,9 +194,9 @@ class GameVectorEnv(EngineAdapter, VectorEnv[Any, Any, Any]):
             A result for each environment.
         """
         every = range(self.num_envs)
-        if name in SubEnvironments.METHODS:
-            return tuple(self._sub_envs.call(name, every, *args, **kwargs))
-        return tuple(self._sub_envs.get_attr(name, slot) for slot in every)
+        if name in _METHODS:
+            return tuple(self._call(name, every, *args, **kwargs))
+        return tuple(self._get(name, slot) for slot in every)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         """Read each single environment's attribute.
@@ -254,12 +220,12 @@ class GameVectorEnv(EngineAdapter, VectorEnv[Any, Any, Any]):
             values: One value for all, or a list or tuple with one for each environment.
         """
         if not isinstance(values, list | tuple):
-            self._sub_envs.set_attr(name, range(self.num_envs), values)
+            self._set(name, range(self.num_envs), values)
             return
         if len(values) != self.num_envs:
             raise UsageError(f"expected one value or a list of {self.num_envs}, got {len(values)}")
         for slot, value in enumerate(values):
-            self._sub_envs.set_attr(name, [slot], value)
+            self._set(name, [slot], value)
 
     def reset(
         self,
@@ -278,7 +244,7 @@ class GameVectorEnv(EngineAdapter, VectorEnv[Any, Any, Any]):
             The observations of all environments, and the infos of those that were reset.
         """
         engine = self._engine
-        with engine.lock:
+        with engine.games.lock:
             chosen, position = self._reset_mask(options), given_position(engine.games, options)
             slots = np.flatnonzero(chosen)
             self._seed(slots, seed)
@@ -326,7 +292,7 @@ class GameVectorEnv(EngineAdapter, VectorEnv[Any, Any, Any]):
         engine, seats = self._engine, self._engine.seats
         rows = engine.encoding.rows(actions, self.num_envs)
         arrays = self._arrays()
-        with engine.lock:
+        with engine.games.lock:
             if self.autoreset_mode is AutoresetMode.DISABLED and (seats["phase"] == ENDED).any():
                 some = np.flatnonzero(seats["phase"] == ENDED)[:8].tolist()
                 raise ResetNeededError(f"episodes {some} have ended: reset them with a reset_mask")

@@ -6,7 +6,7 @@ import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from quintaquark.baselines.checkpoints import KINDS, MAX_WIDTH, MOST_PLIES
-from quintaquark.envs.engine import SELF
+from quintaquark.envs.opponents import SELF
 from quintaquark.envs.options import ENV_SPECS
 
 FORMAT = 1

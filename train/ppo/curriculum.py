@@ -12,7 +12,7 @@ from quintaquark.arena.ladder import scale_like
 from quintaquark.arena.stats.performance import performance_rating
 from quintaquark.baselines import ladder
 from quintaquark.common.errors import UsageError, whole_number
-from quintaquark.envs.engine import SELF
+from quintaquark.envs.opponents import SELF
 from quintaquark.train.ppo.envs import games_of
 
 

@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from quintaquark.baselines import load_player
 from quintaquark.common.errors import UsageError
-from quintaquark.envs.engine import SELF
+from quintaquark.envs.opponents import SELF
 from quintaquark.envs.options import GameEnvSpec
 from quintaquark.envs.sb3 import Sb3Env
 from quintaquark.games import Batch, Game
