@@ -10,8 +10,7 @@ from quintaquark.games import Quark, UsageError
 from quintaquark.train import train
 from quintaquark.train.config import load_config
 from quintaquark.train.learner import TrainingBudget
-from quintaquark.train.selfplay.risk import RiskLearner, part_maker
-from quintaquark.train.selfplay.risk_games import RiskSettings
+from quintaquark.train.selfplay.risk import RiskLearner, RiskSettings, part_maker
 
 TURNS = 30
 

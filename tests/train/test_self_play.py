@@ -10,8 +10,7 @@ from quintaquark.games import Batch, Quinta, UsageError
 from quintaquark.train import run_folder, train
 from quintaquark.train.config import load_config
 from quintaquark.train.selfplay.learner import ReplayBuffer
-from quintaquark.train.selfplay.zero import ZeroLearner, part_maker
-from quintaquark.train.selfplay.zero_games import observed, packed, planes_of
+from quintaquark.train.selfplay.zero import ZeroLearner, observed, packed, part_maker, planes_of
 
 ZERO = {"zero.size": 9, "zero.nodes": 16, "zero.cheap_nodes": 8, "zero.replay": 4096}
 CNN = {"network.kind": "quintaquark.baselines.plain:QuintaCnn", "network.width": 8}
