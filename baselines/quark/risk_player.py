@@ -39,36 +39,23 @@ def _choose_turns(
     states: Structs[QuarkState],
     games: Structs[QuarkState],
     seeds: Int64s,
+    plies: int,
     movable: int,
     moves: Int64s,
     leads: NDArray[np.float64],
 ) -> None:
+    weights, first = network[0], accumulators[0]
     for i in range(len(games)):
         if games[i].ending == PLAYING:
             states[0] = games[i]
-            moves[i] = best_turn(network[0], accumulators[0], states, 1.0, 0.0, seeds[i], movable)
-            leads[i] = expected_lead(accumulators[0])
-
-
-@entry
-def _choose_lines(
-    network: Structs[Weights],
-    accumulators: Structs[Accumulator],
-    states: Structs[QuarkState],
-    games: Structs[QuarkState],
-    seeds: Int64s,
-    plies: int,
-    moves: Int64s,
-    leads: NDArray[np.float64],
-) -> None:
-    for i in range(len(games)):
-        if games[i].ending == PLAYING:
-            states[0] = games[i]
-            objective = match_objective(states[0])
-            moves[i] = best_line(network[0], accumulators, states, plies, objective, 0.0, seeds[i])
-            # In the lead, both sides' pieces count alike.
-            load_turn(network[0], accumulators[0], states, moves[i], 1.0)
-            leads[i] = expected_lead(accumulators[0])
+            if plies:
+                objective = match_objective(states[0])
+                moves[i] = best_line(weights, accumulators, states, plies, objective, 0.0, seeds[i])
+                # In the lead, both sides' pieces count alike.
+                load_turn(weights, first, states, moves[i], 1.0)
+            else:
+                moves[i] = best_turn(weights, first, states, 1.0, 0.0, seeds[i], movable)
+            leads[i] = expected_lead(first)
 
 
 class RiskPlayer(BatchPlayer):
@@ -81,19 +68,20 @@ class RiskPlayer(BatchPlayer):
     def __init__(self, name: str, checkpoint: Checkpoint, seed: int | None) -> None:
         super().__init__(name, "quark", seed)
         self.network = bake(checkpoint.tensors, **checkpoint.model_config.network_options)
-        self.plies = checkpoint.model_config.plies
+        self.plies = checkpoint.model_config.plies or 0
 
     def _decide(self, games: Batch, seeds: Int64s, full: bool, memories: Memories) -> Decision:
         decision = Decision.blank(len(games))
         moves, leads = decision.codes, decision.values
-        choose = _choose_lines if self.plies else _choose_turns
 
         def serve(firsts: Iterator[int]) -> None:
             memory = memory_for(self.network, games.states[:1])
             for first in firsts:
                 rows = slice(first, first + _GAMES_A_CALL)
                 positions = games.states[rows], seeds[rows]
-                choose(*memory, *positions, self.plies or self.movable, moves[rows], leads[rows])
+                _choose_turns(
+                    *memory, *positions, self.plies, self.movable, moves[rows], leads[rows]
+                )
 
         share_out(list(range(0, len(games), _GAMES_A_CALL)), serve, len(games))
         decision.values[:] = list(map(value_of_lead, leads))

@@ -11,7 +11,8 @@ from quintaquark.baselines.judge import Judge
 from quintaquark.baselines.networks import build_network
 from quintaquark.baselines.quark.lookahead import memory_for
 from quintaquark.baselines.quark.networks.risks import GONE, bake
-from quintaquark.baselines.quark.risk_player import _choose_lines
+from quintaquark.baselines.quark.risk_player import _choose_turns
+from quintaquark.baselines.quark.risk_search import ALL_SLOTS
 from quintaquark.baselines.specs import checkpoint_of
 from quintaquark.games import Batch, Quark, UsageError
 from quintaquark.games.quark.rules import DOWN, LEFT, RIGHT, SLOTS, SQUARES
@@ -49,7 +50,7 @@ def test_a_line_follows_from_its_turn_and_is_rated_as_torch_would():
     network.load_state_dict({name: torch.tensor(one) for name, one in checkpoint.tensors.items()})
     for game in battles():
         memory = memory_for(bake(checkpoint.tensors, network.width), game.states)
-        _choose_lines(*memory, game.states, np.array([0]), 3, np.array([0]), np.zeros(1))
+        _choose_turns(*memory, game.states, np.array([0]), 3, ALL_SLOTS, np.array([0]), np.zeros(1))
         line = memory[1][:3]
         squares, living = line["squares"].copy(), line["squares"] != GONE
         with torch.no_grad():
