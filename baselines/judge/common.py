@@ -222,10 +222,6 @@ class Analyser(ABC, Generic[GameType]):
     @abstractmethod
     def phase(self, position: GameType) -> str: ...
 
-    @staticmethod
-    @abstractmethod
-    def notation(position: Any, code: int) -> str: ...
-
     def analysis(self, judge: str, first_ply: int, loser: int | None) -> Analysis:
         for_mover, drops = self.evaluate(first_ply)
         movers = self.game.at(0).mover + np.arange(len(for_mover))
@@ -262,10 +258,7 @@ class Analyser(ABC, Generic[GameType]):
         candidates: Sequence[Candidate],
     ) -> Mistake:
         """From the positions along the two lines. It names no piece, victim or target yet."""
-        (move, *refutation), line = (
-            list(map(self.notation, positions, positions[-1].codes[drop.ply :].tolist()))
-            for positions in (played, better)
-        )
+        (move, *refutation), line = (one[-1].notation[drop.ply :] for one in (played, better))
         text = f"{kind.capitalize()}: {words}"
         if drop.before < _LOST:
             text += " The position was very bad already."

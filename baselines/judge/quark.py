@@ -15,7 +15,6 @@ from quintaquark.baselines.quark.search import value_of_lead
 from quintaquark.games import Quark
 from quintaquark.games.quark.events import DEFINITIONS, HANGING_PIECE, MISSED_CAPTURE, piece_events
 from quintaquark.games.quark.game import FACING_NAMES
-from quintaquark.games.quark.layouts import FACING_LETTERS
 from quintaquark.games.quark.rules import FACED, FACINGS, SIZE, SLOTS
 from quintaquark.games.quinta import events as quinta
 
@@ -189,7 +188,7 @@ class QuarkAnalyser(common.Analyser[Quark]):
         for code in [better, *sorted(sorted(turns), key=cost)][: common.CANDIDATES]:
             label = f"facing {FACING_NAMES[_facing(position, code, slot)]}"
             value = max(drop.before - cost(code), -1)
-            candidates.append(Candidate(self.notation(position, code), label, value))
+            candidates.append(Candidate(after(position, code).notation[-1], label, value))
         text = " ".join(words)
         return self.mistake(drop, kind, text, refutation[:end], line[:end], candidates)._replace(
             piece=Piece(position.square_of(*culprit), _strength(position, culprit), was, should),
@@ -230,12 +229,6 @@ class QuarkAnalyser(common.Analyser[Quark]):
         if sum(position.captures) >= sum(position.strengths):
             return common.ENDGAME
         return common.MIDDLEGAME if any(position.captures) else common.OPENING
-
-    @staticmethod
-    def notation(position: Quark, code: int) -> str:
-        facings = ((code >> 2 * np.arange(SLOTS)) + 2 * position.mover) % FACINGS
-        living = position.states["strength"][0, position.mover] > 0
-        return "".join(np.where(living, np.array([*FACING_LETTERS])[facings], "."))
 
 
 def _with_slot(code: int, source: int, slot: int) -> int:

@@ -196,7 +196,7 @@ class QuintaAnalyser(common.Analyser[Quinta]):
                 value = self._tested.get((drop.ply, point))
                 value = _try_move(position, point, self.ask_quickly)[0] if value is None else value
                 values[point] = min(value, drop.before)
-        names = {self.notation(position, point): value for point, value in values.items()}
+        names = {point_name(point, position.size): value for point, value in values.items()}
         ranked = sorted(names, key=lambda name: -names[name])[: common.CANDIDATES]
         return tuple(Candidate(name, name, float(names[name])) for name in ranked)
 
@@ -204,10 +204,6 @@ class QuintaAnalyser(common.Analyser[Quinta]):
         if position.plies >= _MIDDLEGAME_PLIES or max(position.pairs) == PAIRS_TO_WIN - 1:
             return common.ENDGAME
         return common.OPENING if position.plies < _OPENING_PLIES else common.MIDDLEGAME
-
-    @staticmethod
-    def notation(position: Quinta, code: int) -> str:
-        return point_name(code, position.size)
 
 
 def _value(position: Quinta, ask: Ask) -> float:
