@@ -92,10 +92,9 @@ def builtin_kernels(game: str) -> BuiltinKernels:
 class BuiltinPlayer(BatchPlayer):
     """`random` or the classic AI. An environment plays these without leaving its kernel."""
 
-    def __init__(self, name: str, game: str, seed: int | None, skill: int, epsilon: float) -> None:
-        super().__init__(name, game, seed)
+    def __init__(self, game: str, seed: int | None) -> None:
+        super().__init__(SKILLS[RANDOM], game, seed)
         self.style = Style.zeros()
-        self.style["skill"], self.style["epsilon"] = skill, epsilon
 
     def _decide(self, games: Batch, seeds: Int64s, full: bool, memories: Memories) -> Decision:
         decision, kernels = Decision.blank(len(games)), builtin_kernels(self.game)
@@ -113,8 +112,12 @@ class BuiltinPlayer(BatchPlayer):
 class ClassicPlayer(BuiltinPlayer):
     """Novice or Advanced, or a rung of the ladder that knows fewer tactics."""
 
-    def break_ties(self, tie_break: str) -> None:
+    def __init__(
+        self, skill: int, handicap: int, /, game: str, seed: int | None, tie_break: str = "first"
+    ) -> None:
         one_of("tie_break", tie_break, ("first", "random"))
+        super().__init__(game, seed)
+        self.style["skill"], self.style["handicap"] = skill, handicap
         self.style["random_ties"] = tie_break == "random"
 
     def explain(self, game: Game) -> Explanation:

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections import defaultdict
+from hashlib import sha256
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from quintaquark.baselines.builtin import tactic_names
 from quintaquark.baselines.faults import FAULTS, failure
 from quintaquark.baselines.player import BatchPlayer, Decision, Memory, ObjectPlayer, move_of
-from quintaquark.baselines.specs import Spec, canonical_spec, is_text, load_player
+from quintaquark.baselines.specs import Spec, canonical_spec, is_text, load_player, path_of
 from quintaquark.games import Batch, Game
 from quintaquark.games.game import Move
 from quintaquark.games.rules import Int64s
@@ -70,7 +71,9 @@ class Entrant:
 
     def has_weights(self, stored_hash: str | None) -> bool:
         """Whether a stored `weights_hash` is this player's. A zip's was once that of its file."""
-        return stored_hash in (self.weights_hash, self._decider.file_hash or self.weights_hash)
+        path = path_of(self.spec)
+        of_file = sha256(path.read_bytes()).hexdigest() if path and path.is_file() else None
+        return stored_hash in (self.weights_hash, of_file or self.weights_hash)
 
     def begin(self, slots: Int64s, seeds: Int64s) -> None:
         """New games begin in these slots. The player is told before its first move in each."""

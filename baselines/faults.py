@@ -4,7 +4,7 @@ import contextlib
 import errno
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from quintaquark.common.errors import is_out_of_memory
@@ -57,3 +57,8 @@ def refusing(what: str, with_place: bool = False) -> Iterator[None]:
 def failure(player: str, fault: BaseException) -> UsageError:
     """The error where a player cannot forfeit."""
     return UsageError(f"the player {player} failed: {describe(fault, with_place=True)}")
+
+
+def bad_options(player: str, reason: object, known: Iterable[str]) -> UsageError:
+    takes = ", ".join([*known, "epsilon"])
+    return UsageError(f"bad options for the player {player}: {reason}; it takes {takes}")

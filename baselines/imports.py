@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from quintaquark.baselines.faults import FAULTS, describe
+from quintaquark.baselines.faults import refusing
 from quintaquark.games import UsageError
 
 IMPORT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
@@ -28,12 +28,10 @@ def import_named(target: str, noun: str, not_from: Path | None = None) -> Any:
         not_from: A folder that came with the name, and none of whose files may run.
     """
     search_current_folder()
-    try:
+    with refusing(f"cannot load the {noun} {target}"):
         if not_from is not None:
             _require_outside(target.partition(":")[0], not_from.resolve())
         return pkgutil.resolve_name(target)
-    except FAULTS as fault:
-        raise UsageError(f"cannot load the {noun} {target}: {describe(fault)}") from fault
 
 
 def _require_outside(module: str, folder: Path) -> None:

@@ -89,7 +89,9 @@ RUNGS = {
 }
 
 
-def rung(game: str, seed: int | None, level: int | None, load_player: Callable[..., Any]) -> Any:
+def rung(
+    load_player: Callable[..., Any], /, game: str, seed: int | None, level: int | None = None
+) -> Any:
     """The player of the spec `ladder,level=N`. `load_player` loads the rungs that are specs."""
     ladder = _LADDERS[game]
     if level is None:
@@ -101,9 +103,7 @@ def rung(game: str, seed: int | None, level: int | None, load_player: Callable[.
         champion = load_player("champion-v1", game, seed)
         champion.movable = int(quark.SOME_SLOTS[found.slots])
         return champion
-    player = ClassicPlayer(NAME, game, seed, found.skill, 0.0)
-    player.style["handicap"], player.style["random_ties"] = found.handicap, True
-    return player
+    return ClassicPlayer(*found, game, seed, "random")
 
 
 @functools.cache

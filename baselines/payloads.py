@@ -27,8 +27,7 @@ def player_payload(spec: str | os.PathLike[str]) -> Payload:
     if path.is_dir():
         files = {f"weights/{name}": contents(path / name) for name in (MODEL_FILE, WEIGHTS_FILE)}
         return Payload(f"weights{rest}", files, own_modules())
-    from quintaquark.baselines.agents.sb3.loading import load_model
-    from quintaquark.baselines.agents.sb3.vec_normalize import named_file, statistics_file
+    from quintaquark.baselines.agents.sb3.loading import load_model, named_file, statistics_file
 
     files, statistics = {path.name: contents(path)}, options.get("normalize")
     if statistics is None and "data" in zip_members(path):

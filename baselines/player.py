@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quintaquark.baselines.faults import FAULTS, is_machine_fault
-from quintaquark.common.errors import one_of
+from quintaquark.common.errors import one_of, whole_number
 from quintaquark.common.rng import as_seed, counter_hashes, uniforms
 from quintaquark.games import Batch, Game, UsageError
 from quintaquark.games.game import Move
@@ -22,6 +22,8 @@ BLUNDER_DRAW, CHOICE_DRAW = range(2)
 #: "outcome" is the mover's expected result, from -1 to 1. "return" is in the units of the player's
 #: own training reward, which we do not know, so only the order of its values can be relied on.
 ValueScale = Literal["outcome", "return"]
+#: A value head without a tanh may overshoot an outcome, but not as far as this.
+_MOST_OUTCOME = 2
 #: What a player keeps about one game between its moves. A "seed" in it begins a new game.
 Memory = dict[Any, Any]
 Memories = Sequence[Memory] | None
@@ -120,8 +122,6 @@ class BatchPlayer:
 
     #: The SHA-256 of its weights, if it has any.
     weights_hash: str | None = None
-    #: For a `.zip`, the SHA-256 of the file.
-    file_hash: str | None = None
     #: The side of its board, if it does not fit the game's usual one. `check` decides on any board.
     size: int | None = None
     #: The action encoding that it answers in, if it is an agent of an environment.
@@ -211,9 +211,8 @@ class ObjectPlayer(BatchPlayer):
         self.player, self._another, self._unused = player, another, [player]
         self.batched = hasattr(player, "act_batch")
         self.remembers = not self.batched
-        self.games_at_once = (
-            getattr(player, "games_at_once", self.games_at_once) if self.batched else 1
-        )
+        most = getattr(player, "games_at_once", self.games_at_once) if self.batched else 1
+        self.games_at_once = whole_number("games_at_once", most, 1)
         self.weights_hash = getattr(player, "weights_hash", None)
         self.size = getattr(player, "size", None)
         if hasattr(player, "assess"):
@@ -279,11 +278,13 @@ class EpsilonPlayer(BatchPlayer):
     Its policy and its values are those of the player inside, as if it never moved at random.
     """
 
-    def __init__(self, inner: BatchPlayer, random: BatchPlayer, epsilon: float, seed: int | None):
+    def __init__(
+        self, name: str, inner: BatchPlayer, random: BatchPlayer, epsilon: float, seed: int | None
+    ) -> None:
         self.inner, self.epsilon, self._random = inner, epsilon, random
         for stated in inspect.get_annotations(BatchPlayer):
             setattr(self, stated, getattr(inner, stated))
-        super().__init__(random.name, random.game, seed)
+        super().__init__(name, random.game, seed)
 
     def reset(self, seed: int | None = None) -> None:
         super().reset(seed)
@@ -311,6 +312,15 @@ class EpsilonPlayer(BatchPlayer):
             decision.codes[rows], decision.values[rows] = own.codes, own.values
             decision.faults = {int(rows[row]): fault for row, fault in own.faults.items()}
         return decision
+
+
+def require_outcomes(player: str, values: Any) -> None:
+    """Refuse values that belie the scale "outcome", before a search or the judge relies on it."""
+    if (largest := np.abs(values).max()) > _MOST_OUTCOME:
+        raise UsageError(
+            f'{player} states value_scale="outcome", which runs from -1 to 1, but gave a value of '
+            f'size {largest:.3g}: end its value head in a tanh, or state "return"'
+        )
 
 
 def move_of(game: Game, codes: Int64s) -> Move:

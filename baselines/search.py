@@ -3,7 +3,7 @@
 import pkgutil
 import threading
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,19 +46,6 @@ class SearchBudget(NamedTuple):
 
     nodes: int
     seconds: float | None = None
-
-    @classmethod
-    def of(cls, nodes: int | None, seconds: float | None, default_nodes: int) -> Self:
-        """From a player's options. Time alone leaves the nodes unlimited."""
-        if seconds is not None and (
-            isinstance(seconds, bool)
-            or not isinstance(seconds, int | float)
-            or not 0 < seconds <= _MAX_SECONDS
-        ):
-            raise UsageError(f"seconds must be above 0 and at most {_MAX_SECONDS}, not {seconds!r}")
-        if nodes is None:
-            nodes = default_nodes if seconds is None else _MAX_NODES
-        return cls(whole_number("nodes", nodes, 1, _MAX_NODES), seconds)
 
 
 #: A move's code, its value for the mover, and a weight for each move if the search has any.
@@ -124,7 +111,15 @@ class SearchingPlayer(BatchPlayer):
 def search_player(
     game: str, seed: int | None, nodes: int | None = None, seconds: float | None = None
 ) -> SearchingPlayer:
-    """The game's search that has no learning in it."""
+    """The game's search that has no learning in it. Time alone leaves the nodes unlimited."""
+    if seconds is not None and (
+        isinstance(seconds, bool)
+        or not isinstance(seconds, int | float)
+        or not 0 < seconds <= _MAX_SECONDS
+    ):
+        raise UsageError(f"seconds must be above 0 and at most {_MAX_SECONDS}, not {seconds!r}")
     player_type = pkgutil.resolve_name(_SEARCH_PLAYERS[game])
-    budget = SearchBudget.of(nodes, seconds, player_type.default_nodes)
+    if nodes is None:
+        nodes = player_type.default_nodes if seconds is None else _MAX_NODES
+    budget = SearchBudget(whole_number("nodes", nodes, 1, _MAX_NODES), seconds)
     return player_type("search-v0", game, seed, budget)  # type: ignore[no-any-return]

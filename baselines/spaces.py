@@ -1,14 +1,18 @@
-"""How agents see the games: the Gymnasium spaces, and what else a player must know of each game."""
+"""Between a game and an agent: the Gymnasium spaces, observations, and logits read as actions."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
+from quintaquark.baselines.faults import NanLogitsError
+from quintaquark.common.rng import uniforms
 from quintaquark.games import Batch, Game, Quark, Quinta
 from quintaquark.games.encoding import Arrays, Encoding, Observation
 from quintaquark.games.quark import encoding as quark
+from quintaquark.games.quark.rules import FACINGS, SIZE
 from quintaquark.games.quinta.lines import MAX_SIZE, MIN_SIZE
 from quintaquark.games.rules import Int8s, Int64s
 
@@ -16,6 +20,11 @@ from quintaquark.games.rules import Int8s, Int64s
 MASK_KEY = "action_mask"
 #: The one part of an observation whose bound depends on a game's options.
 CLOCK = "turns_left"
+#: Our own networks rate symmetric moves alike but for rounding. So that the seed breaks such ties,
+#: they play at this temperature in place of 0.
+TIE_BREAKING = 1e-3
+
+Floats = NDArray[np.floating[Any]]
 
 
 class Choices(spaces.MultiDiscrete):
@@ -107,6 +116,52 @@ def map_arrays(function: Callable[..., Any], *observations: Observation) -> Obse
     if isinstance(first, tuple):
         return tuple(map_arrays(function, *parts) for parts in zip(*observations, strict=True))
     return function(*observations)
+
+
+def masked(logits: Any, masks: Any, choices: int) -> Floats:
+    """Logits shaped (games, factors, choices): minus infinity where illegal, and else finite."""
+    legal = masks.reshape(len(masks), -1, choices) != 0
+    logits = logits.reshape(legal.shape)
+    if not np.isfinite(logits).all():
+        if (np.isnan(logits) & legal & (legal.sum(-1, keepdims=True) > 1)).any():
+            raise NanLogitsError(
+                "its logits hold NaN, so it has no best move: did training diverge?"
+            )
+        logits = np.nan_to_num(logits.clip(-1e30, 1e30))
+    return np.where(legal, logits, -np.inf)
+
+
+def certain(actions: Int64s, choices: int) -> Floats:
+    """The logits of an agent that is sure of these actions, be they legal or not."""
+    return np.where(actions[..., None] == np.arange(choices), np.float32(0), -np.inf)
+
+
+def sample(logits: Floats, temperature: float, seeds: Int64s) -> Int64s:
+    """A draw from each softmax by the Gumbel-max trick, or at temperature 0 the best action."""
+    if temperature:
+        uniform = uniforms(seeds[:, None], np.arange(logits[0].size)).reshape(logits.shape)
+        logits = logits + temperature * -np.log(-np.log(np.maximum(uniform, 2.0**-53)))
+    actions: Int64s = logits.argmax(-1)
+    return actions
+
+
+def policy_of(game: Game, encoding: str, logits: Floats) -> Floats:
+    """The softmax of a move's (factors, choices) logits, shaped like `game.legal_mask()`."""
+    chances = np.exp(logits.astype(np.float64) - logits.max(1, keepdims=True))
+    chances /= chances.sum(1, keepdims=True)
+    if not isinstance(game, Quark):
+        return chances.ravel()  # type: ignore[no-any-return]
+    own = game.legal_mask()[..., 1]
+    rows, turns = game.slots[own].astype(int), np.full(own.sum(), 2 * game.mover)
+    if encoding == "grid":
+        rows = np.flatnonzero(own) ^ (own.size - 1) * game.mover
+    elif encoding == "sequential":
+        rows = rows.argsort().argsort()
+    elif encoding == "rotate":
+        turns = game.facings[own]
+    by_square = np.zeros((SIZE, SIZE, FACINGS))
+    by_square[own] = chances[rows[:, None], (np.arange(FACINGS) - turns[:, None]) % FACINGS]
+    return by_square
 
 
 class AgentGame(NamedTuple):

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
 from quintaquark.baselines import ladder
-from quintaquark.baselines.agents import agent_player, is_model
-from quintaquark.baselines.builtin import RANDOM, SKILLS, BuiltinPlayer, ClassicPlayer
-from quintaquark.baselines.faults import FAULTS, failure, refusing
+from quintaquark.baselines.agents import AGENT_OPTIONS, agent_player, is_model
+from quintaquark.baselines.builtin import ADVANCED, NOVICE, BuiltinPlayer, ClassicPlayer
+from quintaquark.baselines.faults import FAULTS, bad_options, failure, refusing
 from quintaquark.baselines.imports import IMPORT_PATH, import_named
 from quintaquark.baselines.player import BatchPlayer, EpsilonPlayer, ObjectPlayer, Player
 from quintaquark.baselines.search import search_player
@@ -39,17 +39,8 @@ class Predictor(Protocol):
 Spec: TypeAlias = str | os.PathLike[str] | Player | Callable[..., Any] | Predictor
 Factory = Callable[..., Any]
 
-#: The options of a spec that are arguments of `as_player`.
-_AGENT_OPTIONS = (
-    "actions",
-    "wrap",
-    "normalize",
-    "temperature",
-    "radius",
-    "observation",
-    "nodes",
-    "value_scale",
-)
+#: The arguments of a factory that are no options.
+_GIVEN_BY_CALLER = {"game", "seed"}
 _OPTION = re.compile(r"\s*(\w+)\s*=\s*(.*?)\s*")
 
 
@@ -138,7 +129,7 @@ def as_player(
     """
     sampling = None if temperature == 0 else temperature
     values = actions, wrap, normalize, sampling, radius, observation, nodes, value_scale
-    options = zip(_AGENT_OPTIONS, values, strict=True)
+    options = zip(AGENT_OPTIONS, values, strict=True)
     given: dict[str, Any] = {key: value for key, value in options if value is not None}
     if is_text(agent):
         return _load_text(agent, game, 0, given)
@@ -172,7 +163,7 @@ def _load_text(
         player.style["epsilon"] = epsilon
     elif epsilon:
         inner = player if isinstance(player, BatchPlayer) else ObjectPlayer(player, name, make)
-        player = EpsilonPlayer(inner, BuiltinPlayer(spec, name, seed, RANDOM, 0.0), epsilon, seed)
+        player = EpsilonPlayer(spec, inner, BuiltinPlayer(name, seed), epsilon, seed)
     return _checked(player, game)
 
 
@@ -245,12 +236,16 @@ def existing_path(target: str) -> Path | None:
     return path.parent if path.name in (MODEL_FILE, WEIGHTS_FILE) else path
 
 
+def path_of(spec: Spec) -> Path | None:
+    """The file or folder that `spec` names, if it names one."""
+    return existing_path(split_spec(canonical_spec(spec))[0]) if is_text(spec) else None
+
+
 def folder_of(spec: Spec) -> Path | None:
     """The run folder or checkpoint that `spec` names, if it names one."""
     from quintaquark.baselines.checkpoints import MODEL_FILE
 
-    path = existing_path(split_spec(canonical_spec(spec))[0]) if is_text(spec) else None
-    return path if path and (path / MODEL_FILE).is_file() else None
+    return path if (path := path_of(spec)) and (path / MODEL_FILE).is_file() else None
 
 
 def checkpoint_of(name: str, game: str) -> "Checkpoint":
@@ -265,18 +260,15 @@ def checkpoint_of(name: str, game: str) -> "Checkpoint":
 
 
 def _require_options(target: str, factory: Factory, options: dict[str, Any]) -> None:
-    for name in options.keys() & {"game", "seed"}:
+    for name in options.keys() & _GIVEN_BY_CALLER:
         raise UsageError(f"{name} is no option of the player {target}: the caller sets it")
     try:
         inspect.signature(factory).bind(game=None, seed=None, **options)
     except TypeError as error:
         known = [
-            name for name in inspect.signature(factory).parameters if name not in ("game", "seed")
+            one for one in inspect.signature(factory).parameters if one not in _GIVEN_BY_CALLER
         ]
-        takes = ", ".join([*known, "epsilon"])
-        raise UsageError(
-            f"bad options for the player {target}: {error}; it takes {takes}"
-        ) from None
+        raise bad_options(target, error, known) from None
     except ValueError:
         pass  # a compiled factory shows no signature
 
@@ -305,13 +297,13 @@ def _factory(target: str, spec: str) -> Factory:
 def _is_agent_function(function: Factory) -> bool:
     """Whether it is `agent(observations, masks)`, and not `factory(game, seed)`."""
     code = inspect.getfullargspec(function)
-    return len(code.args) >= 2 and not {"game", "seed"} & {*code.args} and not code.varkw
+    return len(code.args) >= 2 and not _GIVEN_BY_CALLER & {*code.args} and not code.varkw
 
 
 def _imported(factory: Factory, spec: str, /, game: str, seed: int | None, **options: Any) -> Any:
     """A user's factory. If it gives an agent, the options that it lacks are `as_player`'s."""
     target, passed_on = split_spec(spec)[0], {}
-    for name in options.keys() & _AGENT_OPTIONS:
+    for name in options.keys() & AGENT_OPTIONS:
         try:
             inspect.signature(factory).bind_partial(**{name: None})
         except (TypeError, ValueError):
@@ -365,35 +357,19 @@ def zip_members(path: Path) -> set[str]:
         return set()
 
 
-def _champion(
-    name: str, /, game: str, seed: int | None, nodes: int | None = None, plies: int | None = None
-) -> BatchPlayer:
+def _champion(name: str, /, **arguments: Any) -> BatchPlayer:
     from quintaquark.baselines.trained import champion
 
-    return champion(name, game, seed, nodes, plies)
-
-
-def _random(game: str, seed: int | None) -> BatchPlayer:
-    return BuiltinPlayer("random", game, seed, RANDOM, 0.0)
-
-
-def _classic(skill: str, /, game: str, seed: int | None, tie_break: str = "first") -> BatchPlayer:
-    player = ClassicPlayer(skill, game, seed, SKILLS.index(skill), 0.0)
-    player.break_ties(tie_break)
-    return player
-
-
-def _rung(game: str, seed: int | None, level: int | None = None) -> Any:
-    return ladder.rung(game, seed, level, load_player)
+    return champion(name, **arguments)
 
 
 SHIPPED: dict[str, Factory] = {
-    "random": _random,
-    "novice": functools.partial(_classic, "novice"),
-    "advanced": functools.partial(_classic, "advanced"),
+    "random": BuiltinPlayer,
+    "novice": functools.partial(ClassicPlayer, NOVICE, 0),
+    "advanced": functools.partial(ClassicPlayer, ADVANCED, 0),
     "search-v0": search_player,
     **{f"champion-v{n}": functools.partial(_champion, f"champion-v{n}") for n in range(3)},
-    ladder.NAME: _rung,
+    ladder.NAME: functools.partial(ladder.rung, load_player),
 }
 #: Names that mean the newest version of a player.
 ALIASES = {"search": "search-v0", "champion": "champion-v2", "ladder": ladder.NAME}

@@ -12,6 +12,7 @@ from quintaquark.baselines.checkpoints import (
     load_checkpoint,
     resolve,
 )
+from quintaquark.baselines.faults import bad_options
 from quintaquark.baselines.player import BatchPlayer
 from quintaquark.common.errors import UsageError, require_extra, whole_number
 
@@ -23,24 +24,16 @@ _CHAMPION_SEARCH: dict[str, dict[str, Any]] = {
 }
 
 
-def champion(
-    name: str, game: str, seed: int | None, nodes: int | None, plies: int | None
-) -> BatchPlayer:
-    checkpoint = _load(WEIGHTS_FOLDER / name / game, game, nodes, plies)
-    search = _CHAMPION_SEARCH[name] if nodes is None else {"nodes": nodes}
+def champion(name: str, /, game: str, seed: int | None, **options: Any) -> BatchPlayer:
+    checkpoint = _load(name, WEIGHTS_FOLDER / name / game, game, **options)
+    search = _CHAMPION_SEARCH[name] if options.get("nodes") is None else {"nodes": options["nodes"]}
     return _without_torch(name, checkpoint, seed, search)
 
 
 def run_player(
-    folder: Path,
-    /,
-    game: str,
-    seed: int | None,
-    temperature: float = 0,
-    nodes: int | None = None,
-    plies: int | None = None,
+    folder: Path, /, game: str, seed: int | None, temperature: float = 0, **options: Any
 ) -> BatchPlayer:
-    checkpoint = _load(folder, game, nodes, plies)
+    checkpoint, nodes = _load(str(folder), folder, game, **options), options.get("nodes")
     config = checkpoint.model_config
     if (nodes and config.searches_in_kernels) or (config.kind and not config.kind.has_policy):
         if temperature:
@@ -52,13 +45,22 @@ def run_player(
 
     player = NetworkPlayer(str(folder), config, load_network(checkpoint), seed, temperature)
     player.agent.stored_hash = checkpoint.sha256
-    return with_search(player, seed, nodes or 0)
+    return with_search(player, seed, nodes)
 
 
-def _load(folder: Path, game: str, nodes: int | None, plies: int | None) -> Checkpoint:
+def _load(
+    name: str, folder: Path, game: str, /, nodes: Any = None, plies: Any = None, **unknown: Any
+) -> Checkpoint:
     """A checkpoint that can search as asked. Its player looks `plies` ahead if they are given."""
     checkpoint = load_checkpoint(folder, game)
     config = checkpoint.model_config
+    if unknown:
+        suits = {
+            "temperature": config.network != "risks" and name not in _CHAMPION_SEARCH,
+            "nodes": game == "quinta",
+            "plies": config.network == "risks",
+        }
+        raise bad_options(name, f"it has no {min(unknown)}", filter(suits.get, suits))
     if plies is not None:
         if config.network != "risks":
             raise UsageError("plies is for Quark's risks networks: leave it out")

@@ -12,11 +12,11 @@ from typing import Any, get_args
 import gymnasium
 
 from quintaquark.baselines.agents.player import Agent, AgentPlayer, Evaluation, Options, Query
+from quintaquark.baselines.faults import bad_options
 from quintaquark.baselines.imports import IMPORT_PATH, import_named
-from quintaquark.baselines.logits import certain
 from quintaquark.baselines.player import BatchPlayer, ValueScale
 from quintaquark.baselines.quark.parallel import batched
-from quintaquark.baselines.spaces import AGENT_GAMES
+from quintaquark.baselines.spaces import AGENT_GAMES, certain
 from quintaquark.common.errors import UsageError, one_of, require_extra, whole_number
 from quintaquark.games import Game
 from quintaquark.games.encoding import FLAT, Observation
@@ -42,6 +42,7 @@ def agent_player(
     /,
     game: str | Game,
     seed: int | None,
+    *,
     actions: str | None = None,
     wrap: Any = None,
     normalize: Any = None,
@@ -50,10 +51,15 @@ def agent_player(
     observation: str | None = None,
     nodes: int = 0,
     value_scale: ValueScale | None = None,
+    **unknown: Any,
 ) -> BatchPlayer:
     """`as_player` for a live agent or the path of a `.zip`. `spec` is the text that named it."""
     name = game.name if isinstance(game, Game) else game
     one_of("the game", name, AGENT_GAMES)
+    if unknown:
+        unsuited = "radius" if name == "quinta" else "nodes"
+        known = [one for one in AGENT_OPTIONS if one != unsuited]
+        raise bad_options(str(spec), f"it has no {min(unknown)}", known)
     require_searchable(name, nodes)
     if observation is not None:
         one_of("observation", observation, ("planes", FLAT))
@@ -73,11 +79,11 @@ def agent_player(
         agent, shared = FunctionAgent(batched(source)), False
     if normalize is not None and normalize is not False:
         require_extra("train", "normalize")
-        from quintaquark.baselines.agents.sb3.vec_normalize import statistics_of
+        from quintaquark.baselines.agents.sb3.loading import statistics_of
 
         normalize = statistics_of(normalize, source if isinstance(source, Path) else None) or False
     options = Options(name, encodings, shared, wrap, normalize, spec, observation)
-    player = AgentPlayer(agent, game, options, temperature)
+    player = AgentPlayer(agent, game, seed, options, temperature)
     if value_scale and player.value_scale is None:
         raise UsageError(f"{agent.name} gives no values: leave value_scale out")
     if isinstance(own_name := getattr(source, "name", None), str):
@@ -87,6 +93,10 @@ def agent_player(
     return with_search(player, seed, nodes)
 
 
+#: The options of a spec that are arguments of `as_player`.
+AGENT_OPTIONS = inspect.getfullargspec(agent_player).kwonlyargs
+
+
 def require_searchable(game: str, nodes: int) -> None:
     if whole_number("nodes", nodes, 0) and game != "quinta":
         raise UsageError(
@@ -94,10 +104,9 @@ def require_searchable(game: str, nodes: int) -> None:
         )
 
 
-def with_search(player: AgentPlayer, seed: int | None, nodes: int) -> BatchPlayer:
+def with_search(player: AgentPlayer, seed: int | None, nodes: int | None) -> BatchPlayer:
     """The search is imported only if `nodes` asks for it, as its tables take a moment to build."""
     if not nodes:
-        player.reset(seed)
         return player
     from quintaquark.baselines.agents.search import AgentTreePlayer
 

@@ -10,7 +10,6 @@ from quintaquark.baselines.agents.player import Agent, AgentPlayer, Evaluation, 
 from quintaquark.baselines.agents.wrappers import Statistics
 from quintaquark.baselines.checkpoints import ModelConfig
 from quintaquark.baselines.layers_torch import Network
-from quintaquark.baselines.logits import TIE_BREAKING, masked
 from quintaquark.baselines.networks import (
     OwnNetwork,
     as_floats,
@@ -22,6 +21,7 @@ from quintaquark.baselines.networks import (
     whole_values,
     with_weights,
 )
+from quintaquark.baselines.spaces import TIE_BREAKING, masked
 from quintaquark.games import Game, UsageError
 
 
@@ -67,8 +67,10 @@ class TrainedAgent(ModuleAgent):
 
     def evaluate(self, query: Query) -> Evaluation:
         logits, values = super().evaluate(query)
-        squashed = values is not None and self.config.values == "before_tanh"
-        return logits, np.tanh(values) if squashed else values  # type: ignore[arg-type]
+        if values is None or self.config.values is None:
+            return logits, values
+        # A head that was fitted to outcomes has no bounds, and what it overshoots by is error.
+        return logits, values.clip(-1, 1) if self.config.values == "outcome" else np.tanh(values)
 
     @property
     def view(self) -> View:
@@ -95,6 +97,5 @@ class NetworkPlayer(AgentPlayer):
         self, name: str, config: ModelConfig, network: Network, seed: int | None, temperature: float
     ) -> None:
         agent, options = TrainedAgent(name, config, network), Options(config.game, ())
-        super().__init__(agent, config.game, options, temperature)
+        super().__init__(agent, config.game, seed, options, temperature)
         self.network = network
-        self.reset(seed)

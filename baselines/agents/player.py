@@ -16,10 +16,9 @@ import numpy as np
 from quintaquark.baselines import spaces
 from quintaquark.baselines.agents.wrappers import StandInEnv, Statistics, Wrap, WrappedGame
 from quintaquark.baselines.faults import FAULTS, NanLogitsError, describe, is_machine_fault
-from quintaquark.baselines.logits import Floats, policy_of, sample
 from quintaquark.baselines.player import BatchPlayer, Decision, Memories, Memory, ValueScale
 from quintaquark.baselines.quark.parallel import is_alive, own_part, piece_encoding
-from quintaquark.baselines.spaces import AGENT_GAMES, CLOCK, map_arrays
+from quintaquark.baselines.spaces import AGENT_GAMES, CLOCK, Floats, map_arrays, policy_of, sample
 from quintaquark.common.errors import UsageError
 from quintaquark.common.rng import counter_hashes
 from quintaquark.games import Batch, Game
@@ -103,8 +102,6 @@ class Agent(ABC):
     trained_on: Game | None = None
     #: The encoding that one of our networks inside it was built for. The user may overrule it.
     default_encoding: str | None = None
-    #: See `BatchPlayer`.
-    file_hash: str | None = None
     #: Whether its logits say more than its move, and whether their softmax is a policy.
     has_logits = has_policy = True
     #: Whether it keeps a `state` in each `Episode`.
@@ -226,14 +223,15 @@ class View:
 class AgentPlayer(BatchPlayer):
     """It finds the agent's `View` of each board and turn limit by trying it on a few moves."""
 
-    def __init__(self, agent: Agent, game: str | Game, options: Options, temperature: Any) -> None:
-        super().__init__(agent.name, options.game)
+    def __init__(
+        self, agent: Agent, game: str | Game, seed: int | None, options: Options, temperature: Any
+    ) -> None:
+        super().__init__(agent.name, options.game, seed)
         if isinstance(temperature, bool) or not (
             isinstance(temperature, int | float | np.number) and 0 <= temperature < math.inf
         ):
             raise UsageError(f"temperature must be a number of 0 or more, not {temperature!r}")
         self.agent, self.temperature, self._options = agent, float(temperature), options
-        self.file_hash = agent.file_hash
         self.value_scale, self._shows_policy = agent.value_scale, agent.has_policy
         self._views: dict[tuple[int, int], View] = {}
         asked = [game] if isinstance(game, Game) else []
@@ -311,8 +309,9 @@ class AgentPlayer(BatchPlayer):
             verdicts, decision.codes[rows] = pending.decode_actions(pending.encoding.id, actions)
             if part == 0 and values is not None and self.value_scale:
                 decision.values[rows] = values
-            for row, own in zip(rows.tolist(), logits if full else (), strict=False):
-                history[row].append(own)
+            if full:
+                for row, own in zip(rows.tolist(), logits, strict=True):
+                    history[row].append(own)
             for episode, action in zip(episodes, actions, strict=False):
                 episode.action = action
             for row in rows[verdicts == FORBIDDEN].tolist():

@@ -7,7 +7,7 @@ import numpy as np
 
 from quintaquark.baselines.agents.player import AgentPlayer, View
 from quintaquark.baselines.faults import NanLogitsError
-from quintaquark.baselines.player import Decision, Memories
+from quintaquark.baselines.player import Decision, Memories, require_outcomes
 from quintaquark.baselines.quinta.mcts import Evaluate
 from quintaquark.baselines.quinta.tree_player import TUNED, SearchJob, TreeSearchPlayer
 from quintaquark.common.errors import UsageError
@@ -28,6 +28,7 @@ def evaluator(view: View) -> Evaluate:
         if np.isnan(values).any():
             raise NanLogitsError(f"the values of {view.agent.name} hold NaN: did training diverge?")
         results = values if view.agent.value_scale == "outcome" else np.tanh(values)
+        require_outcomes(view.agent.name, results)
         return logits[:, 0].clip(-_LARGEST_LOGIT, _LARGEST_LOGIT), results
 
     return evaluate
@@ -58,8 +59,7 @@ class AgentTreePlayer(TreeSearchPlayer):
         if bare.temperature:
             raise UsageError(f"{bare.name} chooses its moves by search: leave temperature out")
         self._bare = bare
-        self.size, self.file_hash = bare.size, bare.file_hash
-        self.encoding, self.value_scale = bare.encoding, bare.value_scale
+        self.size, self.encoding, self.value_scale = bare.size, bare.encoding, bare.value_scale
 
     @property
     def weights_hash(self) -> str | None:  # type: ignore[override]

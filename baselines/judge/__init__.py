@@ -12,6 +12,7 @@ from quintaquark.baselines.judge import common
 from quintaquark.baselines.judge.common import Analysis, Candidate, Mistake, Piece
 from quintaquark.baselines.judge.quark import QuarkAnalyser
 from quintaquark.baselines.judge.quinta import QuintaAnalyser
+from quintaquark.baselines.player import require_outcomes
 from quintaquark.baselines.search import SearchBudget, SearchingPlayer
 from quintaquark.baselines.specs import Spec, canonical_spec, is_text, load_player, split_spec
 from quintaquark.games import Game, UsageError
@@ -44,7 +45,7 @@ class Judge:
 
     def __init__(self, player: Spec = "champion", game: str | Game = "quinta") -> None:
         analyser = _ANALYSERS.get(game if isinstance(game, str) else game.name)
-        if analyser and isinstance(player, str) and is_text(player):
+        if analyser and isinstance(player, str):
             target, options = split_spec(canonical_spec(player))
             if re.fullmatch(r"champion-v\d+", target.lower()) and not options:
                 player = target + analyser.champion_options
@@ -54,7 +55,6 @@ class Judge:
         ) or type(player).__name__
         if not getattr(self.player, "value_scale", hasattr(self.player, "assess")):
             raise self._without_values()
-        self._quick_player = _with_less_search(self.player)
 
     def view(self, game: Game) -> Answer:
         """Judge one position.
@@ -65,7 +65,7 @@ class Judge:
         Returns:
             The judge's `move`, and the mover's `value` from -1 (lost) to 1 (won).
         """
-        return self._asker(self.player, game)(game)
+        return self._asker(Entrant(self.player, game))(game)
 
     def analyse(
         self, game: Game | Record, opening_plies: int = 0, progress: common.Progress | None = None
@@ -86,24 +86,26 @@ class Judge:
             opening_plies, game = game.opening_plies, game.replay()
         # The position that a player forfeited in says nothing about the moves that led to it.
         loser = None if winner is None or game.ending == "illegal" else 1 - winner
-        ask, ask_quickly = (self._asker(one, game) for one in (self.player, self._quick_player))
+        entrant, quick = Entrant(self.player, game), Entrant(_with_less_search(self.player), game)
+        ask, ask_quickly = self._asker(entrant), self._asker(quick)
         analyser = _ANALYSERS[game.name](
             game.at(game.plies), self.player, ask, ask_quickly, progress or (lambda *_: None)
         )
-        entrant = Entrant(self.player, game)
         caveats = entrant.caveats + ((_RETURNS,) if entrant.value_scale == "return" else ())
         found = analyser.analysis(self.name, min(opening_plies, game.plies), loser)
         return found._replace(caveats=caveats)
 
-    def _asker(self, player: Any, start: Game) -> common.Ask:
+    def _asker(self, entrant: Entrant) -> common.Ask:
         """Asks about the positions that can come from one start, each of them once."""
-        entrant, answers = Entrant(player, start), dict[bytes, Answer]()
+        answers: dict[bytes, Answer] = {}
 
         def ask(game: Game) -> Answer:
             if (key := game.codes.tobytes()) not in answers:
                 answer = entrant.review(game)
                 if answer.value is None:
                     raise self._without_values()
+                if entrant.value_scale == "outcome":
+                    require_outcomes(self.name, answer.value)
                 answers[key] = answer._replace(value=min(max(answer.value, -1.0), 1.0))
             return answers[key]
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from quintaquark.baselines.checkpoints import Checkpoint
 from quintaquark.baselines.layers import LEAK
-from quintaquark.baselines.logits import TIE_BREAKING, masked, policy_of, sample
 from quintaquark.baselines.player import BatchPlayer, Decision, Memories
 from quintaquark.baselines.quark.networks.pieces import FEATURES, piece_features
+from quintaquark.baselines.spaces import TIE_BREAKING, masked, policy_of, sample
 from quintaquark.common.rng import counter_hashes
 from quintaquark.games import Batch
 from quintaquark.games.encoding import Observation

@@ -119,6 +119,33 @@ def test_values_are_read_on_the_scale_that_the_module_states(scale, read):
     assert player.assess(after("E5 E6")).value == pytest.approx(read / 3, abs=1e-6)
 
 
+@pytest.mark.parametrize("value", [2.5, -40.0, np.inf])
+def test_values_that_belie_a_stated_outcome_are_refused_by_search_and_judge(value):
+    network, game = Fixed(value), after("E5 E6")
+    network.value_scale = "outcome"
+    with pytest.raises(UsageError, match=r'value_scale="outcome".*tanh, or state "return"'):
+        as_player(network, game, nodes=2).act(game)
+    with pytest.raises(UsageError, match='value_scale="outcome"'):
+        Judge(network, game).view(game)
+    assert as_player(network, game).act(game) == 0  # its bare moves need no values
+    assert abs(as_player(network, game, nodes=2, value_scale="return").assess(game).value) < 1
+
+
+def test_a_value_head_may_overshoot_an_outcome(tmp_path):
+    network, game = Fixed(1.4, favourite=0), after("E5 E6")
+    network.value_scale = "outcome"
+    assert as_player(network, game, nodes=2).assess(game).value == pytest.approx(1 / 3, abs=1e-3)
+    assert Judge(network, game).view(game).value == 1
+
+    # A run is known to be fitted to outcomes, so no stray value stops it.
+    folder = stored(tmp_path, network="lines", width=50, values="outcome")
+    checkpoint = checkpoint_of(str(folder), "quinta")
+    checkpoint.tensors["value.2.bias"][:] = 5
+    save_checkpoint(folder, checkpoint.model_config, checkpoint.tensors)
+    assert Judge(folder, game).view(game).value == 1
+    assert abs(Judge(f"{folder},nodes=2", game).view(game).value) < 1
+
+
 def test_a_traced_module_is_told_its_scale_and_refuses_another_board_in_a_short_line(tmp_path):
     class Small(nn.Linear):
         def forward(self, planes):

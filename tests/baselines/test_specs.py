@@ -5,6 +5,7 @@ import pytest
 
 from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
+from quintaquark.baselines.checkpoints import WEIGHTS_FOLDER
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game
 from tests.reference.positions import quinta_after
@@ -111,6 +112,24 @@ def test_a_factory_gets_the_game_the_seed_and_the_options():
 def test_a_bad_spec_names_its_cause(spec, reason):
     with pytest.raises(UsageError, match=reason):
         load_player(spec)
+
+
+@pytest.mark.parametrize(
+    ("spec", "game", "takes"),
+    [
+        (WEIGHTS_FOLDER / "champion-v1/quinta", "quinta", "temperature, nodes, epsilon"),
+        (WEIGHTS_FOLDER / "champion-v0/quark", "quark", "temperature, epsilon"),
+        (WEIGHTS_FOLDER / "champion-v2/quark", "quark", "plies, epsilon"),
+        ("champion", "quinta", "nodes, epsilon"),
+        ("champion", "quark", "plies, epsilon"),
+        ("specs_bot:up", "quinta", ".*temperature, observation, nodes, value_scale, epsilon"),
+        ("specs_bot:up", "quark", ".*temperature, radius, observation, value_scale, epsilon"),
+    ],
+)
+@pytest.mark.usefixtures("own_module")
+def test_a_mistyped_option_is_answered_with_those_that_suit_the_player(spec, game, takes):
+    with pytest.raises(UsageError, match=f"it has no node; it takes {takes}$"):
+        load_player(f"{spec},node=8", game)
 
 
 @pytest.mark.parametrize("name", ["up", "make_up"])

@@ -18,13 +18,11 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from quintaquark.baselines import spaces
 from quintaquark.baselines.agents.player import Agent, Evaluation, Options, Query, View
 from quintaquark.baselines.agents.sb3.live import LiveEnv
-from quintaquark.baselines.agents.sb3.loading import Model, load_model
+from quintaquark.baselines.agents.sb3.loading import Model, load_model, statistics_for
 from quintaquark.baselines.agents.sb3.observations import fitted_views, piece_form, resized_view
-from quintaquark.baselines.agents.sb3.vec_normalize import statistics_for
 from quintaquark.baselines.agents.wrappers import Statistics
 from quintaquark.baselines.faults import is_machine_fault, refusing
 from quintaquark.baselines.layers_torch import Network
-from quintaquark.baselines.logits import Floats, certain, masked
 from quintaquark.baselines.networks import (
     as_floats,
     evaluating,
@@ -32,6 +30,7 @@ from quintaquark.baselines.networks import (
     network_encoding,
     stated_encoding,
 )
+from quintaquark.baselines.spaces import Floats, certain, masked
 from quintaquark.games import Game, Quark, Quinta, UsageError
 from quintaquark.games.encoding import Observation
 from quintaquark.games.quark.encoding import TEAM_RADII
@@ -54,7 +53,7 @@ class Sb3Agent(Agent):
         self.default_encoding = network_encoding(model.module)
         #: Our own networks refuse changed observations, and do not read the clock.
         self._is_ours = any(isinstance(part, Network) for part in model.module.modules())
-        self.file_hash, self._piece_form = model.file_hash, None
+        self._piece_form = None
         if hasattr(model.policy, "observation_space") and hasattr(model.policy, "action_space"):
             self.trained_on, self._forms = self._own_game(game)
             self._piece_form = piece_form(model) if self._forms == ["sequential"] else None
@@ -75,7 +74,7 @@ class Sb3Agent(Agent):
 
     def weights_hash(self, statistics: Statistics | None) -> str | None:
         own = hash_module(self.model.module, statistics.tensors() if statistics else {})
-        return own or self.file_hash
+        return own or self.model.file_hash
 
     # Asking it.
 
@@ -202,7 +201,8 @@ class Sb3Agent(Agent):
         view = View(self, forms[0], wrap=options.wrap, shared=shared)
         with refusing(f"{self.name} cannot play this game of {game.name}"):
             bare = live.with_wrappers(view, options) if live and not shared else view
-            for view, normalised in fitted_views(model, bare, game, options):
+            for view in fitted_views(model, bare, game, options):
+                normalised = (wrapped := view.wrapped(game)) and wrapped.normalises
                 if live and live.has_normalizer and options.statistics is None:
                     view = replace(view, statistics=None if normalised else live.statistics)
                 elif not normalised:

@@ -15,8 +15,7 @@ from stable_baselines3.common.vec_env import VecTransposeImage
 from quintaquark.baselines import spaces
 from quintaquark.baselines.agents.player import Options, View
 from quintaquark.baselines.agents.sb3.live import CopiedWrappers
-from quintaquark.baselines.agents.sb3.loading import Model
-from quintaquark.baselines.agents.sb3.vec_normalize import was_normalised
+from quintaquark.baselines.agents.sb3.loading import Model, was_normalised
 from quintaquark.baselines.faults import FAULTS
 from quintaquark.baselines.quark.parallel import piece_encoding
 from quintaquark.baselines.spaces import CLOCK, by_key
@@ -26,10 +25,8 @@ from quintaquark.games.quark import encoding as quark
 from quintaquark.games.quark.rules import STRENGTHS
 
 
-def fitted_views(
-    model: Model, view: View, game: Game, options: Options
-) -> Iterator[tuple[View, bool]]:
-    """The views that give the model's own space, and whether their wrappers normalise."""
+def fitted_views(model: Model, view: View, game: Game, options: Options) -> Iterator[View]:
+    """The views that give the model's own space."""
     trained, views = model.policy.observation_space, [replace(view, **one) for one in options.forms]
     fits = False
     for candidate in views:
@@ -60,23 +57,20 @@ def fitted_views(
     raise UsageError(f"it was trained on other observations {difference}: {cure}")
 
 
-def _fitted_view(
-    model: Model, view: View, game: Game, options: Options
-) -> tuple[View, bool] | None:
+def _fitted_view(model: Model, view: View, game: Game, options: Options) -> View | None:
     trained = model.policy.observation_space
     bare = spaces.observation_space(view.encoding_in(game), view.with_mask)
     if isinstance(view.wrap, CopiedWrappers) and _shapes(view.wrap.space) != _shapes(bare):
         return None
     if not (wrapped := view.wrapped(game)):
         layout = _Layout.between(bare, trained)
-        fitted = _unwrapped_view(model, view, layout, game, options) if layout else None
-        return (fitted, False) if fitted else None
+        return _unwrapped_view(model, view, layout, game, options) if layout else None
     if not _has_space(model, shown := wrapped.observation_space, view, game):
         return None
     clock = by_key(shown).get(CLOCK)
     if clock and not view.max_turns and (clock.high == game.options["max_turns"]).all():
         view = replace(view, max_turns=int(by_key(trained)[CLOCK].high.max()))
-    return replace(view, arrange=_Cast(shown)), wrapped.normalises
+    return replace(view, arrange=_Cast(shown))
 
 
 def piece_form(model: Model) -> str | None:
