@@ -38,7 +38,7 @@ from quintaquark.common.validation import validated
 from quintaquark.games import Quark, UsageError
 from quintaquark.games.quark.layouts import deal
 from quintaquark.games.quark.rules import SIZE, SLOTS, QuarkState, play, random_move, restart
-from quintaquark.games.rules import NOBODY, PLAYING, Int8s, Int64s
+from quintaquark.games.rules import NOBODY, PLAYING, Int8s
 from quintaquark.train.selfplay.learner import Maker, Part, SelfPlayLearner
 from quintaquark.train.settings import RiskConfig
 
@@ -134,7 +134,7 @@ def _turn_of(
     )
 
 
-@kernel
+@entry
 def _play_game(
     learner: Seat,
     opponent: Seat,
@@ -145,6 +145,10 @@ def _play_game(
     examples: RiskExamples,
     count: int,
 ) -> int:
+    """Play a game from `states[0]`, adding an example for each ply. Returns the new `count`.
+
+    The opponent plays one side as it would in a match, unless its plies are `NO_OPPONENT`.
+    """
     state, first, accumulator = states[0], count, learner.accumulators[0]
     _open(state, settings, seed)
     is_classic = uniform(counter_hash(seed, _CLASSIC)) < settings.classic_share
@@ -177,30 +181,6 @@ def _play_game(
     return count
 
 
-@entry
-def play_games(
-    learner: Seat,
-    opponent: Seat,
-    opponent_plies: int,
-    start: Structs[QuarkState],
-    states: Structs[QuarkState],
-    settings: RiskSettings,
-    seeds: Int64s,
-    examples: RiskExamples,
-) -> int:
-    """A game from `start[0]` for each seed. Returns the examples made, one for each ply.
-
-    The opponent plays one side as it would in a match, unless its plies are `NO_OPPONENT`.
-    """
-    count = 0
-    for seed in seeds:
-        states[0] = start[0]
-        count = _play_game(
-            learner, opponent, opponent_plies, states, settings, seed, examples, count
-        )
-    return count
-
-
 def _room_for(count: int) -> RiskExamples:
     return RiskExamples(
         *(np.zeros((count, PIECES), kind) for kind in (np.int16, np.int8, np.float32))
@@ -215,7 +195,7 @@ def _packed(examples: RiskExamples, count: int) -> Tensors:
 def part_maker(
     model_config: ModelConfig,
     weights: Tensors,
-    kernel_settings: RiskSettings,
+    settings: RiskSettings,
     max_turns: int,
     opponent: Checkpoint | None = None,
 ) -> Callable[[int, None], Part]:
@@ -226,10 +206,12 @@ def part_maker(
         opponent_plies = opponent.model_config.plies or 0
 
     def make(seed: int, ongoing: None = None) -> Part:
-        examples, seeds = _room_for(PART * 2 * max_turns), counter_hashes(seed, np.arange(PART))
+        examples, count = _room_for(PART * 2 * max_turns), 0
         _, accumulators, states = memory_for(network, start)
         seats = Seat(network, accumulators), Seat(*memory_for(frozen, start)[:2])
-        count = play_games(*seats, opponent_plies, start, states, kernel_settings, seeds, examples)
+        for one in counter_hashes(seed, np.arange(PART)).tolist():
+            states[0] = start[0]
+            count = _play_game(*seats, opponent_plies, states, settings, one, examples, count)
         return Part(_packed(examples, count), PART, count)
 
     return make
