@@ -14,7 +14,7 @@ import gymnasium
 from quintaquark.baselines.agents.player import Agent, AgentPlayer, Evaluation, Options, Query
 from quintaquark.baselines.faults import bad_options
 from quintaquark.baselines.imports import IMPORT_PATH, import_named
-from quintaquark.baselines.player import BatchPlayer, ValueScale
+from quintaquark.baselines.player import BatchPlayer, Player, ValueScale
 from quintaquark.baselines.quark.parallel import batched
 from quintaquark.baselines.spaces import AGENT_GAMES, certain
 from quintaquark.common.errors import UsageError, one_of, require_extra, whole_number
@@ -168,6 +168,8 @@ def _agent(source: Any, game: str) -> Agent:
         from quintaquark.baselines.agents.modules import ModuleAgent
 
         return ModuleAgent(source)
+    if isinstance(source, Player) and not callable(source):
+        raise UsageError(f"{source!r:.80} is a player already: use it as it is")
     if not callable(source) or isinstance(source, type):
         raise UsageError(
             f"{source!r:.80} gives no player: one needs the methods act(game) and reset(seed), "

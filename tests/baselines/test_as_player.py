@@ -320,6 +320,7 @@ class Returns(nn.Module):
             "change its actions",
         ),
         (Mlp, "quinta", {}, "gives no player"),
+        (load_player("novice"), "quinta", {"nodes": 10}, "is a player already"),
     ],
 )
 def test_an_agent_that_cannot_play_is_refused_at_once(agent, game, options, cause):
