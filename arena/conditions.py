@@ -56,6 +56,13 @@ MATCH_DEFAULTS = {
     "quinta": MatchDefaults(3, {}, "--openings even", "even-v0"),
     "quark": MatchDefaults(4, {"at_limit": "adjudicate"}, "--set layout=random"),
 }
+#: By name, the game and its options on each scale for which the ladder has ratings.
+SCALES: dict[str, tuple[str, dict[str, Any]]] = {
+    "quinta": ("quinta", {"size": 19}),
+    "quinta-small": ("quinta", {"size": 9}),
+    "quark": ("quark", {"layout": "random", "pieces": 32}),
+    "quark-small": ("quark", {"layout": "random", "pieces": 8}),
+}
 
 
 @dataclass(frozen=True)
@@ -238,10 +245,23 @@ def _even_book(name: str, start: Game, training: bool) -> Book:
     return Book(lines, name)
 
 
+def named_game(name: str, /, **options: Any) -> Game:
+    """`make_game`, whose refusal of a scale's name says how to ask for that scale's game."""
+    if name in SCALES and name != SCALES[name][0]:
+        game, own = SCALES[name]
+        flags = " ".join(f"--set {key}={value}" for key, value in own.items())
+        keywords = ", ".join(f"{key}={value!r}" for key, value in own.items())
+        raise UsageError(
+            f"{name} is a scale of rate, and no game: give {game} {flags}, "
+            f"or in Python {game.title()}({keywords})"
+        )
+    return make_game(name, **options)
+
+
 def start_of(game: str | Game) -> Game:
     """A copy of the game, under the options of a match."""
     if not isinstance(game, Game):
-        game = make_game(game)
+        game = named_game(game)
     if game.over:
         raise UsageError("a match cannot start from a game that is over: undo a move")
     if getattr(game, "keeps_truncating", False):  # its games are then drawn at the limit

@@ -17,7 +17,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from quintaquark import __version__
-from quintaquark.arena.conditions import ARENA_BIT
+from quintaquark.arena.conditions import ARENA_BIT, named_game
 from quintaquark.baselines.builtin import tactic_names
 from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.player import NO_TACTIC
@@ -29,7 +29,7 @@ from quintaquark.common.rng import counter_hashes
 from quintaquark.envs.opponents import require_no_fault
 from quintaquark.envs.options import ENV_SPECS, MAIN_IDS, resolve_id
 from quintaquark.envs.vector import GameVectorEnv
-from quintaquark.games import Game, UsageError, make_game
+from quintaquark.games import Game, UsageError
 from quintaquark.games.encoding import FLAT
 from quintaquark.games.quark.rules import SLOTS
 from quintaquark.games.rules import Bools, Int64s
@@ -159,7 +159,7 @@ def collect(
     import minari
     from minari.data_collector import EpisodeBuffer
 
-    start = game if isinstance(game, Game) else make_game(game)
+    start = game if isinstance(game, Game) else named_game(game)
     options = {"reward": reward, "observation": observation, "opening_plies": opening_plies}
     spec = _env_spec(start, env, against, options)
     entrant, games = Entrant(player, start), whole_number("games", games, 1)

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from quintaquark.arena.conditions import MATCH_DEFAULTS, Conditions, even_games, start_of
+from quintaquark.arena.conditions import MATCH_DEFAULTS, SCALES, Conditions, even_games, start_of
 from quintaquark.arena.formats import TextTable, elo_range, elo_text, percent
 from quintaquark.arena.match import Clock, Match, MatchRunner, Progress, Round, name_of
 from quintaquark.arena.methods import SeedRating
@@ -36,13 +36,6 @@ from quintaquark.common.files import PathLike
 from quintaquark.distributed import connected
 from quintaquark.games import Game, UsageError, make_game
 
-#: By name, the game and its options on each scale for which the ladder has ratings.
-SCALES: dict[str, tuple[str, dict[str, Any]]] = {
-    "quinta": ("quinta", {"size": 19}),
-    "quinta-small": ("quinta", {"size": 9}),
-    "quark": ("quark", {"layout": "random", "pieces": 32}),
-    "quark-small": ("quark", {"layout": "random", "pieces": 8}),
-}
 #: Every player meets these, since agents that train against them learn their blind spots.
 CLASSIC = "novice", "advanced"
 #: The default for the most games, and for the half-width in Elo of an interval that is enough.

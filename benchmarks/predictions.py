@@ -9,7 +9,8 @@ import argparse
 import itertools
 
 from quintaquark.arena import benchmark, rate
-from quintaquark.arena.ladder import SCALES, scale_conditions
+from quintaquark.arena.conditions import SCALES
+from quintaquark.arena.ladder import scale_conditions
 from quintaquark.arena.stats.elo import expected_score
 
 

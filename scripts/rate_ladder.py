@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 
 from quintaquark.arena import benchmark
-from quintaquark.arena.ladder import SCALES, scale_conditions
+from quintaquark.arena.conditions import SCALES
+from quintaquark.arena.ladder import scale_conditions
 from quintaquark.arena.stats.elo import fit_ratings
 from quintaquark.baselines.ladder import RUNGS
 from quintaquark.common.files import write_text

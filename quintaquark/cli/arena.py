@@ -14,35 +14,29 @@ from quintaquark.common.files import fresh_name
 _SUITES = "quinta-v1, quinta-small-v1, quark-v1, quark-small-v1, quinta-v0 or quark-v0."
 
 
+@options.shared("record", *options.CONDITIONS, *options.RAY, *options.OUTPUT)
 def benchmark(
     context: Context,
     game: options.GameName,
     player: options.Player,
     against: options.Against = "advanced",
     games: Annotated[int, Option(help="An even number: two for each opening.")] = 1000,
-    seed: options.Seed = 0,
-    record: options.RecordFile = None,
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Write an HTML report on the player.")
     ] = None,
-    settings: options.GameOptions = None,
-    opening_plies: options.OpeningPlies = None,
-    openings: options.Openings = None,
-    workers: options.Workers = None,
-    ray_address: options.RayAddress = None,
-    export: options.Export = None,
-    as_json: options.AsJson = False,
+    **shared: Any,
 ) -> None:
     """Score a player against an opponent, with a 95% interval.
 
     Example: quintaquark benchmark quinta runs/first --against novice --record games.jsonl
     """
-    result = _measure("benchmark", context, game=game_with(game, settings))
+    result = _measure("benchmark", context, game=game_with(game, shared["settings"]))
     if report:
-        say(f"Report: {report}", as_json)
-    _point_to_games(record, result.player, result.losses, as_json)
+        say(f"Report: {report}", shared["as_json"])
+    _point_to_games(result.player, result.losses, shared)
 
 
+@options.shared("record", *options.CONDITIONS, *options.RAY, *options.OUTPUT)
 def compare(
     context: Context,
     game: options.GameName,
@@ -52,15 +46,7 @@ def compare(
     elo0: Annotated[float, Option(help="A lead that does not count as stronger.")] = 0.0,
     elo1: Annotated[float, Option(help="A lead that does.")] = 20.0,
     error: Annotated[float, Option(help="The chance of each wrong verdict.")] = 0.05,
-    seed: options.Seed = 0,
-    record: options.RecordFile = None,
-    settings: options.GameOptions = None,
-    opening_plies: options.OpeningPlies = None,
-    openings: options.Openings = None,
-    workers: options.Workers = None,
-    ray_address: options.RayAddress = None,
-    export: options.Export = None,
-    as_json: options.AsJson = False,
+    **shared: Any,
 ) -> None:
     """Play until a sequential test decides whether one player is stronger.
 
@@ -68,10 +54,11 @@ def compare(
 
     Example: quintaquark compare quinta runs/second runs/first
     """
-    result = _measure("compare", context, game=game_with(game, settings))
-    _point_to_games(record, result.player, result.losses, as_json)
+    result = _measure("compare", context, game=game_with(game, shared["settings"]))
+    _point_to_games(result.player, result.losses, shared)
 
 
+@options.shared("seed", "record", *options.RAY, *options.OUTPUT)
 def rate(
     context: Context,
     game: options.GameName,
@@ -80,30 +67,26 @@ def rate(
     precision: Annotated[
         int, Option(metavar="ELO", help="Stop when the interval is within plus or minus this.")
     ] = 50,
-    seed: options.Seed = 0,
-    record: options.RecordFile = None,
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="size=9 or pieces=8, for the small scales."),
     ] = None,
-    workers: options.Workers = None,
-    ray_address: options.RayAddress = None,
-    export: options.Export = None,
-    as_json: options.AsJson = False,
+    **shared: Any,
 ) -> None:
     """Give a player its Elo on the ladder, where Advanced has 1000.
 
     Example: quintaquark rate quinta runs/first
     """
-    from quintaquark.arena.ladder import SCALES
+    from quintaquark.arena.conditions import SCALES
 
     # `--set` changes the options of a scale, so pieces=8 keeps its random layout.
     name, own = SCALES.get(game.lower(), (game, {}))
     start = game_with(name, settings, **own) if settings else game.lower()
     result = _measure("rate", context, game=start)
-    _point_to_games(record, result.player, sum(one.losses for one in result.matches), as_json)
+    _point_to_games(result.player, sum(one.losses for one in result.matches), shared)
 
 
+@options.shared(*options.CONDITIONS, *options.RAY, *options.OUTPUT)
 def tournament(
     context: Context,
     game: options.GameName,
@@ -119,14 +102,7 @@ def tournament(
     anchors: Annotated[
         bool, Option(help="On a scale of the ladder, keep the rungs' published ratings.")
     ] = True,
-    seed: options.Seed = 0,
-    settings: options.GameOptions = None,
-    opening_plies: options.OpeningPlies = None,
-    openings: options.Openings = None,
-    workers: options.Workers = None,
-    ray_address: options.RayAddress = None,
-    export: options.Export = None,
-    as_json: options.AsJson = False,
+    **shared: Any,
 ) -> None:
     """Rate players by Elo, and write their games and a report.
 
@@ -135,20 +111,18 @@ def tournament(
     from quintaquark.arena.tournament import REPORT
 
     with resumable(out := out or fresh_name("tournament")):
-        _measure("tournament", context, game=game_with(game, settings), out=out)
-    say(f"Report: {out / REPORT}", as_json)
+        _measure("tournament", context, game=game_with(game, shared["settings"]), out=out)
+    say(f"Report: {out / REPORT}", shared["as_json"])
 
 
+@options.shared(*options.RAY, *options.OUTPUT)
 def suite(
     context: Context,
     name: Annotated[
         str, Argument(metavar="SUITE", help=f"{_SUITES} Without a version, the newest.")
     ],
     players: options.Players,
-    workers: options.Workers = None,
-    ray_address: options.RayAddress = None,
-    export: options.Export = None,
-    as_json: options.AsJson = False,
+    **shared: Any,
 ) -> None:
     """Score, rate and diagnose a player on a fixed suite, for numbers that compare.
 
@@ -170,7 +144,8 @@ def _measure(function: str, context: Context, *left_out: str, **changed: Any) ->
     return result
 
 
-def _point_to_games(record: Path | None, player: str, losses: int, as_json: bool) -> None:
+def _point_to_games(player: str, losses: int, shared: dict[str, Any]) -> None:
+    record, as_json = shared["record"], shared["as_json"]
     if record:
         say(f"Games: {record}", as_json)
     if record and losses:

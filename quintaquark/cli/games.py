@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
@@ -27,6 +27,7 @@ JudgeSpec = Annotated[
 _SECOND_HELP = "Who moves second.  [default: advanced against a human, else human]"
 
 
+@options.shared(*options.OUTPUT)
 def analyse(
     file: GamesFile,
     judge: Annotated[
@@ -38,8 +39,7 @@ def analyse(
         int | None, Option(metavar="N", help="Only a random sample of N of those games.")
     ] = None,
     seed: Annotated[int | None, Option(help="Decides the sample.  [default: 0]")] = None,
-    export: options.Export = None,
-    as_json: options.AsJson = False,
+    **shared: Any,
 ) -> None:
     """Find the moves that lost games, and the kind of mistake that costs a player most.
 
@@ -51,9 +51,10 @@ def analyse(
         result = arena.analyse(
             file, judge, lost_by=lost_by, index=index, sample=games, seed=seed, progress=progress
         )
-    present(result, as_json, export)
+    present(result, **shared)
 
 
+@options.shared("as_json")
 def records(
     file: Annotated[Path, Argument(metavar="FILE", help="JSON Lines records or Pente PGN.")],
     to: Annotated[
@@ -63,7 +64,7 @@ def records(
         bool, Option("--skip-bad", help="Report and count bad games, and go on.")
     ] = False,
     lost_by: LostBy = None,
-    as_json: options.AsJson = False,
+    **shared: Any,
 ) -> None:
     """Check every game of a file against the rules, count them, and convert them.
 
@@ -71,7 +72,7 @@ def records(
     """
     from quintaquark.games.records.summary import print_inventory
 
-    print_inventory(file, to, skip_bad=skip_bad, as_json=as_json, lost_by=lost_by)
+    print_inventory(file, to, skip_bad=skip_bad, lost_by=lost_by, **shared)
 
 
 def render(
@@ -107,6 +108,7 @@ def render(
     print(out)
 
 
+@options.shared("settings")
 def play(
     game: options.GameName,
     first: Annotated[str, Option(metavar="SPEC|human", help="Who moves first.")] = "human",
@@ -116,8 +118,8 @@ def play(
         str | None,
         Option(metavar="NAME|FILE", help="Start Quark from a layout or a saved position."),
     ] = None,
-    settings: options.GameOptions = None,
     seed: Annotated[int | None, Option(help="Makes the computer's choices repeatable.")] = None,
+    **shared: Any,
 ) -> None:
     """Play in a window, against a person or any player.
 
@@ -125,9 +127,9 @@ def play(
     """
     from quintaquark.viewer.window import app
 
-    start = game_with(game, settings)
-    start_given = layout is not None or any("layout" in setting for setting in settings or ())
-    app.play(start, first, second, layout=layout, load=load, seed=seed, own_start=not start_given)
+    start = game_with(game, settings := shared["settings"] or [])
+    start_given = layout is not None or any("layout" in setting for setting in settings)
+    app.play(start, first, second, seed, layout=layout, load=load, own_start=not start_given)
 
 
 def review(

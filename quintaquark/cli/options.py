@@ -4,6 +4,7 @@ Commands import the games only when they run, so that --help is quick and `main`
 """
 
 import contextlib
+import inspect
 import shlex
 import sys
 import time
@@ -24,41 +25,16 @@ if TYPE_CHECKING:
 #: A log gets a line now and then in place of the progress bar.
 _SECONDS_BETWEEN_LINES = 60
 
+Command = Callable[..., None]
 GameName = Annotated[str, Argument(metavar="GAME", help="quinta or quark.")]
 PLAYER_HELP = "A shipped player, a run folder, a .zip or module:attribute."
 Player = Annotated[str, Argument(metavar="PLAYER", help=PLAYER_HELP)]
 Players = Annotated[list[str], Argument(metavar="PLAYER...", help=PLAYER_HELP)]
-RecordFile = Annotated[
-    Path | None, Option(metavar="FILE", help="Write the games to a .jsonl or .pgn file.")
-]
-Seed = Annotated[int, Option(help="The same seed gives the same games.")]
-GameOptions = Annotated[
-    list[str] | None,
-    Option(
-        "--set", metavar="KEY=VALUE", help="An option of the game, such as size=15 or layout=hunt."
-    ),
-]
-OpeningPlies = Annotated[
-    int | None, Option(help="Open with so many random plies, after Quinta's centre stone.")
-]
+Against = Annotated[str, Option(metavar="PLAYER", help="The opponent.")]
 ResumedFolder = Annotated[
     Path | None,
     Option(metavar="DIR", help="By default a new folder in runs/. A begun one resumes."),
 ]
-Workers = Annotated[
-    int | None,
-    Option(metavar="N", help="Use N cores through Ray: this machine's, or those of --ray-address."),
-]
-RayAddress = Annotated[
-    str | None, Option(metavar="HOST:PORT", help="Use the Ray cluster with this head.")
-]
-AsJson = Annotated[bool, Option("--json", help="Print one JSON value.")]
-Against = Annotated[str, Option(metavar="PLAYER", help="The opponent.")]
-_OPENINGS_HELP = (
-    "Openings that favour neither seat, random ones, or those of a records or PGN file.  "
-    "[default: even in Quinta, random in Quark]"
-)
-Openings = Annotated[str | None, Option(metavar="even|random|FILE", help=_OPENINGS_HELP)]
 
 
 def _exportable(path: Path | None) -> Path | None:
@@ -70,8 +46,46 @@ def _exportable(path: Path | None) -> Path | None:
     return path
 
 
+_OPENINGS_HELP = (
+    "Openings that favour neither seat, random ones, or those of a records or PGN file.  "
+    "[default: even in Quinta, random in Quark]"
+)
+_RECORD_HELP = "Write the games to a .jsonl or .pgn file."
+_SET_HELP = "An option of the game, such as size=15 or layout=hunt."
+_PLIES_HELP = "Open with so many random plies, after Quinta's centre stone."
+_WORKERS_HELP = "Use N cores through Ray: this machine's, or those of --ray-address."
+_RAY_HELP = "Use the Ray cluster with this head."
 _EXPORT_HELP = "Also write the tables to a Markdown (.md) or LaTeX (.tex) file."
-Export = Annotated[Path | None, Option(metavar="FILE", callback=_exportable, help=_EXPORT_HELP)]
+#: By name, the type, the flag and the default of each option that several commands take.
+_SHARED: dict[str, tuple[Any, Any, Any]] = {
+    "seed": (int, Option(help="The same seed gives the same games."), 0),
+    "record": (Path, Option(metavar="FILE", help=_RECORD_HELP), None),
+    "settings": (list[str], Option("--set", metavar="KEY=VALUE", help=_SET_HELP), None),
+    "opening_plies": (int, Option(help=_PLIES_HELP), None),
+    "openings": (str, Option(metavar="even|random|FILE", help=_OPENINGS_HELP), None),
+    "workers": (int, Option(metavar="N", help=_WORKERS_HELP), None),
+    "ray_address": (str, Option(metavar="HOST:PORT", help=_RAY_HELP), None),
+    "export": (Path, Option(metavar="FILE", callback=_exportable, help=_EXPORT_HELP), None),
+    "as_json": (bool, Option("--json", help="Print one JSON value."), False),
+}
+#: Those that come together: what a match is played under, where, and how its result is given.
+CONDITIONS = "seed", "settings", "opening_plies", "openings"
+RAY, OUTPUT = ("workers", "ray_address"), ("export", "as_json")
+
+
+def shared(*names: str) -> Callable[[Command], Command]:
+    """Give a command these options after its own. They arrive in its `**` parameter."""
+
+    def decorate(command: Any) -> Any:
+        *parameters, _ = inspect.signature(command).parameters.values()
+        for name in names:
+            kind, flag, default = _SHARED[name]
+            option = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+            parameters.append(option.replace(annotation=Annotated[kind, flag]))
+        command.__signature__ = inspect.Signature(parameters)
+        return command
+
+    return decorate
 
 
 def arguments(context: Context, *left_out: str, **changed: Any) -> dict[str, Any]:
@@ -82,15 +96,15 @@ def arguments(context: Context, *left_out: str, **changed: Any) -> dict[str, Any
 
 def game_with(name: str, settings: list[str] | None, **options: object) -> "Game":
     """The game that the arguments GAME and --set describe."""
+    from quintaquark.arena.conditions import named_game
     from quintaquark.baselines.specs import split_spec
-    from quintaquark.games import make_game
 
     for setting in settings or ():
         rest, option = split_spec(f",{setting}")
         if rest:
             raise UsageError(f"--set takes KEY=VALUE, such as size=15, not {setting!r}")
         options |= option
-    return make_game(name.lower(), **options)
+    return named_game(name.lower(), **options)
 
 
 @contextlib.contextmanager

@@ -37,6 +37,7 @@ def _overrides(context: Context) -> dict[str, Any]:
     return dict(map(parse_setting, flags["settings"] or [])) | given
 
 
+@options.shared(*options.RAY)
 def train(
     context: Context,
     config: ConfigName,
@@ -46,8 +47,7 @@ def train(
     out: NewFolder = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
     settings: Settings = None,
-    workers: options.Workers = None,
-    ray_address: options.RayAddress = None,
+    **shared: Any,
 ) -> None:
     """Train an agent, and print its run folder.
 
@@ -83,6 +83,7 @@ def demo(
     demo.demo(out, minutes, games, seed)
 
 
+@options.shared("openings", *options.RAY, *options.OUTPUT)
 def sweep(
     context: Context,
     config: Annotated[list[str], Argument(metavar="RECIPE...", help=_METHODS_HELP)],
@@ -98,12 +99,8 @@ def sweep(
         str, Option(metavar="PLAYER", help="The opponent that scores the runs.")
     ] = "advanced",
     games: Annotated[int, Option(help="An even number, for each checkpoint.")] = 1000,
-    openings: options.Openings = None,
     out: options.ResumedFolder = None,
-    workers: options.Workers = None,
-    ray_address: options.RayAddress = None,
-    export: options.Export = None,
-    as_json: options.AsJson = False,
+    **shared: Any,
 ) -> None:
     """Train methods over seeds and a grid of settings, and compare them by Elo.
 
@@ -117,12 +114,13 @@ def sweep(
     given = arguments(context, *_SHORTHANDS, out=out, grid=parse_grid(grid or []))
     with resumable(out), contextlib.redirect_stdout(sys.stderr):
         result = sweep(**given, settings=_overrides(context))
-    present(result, as_json, export)
-    say(f"Curves: {out / report.FIGURE}", as_json)
+    present(result, shared["as_json"], shared["export"])
+    say(f"Curves: {out / report.FIGURE}", shared["as_json"])
     if result.failures:
         raise Exit(1)
 
 
+@options.shared("seed", "settings", "opening_plies")
 def collect(
     context: Context,
     game: options.GameName,
@@ -132,14 +130,12 @@ def collect(
     ],
     games: Annotated[int, Option(help="The number of episodes.")] = 1000,
     against: options.Against = "advanced",
-    seed: options.Seed = 0,
     env: Annotated[
         str | None, Option(metavar="ID", help="Another id of the game, such as QuarkGrid-v1.")
     ] = None,
     reward: Annotated[str, Option(help="outcome or material.")] = "outcome",
     observation: Annotated[str, Option(help="planes, or flat for d3rlpy.")] = "planes",
-    settings: options.GameOptions = None,
-    opening_plies: options.OpeningPlies = None,
+    **shared: Any,
 ) -> None:
     """Write a player's episodes as a Minari dataset, with masks and tactic labels.
 
@@ -147,7 +143,7 @@ def collect(
     """
     from quintaquark import arena
 
-    given = arguments(context, game=game_with(game, settings))
+    given = arguments(context, game=game_with(game, shared["settings"]))
     # SIGTERM acts as Ctrl-C does, so that an unfinished dataset is removed.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -388,10 +388,17 @@ def test_the_command_that_opens_the_losses_is_printed_ready_for_a_shell(
     assert [one.record for one in select_games(command[2], command[4])] == losses != []
 
 
+def test_a_scales_name_is_refused_with_the_game_that_it_stands_for():
+    with pytest.raises(UsageError, match=r"Quark\(layout='random', pieces=8\)"):
+        benchmark("quark-small", "novice")
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
         ("benchmark chess novice", "the game must be one of"),
+        ("benchmark quinta-small novice", "give quinta --set size=9, or in Python Quinta(size=9)"),
+        ("tournament quark-small novice random", "give quark --set layout=random --set pieces=8"),
         ("benchmark quinta nobody", "unknown player"),
         ("benchmark quinta novice --games 7", "even"),
         ("benchmark quinta novice --games 0", "at least 2"),

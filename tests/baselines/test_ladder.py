@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from quintaquark.arena import benchmark
-from quintaquark.arena.ladder import SCALES, scale_conditions
+from quintaquark.arena.conditions import SCALES
+from quintaquark.arena.ladder import scale_conditions
 from quintaquark.arena.stats.elo import expected_score
 from quintaquark.baselines import load_player
 from quintaquark.baselines.ladder import RATINGS_FILE, RUNGS, ratings
