@@ -22,8 +22,8 @@ from quintaquark.common.threads import share_out
 from quintaquark.games import GAMES, Game
 from quintaquark.games.html import GameView
 from quintaquark.games.quark.game import FACING_NAMES
-from quintaquark.games.records import Record
-from quintaquark.games.records.selection import find_player, select_games
+from quintaquark.games.records import Record, read_records
+from quintaquark.games.records.selection import find_player
 
 #: Up to so many games, the tables list every mistake. Beyond it they give the deciding ones.
 _GAMES_IN_FULL = 3
@@ -279,7 +279,7 @@ def _costs_table(player: str, seats: list[_Seat]) -> TextTable:
     total = sum(cost.loss for cost in kinds.values())
     costs = kinds | {f"in the {phase}": phases[phase] for phase in PHASES if phase in phases}
     rows = [
-        [label, str(count), f"{loss:.2f}", percent(loss / total), str(deciding)]
+        [label, str(count), f"{loss:.2f}", percent(loss / (total or 1)), str(deciding)]
         for label, (count, loss, deciding) in costs.items()
     ]
     notes, games = [], len(seats)
@@ -352,10 +352,10 @@ def analyse(
     report(0, len(records))
     # Our searches serve several threads at once. A user's own player may not bear that.
     threaded = all(getattr(one.player, "in_kernels", False) for one in judges.values())
-    try:
-        share_out(list(records), serve, len(records) if threaded else 1)
-    finally:
-        stopped.set()
+    if threaded:
+        share_out(list(records), serve, len(records), stopped.set)
+    else:
+        serve(iter(records))
     return AnalysisResult(tuple(found[number] for number in records), lost_by, len(chosen))
 
 
@@ -365,23 +365,17 @@ def _select(games: Any, lost_by: str | None, index: int | None) -> dict[int, Rec
         index = whole_number("the index", index, 0)
     records, origin = {}, "the list of games"
     if isinstance(games, str | os.PathLike):
-        origin = str(games)
-        for record, _, number in select_games(games, lost_by):
-            records[number] = record
-            if number == index:
-                break
-    else:
-        several = isinstance(games, Iterable) and not isinstance(games, Record)
-        for number, one in enumerate(games if several else [games]):
-            if not isinstance(one, Record | Game):
-                raise UsageError(
-                    f"analyse takes a file, records or games, not {type(one).__name__}"
-                )
-            records[number] = Record.of(one) if isinstance(one, Game) else one
-        if lost_by is not None:
-            names = (name for record in records.values() for name in record.players)
-            meant = find_player(lost_by, names, origin)
-            records = {number: one for number, one in records.items() if one.loser in meant}
+        origin, games = str(games), read_records(games)
+    several = isinstance(games, Iterable) and not isinstance(games, Record)
+    for number, one in enumerate(games if several else [games]):
+        if not isinstance(one, Record | Game):
+            raise UsageError(f"analyse takes a file, records or games, not {type(one).__name__}")
+        records[number] = Record.of(one) if isinstance(one, Game) else one
+        if number == index and lost_by is None:  # otherwise all the names decide who is meant
+            break
+    if lost_by is not None:
+        meant = find_player(lost_by, (n for one in records.values() for n in one.players), origin)
+        records = {number: one for number, one in records.items() if one.loser in meant}
     if index is None:
         return records
     if index not in records:

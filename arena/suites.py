@@ -197,7 +197,7 @@ def run_suite(
     plan = SUITES[name]
     conditions = plan.conditions()
     groups = players if isinstance(players, Mapping) else by_method(listed(players))
-    teams = {str(key): _entered(str(key), groups[key], conditions.start) for key in groups}
+    teams = _entered(groups, conditions.start)
     if not (entrants := [entrant for team in teams.values() for entrant in team]):
         raise UsageError("there are no methods: name at least one")
     scale = scale_of(conditions)
@@ -233,16 +233,16 @@ def run_suite(
     )
 
 
-def _entered(method: str, players: Spec | Sequence[Spec], start: Game) -> list[Entrant]:
-    """A method's seeds. Objects of one class have one name, so those are numbered."""
-    specs = listed(players)
-    entrants = [Entrant(spec, start) for spec in specs]
-    names = [entrant.name for entrant in entrants]
-    for number, (spec, entrant) in enumerate(zip(specs, entrants, strict=True), 1):
-        if not is_text(spec) and names.count(entrant.name) > 1:
-            entrant.name = f"{method} {number}"
-    require_distinct(entrants)
-    return entrants
+def _entered(groups: Mapping[str, Any], start: Game) -> dict[str, list[Entrant]]:
+    """Each method's seeds. Objects of one class have one name, so those are named by method."""
+    teams = {str(key): [Entrant(spec, start) for spec in listed(groups[key])] for key in groups}
+    names = [entrant.name for team in teams.values() for entrant in team]
+    for method, team in teams.items():
+        for number, entrant in enumerate(team, 1):
+            if not is_text(entrant.spec) and names.count(entrant.name) > 1:
+                entrant.name = f"{method} {number}"
+        require_distinct(team)
+    return teams
 
 
 def _run(

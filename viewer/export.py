@@ -21,7 +21,7 @@ from quintaquark.games import Game, UsageError
 from quintaquark.games.records import Record
 from quintaquark.viewer.drawing.canvas import Canvas, Pixels
 from quintaquark.viewer.drawing.diagram import render_diagram
-from quintaquark.viewer.drawing.painters import PAINTERS, painter_for
+from quintaquark.viewer.drawing.page import PAINTERS, draw_frame
 from quintaquark.viewer.geometry import FRAME, Square
 from quintaquark.viewer.replay import (
     DEFAULT_JUDGE,
@@ -72,7 +72,7 @@ def render_frame(
 
 def _render(scene: Scene, scale: float = 1) -> Pixels:
     canvas = Canvas.blank(FRAME, scale)
-    painter_for(canvas, scene).draw()
+    draw_frame(canvas, scene)
     return canvas.pixels()
 
 

@@ -12,7 +12,7 @@ import pygame
 from quintaquark.games import Game
 from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.canvas import Canvas
-from quintaquark.viewer.drawing.painters import painter_for
+from quintaquark.viewer.drawing.page import draw_frame
 from quintaquark.viewer.geometry import FRAME, Point, Square, Viewport
 from quintaquark.viewer.scene import Scene
 
@@ -105,13 +105,12 @@ class Screen:
 
         Args:
             game: The position.
-            tactic: The classic AI's last tactic, to name above the board.
-            agent: The agent's side, 0 or 1. Its card is marked, and Quark shows its last turn as
-                well as the reply.
-            opponent: The name on the other side's card, if there is an agent.
-            turning: The `(row, col)` of a Quark piece to ring as the next to be turned. Within a
-                turn, each such frame gets a sixteenth of the usual time.
-            sight: The row and column of a Quark piece, and a radius. What it cannot see is dimmed.
+            tactic: As in `render_frame`.
+            agent: As in `render_frame`.
+            opponent: As in `render_frame`.
+            turning: As in `render_frame`. Within a turn, each such frame gets a sixteenth of the
+                usual time.
+            sight: As in `render_frame`.
         """
         if not self.closed and self._display is None:
             self.closed = not has_display()
@@ -145,7 +144,7 @@ class Screen:
 
     def _draw(self) -> None:
         if self._display and self._scene:
-            painter_for(self._display.cleared(), self._scene).draw()
+            draw_frame(self._display.cleared(), self._scene)
             self._display.window.flip()
 
 

@@ -121,6 +121,14 @@ def test_named_methods_are_rated_across_their_seeds_and_compared(small_suite):
     assert type(result).model_validate_json(result.to_json()) == result
 
 
+def test_like_named_objects_of_two_methods_keep_their_own_rows(monkeypatch):
+    monkeypatch.setitem(SUITES, "quark-v0", SUITES["quark-v0"]._replace(games=2))
+    methods = {name: OneAtATime("quark") for name in ("mine", "theirs")}
+    result = run_suite("quark-v0", methods)
+    assert list(result.statements) == ["mine 1", "theirs 1"]
+    assert [row[0] for row in result.tables()[-1].rows] == ["mine 1", "theirs 1"]
+
+
 def test_runs_and_zips_are_grouped_by_their_settings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, seed, rate_ in [("a0", 0, 1), ("a1", 1, 1), ("b0", 0, 2)]:

@@ -13,6 +13,7 @@ import pytest
 import tomli_w
 
 from quintaquark.arena import benchmark, rate
+from quintaquark.arena.results import Statement
 from quintaquark.arena.stats.intervals import seeds_interval
 from quintaquark.common.files import lock_folder
 from quintaquark.configs import RECIPES
@@ -201,10 +202,11 @@ def test_a_forfeit_fails_the_run_in_the_table_the_figure_and_the_json(capsys, co
     (failure,), (variant,) = result.failures, result.variants
     assert (code, variant.name, failure.variant) == (1, "ppo.gamma=0.5", "ppo.gamma=0.9")
     assert failure.reason.startswith(f"{against} forfeited ")
+    with_caveat = result.model_copy(update={"statements": {"a": Statement(caveats=("Mind.",))}})
     for text in (
         failure.reason,
         out,
-        _figure(result).subfigs[1].get_supxlabel(),
+        _figure(with_caveat).subfigs[1].get_supxlabel(),
         result.to_latex(),
     ):
         assert "too tired" in " ".join(text.split())

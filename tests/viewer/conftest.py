@@ -4,7 +4,9 @@ import pygame
 import pytest
 
 from quintaquark.games import make_game
+from quintaquark.games.records import read_records
 from quintaquark.viewer.window.app import play_view, review_view
+from quintaquark.viewer.window.game_list import GameList
 from tests.viewer.helpers import User
 
 
@@ -36,7 +38,7 @@ def play(worker):
 @pytest.fixture
 def review(worker):
     def open_window(path, index=0, player=None, judge=None, lost_by=None):
-        view = review_view(worker, worker, path, index, player, judge, lost_by)
-        return User(view, worker)
+        games = GameList(read_records(path), path, index, lost_by)
+        return User(review_view(games, player, judge, worker, worker), worker)
 
     return open_window

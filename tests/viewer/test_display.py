@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pygame
+import pytest
 
 from quintaquark.viewer.screen import ScaledWindow, has_display
 from tests.viewer.helpers import PATIENCE
@@ -19,7 +20,7 @@ def test_windows_that_outlived_pygame_do_not_take_new_ones_with_them():
 
 
 PONDERER = """
-import atexit, time, pygame
+import atexit, signal, time, pygame
 
 class Ponderer:
     def __init__(self, game, seed):
@@ -29,14 +30,21 @@ class Ponderer:
         pass
 
     def act(self, game):
-        pygame.event.post(pygame.Event(pygame.QUIT))
+        {}
         time.sleep(3600)
 """
 
 
-def test_closing_the_window_does_not_wait_for_a_player(tmp_path):
-    (tmp_path / "ponderer.py").write_text(PONDERER)
+@pytest.mark.parametrize(
+    ("end", "status"),
+    [
+        ("pygame.event.post(pygame.Event(pygame.QUIT))", 0),
+        ("signal.raise_signal(signal.SIGINT)", 130),
+    ],
+)
+def test_closing_the_window_does_not_wait_for_a_player(end, status, tmp_path):
+    (tmp_path / "ponderer.py").write_text(PONDERER.format(end))
     program = [sys.executable, "-c", "from quintaquark.cli import main; main()"]
     command = [*program, "play", "quinta", "--first", "ponderer:Ponderer"]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
-    assert (ended.returncode, ended.stdout) == (0, "tidied up\n")
+    assert (ended.returncode, ended.stdout) == (status, "tidied up\n")

@@ -117,7 +117,7 @@ def _footnote(result: SweepResult) -> list[str]:
     spread = "thin lines are single seeds" if seeds <= _FEW_SEEDS else "bands are 95% intervals"
     drawn = "One seed." if seeds == 1 else f"Means of {seeds} seeds; {spread}."
     conditions = f"{scale_in_words(result.scale) if result.scale else result.conditions}."
-    failed = result.warnings[: min(len(result.failures), _MOST_FAILURES)]
+    failed = map(str, result.failures[:_MOST_FAILURES])
     notes = map(printable, [f"{drawn} {conditions}", *failed])
     return [line for note in notes for line in textwrap.wrap(note, _NOTE_WIDTH, max_lines=4)]
 

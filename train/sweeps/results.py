@@ -86,6 +86,9 @@ class Failure(Frozen):
     seed: int
     reason: str
 
+    def __str__(self) -> str:
+        return f"Failed: {self.variant}, seed {self.seed}: {self.reason}"
+
 
 class SweepResult(Result):
     """The variants of a sweep, ranked and compared.
@@ -169,8 +172,7 @@ class SweepResult(Result):
         return [table, *comparison_tables(self.comparisons)]
 
     def _warnings(self) -> Iterator[str]:
-        for failure in self.failures:
-            yield f"Failed: {failure.variant}, seed {failure.seed}: {failure.reason}"
+        yield from map(str, self.failures)
         for one in self.variants:
             if (distinct := len(one.distinct_runs)) < len(one.runs):
                 yield (

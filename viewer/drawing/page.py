@@ -1,4 +1,4 @@
-"""A window's content: the frame, and the buttons, the judge's panels and the dialogs around it."""
+"""Whole pictures: a frame alone, or in a window with buttons, the judge's panels and dialogs."""
 
 import itertools
 from typing import Any
@@ -9,11 +9,14 @@ from quintaquark.viewer.drawing import theme
 from quintaquark.viewer.drawing.canvas import LINE_SPACING, ORIGIN, Canvas
 from quintaquark.viewer.drawing.chart import Graph
 from quintaquark.viewer.drawing.frame import Painter
-from quintaquark.viewer.drawing.quark import paint_token
+from quintaquark.viewer.drawing.quark import QuarkPainter, paint_token
+from quintaquark.viewer.drawing.quinta import QuintaPainter
 from quintaquark.viewer.drawing.theme import faded
 from quintaquark.viewer.geometry import FOOTER, GRAPH, PLOT, STRIP, VERDICT, Grid, Point, Viewport
-from quintaquark.viewer.scene import Button, Dialog, Page, Timeline, button_at
+from quintaquark.viewer.scene import Button, Dialog, Page, Scene, Timeline, button_at
 
+#: How each game is drawn. A new game needs one entry here.
+PAINTERS: dict[str, type[Painter[Any]]] = {"quinta": QuintaPainter, "quark": QuarkPainter}
 POINTER_TIP = (2, 2)
 _PADDING = 24
 #: Labels along the graph.
@@ -24,8 +27,12 @@ _TILES_ACROSS, _TILE = 3, (186, 172)
 _ROWS, _COLS, _CELL = 3, 5, 31
 
 
-def draw_page(painter: Painter[Any], page: Page, pointer: Point) -> None:
-    canvas = painter.canvas
+def draw_frame(canvas: Canvas, scene: Scene) -> None:
+    PAINTERS[scene.game.name](canvas, scene).draw()
+
+
+def draw_page(canvas: Canvas, page: Page, pointer: Point) -> None:
+    painter = PAINTERS[page.scene.game.name](canvas, page.scene)
     painter.draw(judge_in_notes=False)
     if page.marquee:
         box = page.marquee

@@ -22,8 +22,6 @@ from quintaquark.common.files import PathLike
 from quintaquark.games import Game, UsageError
 from quintaquark.games.records import read_records
 from quintaquark.viewer.drawing.page import POINTER_TIP, draw_page, pointer_picture
-from quintaquark.viewer.drawing.painters import painter_for
-from quintaquark.viewer.replay import DEFAULT_JUDGE
 from quintaquark.viewer.screen import ScaledWindow, has_display, quiet_drivers
 from quintaquark.viewer.window.background import Adviser, Analyst
 from quintaquark.viewer.window.game_list import GameList
@@ -51,13 +49,13 @@ TUNES = {
 
 def play(
     game: Game,
-    first: Spec = HUMAN,
-    second: Spec | None = None,
+    first: Spec,
+    second: Spec | None,
+    seed: int | None,
     *,
-    layout: PathLike | None = None,
-    load: PathLike | None = None,
-    seed: int | None = None,
-    own_start: bool = False,
+    layout: PathLike | None,
+    load: PathLike | None,
+    own_start: bool,
 ) -> None:
     """Play until the window is closed. Each side is "human" or a player spec.
 
@@ -74,34 +72,39 @@ def play(
 
 
 def review(
-    path: PathLike,
-    index: int = 0,
-    player: Spec | None = None,
-    judge: Spec | None = DEFAULT_JUDGE,
-    lost_by: str | None = None,
+    path: PathLike, index: int, player: Spec | None, judge: Spec | None, lost_by: str | None
 ) -> None:
     """Step through the games of a file until the window is closed."""
+    games = GameList(read_records(path), path, index, lost_by)
     # The judge has a thread to itself, so that no player waits for it.
     with _worker() as worker, _worker() as judges_worker:
-        _show(review_view(worker, judges_worker, path, index, player, judge, lost_by))
+        _show(review_view(games, player, judge, worker, judges_worker))
 
 
 @contextlib.contextmanager
 def _worker() -> Iterator[Executor]:
     """A thread that nobody waits for once the window is closed: a player may think for an hour."""
     worker = ThreadPoolExecutor(1)
-    yield worker
-    # Python joins its threads before it runs `atexit`'s handlers. Only this hook comes earlier.
-    threading._register_atexit(_abandon, worker.submit(lambda: None))  # type: ignore[attr-defined]
-    worker.shutdown(wait=False)
+
+    def release(status: int) -> None:
+        # Python joins its threads before it runs `atexit`'s handlers. Only this hook comes earlier.
+        threading._register_atexit(_abandon, worker.submit(lambda: None), status)  # type: ignore[attr-defined]
+        worker.shutdown(wait=False)
+
+    try:
+        yield worker
+    except KeyboardInterrupt:
+        release(130)
+        raise
+    release(0)
 
 
-def _abandon(last_job: Future[None]) -> None:
+def _abandon(last_job: Future[None], status: int) -> None:
     """No thread can be stopped, and a daemon that is inside torch would abort the process."""
     if wait([last_job], _PARTING_SECONDS).not_done:
         atexit._run_exitfuncs()
         sys.stdout.flush()
-        os._exit(0)
+        os._exit(status)
 
 
 def play_view(
@@ -119,15 +122,12 @@ def play_view(
 
 
 def review_view(
-    worker: Executor,
-    judges_worker: Executor,
-    path: PathLike,
-    index: int,
+    games: GameList,
     player: Spec | None,
     judge: Spec | None,
-    lost_by: str | None,
+    worker: Executor,
+    judges_worker: Executor,
 ) -> ReviewView:
-    games = GameList(read_records(path), path, index, lost_by)
     game = games.records[games.first].replay()
     adviser = None if player is None else Adviser(player, game, worker)
     if adviser:
@@ -210,7 +210,7 @@ class App:
 
     def draw(self) -> None:
         page = self.view.page()
-        draw_page(painter_for(self.display.cleared(), page.scene), page, self.view.pointer)
+        draw_page(self.display.cleared(), page, self.view.pointer)
         self.display.window.flip()
         if page.pointer_side != self.pointer_side:
             self._colour_pointer(page.pointer_side)

@@ -211,7 +211,11 @@ class PlayView(View):
         """Start from the position that the user chose at an earlier launch, if there is one."""
 
     def position_changed(self) -> None:
-        self.moved_at = self.live.moved_at
+        """Drop whatever a person has prepared in the last position."""
+
+    @property
+    def moved_at(self) -> float:
+        return self.live.moved_at
 
     def layout_controls(self, column: Column) -> None:
         return
@@ -232,18 +236,18 @@ class PlayView(View):
 
     def tick(self, now: float) -> None:
         super().tick(now)
-        plies, captures, failure = self.game.plies, self.game.captures, self.live.failure
+        plies, failure = self.game.plies, self.live.failure
         # A dialog speaks of the game as it stands, so the game waits for it.
         self.live.tick(now, paused=self.dialog is not None)
         if self.game.plies != plies:
-            self.moved(captures)
+            self.moved()
         if self.live.failure and not failure:
             self.tell("The computer has stopped", self.live.failure)
 
-    def moved(self, captures_before: tuple[int, int]) -> None:
+    def moved(self) -> None:
         self.position_changed()
         self.notify(f"{status(self.game)}. {self.hint()}" if self.game.over else None)
-        captured = self.game.captures != captures_before
+        captured = self.game.captures != self.game.at(self.game.plies - 1).captures
         self.cue("end" if self.game.over else "capture" if captured else "move")
 
     def cue(self, name: str) -> None:

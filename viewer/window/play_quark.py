@@ -95,7 +95,6 @@ class QuarkView(PlayView):
         return Click(turn.facings, complete=False)
 
     def position_changed(self) -> None:
-        super().position_changed()
         self.draft = DraftTurn(cast(Quark, self.game))
 
     def turn_controls(self, column: Column) -> None:
@@ -144,9 +143,8 @@ class QuarkView(PlayView):
         elif self.live.waiting or not self.live.human_to_move:
             self.live.run()
         else:
-            captures = self.game.captures
             self.live.play(self.draft.facings)
-            self.moved(captures)
+            self.moved()
 
     def _undo(self) -> None:
         if self.draft.history:

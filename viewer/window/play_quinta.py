@@ -72,14 +72,13 @@ class QuintaView(PlayView):
             self._start_passed = True
 
     def _place(self, point: int) -> None:
-        captures = self.game.captures
         try:
             self.live.play(point)
         except UsageError as error:
             self.notify(f"Not there: {str(error).partition(': ')[2]}.")
             self.cue("refusal")
         else:
-            self.moved(captures)
+            self.moved()
 
     def page(self) -> Page:
         page, square = super().page(), self.square_at(self.pointer)

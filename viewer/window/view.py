@@ -32,10 +32,14 @@ class View(ABC):
         #: Tones waiting to be played.
         self.cues: list[str] = []
         self.pointer: Point = (-1, -1)
-        #: The time, and that of the last move if it is to be animated.
-        self.now, self.moved_at = 0.0, -math.inf
+        self.now = 0.0
         self._label_pressed: str | None = None
         self._notice: tuple[str | None, float] = (None, -math.inf)
+
+    @property
+    @abstractmethod
+    def moved_at(self) -> float:
+        """The time of the last move, or minus infinity if it is not to be animated."""
 
     @abstractmethod
     def column(self) -> Column: ...
