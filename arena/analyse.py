@@ -279,7 +279,7 @@ def _costs_table(player: str, seats: list[_Seat]) -> TextTable:
     total = sum(cost.loss for cost in kinds.values())
     costs = kinds | {f"in the {phase}": phases[phase] for phase in PHASES if phase in phases}
     rows = [
-        [label, str(count), f"{loss:.2f}", percent(loss / (total or 1)), str(deciding)]
+        [label, str(count), f"{loss:.2f}", percent(loss / total), str(deciding)]
         for label, (count, loss, deciding) in costs.items()
     ]
     notes, games = [], len(seats)

@@ -162,7 +162,7 @@ class Conditions:
         training: bool = False,
     ) -> Self:
         """The arguments are those of `benchmark`, whose default `openings` is None."""
-        start, seed = start_of(game), whole_number("seed", seed, 0, ARENA_BIT - 1)
+        start, seed = _start_of(game), whole_number("seed", seed, 0, ARENA_BIT - 1)
         usual = MATCH_DEFAULTS[start.name]
         if start.random_start and openings == TRAINING:
             openings, training = RANDOM, True
@@ -258,7 +258,7 @@ def named_game(name: str, /, **options: Any) -> Game:
     return make_game(name, **options)
 
 
-def start_of(game: str | Game) -> Game:
+def _start_of(game: str | Game) -> Game:
     """A copy of the game, under the options of a match."""
     if not isinstance(game, Game):
         game = named_game(game)

@@ -32,7 +32,7 @@ from quintaquark.envs.vector import GameVectorEnv
 from quintaquark.games import Game, UsageError
 from quintaquark.games.encoding import FLAT
 from quintaquark.games.quark.rules import SLOTS
-from quintaquark.games.rules import Bools, Int64s
+from quintaquark.games.rules import Int64s
 
 if TYPE_CHECKING:
     from minari import MinariDataset
@@ -53,42 +53,26 @@ _EPISODE_OVERHEAD, _TEXT_OVERHEAD = 1 << 17, 64
 Episode = dict[str, Any]
 
 
-class _Actor:
-    """A player's moves as an environment's actions. One move may take several steps."""
-
-    def __init__(self, entrant: Entrant, env: GameVectorEnv, seeds: Int64s) -> None:
-        self._entrant, self._games, self._seeds = entrant, env.games, seeds
-        self._codes, self._asked_at = np.zeros(len(seeds), np.int64), np.full(len(seeds), -1)
-        self._tactics = np.full(len(seeds), NO_TACTIC)
-        entrant.begin(np.arange(len(seeds)), counter_hashes(seeds, _RESET_COUNTER))
-
-    def act(self, playing: Bools) -> tuple[Int64s, Any]:
-        """The actions, and the tactics behind them."""
-        games, plies = self._games, self._games.plies
-        slots = np.flatnonzero(playing & (plies != self._asked_at))
-        if len(slots):
-            replies = self._entrant.reply(
-                games, slots, counter_hashes(self._seeds[slots], plies[slots])
-            )
-            require_no_fault(self._entrant, replies)
-            self._codes[slots], self._tactics[slots] = replies.codes, replies.tactics
-            self._asked_at[slots] = plies[slots]
-        view = games.encoding
-        actions = games.encode_actions(view.id, self._codes).reshape(len(games), *view.action_shape)
-        return actions, tactic_names(games[0].name)[self._tactics]
-
-
-def play_episodes(env: GameVectorEnv, entrant: Entrant, seeds: Int64s) -> list[Episode]:
+def _play_episodes(env: GameVectorEnv, entrant: Entrant, seeds: Int64s) -> list[Episode]:
     """One episode for each seed, of which there is one for each environment."""
-    observations, infos = env.reset(seed=seeds.tolist())
-    actor, playing = _Actor(entrant, env, counter_hashes(seeds, -1)), np.ones(len(seeds), np.bool_)
-    lengths = np.zeros(len(seeds), np.int64)
-    seen, steps = [(observations, infos)], []
+    seen, steps = [env.reset(seed=seeds.tolist())], []
+    games, count, own_seeds = env.games, len(seeds), counter_hashes(seeds, -1)
+    view, names = games.encoding, tactic_names(games[0].name)
+    codes, tactics = np.zeros(count, np.int64), np.full(count, NO_TACTIC)
+    playing, lengths = np.ones(count, np.bool_), np.zeros(count, np.int64)
+    asked_at = np.full(count, -1)
+    entrant.begin(np.arange(count), counter_hashes(own_seeds, _RESET_COUNTER))
     while playing.any():
-        actions, tactics = actor.act(playing)
+        # One move may take several steps, so the player is asked only once the ply has changed.
+        if len(slots := np.flatnonzero(playing & (games.plies != asked_at))):
+            asked_at[slots] = games.plies[slots]
+            replies = entrant.reply(games, slots, counter_hashes(own_seeds[slots], asked_at[slots]))
+            require_no_fault(entrant, replies)
+            codes[slots], tactics[slots] = replies.codes, replies.tactics
+        actions = games.encode_actions(view.id, codes).reshape(count, *view.action_shape)
         observations, rewards, terminated, truncated, infos = env.step(actions)
         seen.append((observations, infos))
-        steps.append((actions, rewards, terminated, truncated, tactics))
+        steps.append((actions, rewards, terminated, truncated, names[tactics]))
         lengths += playing
         playing &= ~(terminated | truncated)
     return [
@@ -206,7 +190,7 @@ def _chunks(
     envs = cast(GameVectorEnv, gymnasium.make_vec(spec, size))
     for first in range(0, len(seeds), size):
         chunk = seeds[first : first + size]
-        yield play_episodes(envs, entrant, np.resize(chunk, size))[: len(chunk)]
+        yield _play_episodes(envs, entrant, np.resize(chunk, size))[: len(chunk)]
         if progress:
             progress(first + len(chunk), len(seeds))
 

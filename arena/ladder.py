@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from quintaquark.arena.conditions import MATCH_DEFAULTS, SCALES, Conditions, even_games, start_of
+from quintaquark.arena.conditions import MATCH_DEFAULTS, SCALES, Conditions, even_games
 from quintaquark.arena.formats import TextTable, elo_range, elo_text, percent
 from quintaquark.arena.match import Clock, Match, MatchRunner, Progress, Round, name_of
 from quintaquark.arena.methods import SeedRating
@@ -300,22 +300,12 @@ def scale_like(game: Game) -> str | None:
     return rated.get(measures(game))
 
 
-def _scale_with_options(game: Game) -> str | None:
-    """The scale whose games have the options of `game` and start where it stands, if any."""
-    options = start_of(game).options
-    options.pop("layouts", None)  # it limits the starts of training alone
-    for scale, (name, own) in SCALES.items():
-        if not game.plies and options == start_of(make_game(name, **own)).options:
-            return scale
-    return None
-
-
 def scale_of(conditions: Conditions) -> str | None:
     """The scale whose ratings hold under these conditions, if any."""
-    if (scale := _scale_with_options(conditions.start)) is None:
-        return None
-    given, own = conditions.setting, scale_conditions(scale).setting
-    return scale if all(given[key] == own[key] for key in ("openings", "opening_plies")) else None
+    given = conditions.setting | {"seed": 0}
+    given["options"].pop("layouts", None)  # it limits the starts of training alone
+    scales = (scale for scale, (game, _) in SCALES.items() if game == conditions.start.name)
+    return next((scale for scale in scales if scale_conditions(scale).setting == given), None)
 
 
 def level_of(entrant: Entrant, game: str) -> int | None:
@@ -337,7 +327,7 @@ def _scale_to_rate_on(game: str | Game, player: Spec) -> str:
         if not (size := unsized and getattr(load_player(player, name), "size", None)):
             return game
         game = make_game(name, size=size)
-    if scale := _scale_with_options(game):
+    if scale := scale_of(Conditions.of(game, openings=None)):
         return scale
     known = " and ".join(_as_settings(own) for name, own in SCALES.values() if name == game.name)
     raise UsageError(

@@ -218,8 +218,7 @@ class BenchmarkResult(MatchResult, Setting, Result):
     against_seconds_per_move: float
 
     def _warnings(self) -> Iterator[str]:
-        yield from forfeit_warnings([self], IN_A_SCORE)
-        yield from opening_warnings(self, [self])
+        return match_warnings(self, [self], IN_A_SCORE, {})
 
     def _tables(self) -> list[TextTable]:
         return [scores_table([self])]
@@ -311,7 +310,7 @@ def short_name(player: str) -> str:
     return re.sub(r"[/\\]checkpoints[/\\]0*([0-9]+)(?=,|$)", r"@\1", player)
 
 
-def forfeit_warnings(matches: Sequence[MatchResult], consequence: str = "") -> list[str]:
+def forfeit_warnings(matches: Sequence[MatchResult], consequence: str) -> list[str]:
     """How many games were forfeited, then each player and reason with the first game it cost."""
     lines: dict[tuple[str, str], str] = {}
     for match in matches:
@@ -323,17 +322,21 @@ def forfeit_warnings(matches: Sequence[MatchResult], consequence: str = "") -> l
                 f"against {short_name(other)}: {one.reason}",
             )
     forfeited, games = np.sum([(match.forfeited, match.games) for match in matches], axis=0)
-    total = f"{forfeited} of {games} games were forfeited. {consequence}".rstrip()
+    total = f"{forfeited} of {games} games were forfeited. {consequence}"
     return [total, *list(lines.values())[:_MAX_FORFEIT_LINES]] if forfeited else []
 
 
-def puzzle_warnings(players: Mapping[str, Diagnosis]) -> Iterator[str]:
+def match_warnings(
+    setting: Setting,
+    matches: Sequence[MatchResult],
+    consequence: str,
+    players: Mapping[str, Diagnosis],
+) -> Iterator[str]:
+    """Forfeited games and puzzles, and what the openings leave in doubt."""
+    yield from forfeit_warnings(matches, consequence)
     for name, diagnosis in players.items():
         if forfeits := sum(kind.forfeits for kind in diagnosis.puzzles.values()):
             yield f"{short_name(name)} forfeited {forfeits} puzzles, which count as unsolved."
-
-
-def opening_warnings(setting: Setting, matches: Sequence[MatchResult]) -> Iterator[str]:
     flag = MATCH_DEFAULTS[setting.game].fair_starts
     fair = setting.openings.startswith(EVEN) or setting.options.get("layout") == "random"
     advice = "" if fair else f" For many starts that are even for both sides: {flag}"

@@ -30,9 +30,7 @@ from quintaquark.arena.results import (
     Frozen,
     Result,
     diagnosis_tables,
-    forfeit_warnings,
-    opening_warnings,
-    puzzle_warnings,
+    match_warnings,
     statements_of,
 )
 from quintaquark.arena.stats.intervals import games_interval
@@ -116,9 +114,8 @@ class SuiteResult(Result):
 
     def _warnings(self) -> Iterator[str]:
         matches = [match for run in self.runs for match in run.benchmarks]
-        yield from forfeit_warnings(matches, IN_A_SCORE)
-        yield from puzzle_warnings({run.player: run.diagnosis for run in self.runs})
-        yield from opening_warnings(matches[0], matches)
+        diagnoses = {run.player: run.diagnosis for run in self.runs}
+        yield from match_warnings(matches[0], matches, IN_A_SCORE, diagnoses)
         for run in self.runs:
             if run.same_as:
                 yield (

@@ -29,9 +29,7 @@ from quintaquark.arena.results import (
     Result,
     Setting,
     counts_of,
-    forfeit_warnings,
-    opening_warnings,
-    puzzle_warnings,
+    match_warnings,
     short_name,
     statements_of,
 )
@@ -84,9 +82,7 @@ class TournamentResult(Setting, Result):
     diagnosis: dict[str, Diagnosis]
 
     def _warnings(self) -> Iterator[str]:
-        yield from forfeit_warnings(self.matches, IN_A_RATING)
-        yield from puzzle_warnings(self.diagnosis)
-        yield from opening_warnings(self, self.matches)
+        return match_warnings(self, self.matches, IN_A_RATING, self.diagnosis)
 
     def _tables(self) -> list[TextTable]:
         small = len(self.ratings) <= _WIDEST_CROSS_TABLE

@@ -1,18 +1,17 @@
 """Pictures with no window: a position as pixels, and a recorded game as a GIF, MP4 or PNG."""
 
 import contextlib
-import functools
 import itertools
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from quintaquark.baselines.entrant import Answer, Entrant
+from quintaquark.baselines.entrant import Entrant
 from quintaquark.baselines.judge import Analysis, Judge, Mistake
 from quintaquark.baselines.specs import Spec
 from quintaquark.common.errors import whole_number
@@ -25,7 +24,6 @@ from quintaquark.viewer.drawing.page import PAINTERS, draw_frame
 from quintaquark.viewer.geometry import FRAME, Square
 from quintaquark.viewer.replay import (
     DEFAULT_JUDGE,
-    KEPT_OPINIONS,
     RecordedGame,
     along_line,
     opinion_of,
@@ -118,7 +116,7 @@ def save_render(
     fps = _within("fps", painter.pace if fps is None else fps, 0.1, 30)
     zoom = _within("scale", (2 if kind == ".png" else 1) if scale is None else scale, 0.25, 4)
     with atomic_path(path) as scratch:
-        overlay, analysis = None if player is None else _overlay(player, replay), None
+        overlays, analysis = None if player is None else _overlays(player, replay), None
         # Only a game with a loser has a deciding move. A judge that was named is checked anyway.
         if judge is not None and (record.winner is not None or judge != DEFAULT_JUDGE):
             checked = Judge(judge, replay.game)
@@ -127,9 +125,8 @@ def save_render(
         side = reviewed_side(record, player) if side is None else whole_number("side", side, 0, 1)
 
         def scene(ply: int) -> Scene:
-            plain = replace(
-                replay.scene(ply), overlay=overlay(ply) if overlay else None, index=index
-            )
+            overlay = overlays[ply] if overlays else None
+            plain = replace(replay.scene(ply), overlay=overlay, index=index)
             return _judged(plain, analysis, side) if analysis else plain
 
         def frames(plies: Iterable[int]) -> Frames:
@@ -186,15 +183,12 @@ def _with_lines(scene: Scene, numbered: bool) -> Iterator[tuple[Scene, float]]:
             yield along_line(scene, replace(line, step=step)), seconds
 
 
-def _overlay(spec: Spec, replay: RecordedGame) -> Callable[[int], Overlay]:
+def _overlays(spec: Spec, replay: RecordedGame) -> list[Overlay]:
+    """One for each position."""
     player = Entrant(spec, replay.game)
-
-    @functools.lru_cache(KEPT_OPINIONS)
-    def opinion_at(ply: int) -> Answer | None:
-        return opinion_of(player, replay.scene(ply).game)
-
-    values = np.array([value_of(opinion_at(ply)) for ply in range(replay.plies + 1)])
-    return lambda ply: Overlay(player.name, opinion_at(ply), values)
+    opinions = [opinion_of(player, replay.scene(ply).game) for ply in range(replay.plies + 1)]
+    values = np.array(list(map(value_of, opinions)))
+    return [Overlay(player.name, opinion, values) for opinion in opinions]
 
 
 def _ffmpeg(path: Path, frames: Frames, fps: float, *options: str) -> None:

@@ -15,9 +15,6 @@ FRAME = (768, 624)
 HEADER = FRect(16, 8, 736, 48)
 BOARD = FRect(16, 64, 544, 544)
 CARDS = (FRect(572, 64, 180, 164), FRect(572, 238, 180, 164))
-NOTES = FRect(572, 412, 180, 196)
-#: At a mistake, a frame has the verdict and a small graph in place of the cards and notes.
-FRAME_VERDICT, FRAME_GRAPH = FRect(572, 64, 180, 444), FRect(572, 518, 180, 90)
 #: The play window is a frame with buttons on its right and a strip below.
 WINDOW = (976, 688)
 CONTROLS = FRect(772, 16, 188, 656)

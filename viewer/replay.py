@@ -18,8 +18,6 @@ from quintaquark.viewer.scene import Line, Scene, status
 DEFAULT_JUDGE = "champion"
 #: What environments call their agent in a record.
 AGENT = "agent"
-#: A player's opinions are kept for this many plies of a game, so that memory stays flat.
-KEPT_OPINIONS = 1024
 
 
 class RecordedGame:
@@ -29,8 +27,6 @@ class RecordedGame:
         self.record, self.game = record, record.replay()
         self.plies = self.game.plies
         self.tactics = record.tactics or [None] * self.plies
-        self.players = record.known_players
-        self._cursor: tuple[Game | None, Game] = None, self.game.at(0)
 
     def captures(self) -> list[int]:
         """The positions that follow a capture."""
@@ -39,18 +35,14 @@ class RecordedGame:
         return plies
 
     def scene(self, ply: int) -> Scene:
-        """The position after `ply` moves. Going through them in order takes one move each."""
-        before, game = self._cursor
-        if ply != game.plies:
-            before = game if ply == game.plies + 1 else self.game.at(ply - 1) if ply else None
-            game = before.copy() if before else self.game.at(0)
-            if before:
-                game.play(game.parse_move(self.record.moves[ply - 1]))
-            self._cursor = before, game
+        """The position after `ply` moves."""
+        record, headline = self.record, None
         # Only the whole game holds a forfeit.
-        shown = self.game if ply == self.plies else game
-        tactic, dealt = last_tactic(self.tactics, ply), self.record.opening_plies
-        return Scene(shown, tactic, self.players, before=before, opening_plies=dealt)
+        game = self.game if ply == self.plies else self.game.at(ply)
+        if ply == self.plies and record.winner is not None and not game.over:
+            headline = f"{game.side_names[record.winner]} wins: resignation"
+        tactic, players = last_tactic(self.tactics, ply), record.known_players
+        return Scene(game, tactic, players, headline=headline, opening_plies=record.opening_plies)
 
 
 def last_tactic(tactics: list[str | None], ply: int) -> str | None:
@@ -84,9 +76,9 @@ def along_line(scene: Scene, line: Line) -> Scene:
     scene = replace(scene, judgement=replace(scene.judgement, line=line))
     if not line.step:
         return scene
-    before, game = line.positions[line.step - 1 : line.step + 1]
+    game = line.positions[line.step]
     headline = f"{line.title}, {line.step} of {len(line.moves)}: {status(game)}"
-    return replace(scene, game=game, before=before, tactic=None, overlay=None, headline=headline)
+    return replace(scene, game=game, tactic=None, overlay=None, headline=headline)
 
 
 def opinion_of(player: Entrant, game: Game) -> Answer | None:

@@ -117,8 +117,6 @@ class Scene:
     plan: Int8s | None = None
     preview: bool = False
     selection: Collection[Square] = ()
-    #: The position one ply earlier, if it is at hand. Otherwise the game is replayed to find it.
-    before: Game | None = None
     #: The side that is marked as the agent's.
     agent: int | None = None
     #: Quark: whether to show the agent's last turn as well as the reply to it.

@@ -58,7 +58,7 @@ def train(
     if out is None and not resume:
         out = fresh_name(Path(config).stem)
     try:
-        with contextlib.redirect_stdout(sys.stderr):  # Ray prints its workers' remarks
+        with contextlib.redirect_stdout(sys.stderr):  # standard output is for the folder alone
             given = arguments(context, *_SHORTHANDS, out=out, settings=_overrides(context))
             folder = run.train(**given)
     except KeyboardInterrupt:

@@ -2,6 +2,8 @@
 
 import json
 import runpy
+import signal
+import time
 from pathlib import Path
 
 import numpy as np
@@ -154,6 +156,24 @@ def test_a_seeded_sample_of_a_tournaments_folder(tmp_path, capsys, monkeypatch):
     assert indices("--games", 2) != indices("--games", 2, "--seed", 1)
     assert indices("--games", 9) == list(range(8))
     assert "sample of 2 of the 8 games that random" in run("--games", 2, "--lost-by", "random")[1]
+
+
+def test_ctrl_c_does_not_wait_for_the_game_under_way(monkeypatch):
+    steps = []
+
+    def slowly(judge, record, progress):
+        if record.players[0] == "first":
+            signal.raise_signal(signal.SIGINT)
+        for step in range(500):
+            progress(step, 500)
+            steps.append(step)
+            time.sleep(0.01)
+
+    monkeypatch.setattr(Judge, "analyse", slowly)
+    monkeypatch.setattr("quintaquark.common.threads.usable_cores", lambda: 2)
+    with pytest.raises(KeyboardInterrupt):
+        analyse([Record.of(position("K10"), (name, "")) for name in ("first", "second")], QUICK)
+    assert len(steps) < 500
 
 
 def test_names_stay_text_in_a_notebook(games):

@@ -95,13 +95,9 @@ def test_a_full_disk_is_an_error_and_leaves_the_good_file(path):
     assert [(file.name, file.read_text()) for file in Path().iterdir()] == [(path, "good")]
 
 
-@both_games
-def test_positions_come_right_in_any_order(name):
-    replay = RecordedGame(classic_record(name))
-    for ply in (0, 1, 2, 2, 9, 10, 3, 0, replay.plies - 1, replay.plies):
-        scene = replay.scene(ply)
-        assert str(scene.game) == str(replay.game.at(ply))
-        assert str(scene.before) == str(replay.game.at(ply - 1) if ply else None)
+def test_a_resigned_game_ends_with_its_winner():
+    replay = RecordedGame(Record(game="quinta", moves=["K10", "L9"], winner=1))
+    assert [replay.scene(ply).headline for ply in (1, 2)] == [None, "Black wins: resignation"]
 
 
 def test_plain_pygame_is_named_as_the_cause(monkeypatch):

@@ -72,7 +72,8 @@ def _listed(items: list[str]) -> str:
 
 def render_diagram(scene: Scene, start: int, scale: float) -> Pixels:
     """A game on one board, and beside it the two lines of its deciding move if it has one."""
-    boards = [_board(replace(scene, headline=None), start, scale)]
+    # A mistake's headline would repeat the caption.
+    boards = [_board(replace(scene, headline=None) if scene.marked_line else scene, start, scale)]
     if deciding := _deciding(scene):
         for better in (False, True):
             line = Line.of(deciding, scene.game, better)

@@ -15,23 +15,16 @@ from quintaquark.games.game import Move
 from quintaquark.viewer.drawing import chart, theme
 from quintaquark.viewer.drawing.canvas import LINE_SPACING, ORIGIN, Canvas
 from quintaquark.viewer.drawing.theme import Colour
-from quintaquark.viewer.geometry import (
-    BOARD,
-    CARDS,
-    FRAME_GRAPH,
-    FRAME_VERDICT,
-    HEADER,
-    NOTES,
-    RIM,
-    Grid,
-    Point,
-)
+from quintaquark.viewer.geometry import BOARD, CARDS, HEADER, RIM, Grid, Point
 from quintaquark.viewer.scene import Judgement, Line, Overlay, Scene, status
 
 AnyGame = TypeVar("AnyGame", bound=Game)
 #: A label and its figure.
 Row = tuple[str, str]
 
+_NOTES = FRect(572, 412, 180, 196)
+#: At a mistake, the verdict and a small graph take the place of the cards and notes.
+_VERDICT, _GRAPH = FRect(572, 64, 180, 444), FRect(572, 518, 180, 90)
 _PADDING = 12
 _ROW_HEIGHT = 19
 _TICK = (((-0.21, 0.02), (-0.06, 0.17)), ((-0.06, 0.17), (0.21, -0.15)))
@@ -80,16 +73,16 @@ class Painter(ABC, Generic[AnyGame]):
         self._header()
         judgement = self.scene.judgement if judge_in_notes else None
         if judgement and judgement.line:
-            self.verdict(FRAME_VERDICT)
-            self._judge_notes(judgement, FRAME_GRAPH)
+            self.verdict(_VERDICT)
+            self._judge_notes(judgement, _GRAPH)
             return
         for side in (0, 1):
             self._card(side)
-        area = self._panel(NOTES)
+        area = self._panel(_NOTES)
         if self.scene.overlay:
             self._overlay_notes(self.scene.overlay, area)
         elif judgement:
-            self._judge_notes(judgement, NOTES)
+            self._judge_notes(judgement, _NOTES)
         else:
             self._table(*self.recent(), area)
             self.legend(area)
@@ -98,11 +91,6 @@ class Painter(ABC, Generic[AnyGame]):
         """Draw an empty panel, and return the room inside it."""
         self.canvas.panel(rect, theme.PANEL, border=theme.ACCENT if featured else None)
         return rect.inflate(-2 * _PADDING, -2 * _PADDING)
-
-    @property
-    def before(self) -> AnyGame:
-        """The position one ply earlier, of a game that has one."""
-        return cast(AnyGame, self.scene.before or self.game.at(self.game.plies - 1))
 
     @property
     def _featured_side(self) -> int | None:

@@ -211,11 +211,9 @@ class QuarkPainter(Painter[Quark]):
     @functools.cached_property
     def _past_turns(self) -> list[tuple[Quark, Turn]]:
         """The turns on show, oldest first, each with the position before it."""
-        if not self.game.plies:
-            return []
-        positions = [self.before, self.game]
-        if self.scene.both_turns and self.game.mover == self.scene.agent and self.game.plies > 1:
-            positions.insert(0, self.game.at(self.game.plies - 2))
+        game = self.game
+        count = 2 if self.scene.both_turns and game.mover == self.scene.agent else 1
+        positions = [*map(game.at, range(game.plies)[-count:]), game]
         return [(old, cast(Turn, new.last_turn)) for old, new in itertools.pairwise(positions)]
 
     def _previewed_turn(self) -> Turn | None:

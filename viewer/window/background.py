@@ -3,29 +3,22 @@
 A worker is an executor with one thread, so that a player is never asked twice at once.
 """
 
-import copy
 import math
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor, Future, wait
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numba.core import event
 
-from quintaquark.baselines import load_player
 from quintaquark.baselines.entrant import Answer, Entrant
 from quintaquark.baselines.faults import describe
 from quintaquark.baselines.judge import Analysis, Judge
 from quintaquark.baselines.specs import Spec
 from quintaquark.games import Game
-from quintaquark.viewer.replay import (
-    DEFAULT_JUDGE,
-    KEPT_OPINIONS,
-    RecordedGame,
-    opinion_of,
-    value_of,
-)
+from quintaquark.viewer.replay import DEFAULT_JUDGE, RecordedGame, opinion_of, value_of
 from quintaquark.viewer.scene import Overlay
 
 Result = TypeVar("Result")
@@ -66,6 +59,18 @@ def _error(future: Future[Any] | None) -> BaseException | None:
     return future.exception() if future and future.done() else None
 
 
+def _per_board(load: Callable[[Game], Result]) -> Callable[[Game], Result]:
+    """`load`, called once for each game and board size. One file may hold several."""
+    loaded: dict[tuple[str, int], Result] = {}
+
+    def cached(game: Game) -> Result:
+        if (key := (game.name, len(game.board))) not in loaded:
+            loaded[key] = load(game)
+        return loaded[key]
+
+    return cached
+
+
 class PositionQuery(Generic[Result]):
     """A question about the position on show. Asking about another withdraws it."""
 
@@ -95,36 +100,26 @@ class Adviser:
     """A player's opinions of a whole game, and of any other position on show."""
 
     def __init__(self, spec: Spec, game: Game, worker: Executor) -> None:
-        self._spec, self._worker = spec, worker
-        #: By game, since a file may hold both.
-        self._players = {game.name: Entrant(spec, game)}
-        self.name = self._players[game.name].name
+        self._worker = worker
+        self.player_for = _per_board(partial(Entrant, spec))
+        self.name = self.player_for(game).name
         self.query = PositionQuery(worker, self._ask)
         self._values = np.zeros(0)
         self._opinions: dict[int, Answer | None] = {}
         self._sweep: Future[None] | None = None
 
-    def player_for(self, game: Game) -> Entrant:
-        if game.name not in self._players:
-            self._players[game.name] = Entrant(self._spec, game)
-        load_player(self._players[game.name].player, game)  # refuses another board size
-        return self._players[game.name]
-
     def _ask(self, game: Game) -> Answer | None:
         return opinion_of(self.player_for(game), game)
 
     def study(self, replay: RecordedGame) -> None:
-        replay = copy.copy(replay)  # with a cursor of its own
         opinions = self._opinions = {}
         values = self._values = np.full(replay.plies + 1, np.nan)
 
         # One job a position, so that the position on show never waits for long.
         def assess(ply: int) -> None:
             if opinions is self._opinions:
-                opinion = self._ask(replay.scene(ply).game)
-                values[ply] = value_of(opinion)
-                if ply < KEPT_OPINIONS:
-                    opinions[ply] = opinion
+                opinions[ply] = self._ask(replay.scene(ply).game)
+                values[ply] = value_of(opinions[ply])
                 if ply < replay.plies:
                     self._sweep = self._worker.submit(assess, ply + 1)
 
@@ -155,9 +150,7 @@ class Analyst:
     """The judge's analysis of a whole game, and its view of the position on show."""
 
     def __init__(self, spec: Spec, game: Game, worker: Executor) -> None:
-        self._spec, self._worker = spec, worker
-        #: By game and board size.
-        self._judges: dict[tuple[str, int], Judge] = {}
+        self._worker, self._judge_for = worker, _per_board(partial(Judge, spec))
         # A judge that the user named is checked before the window opens.
         self.name = DEFAULT_JUDGE if spec == DEFAULT_JUDGE else self._judge_for(game).name
         self.query = PositionQuery(worker, lambda game: self._judge_for(game).view(game))
@@ -167,12 +160,6 @@ class Analyst:
         #: An analysis gives up once this is no longer the object that it began under.
         self._token = object()
         self._share_done = 0.0
-
-    def _judge_for(self, game: Game) -> Judge:
-        key = game.name, len(game.board)
-        if key not in self._judges:
-            self._judges[key] = Judge(self._spec, game)
-        return self._judges[key]
 
     def study(self, index: int, replay: RecordedGame) -> None:
         self.stop()

@@ -60,8 +60,6 @@ class ReviewView(View):
         self._damage_told = self._away = False
         self.choose(self.games.first)
 
-    # The game and the position on show.
-
     def choose(self, index: int) -> None:
         self.replay = RecordedGame(self.games.records[index])
         self.index, game = index, self.replay.game
@@ -234,12 +232,11 @@ class ReviewView(View):
     def _move_controls(self, column: Column) -> None:
         shown, playing = self.shown, not self.shown.game.over
         may_step_on = playing if shown.trying else shown.ply < self.replay.plies
+        may_step_back = shown.trying or shown.ply > 0
         column.heading("MOVES")
         column.row(
             self._jump("◀◀", 0, "home", "The start."),
-            Button(
-                "◀", shown.step_back, ("left",), "One move back.", shown.trying or shown.ply > 0
-            ),
+            Button("◀", shown.step_back, ("left",), "One move back.", may_step_back),
             Button("▶", shown.step_on, ("right",), "One move on.", may_step_on),
             self._jump("▶▶", self.replay.plies, "end", "The end."),
         )

@@ -25,7 +25,7 @@ class ReviewedGame:
         """Show a position of the recorded game, leaving any variation."""
         ply = min(max(ply, 0), self.replay.plies)
         self.moved_at = self.now if ply == self.ply + 1 and not self.scrubbing else -math.inf
-        self.ply, self.autoplay = ply, False
+        self.ply, self.autoplay, self._recorded = ply, False, self.replay.scene(ply)
         #: The positions after each move of a variation, the last being on show.
         self.variation: list[Game] = []
         #: At a mistake: whether its better line was chosen, if either was.
@@ -39,7 +39,7 @@ class ReviewedGame:
 
     @property
     def game(self) -> Game:
-        return self.variation[-1] if self.variation else self.replay.scene(self.ply).game
+        return self.variation[-1] if self.variation else self._recorded.game
 
     @property
     def played(self) -> Move | None:
@@ -88,12 +88,11 @@ class ReviewedGame:
         )
 
     def scene(self) -> Scene:
-        scene = replace(self.replay.scene(self.ply), plan=self.draft, preview=True)
+        scene = replace(self._recorded, plan=self.draft, preview=True)
         if not self.variation:
             return scene
-        *_, before, game = scene.game, *self.variation
-        headline = f"Variation: {status(game)}"
-        return replace(scene, game=game, tactic=None, headline=headline, before=before)
+        headline = f"Variation: {status(self.game)}"
+        return replace(scene, game=self.game, tactic=None, headline=headline)
 
     def try_move(self, move: Move, following: bool = False) -> None:
         after = self.game.copy()
