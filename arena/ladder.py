@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -302,7 +302,7 @@ def scale_like(game: Game) -> str | None:
 
 def scale_of(conditions: Conditions) -> str | None:
     """The scale whose ratings hold under these conditions, if any."""
-    given = conditions.setting | {"seed": 0}
+    given: dict[str, Any] = conditions.setting | {"seed": 0}
     given["options"].pop("layouts", None)  # it limits the starts of training alone
     scales = (scale for scale, (game, _) in SCALES.items() if game == conditions.start.name)
     return next((scale for scale in scales if scale_conditions(scale).setting == given), None)

@@ -7,7 +7,7 @@ import io
 import itertools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -16,13 +16,12 @@ from typer.core import TyperGroup
 from quintaquark import __version__
 from quintaquark.cli.arena import benchmark, compare, rate, suite, tournament
 from quintaquark.cli.games import analyse, play, records, render, review
-from quintaquark.cli.options import Command
 from quintaquark.cli.train import collect, demo, sweep, train
 from quintaquark.common.errors import UsageError, is_out_of_memory
 
 __all__ = ["main"]
 
-_COMMANDS: dict[str, list[Command]] = {
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Train": [demo, train, sweep],
     "Measure": [rate, benchmark, compare, tournament, suite],
     "Review and play": [analyse, review, render, play],

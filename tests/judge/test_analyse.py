@@ -171,8 +171,13 @@ def test_ctrl_c_does_not_wait_for_the_game_under_way(monkeypatch):
 
     monkeypatch.setattr(Judge, "analyse", slowly)
     monkeypatch.setattr("quintaquark.common.threads.usable_cores", lambda: 2)
-    with pytest.raises(KeyboardInterrupt):
-        analyse([Record.of(position("K10"), (name, "")) for name in ("first", "second")], QUICK)
+    games = [Record.of(position("K10"), (name, "")) for name in ("first", "second")]
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            analyse(games, QUICK)
+    finally:
+        signal.signal(signal.SIGINT, usual)
     assert len(steps) < 500
 
 

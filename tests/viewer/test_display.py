@@ -25,6 +25,7 @@ import atexit, signal, time, pygame
 class Ponderer:
     def __init__(self, game, seed):
         atexit.register(print, "tidied up")
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def reset(self, seed=None):
         pass
@@ -39,7 +40,7 @@ class Ponderer:
     ("end", "status"),
     [
         ("pygame.event.post(pygame.Event(pygame.QUIT))", 0),
-        ("signal.raise_signal(signal.SIGINT)", 130),
+        ("time.sleep(0.5); signal.raise_signal(signal.SIGINT)", 130),
     ],
 )
 def test_closing_the_window_does_not_wait_for_a_player(end, status, tmp_path):
