@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Context, Option
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 #: A log gets a line now and then in place of the progress bar.
 _SECONDS_BETWEEN_LINES = 60
 
+Command = TypeVar("Command")
 GameName = Annotated[str, Argument(metavar="GAME", help="quinta or quark.")]
 PLAYER_HELP = "A shipped player, a run folder, a .zip or module:attribute."
 Player = Annotated[str, Argument(metavar="PLAYER", help=PLAYER_HELP)]
@@ -72,7 +73,7 @@ CONDITIONS = "seed", "settings", "opening_plies", "openings"
 RAY, OUTPUT = ("workers", "ray_address"), ("export", "as_json")
 
 
-def shared(*names: str) -> Callable[[Any], Callable[..., None]]:
+def shared(*names: str) -> Callable[[Command], Command]:
     """Give a command these options after its own. They arrive in its `**` parameter."""
 
     def decorate(command: Any) -> Any:
