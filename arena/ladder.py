@@ -1,7 +1,7 @@
 """Rating one player on the ladder's scales, which everyone shares."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -26,6 +26,7 @@ from quintaquark.arena.stats.performance import (
     ROUND,
     STRIDE,
     Schedule,
+    fit_player,
     performance_rating,
 )
 from quintaquark.baselines.entrant import Entrant
@@ -170,11 +171,23 @@ def play_rungs(
     games: int = MOST_GAMES,
     precision: int = PRECISION,
     record: PathLike | None = None,
+    earlier: Sequence[Match] = (),
 ) -> LadderRating:
-    """Play the rounds of a rating. No opening is used twice, so the matches are independent."""
+    """Play the rounds of a rating. No opening is used twice, so the matches are independent.
+
+    The player's `earlier` matches against rungs are no part of its rating. But if they fit no
+    single rating, it is rated across the ladder: a few games might miss what they show.
+    """
     conditions = runner.conditions
     rungs = RUNGS[conditions.start.name]
     schedule = Schedule(ratings(scale), [rungs.index(name) for name in CLASSIC], games, precision)
+    known = {
+        level: match.tally.clean_pairs
+        for match in earlier
+        if (level := level_of(match.entrants[1], conditions.start.name)) is not None
+        and any(match.tally.clean_pairs)
+    }
+    schedule.uneven = bool(known) and fit_player(schedule.ladder, known).misfit is not None
     matches = _RungMatches(conditions, entrant)
 
     def rounds() -> Iterator[Round]:

@@ -253,7 +253,7 @@ def _run(
         player=name_of(entrant),
         weights_hash=entrant.weights_hash,
         benchmarks=list(map(summarise, matches)),
-        rating=play_rungs(scale, runner, entrant) if scale else None,
+        rating=play_rungs(scale, runner, entrant, earlier=matches) if scale else None,
         diagnosis=diagnose(entrant, matches),
     )
     return run, [match.tally for match in matches]

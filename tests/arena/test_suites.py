@@ -203,3 +203,21 @@ def test_a_player_scores_the_puzzles_that_it_solves():
     scores = solve_puzzles(Entrant(Prepared(), Quinta()), Quinta())
     assert [one.forfeits for one in scores.values()] == [50, 0, 50, 50]
     assert {kind: one.solved for kind, one in scores.items() if one.solved} == {"forced block": 50}
+
+
+class Lapsing:
+    """Advanced, but for one game in 25, in which it plays at random."""
+
+    def reset(self, seed=None):
+        lapses = np.random.default_rng(seed).random() < 1 / 25
+        self._player = load_player("random" if lapses else "advanced", "quinta", seed)
+
+    def act(self, game):
+        return self._player.act(game)
+
+
+@pytest.mark.slow
+def test_a_misfit_that_only_the_long_matches_show_is_rated_across_the_ladder():
+    (run,) = run_suite("quinta-small-v1", Lapsing()).runs
+    assert run.benchmarks[0].score < 0.99
+    assert [match.level for match in run.rating.matches][:12] == list(range(12))
