@@ -187,6 +187,7 @@ def play_rungs(
         if (level := level_of(match.entrants[1], conditions.start.name)) is not None
         and any(match.tally.clean_pairs)
     }
+    schedule.checked = bool(known)
     schedule.uneven = bool(known) and fit_player(schedule.ladder, known).misfit is not None
     matches = _RungMatches(conditions, entrant)
 

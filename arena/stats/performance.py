@@ -44,6 +44,9 @@ STRIDE, _NEAR = 400, 320
 #: Rungs get slower as they get stronger, so the near ones are sought this far below the player.
 AIM_BELOW = 40
 _RUNGS_A_ROUND = 3
+#: The last match has so many games, against a rung this far below. A player that throws away a few
+#: games in a hundred seems to fit the near rungs, but takes far fewer points from the whole ladder.
+_CHECK_GAMES, _CHECK_LEAD = 320, 1200
 #: A misfit meets ever stronger rungs, until it scores no more than this.
 _OUTCLASSED = 0.05
 #: A misfit's interval holds only the luck of its games, and no allowance for form. At this share
@@ -156,13 +159,15 @@ class Schedule:
 
     #: The rungs' ratings, by level.
     ladder: Sequence[float]
-    #: The levels that the player meets first.
+    #: The levels that the player meets first, the weaker one first.
     classic: Sequence[int]
     #: The most games, and the half-width in Elo of an interval that is enough.
     games: int
     precision: int
     #: Whether the results have at some point fitted no single rating.
     uneven: bool = False
+    #: Whether the player has had a long match against a weak rung.
+    checked: bool = False
 
     def rating(self, pairs: PairsByLevel) -> Performance:
         fit = fit_player(self.ladder, pairs)
@@ -191,7 +196,9 @@ class Schedule:
         if nearest not in pairs:
             return {nearest: PROBE}
         if high - low <= 2 * self.precision:
-            return {}
+            weak = int(abs(ladder - min(elo - _CHECK_LEAD, ladder[self.classic[0]])).argmin())
+            due, self.checked = {} if self.checked else {weak: _CHECK_GAMES}, True
+            return due
         by_distance = abs(ladder - elo + AIM_BELOW).argsort(kind="stable").tolist()
         near = [k for k in by_distance if k != nearest and abs(ladder[k] - elo) <= _NEAR]
         return dict.fromkeys([nearest, *near][:_RUNGS_A_ROUND], ROUND)

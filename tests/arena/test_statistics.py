@@ -221,6 +221,17 @@ def test_a_misfit_gets_the_rating_that_takes_as_many_points_from_the_whole_ladde
     assert np.mean([fit.misfit is not None for fit in fits]) >= 0.95
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("thrown_away", [0.03, 0.1])
+def test_rate_counts_the_games_that_a_player_throws_away_against_any_rung(thrown_away):
+    scores = (1 - thrown_away) * expected_score(1000 - np.array(LADDER))
+    tried = np.arange(500, 1000)
+    totals = expected_score(tried[:, None] - np.array(LADDER)).sum(1)
+    truth, rng = tried[abs(totals - scores.sum()).argmin()], np.random.default_rng(0)
+    fits = [simulate_rating(rng, scores)[0] for _ in range(40)]
+    assert np.mean([fit.elo for fit in fits]) == pytest.approx(truth, abs=25)
+
+
 def seeds_of(rng, count, mean, spread):
     """Each seed's true Elo is off by `spread`, and its rating by the 18 of a default `rate`."""
     elos = rng.normal(mean, spread, count) + rng.normal(0, 18, count)
