@@ -113,9 +113,17 @@ class ClassicPlayer(BuiltinPlayer):
     """Novice or Advanced, or a rung of the ladder that knows fewer tactics."""
 
     def __init__(
-        self, skill: int, handicap: int, /, game: str, seed: int | None, tie_break: str = "first"
+        self,
+        skill: int,
+        handicap: int,
+        /,
+        game: str,
+        seed: int | None,
+        tie_break: str | None = None,
     ) -> None:
-        one_of("tie_break", tie_break, ("first", "random"))
+        if tie_break is not None:
+            known = ("first", "random") if game == "quinta" else ("random",)
+            one_of(f"tie_break in {game}", tie_break, known)
         super().__init__(game, seed)
         self.style["skill"], self.style["handicap"] = skill, handicap
         self.style["random_ties"] = tie_break == "random"

@@ -174,3 +174,9 @@ def test_a_factory_that_cannot_make_a_player_is_named(source, spec, cause, tmp_p
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(ValueError, match=cause):
         load_player(spec)
+
+
+def test_quarks_classic_ai_has_only_random_ties():
+    assert load_player("advanced,tie_break=random", "quark").game == "quark"
+    with pytest.raises(UsageError, match="tie_break in quark must be one of 'random'"):
+        load_player("advanced,tie_break=first", "quark")
