@@ -163,6 +163,8 @@ class NetworkPolicy(MaskableActorCriticPolicy):
     critic: nn.Module | None
     #: What actions are sampled with, if not torch's own generator.
     generator: torch.Generator | None = None
+    #: The most entropy, in nats, that a choice is credited with in training.
+    max_entropy = torch.inf
 
     def __init__(
         self,
@@ -238,7 +240,8 @@ class NetworkPolicy(MaskableActorCriticPolicy):
     ) -> tuple[Tensor, Tensor, Tensor]:
         logits, values = self._logits_and_values(obs)
         distribution = FactoredDistribution(logits, action_masks)
-        return values, distribution.log_prob(actions), distribution.entropy()
+        entropies = distribution.entropies().clamp(max=self.max_entropy)
+        return values, distribution.log_prob(actions), entropies.sum(1)
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> FactoredDistribution:
         return FactoredDistribution(self.network(obs).logits, action_masks)

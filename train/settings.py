@@ -121,6 +121,8 @@ class Ppo(_Section):
     optimizer: Optimizer = "adamw"
     #: Whether `ent_coef` falls to 0 with the learning rate.
     anneal_entropy: bool = True
+    #: If above 0, a choice gets no bonus for entropy beyond so many nats.
+    max_entropy: Weight = 0.0
     #: Whether the next rollout is played during each update.
     overlap: bool = False
     #: Whether the first games start at random stages, if they have a turn limit.

@@ -131,6 +131,20 @@ def test_max_kl_lets_the_rate_grow_only_after_small_updates(max_kl, first, growt
     assert shares == pytest.approx([min(1, first * growth**k) for k in range(15)], rel=1e-3)
 
 
+@pytest.mark.parametrize("recipe", ["quinta", "quark"])
+def test_entropy_beyond_the_most_earns_no_bonus(recipe, tiny):
+    def entropy(most):
+        settings = tiny | {"steps": 10**9, "imitation.steps": 0, "ppo.max_entropy": most}
+        learner = PpoLearner(config := load_config(recipe, settings))
+        learner.begin(0)
+        learner.advance(TrainingBudget(config))
+        return -learner.metrics()["entropy_loss"]
+
+    # In Quark, the team's own value is one more sample, with no entropy.
+    assert 0.4 < entropy(0.5) <= 0.5
+    assert entropy(0) > 1
+
+
 def test_recorded_games_can_be_imitated(tiny, tmp_path):
     benchmark("quinta", "advanced", games=2, record=tmp_path / "games.pgn")
     settings = {

@@ -52,6 +52,7 @@ _OUR_SETTINGS = {
     "weight_decay",
     "optimizer",
     "anneal_entropy",
+    "max_entropy",
 }
 _STEPS_PER_TEST_GAME = {"quinta": 60, "quark": 300}
 
@@ -122,6 +123,7 @@ class PpoLearner(Learner):
             device=choose_device(config.device, self.model_config),
             **arguments,
         )
+        model.policy.max_entropy = settings.max_entropy or math.inf
         model.set_logger(Logger(None, []))
         return model
 

@@ -171,7 +171,7 @@ class PiecePolicy(NetworkPolicy):
             functional.pad(by_piece[0], (0, len(team)))
             for by_piece in (
                 distribution.log_probs(actions[places][None]),
-                distribution.entropies(),
+                distribution.entropies().clamp(max=self.max_entropy),
             )
         )
         return torch.cat([values, team]), log_probs, entropies
