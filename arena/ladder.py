@@ -86,6 +86,8 @@ class LadderRating(EloEstimate, Setting, Result):
                     f"{percent(match.expected_score)}. That Elo sums up its scores against "
                     f"{len(self.matches)} rungs, and may predict one match poorly."
                 )
+        if self.interval and self.precision and round(np.ptp(self.interval) / 2) > self.precision:
+            yield f"The games ran out before {self.player}'s interval was within ±{self.precision}."
 
     def _tables(self) -> list[TextTable]:
         rows = [
@@ -105,8 +107,6 @@ class LadderRating(EloEstimate, Setting, Result):
             f"Scale {self.scale} of {self.ladder}, with Advanced at 1000; {self.games} games "
             f"from {self.distinct_openings} distinct openings."
         ]
-        if self.interval and self.precision and round(np.ptp(self.interval) / 2) > self.precision:
-            notes.append(f"The games ran out before the interval was within ±{self.precision}.")
         header = ["Against", "Level", "Elo", "W–D–L", "Score", "Expected"]
         return [TextTable(title, header, rows, notes)]
 

@@ -289,8 +289,15 @@ def _factory(target: str, spec: str) -> Factory:
     found = import_named(target, "player")
     if is_model(found) or (inspect.isfunction(found) and _is_agent_function(found)):
         return functools.partial(agent_player, found, spec)
-    if not callable(found):
-        raise UsageError(f"{target} must be a factory, called as factory(game=..., seed=...)")
+    try:
+        inspect.signature(found).bind_partial(game=None, seed=None)
+    except TypeError:
+        raise UsageError(
+            f"{target} must be a network's instance, a function(observations, masks), or a "
+            "factory(game, seed) that returns one of those or a player"
+        ) from None
+    except ValueError:
+        pass  # a compiled factory shows no signature
     return functools.partial(_imported, found, spec)
 
 
@@ -341,7 +348,7 @@ def _stored(path: Path, spec: str) -> Factory:
     if "data.pkl" in members or path.suffix.lower() in (".pt", ".pth", ".safetensors"):
         raise UsageError(
             f"{path} is a torch file, which does not say how to build its network: load it into "
-            "your module and pass that, or name a function that does so as module:function"
+            "your module and pass that, or do so in a function(game, seed) named as module:function"
         )
     if path.suffix.lower() == ".zip" and not members:
         raise UsageError(f"{path} is damaged (not a whole zip file): save or copy the model again")

@@ -376,7 +376,8 @@ class AgentPlayer(BatchPlayer):
             if not trained:
                 cause = describe(fault.__cause__ or fault, with_place=True)
                 reason = f"fits size {size}, but not {key[0]} ({cause})"
-            raise UsageError(f"the player {self.name} {reason}: play with size={size}") from fault
+            cure = f"play with size={size}, which a command takes as --set size={size}"
+            raise UsageError(f"the player {self.name} {reason}: {cure}") from fault
 
     def _adopt(self, game: Game, views: Iterable[View]) -> None:
         """Take the first of the views in which the agent can move."""

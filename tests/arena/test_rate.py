@@ -96,10 +96,8 @@ def test_a_player_beyond_the_ladder_is_told_so(short_ladder):
     result = rate("quinta-small", "random", 200)
     assert result.off_ladder == "below"
     assert "lies below the ladder" in result.warnings[0]
-    assert (result.games, "ran out before the interval was within ±50" in str(result)) == (
-        200,
-        True,
-    )
+    assert result.games == 200
+    assert "ran out before random's interval was within ±50" in result.warnings[-1]
 
 
 def racer(observations, masks):

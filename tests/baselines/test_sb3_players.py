@@ -404,6 +404,7 @@ def test_a_model_is_found_as_stable_baselines3_finds_it(monkeypatch):
         ("normalize=3", "must be a VecNormalize"),
         ("wrap=flatten", "module:function"),
         ("plies=3", "it takes actions, wrap"),
+        ("observation=flat", "observation='flat' does not fit it: leave that out"),
     ],
 )
 def test_a_bad_option_of_a_zip_names_its_cause(option, cause):

@@ -26,6 +26,9 @@ class Bot:
 def nothing(game, seed):
     return None
 
+def bare():
+    return up
+
 number = 3
 
 def up(observations, masks):
@@ -104,6 +107,7 @@ def test_a_factory_gets_the_game_the_seed_and_the_options():
         ("specs_bot:Bot,temperature=1", "bad options.*it takes skip, label, epsilon"),
         ("specs_bot:Missing", "no attribute"),
         ("specs_bot:number", "factory"),
+        ("specs_bot:bare", r"factory\(game, seed\)"),
         ("specs_bot:nothing", "gives no player"),
         (42, "gives no player"),
     ],

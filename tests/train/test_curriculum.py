@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNorm
 from quintaquark.baselines import ladder, load_player
 from quintaquark.envs import make_sb3_env
 from quintaquark.games import UsageError
-from quintaquark.train import LadderCurriculum, run_folder, train
+from quintaquark.train import LadderCurriculum, SelfPlayPPO, run_folder, train
 from quintaquark.train.config import load_config
 from quintaquark.train.ppo.league import performance_rating
 from quintaquark.train.ppo.learner import PpoLearner
@@ -109,3 +109,15 @@ def test_a_bad_curriculum_is_refused_before_anything_is_written(recipe, settings
     with pytest.raises(UsageError, match=cause):
         train(recipe, tmp_path / "run", settings=settings)
     assert not list(tmp_path.iterdir())
+
+
+def test_self_play_climbs_only_with_a_share_of_games_against_the_rungs():
+    def learn(share):
+        env, curriculum = make_sb3_env("Quinta-v1", 16, size=9), LadderCurriculum(0, 1, 0, 4)
+        model = SelfPlayPPO("MlpPolicy", env, n_steps=64, n_epochs=1, opponent_share=share, seed=0)
+        model.learn(1024, curriculum)
+        return curriculum.level
+
+    assert learn(0.5) == 1
+    with pytest.raises(UsageError, match="opponent_share"):
+        learn(0)

@@ -39,6 +39,10 @@ def fitted_views(model: Model, view: View, game: Game, options: Options) -> Iter
             yield fitted
     if fits:
         return
+    if options.observation and view.wrap is None:
+        others = (replace(view, **one) for one in replace(options, observation=None).forms)
+        if any(_fitted_view(model, other, game, options) for other in others):
+            raise UsageError(f"observation={options.observation!r} does not fit it: leave that out")
     view = replace(views[0], with_mask=view.wrap is not None and spaces.MASK_KEY in by_key(trained))
     if view.wrap is None:
         shown = spaces.observation_space(view.encoding_in(game))
