@@ -242,7 +242,7 @@ def test_repeated_openings_are_no_new_evidence(copy, tmp_path):
     assert variant.interval == pytest.approx(
         benchmark(Quinta(9), run, "random", 60, openings=book).interval
     )
-    assert "rest on the 2 distinct ones" in result.warnings[0]
+    assert "rest on the 2 distinct ones" in result.warnings[-1]
 
 
 def test_the_figure_draws_elo_against_steps_and_cpu_time_at_a_columns_width(finished):
