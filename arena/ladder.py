@@ -66,6 +66,8 @@ class LadderRating(EloEstimate, Setting, Result):
     games: int
     #: The half-width that was asked of the interval.
     precision: int | None = None
+    #: Whether the games ran out before the long match against a weak rung was over.
+    unchecked: bool = False
     distinct_openings: int
     seconds_per_move: float
     #: By level.
@@ -88,6 +90,11 @@ class LadderRating(EloEstimate, Setting, Result):
                 )
         if self.interval and self.precision and round(np.ptp(self.interval) / 2) > self.precision:
             yield f"The games ran out before {self.player}'s interval was within ±{self.precision}."
+        if self.interval and self.unchecked:
+            yield (
+                f"The games ran out before {self.player}'s long match against a weak rung was "
+                "over. If it throws away a few games in a hundred, its Elo is too high."
+            )
 
     def _tables(self) -> list[TextTable]:
         rows = [
@@ -279,6 +286,7 @@ def _rating(scale: str, schedule: Schedule, matches: _RungMatches) -> LadderRati
         misfit=misfit,
         games=matches.games,
         precision=schedule.precision,
+        unchecked=not (schedule.checked or schedule.uneven),
         distinct_openings=len(set().union(*(one.opening_ids for one in tallies.values()))),
         seconds_per_move=matches.clock.per_move,
         matches=[

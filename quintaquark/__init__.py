@@ -7,7 +7,7 @@ import os
 import gymnasium
 
 __all__ = ["__version__"]
-__version__ = "0.3.1"
+__version__ = "0.3.2"
 
 _QUARK_V1 = {"openings": "random", "at_limit": "adjudicate"}
 #: By environment, the arguments in which `-v1` differs from `-v0`, which has the class's defaults.

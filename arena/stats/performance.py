@@ -44,9 +44,11 @@ STRIDE, _NEAR = 400, 320
 #: Rungs get slower as they get stronger, so the near ones are sought this far below the player.
 AIM_BELOW = 40
 _RUNGS_A_ROUND = 3
-#: The last match has so many games, against a rung this far below. A player that throws away a few
+#: One match has so many games, against a rung this far below. A player that throws away a few
 #: games in a hundred seems to fit the near rungs, but takes far fewer points from the whole ladder.
 _CHECK_GAMES, _CHECK_LEAD = 320, 1200
+#: It comes at this precision if a finer one is asked for, which might use up the games.
+_CHECK_PRECISION = 50
 #: A misfit meets ever stronger rungs, until it scores no more than this.
 _OUTCLASSED = 0.05
 #: A misfit's interval holds only the luck of its games, and no allowance for form. At this share
@@ -179,14 +181,14 @@ class Schedule:
     def next_round(self, pairs: PairsByLevel) -> dict[int, int]:
         """By level, how many games to play. It is empty once the rating is known well enough."""
         left, due = self.games - 2 * sum(map(sum, pairs.values())), {}
-        wanted = self._wanted(pairs) if pairs else dict.fromkeys(self.classic, ROUND)
+        wanted = self._wanted(pairs, left) if pairs else dict.fromkeys(self.classic, ROUND)
         for level, count in wanted.items():
             if left > 0:
                 due[level] = min(count, left)
                 left -= count
         return due
 
-    def _wanted(self, pairs: PairsByLevel) -> dict[int, int]:
+    def _wanted(self, pairs: PairsByLevel, left: int) -> dict[int, int]:
         elo, (low, high), _ = self.rating(pairs)
         if self.uneven:
             return self._across_the_ladder(pairs)
@@ -195,10 +197,12 @@ class Schedule:
         nearest = int(abs(ladder - np.clip(elo, met.min() - STRIDE, met.max() + STRIDE)).argmin())
         if nearest not in pairs:
             return {nearest: PROBE}
-        if high - low <= 2 * self.precision:
+        if not self.checked and high - low <= 2 * max(self.precision, _CHECK_PRECISION):
+            self.checked = left >= _CHECK_GAMES
             weak = int(abs(ladder - min(elo - _CHECK_LEAD, ladder[self.classic[0]])).argmin())
-            due, self.checked = {} if self.checked else {weak: _CHECK_GAMES}, True
-            return due
+            return {weak: _CHECK_GAMES}
+        if high - low <= 2 * self.precision:
+            return {}
         by_distance = abs(ladder - elo + AIM_BELOW).argsort(kind="stable").tolist()
         near = [k for k in by_distance if k != nearest and abs(ladder[k] - elo) <= _NEAR]
         return dict.fromkeys([nearest, *near][:_RUNGS_A_ROUND], ROUND)

@@ -97,7 +97,18 @@ def test_a_player_beyond_the_ladder_is_told_so(short_ladder):
     assert result.off_ladder == "below"
     assert "lies below the ladder" in result.warnings[0]
     assert result.games == 200
-    assert "ran out before random's interval was within ±50" in result.warnings[-1]
+    assert "ran out before random's interval was within ±50" in " ".join(result.warnings)
+
+
+def test_a_rating_says_so_if_its_games_cut_off_the_match_against_a_weak_rung():
+    whole = rate("quinta-small", "advanced,tie_break=random")
+    assert not whole.unchecked
+    assert not whole.warnings
+    assert not rate("quinta-small", "advanced,tie_break=random", whole.games).unchecked
+    cut = rate("quinta-small", "advanced,tie_break=random", whole.games - 300)
+    assert cut.interval[1] - cut.interval[0] <= 101
+    assert cut.unchecked
+    assert "its Elo is too high" in cut.warnings[0]
 
 
 def racer(observations, masks):

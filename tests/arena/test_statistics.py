@@ -168,12 +168,12 @@ LADDER = (-1200, -950, -700, -520, -300, -100, 50, 280, 520, 710, 1000, 1200, 14
 NOVICE, ADVANCED = LADDER.index(710), LADDER.index(1000)
 
 
-def simulate_rating(rng, scores):
+def simulate_rating(rng, scores, precision=50):
     """The rating after `rate`'s own schedule, and its games. `scores` are the true ones."""
-    schedule, pairs = Schedule(LADDER, (NOVICE, ADVANCED), 2000, 50), {}
+    schedule, pairs = Schedule(LADDER, (NOVICE, ADVANCED), 2000, precision), {}
     while due := schedule.next_round(pairs):
-        for level, games in due.items():
-            points = simulate(rng, [scores[level]], games // 2)[0]
+        for level, count in due.items():
+            points = simulate(rng, [scores[level]], count // 2)[0]
             pairs[level] = pairs.get(level, 0) + np.bincount((2 * points).astype(int), minlength=5)
     return schedule.rating(pairs), 2 * sum(map(sum, pairs.values()))
 
@@ -222,13 +222,13 @@ def test_a_misfit_gets_the_rating_that_takes_as_many_points_from_the_whole_ladde
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("thrown_away", [0.03, 0.1])
-def test_rate_counts_the_games_that_a_player_throws_away_against_any_rung(thrown_away):
+@pytest.mark.parametrize(("thrown_away", "precision"), [(0.03, 50), (0.1, 50), (0.03, 25)])
+def test_rate_counts_the_games_that_a_player_throws_away_against_any_rung(thrown_away, precision):
     scores = (1 - thrown_away) * expected_score(1000 - np.array(LADDER))
     tried = np.arange(500, 1000)
     totals = expected_score(tried[:, None] - np.array(LADDER)).sum(1)
     truth, rng = tried[abs(totals - scores.sum()).argmin()], np.random.default_rng(0)
-    fits = [simulate_rating(rng, scores)[0] for _ in range(40)]
+    fits = [simulate_rating(rng, scores, precision=precision)[0] for _ in range(40)]
     assert np.mean([fit.elo for fit in fits]) == pytest.approx(truth, abs=25)
 
 
