@@ -42,11 +42,14 @@ def as_floats(tensor: Tensor) -> Any:
 
 def hash_module(module: nn.Module, statistics: Tensors) -> str | None:
     """A live module's `weights_hash`, which is that of a run folder with the same weights."""
-    weights = {
-        name: tensor.detach().cpu().to_dense().contiguous().view(-1).view(torch.uint8).numpy()
-        for name, tensor in uncompiled(module.state_dict()).items()
-        if isinstance(tensor, Tensor) and not nn.parameter.is_lazy(tensor)
-    }
+    weights = {}
+    for name, entry in uncompiled(module.state_dict()).items():
+        # A quantised layer keeps its weights in a tuple.
+        for place, one in enumerate(entry if isinstance(entry, tuple) else [entry]):
+            if isinstance(one, Tensor) and not nn.parameter.is_lazy(one):
+                plain = (one.dequantize() if one.is_quantized else one).detach().cpu().to_dense()
+                raw = plain.contiguous().view(-1).view(torch.uint8)
+                weights[f"{name}{place or ''}"] = raw.numpy()
     return hash_tensors(weights | statistics) if weights else None
 
 
@@ -69,16 +72,22 @@ def network_encoding(module: nn.Module) -> str | None:
 
 @contextlib.contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
-    """Turn off gradients, dropout and batch norm's updates, and then put each part back."""
-    training = [part for part in module.modules() if getattr(part, "training", False)]
-    for part in training:
-        part.training = False
+    """Turn off gradients and training mode, and then put each part back in the mode that it had."""
+    modes = {part: getattr(part, "training", False) for part in module.modules()}
+    _set_modes(dict.fromkeys(modes, False))
     try:
         with torch.no_grad():
             yield
     finally:
-        for part in training:
-            part.training = True
+        _set_modes(modes)
+
+
+def _set_modes(modes: Mapping[nn.Module, bool]) -> None:
+    """By `train`, which a user's class may extend. It reaches all parts, so the outer go first."""
+    for part, mode in modes.items():
+        if getattr(part, "training", False) != mode:
+            with contextlib.suppress(NotImplementedError):  # an exported module has only one mode
+                part.train(mode)
 
 
 def call_module(

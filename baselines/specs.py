@@ -97,8 +97,8 @@ def as_player(
               `(batch, choices)` or `(batch, factors, choices)`, and may be probabilities. Illegal
               moves are masked out.
             - Anything with Stable-Baselines3's `predict`, or the path of a model's `.zip`. Its
-              move is that of `predict(deterministic=True)`, masked if it takes `action_masks`.
-              Loading a `.zip` runs the code in it.
+              move is that of `predict(deterministic=True)`, masked if it takes `action_masks`. An
+              illegal one gives way to its best legal one. Loading a `.zip` runs the code in it.
             - The path of a run folder, or of a TorchScript file.
         game: "quinta", "quark", or a game object.
         actions: Quark's action encoding: "face", "rotate", "grid", "sequential" or "team". By
@@ -287,7 +287,7 @@ def _factory(target: str, spec: str) -> Factory:
             "an existing run folder or .zip, or module:attribute; options follow as ,key=value"
         )
     found = import_named(target, "player")
-    if is_model(found) or (inspect.isfunction(found) and _is_agent_function(found)):
+    if is_model(found) or _is_agent_function(found):
         return functools.partial(agent_player, found, spec)
     try:
         inspect.signature(found).bind_partial(game=None, seed=None)
@@ -303,8 +303,13 @@ def _factory(target: str, spec: str) -> Factory:
 
 def _is_agent_function(function: Factory) -> bool:
     """Whether it is `agent(observations, masks)`, and not `factory(game, seed)`."""
-    code = inspect.getfullargspec(function)
-    return len(code.args) >= 2 and not _GIVEN_BY_CALLER & {*code.args} and not code.varkw
+    try:
+        given = inspect.signature(function).bind(None, None)
+    except (TypeError, ValueError):
+        return False
+    is_factory = isinstance(function, type) or _GIVEN_BY_CALLER & {*given.signature.parameters}
+    first = next(iter(given.signature.parameters.values()))
+    return not is_factory and len(given.arguments) == 2 and first.default is first.empty
 
 
 def _imported(factory: Factory, spec: str, /, game: str, seed: int | None, **options: Any) -> Any:
@@ -312,7 +317,9 @@ def _imported(factory: Factory, spec: str, /, game: str, seed: int | None, **opt
     target, passed_on = split_spec(spec)[0], {}
     for name in options.keys() & AGENT_OPTIONS:
         try:
-            inspect.signature(factory).bind_partial(**{name: None})
+            # One that `**kwargs` takes may be a player's own option, so the factory gets it too.
+            if name not in inspect.signature(factory).bind_partial(**{name: None}).arguments:
+                passed_on[name] = options[name]
         except (TypeError, ValueError):
             passed_on[name] = options.pop(name)
     _require_options(target, factory, options)
@@ -320,10 +327,6 @@ def _imported(factory: Factory, spec: str, /, game: str, seed: int | None, **opt
     if _is_player(made):
         _require_options(target, factory, options | passed_on)
         return made
-    if not is_model(made) and not inspect.isfunction(made):
-        raise UsageError(
-            f"{spec!r} gives no player: one needs the methods act(game) and reset(seed)"
-        )
     return agent_player(made, spec, game, seed, **passed_on)
 
 

@@ -376,7 +376,9 @@ class AgentPlayer(BatchPlayer):
             if not trained:
                 cause = describe(fault.__cause__ or fault, with_place=True)
                 reason = f"fits size {size}, but not {key[0]} ({cause})"
-            cure = f"play with size={size}, which a command takes as --set size={size}"
+            cure = f"play with size={size}, which benchmark takes as --set size={size}"
+            if size == 9:
+                cure += ", or on quinta-small in rate and suite"
             raise UsageError(f"the player {self.name} {reason}: {cure}") from fault
 
     def _adopt(self, game: Game, views: Iterable[View]) -> None:
@@ -413,6 +415,12 @@ class AgentPlayer(BatchPlayer):
                 f"{self.name} gives actions, and no logits that agree with them to sample from: "
                 "leave temperature out"
             )
+        if trial.policy is not None and not self.agent.trained_on and not self._repeats(view, game):
+            caveat = (
+                f"{self.name} changes or answers otherwise when it is asked again, so its results "
+                "do not repeat. If you traced it, call eval() first."
+            )
+            view = replace(view, caveats=(*view.caveats, caveat))
         self._shows_policy &= view.agent.has_logits
         if np.isnan(trial.values).all() or not view.agent.has_logits:
             self.value_scale = None
@@ -420,6 +428,12 @@ class AgentPlayer(BatchPlayer):
         self.encoding, self.remembers = view.encoding, view.remembers
         for caveat in view.caveats:
             logger.warning(caveat)
+
+    def _repeats(self, view: View, game: Game) -> bool:
+        """Whether playing leaves it as it was. A trace keeps dropout and batch norm's updates."""
+        before = view.agent.weights_hash(None)
+        first, second = (np.asarray(self._try_out(view, game).policy) for _ in range(2))
+        return np.allclose(first, second, rtol=1e-3) and view.agent.weights_hash(None) == before
 
     def _require_only_flat(self, view: View, game: Game) -> None:
         """The two kinds of vector differ in length, but an agent may read only a slice of one."""

@@ -222,9 +222,10 @@ def freeze(env: Any) -> bool:
     normalisers = [layer for layer in layers_of(env) if vars(layer).get("obs_rms") is not None]
     for layer in normalisers:
         if any(one.count < 1 for one in by_key(layer.obs_rms).values()):
+            other = ", or leave it out and give the trained one as normalize="
             raise UsageError(
                 f"its {type(layer).__name__} is new, and has not the statistics of training: "
-                "set its obs_rms inside wrap, or give a VecNormalize as normalize="
+                f"set its obs_rms inside wrap{other if _is_vector(layer) else ''}"
             )
         setattr(layer, "training" if _is_vector(layer) else "update_running_mean", False)
     return any(map(_is_vector, normalisers))

@@ -189,6 +189,13 @@ def policy_network():
     return nn.Sequential(nn.Flatten(), nn.Linear(4 * 49, 49), nn.Dropout(0.5))
 
 
+def exported(module):
+    any_batch = [{0: torch.export.Dim.DYNAMIC}]
+    return torch.export.export(
+        module, (torch.zeros(2, 4, 7, 7),), dynamic_shapes=any_batch
+    ).module()
+
+
 def saved_script(module, path):
     torch.jit.save(torch.jit.script(module), path)
     return path
@@ -201,6 +208,7 @@ def saved_script(module, path):
         lambda module, _: torch.jit.script(module),
         lambda module, _: torch.jit.trace(module.eval(), torch.zeros(1, 4, 7, 7)),
         lambda module, _: torch.compile(module, backend="eager"),
+        lambda module, _: exported(module.eval()),
         saved_script,
     ],
 )
@@ -208,6 +216,43 @@ def test_a_scripted_traced_or_compiled_module_is_the_module(form, tmp_path):
     plain = benchmark(Quinta(7), policy_network(), "random", games=6)
     other = benchmark(Quinta(7), form(policy_network(), tmp_path / "net.pt"), "random", games=6)
     assert (other.weights_hash, other.mean_plies) == (plain.weights_hash, plain.mean_plies)
+
+
+class NoisyInTraining(nn.Sequential):
+    noise = 1
+
+    def train(self, mode=True):
+        self.noise = int(mode)
+        return super().train(mode)
+
+    def forward(self, planes):
+        return super().forward(planes) + self.noise * torch.randn(len(planes), 49)
+
+
+def test_a_module_that_extends_train_plays_in_its_own_evaluation_mode():
+    module = NoisyInTraining(*policy_network())
+    episodes = own_episodes(
+        greedy(nn.Sequential(policy_network(), nn.Unflatten(0, (1, -1)))), "point"
+    )
+    assert_same_moves(as_player(module, "quinta"), episodes)
+    assert module.noise == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize("layer", [nn.Dropout(0.5), nn.BatchNorm2d(1)])
+@pytest.mark.parametrize("training", [True, False])
+def test_a_trace_of_training_mode_has_a_caveat(layer, training):
+    module = nn.Sequential(nn.Conv2d(4, 1, 3, padding=1), layer).train(training)
+    trace = torch.jit.trace(module, torch.zeros(2, 4, 7, 7), check_trace=False)
+    warnings = benchmark(Quinta(7), trace, "random", games=2).warnings
+    assert any("do not repeat" in warning for warning in warnings) == training
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_hash_of_a_quantised_module_covers_its_weights():
+    modules = [nn.Sequential(nn.Flatten(), nn.Linear(4 * 49, 49)) for _ in range(2)]
+    players = [as_player(torch.ao.quantization.quantize_dynamic(one), "quinta") for one in modules]
+    assert players[0].weights_hash != players[1].weights_hash
 
 
 def test_a_file_of_weights_is_refused_with_the_way_to_use_it(tmp_path):

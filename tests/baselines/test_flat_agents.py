@@ -66,7 +66,8 @@ def test_a_model_makes_its_own_moves_live_and_saved(algorithm, encoding, mask):
     for spec in (model, "model.zip"):
         player = load_player(spec, game_name(encoding))
         assert_same_moves(player, episodes)
-        assert Entrant(player, episodes[0][0][0]).caveats == ()
+        caveats = Entrant(player, episodes[0][0][0]).caveats
+        assert [one for one in caveats if "takes no masks" not in one] == []
 
 
 def test_under_another_turn_limit_a_model_sees_what_that_environment_shows():

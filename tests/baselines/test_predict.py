@@ -10,7 +10,7 @@ import torch
 from gymnasium import wrappers
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.wrappers import ActionMasker
-from stable_baselines3 import PPO
+from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack, VecNormalize
 
@@ -218,3 +218,20 @@ def test_a_wrapper_in_another_process_that_changes_nothing_is_named():
     model = in_a_process(Doubled)
     assert "plays without Doubled" in Entrant(model, Quinta(7)).caveats[0]
     model.env.close()
+
+
+@pytest.mark.parametrize(("algorithm", "is_helped"), [(PPO, True), (MaskablePPO, False)])
+def test_a_result_says_so_if_illegal_moves_are_replaced(algorithm, is_helped):
+    result = benchmark(Quinta(7), algorithm("MlpPolicy", make_envs("point"), **SMALL), games=2)
+    assert not result.forfeits
+    assert any("replaces an illegal one" in warning for warning in result.warnings) == is_helped
+
+
+def test_a_dqns_value_is_that_of_its_best_legal_move():
+    model, env = DQN("MlpPolicy", make_envs("point"), buffer_size=1, seed=0), make_env("point")
+    observation, info = env.reset(seed=0)
+    legal = info["action_mask"] == 1
+    model.q_net.q_net[-1].bias.data[~legal] = 100
+    q_values = model.q_net(model.policy.obs_to_tensor(observation)[0])[0]
+    value = as_player(model, "quinta").assess(env.unwrapped.game).value
+    assert value == pytest.approx(q_values[legal].max().item())

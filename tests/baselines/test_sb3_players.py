@@ -318,7 +318,7 @@ def test_an_action_encoding_is_never_guessed_or_changed():
 
 
 def test_a_zip_that_shows_nothing_of_its_training_says_so_or_is_refused():
-    new_model(PPO, make_envs("point"))
+    new_model(MaskablePPO, make_envs("point"))
     assert "normalize=False" in Entrant("model.zip", Quinta(7)).caveats[0]
     VecNormalize(make_envs("point")).save("beside.pkl")
     with pytest.raises(UsageError, match=r"model.zip,normalize=beside.pkl if it did"):

@@ -11,6 +11,7 @@ from quintaquark.games import Batch, Quark, Quinta, UsageError, make_game
 from tests.reference.positions import quinta_after
 
 BOT = """
+import functools
 import numpy as np
 
 class Bot:
@@ -36,6 +37,24 @@ def up(observations, masks):
 
 def make_up(game, seed):
     return up
+
+def make_network(game, seed, **options):
+    import torch
+    return torch.nn.Conv2d(4, 1, 1)
+
+class Facing:
+    def __call__(self, observations, masks, way=0):
+        return np.full((len(masks), 32), way)
+
+callable_up = Facing()
+method_up = callable_up.__call__
+partial_up = functools.partial(callable_up, way=0)
+
+def make_method(game, seed):
+    return method_up
+
+def open_up(observations, masks, **options):
+    return up(observations, masks)
 
 class Frank(Bot):
     caveats, value_scale = ["It reads a book."], "outcome"
@@ -89,6 +108,20 @@ def test_a_factory_gets_the_game_the_seed_and_the_options():
     player = load_player("specs_bot:Bot, skip=2, label=two words", game="quark", seed=7)
     assert player.arguments == ("quark", 7, 2, "two words")
     assert load_player(player, "quark") is player
+
+
+@pytest.mark.parametrize(
+    "name", ["callable_up", "method_up", "partial_up", "make_method", "open_up"]
+)
+@pytest.mark.usefixtures("own_module")
+def test_any_callable_of_observations_and_masks_can_be_named(name):
+    plain, other = (load_player(f"specs_bot:{one},actions=face", "quark") for one in ("up", name))
+    assert notation(other, "quark") == notation(plain, "quark")
+
+
+@pytest.mark.usefixtures("own_module")
+def test_a_factory_that_takes_any_option_does_not_swallow_those_of_its_agent():
+    assert load_player("specs_bot:make_network,temperature=1").temperature == 1
 
 
 @pytest.mark.parametrize(

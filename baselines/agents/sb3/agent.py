@@ -167,7 +167,8 @@ class Sb3Agent(Agent):
             q_values = policy.quantile_net(tensors).mean(1)
         else:
             q_values = policy.q_net(tensors)
-        return q_values, q_values.amax(1)
+        illegal = torch.as_tensor(masks == 0, device=policy.device)
+        return q_values, q_values.masked_fill(illegal, -torch.inf).amax(1)
 
     # Finding its view.
 
@@ -223,6 +224,11 @@ class Sb3Agent(Agent):
         )
 
     def caveats_in(self, view: View, game: Game) -> tuple[str, ...]:
+        if isinstance(game, Quinta) and self.has_logits and not self.takes_masks:
+            return (
+                f"{self.name} takes no masks, so its best legal move replaces an illegal one. In "
+                "its own environment that move would lose the game.",
+            )
         limit = None if self._is_ours or view.flat else view.max_turns
         if not limit or game.options["max_turns"] <= limit:
             return ()
