@@ -65,8 +65,11 @@ class Sb3Env(BatchAdapter, VecEnv):
 
         A step is then one ply. Its reward is the mover's, and its observation the next mover's.
         """
+        count = self.num_envs
+        # A share that would round to all of several still leaves the opponent one.
+        playing = count if share == 1 else min(share * count, max(count - 1, 1))
         with self.games.lock:
-            self._engine.seats["both_sides"] = np.arange(self.num_envs) < share * self.num_envs
+            self._engine.seats["both_sides"] = np.arange(count) < playing
 
     def choose_starts(self, ended: Int64s, infos: Infos) -> dict[int, Game]:
         """For subclasses: by slot, the positions at which some of the next episodes begin.

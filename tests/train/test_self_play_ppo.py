@@ -13,7 +13,7 @@ from quintaquark.arena import benchmark
 from quintaquark.baselines import load_player
 from quintaquark.envs import make_sb3_env
 from quintaquark.games import Quinta, UsageError
-from quintaquark.train import QuintaGraphPolicy, SelfPlayPPO, Soap, train
+from quintaquark.train import LadderCurriculum, QuintaGraphPolicy, SelfPlayPPO, Soap, train
 from quintaquark.train.config import load_config
 from quintaquark.train.ppo.learner import PpoLearner
 from tests.train.support import RolloutLog
@@ -66,6 +66,18 @@ def test_outside_learn_the_environment_has_its_opponent_and_the_zip_is_a_stock_o
     assert MaskablePPO.load(tmp_path / "mine.zip").gamma == 0.99
     assert SelfPlayPPO.load(tmp_path / "mine.zip", env).learn(1).num_timesteps == 96
     assert not benchmark(Quinta(9), tmp_path / "mine.zip", "random", games=2).forfeits
+
+
+def test_a_small_share_still_gets_its_opponent_or_is_refused(tmp_path):
+    env = make_sb3_env("Quinta-v1", 2, size=7)
+    model = SelfPlayPPO("MlpPolicy", env, opponent_share=0.1, **BRIEF).learn(1)
+    assert model.ep_info_buffer
+    model.save(tmp_path / "mine.zip")
+    with pytest.raises(UsageError, match="opponent_share must be"):
+        SelfPlayPPO.load(tmp_path / "mine.zip", env, opponent_share=25)
+    alone = SelfPlayPPO.load(tmp_path / "mine.zip", make_sb3_env("Quinta-v1", 1, size=7))
+    with pytest.raises(UsageError, match="at least two environments"):
+        alone.learn(1, LadderCurriculum())
 
 
 @pytest.mark.parametrize(

@@ -43,11 +43,15 @@ class SelfPlayPPO(MaskablePPO):
     ) -> None:
         if env is not None:  # `load` may give none
             _games_under(env)
-        super().__init__(policy, env, *args, **kwargs)
         self.opponent_share = opponent_share
-        for name, value in ("gamma", self.gamma), ("opponent_share", opponent_share):
+        super().__init__(policy, env, *args, **kwargs)
+
+    def _setup_model(self) -> None:
+        """`load` comes here too, with whatever it was told to change."""
+        for name, value in ("gamma", self.gamma), ("opponent_share", self.opponent_share):
             if not isinstance(value, int | float) or not 0 <= value <= 1:
                 raise UsageError(f"{name} must be a number from 0 to 1, not {value!r}")
+        super()._setup_model()
 
     def collect_rollouts(
         self,

@@ -86,8 +86,12 @@ class LadderCurriculum(BaseCallback):
         self.scale = scale_like(game)
 
     def _on_training_start(self) -> None:
-        if getattr(self.model, "opponent_share", 1) == 0:
-            raise UsageError("pure self-play meets no rung: give SelfPlayPPO an opponent_share")
+        share = getattr(self.model, "opponent_share", 1)
+        if share == 0 or (share < 1 and self.model.n_envs == 1):
+            raise UsageError(
+                "pure self-play meets no rung: give SelfPlayPPO an opponent_share, and at least "
+                "two environments"
+            )
         # A recipe calls `learn` for each rollout, and the rung then stays in its seat.
         if self._env is not self.training_env or self._seated != self.level:
             self._env = self.training_env
