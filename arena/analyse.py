@@ -150,6 +150,9 @@ class GameAnalysis(Tabular):
             return "the loser forfeited"
         if self.analysis.lost_from_opening:
             return "the loser was lost from the opening"
+        last = self.analysis.values[-1]
+        if not self.record.ending and (last if self.record.winner else -last) >= 0:
+            return "the loser was not behind when the game stopped"
         return "the judge knows no clearly better move for the loser"
 
 
@@ -217,7 +220,9 @@ class AnalysisResult(Tabular, Sequence[GameAnalysis]):
         """
         one_of("by", by, ("kind", "phase"))
         names = find_player(player, (n for game in self for n in game.record.players), "the result")
-        seats = [(game, side) for game in self for side in (0, 1) if game._player(side) in names]
+        seats = [
+            (one, side) for one in self for side in (0, 1) if one.record.players[side] in names
+        ]
         return _costs(seats, by)
 
     def tables(self) -> list[TextTable]:

@@ -149,6 +149,8 @@ def save_render(
             from PIL import Image
 
             is_diagram, final = record.game == "quinta" and player is None, scene(last)
+            if overlays and final.judgement:  # the deciding move's line would hide the overlay
+                final = replace(final, judgement=replace(final.judgement, line=None))
             pixels = render_diagram(final, start, zoom) if is_diagram else _render(final, zoom)
             Image.fromarray(pixels).save(scratch, "PNG", optimize=True, dpi=(300, 300))
     return deciding

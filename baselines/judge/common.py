@@ -131,7 +131,8 @@ class Analysis(NamedTuple):
         values: Side 0's value from -1 to 1, at the start and after each move.
         mistakes: All those of both sides, worst first.
         deciding: The loser's mistake that the game turned on. None if nobody lost, if the loser
-            forfeited or was lost from the opening, or if the judge knows no better move for it.
+            forfeited, gave up without being behind or was lost from the opening, or if the judge
+            knows no better move for it.
         value_lost: By side, with the losses that are too small to count as mistakes.
         lost_from_opening: Whether the loser was lost before its first own move, and stayed so.
         caveats: Sentences that qualify the judge's values.
@@ -231,7 +232,8 @@ class Analyser(ABC, Generic[GameType]):
         if loser is not None:
             own = values * (1 - 2 * loser)
             lost_from_opening = own[first_ply] < _LOST and own[first_ply:].max() < _RECOVERED
-            if not lost_from_opening:
+            # No move lost a game that its loser left, as on time, without being behind.
+            if not lost_from_opening and (self.game.over or own[-1] < 0):
                 deciding = _deciding([drop for drop in drops if drop.side == loser], own)
         chosen = [drop for drop in drops if drop is deciding or self.is_mistake(drop)]
         mistakes = {}

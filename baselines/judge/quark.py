@@ -117,6 +117,8 @@ class QuarkAnalyser(common.Analyser[Quark]):
                 continue
             better, gain = self._better_turn(position)
             before = min(max(played + gain, own - _MOST_DRIFT), own + _MOST_DRIFT, 1)
+            if after(position, better).winner == position.mover:
+                before = 1
             if min(gain, before - played) >= _LEAST_LOSS:
                 values[ply] = before
                 drops.append(Drop(ply, position.mover, before, played, [better]))
@@ -138,7 +140,8 @@ class QuarkAnalyser(common.Analyser[Quark]):
                 turn = self._network.turn(position, seed)
             else:
                 turn = position.move_code(self.ask(position).move)
-            if self._network:  # its estimate is cheap, and settles most of the pieces
+            # The estimate is cheap, and settles most of the pieces. But it expects a reply.
+            if self._network and not after(position, turn).over:
                 estimate = functools.partial(self._network.estimate, position)
                 turn = _pruned(_pruned(turn, played, estimate), played, estimate)
             if turn == played or price(turn) - price(played) < _LEAST_LOSS:

@@ -169,6 +169,8 @@ class QuintaAnalyser(common.Analyser[Quinta]):
             return "ignored open three", f"{punished} {four}. {advice}."
         if foe.win and self._is_proven(played) and not self._is_proven(better):
             return "allowed forced win", f"{punished} {foe.attack}. {advice}."
+        if foe_else.win and not foe.win:  # what the mover gains in that line would prove nothing
+            return common.POSITIONAL, f"{advice} than {move}."
 
         allowed = f"{punished} {{}}. {advice}, and {names[1 - side]} then {{}}."
         missed = f"{advice}. {names[side]} then {{}}. After {move} it {{}}."

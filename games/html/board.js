@@ -54,7 +54,7 @@ const GAMES = {
       if (isNew) add("circle", { cx: x, cy: y, r: 0.13, fill: side ? "#fafafa" : "#1c1e24" });
     },
     /** Numbered stones, pale until they are played. A point shows its stone, or else its next. */
-    line(add, { mistake, better, step, moves, board }, [ranks, letters]) {
+    line(add, { mistake, better, step, moves, board, steps }, [ranks, letters]) {
       const at = (point) => [ranks.indexOf(point.slice(1)), letters.indexOf(point[0])];
       const stands = ([y, x]) => board[y * ranks.length + x];
       const shown = new Set();
@@ -68,8 +68,11 @@ const GAMES = {
         add("text", { x, y, fill: ink, "font-size": 0.52, "font-weight": 700 }, k + 1);
         shown.add(`${[y, x]}`);
       });
-      for (const square of better ? mistake.targets : mistake.victims) {
-        if (stands(square) || shown.has(`${square}`)) ring(add, square, 0.5, FALLS);
+      // A stone that is played where a captured one stood may stay.
+      const ahead = steps.slice(step).map(([later]) => pieces(later));
+      for (const [y, x] of better ? mistake.targets : mistake.victims) {
+        const held = ahead.map((later) => Boolean(later[y * ranks.length + x]));
+        if (held.some((stone, k) => held[k - 1] && !stone)) ring(add, [y, x], 0.5, FALLS);
       }
       for (const [point, fill, sign] of step ? [] : [[mistake.played, PLAYED, "?"], [mistake.best, BETTER, "!"]]) {
         const shift = shown.has(`${at(point)}`) ? 0.38 : 0;
@@ -259,7 +262,7 @@ class Board extends HTMLElement {
     const steps = mistake.steps[Number(better)];
     const moves = better ? mistake.line : [mistake.played, ...mistake.refutation];
     const [board, followed] = steps[step];
-    const line = { mistake, better, step, moves, followed, board: pieces(board) };
+    const line = { mistake, better, step, moves, followed, board: pieces(board), steps };
     const before = step ? steps[step - 1][0] : game.boards[Math.max(ply - 1, 0)];
     kind.line(this.drawBoard(board, before, ply + step), line, game.coordinates);
     // The second value is rounded so that the three figures add up.

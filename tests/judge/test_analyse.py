@@ -196,6 +196,50 @@ def test_no_move_decides_a_forfeited_game():
     assert "the loser forfeited" in str(found)
 
 
+@pytest.mark.parametrize(("winner", "is_decided"), [(0, False), (1, True)])
+def test_no_move_decides_a_game_that_its_loser_left_while_ahead(winner, is_decided):
+    game = position("K10 L9 A1 M9 A19 N9 T1 O9 T19")
+    [found] = analyse(Record.of(game).model_copy(update={"winner": winner}), QUICK)
+    assert (found.deciding is not None) == is_decided
+    assert ("the loser was not behind" in str(found)) != is_decided
+
+
+def test_unnamed_players_have_costs():
+    assert "ignored open three" in analyse(position(IGNORED_THREE), QUICK).costs("?")
+
+
+def test_a_line_that_loses_is_not_praised_for_its_captures():
+    moves = (
+        "K10 L10 M7 L8 J7 L9 L7 K7 N7 J6 M9 H5 G4 L11 L12 K12 M10 M8 J13 M11 M9 N8 O8 J8 K8 H6 K8 "
+        "H7 K9 J9 G6 M6 N12 P9 N7 K6 L6 K5"
+    )
+    game = Quinta(tournament_rule=True)
+    for move in moves.split():
+        game.play(game.parse_move(move))
+    (mistake,) = (one for one in Judge().analyse(game).mistakes if one.ply == 16)
+    assert mistake.positions(game, better=True)[-1].winner == 1 - mistake.side
+    assert mistake.kind == "positional"
+
+
+@pytest.mark.parametrize(
+    ("pieces", "turns", "played", "ply"),
+    [
+        # The capture leaves Blue's 4 beside an 8, which has no turn left to take it.
+        ({(8, 8): -4, (9, 8): 2, (8, 6): 8, (15, 0): 1, (0, 15): -4, (0, 0): -2}, 1, "RUD UUU", 1),
+        ({(8, 8): -1, (9, 8): 2}, 200, "D U", 0),
+    ],
+)
+def test_a_missed_win_in_quark_costs_the_whole_win(pieces, turns, played, ply):
+    board = np.zeros((16, 16), int)
+    board[*zip(*pieces, strict=True)] = list(pieces.values())
+    game = Quark(board=board, max_turns=turns, at_limit="adjudicate")
+    for turn in played.split():
+        game.play(game.parse_move(turn.ljust(32, ".")))
+    analysis = Judge(game="quark").analyse(game)
+    assert (analysis.mistakes[0].ply, analysis.mistakes[0].kind) == (ply, "missed win")
+    assert analysis.values[ply] == (-1 if ply else 1)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -71,6 +71,14 @@ def test_a_gif_plays_a_quark_mistakes_lines_and_keeps_their_colours():
     assert (np.abs(frames[deciding.ply] - GOOD_MARK).max(-1) < 20).sum() > 50
 
 
+def test_a_picture_of_the_deciding_move_keeps_the_overlay():
+    record = Record.of(quinta_after(IGNORED_THREE), opening_plies=4)
+    for name in ("advanced", "random"):
+        save_render(record, f"{name}.png", player=name, ply=5, scale=1, judge="champion,nodes=200")
+    boards = [np.asarray(Image.open(f"{name}.png"))[:, :560] for name in ("advanced", "random")]
+    assert error_against(*boards)
+
+
 def test_a_diagram_has_the_deciding_moves_lines_beside_it():
     record = Record.of(quinta_after(IGNORED_THREE), opening_plies=4)
     save_render(record, "plain.png", scale=1)

@@ -149,8 +149,11 @@ class QuintaPainter(Painter[Quinta]):
             self._stone(point, side, opacity=1 if step < line.step else 0.62)
             ink = theme.STONES[1 - side]
             canvas.text(str(step + 1), grid.point(point), 0.48 * cell, ink, "center", bold=True)
+        ahead = np.array([one.board != 0 for one in line.positions[line.step :]])
+        # A stone that is played where a captured one stood may stay.
+        captured = (ahead[:-1] & ~ahead[1:]).any(0)
         for row, col in line.falling:
-            if board[row * grid.size + col] or row * grid.size + col in numbers:
+            if captured[row, col]:
                 canvas.disc(grid.centre(row, col), 0.52 * cell, theme.STONE_MARK, cell / 11)
         for good, move in enumerate(() if line.step else (mistake.played, mistake.best)):
             row, col = divmod(self.game.parse_move(move), grid.size)
