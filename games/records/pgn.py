@@ -71,7 +71,7 @@ def start_of(tags: Tags) -> Quinta:
         raise UsageError("the Size tag must be a number such as 19")
     # Pente.org plays its rated games under the tournament rule.
     rule = value_of(tags, "TournamentRule") or value_of(tags, "Rated")
-    return Quinta(int(size[1]), tournament_rule=rule.strip().upper() in ("Y", "YES"))
+    return Quinta(int(size[1]), tournament_rule=rule.strip().upper() in ("Y", "YES", "TRUE", "1"))
 
 
 def opening_plies_of(tags: Tags) -> int:
@@ -86,6 +86,7 @@ def is_forfeit(tags: Tags) -> bool:
 def tags_of(record: Record) -> Tags:
     """The record's own tags, and those that it takes to read the rest of it back."""
     tags = dict(record.tags)
+    require_pente(tags)  # or the file could not be read back
     if _key(tags, "Game") not in tags:
         tags = {"Game": "Pente"} | tags
     implied = _as_tags(players_of(tags), start_of(tags), opening_plies_of(tags))

@@ -308,7 +308,9 @@ class _Reader:
                     self._take_tag(tag)
                 elif kind == "semicolon":
                     has_separators = has_separators or self._separates_moves(line[position:])
-                    position = position if has_separators else len(line)
+                    if not has_separators:
+                        self._take("remark", line[position:])
+                        position = len(line)
                 else:
                     self._at_cut = position == len(line) and self._ends_with_results
                     self._take(kind, token[kind])

@@ -140,6 +140,7 @@ CAPTURE = "K10 J10 L10 M10"
         ("K10 J10\n\nL10 M10\n\nK10 A1\n", [6], None),
         ("1. K10 J10 2. L10 M10 3.\nK10 A1\n", [6], None),
         (f"{CAPTURE}\nK10 A1\n", [6], "line 2: K10 is read as the same game's"),
+        ("1. K10 L9; N10 M8\n", [2], "taken for a comment"),
     ],
 )
 def test_text_that_looks_like_moves_is_played_or_named(text, plies, doubt, read, caplog):
@@ -152,6 +153,7 @@ def test_text_that_looks_like_moves_is_played_or_named(text, plies, doubt, read,
     [
         ('[Rated "Y"]', "N10", True),
         ('[Rated "N"]', "N10", False),
+        ('[TournamentRule "true"]', "N10", True),
         ('[Rated "Y"]', "L10", False),
         ('[Rated "Y"] [TournamentRule "N"]', "N10", False),
     ],
@@ -291,3 +293,9 @@ def test_the_human_games_replay_to_their_totals_and_convert_without_loss(tmp_pat
     assert (tmp_path / "games.pgn").read_bytes().split() == gzip.decompress(
         SHARED.read_bytes()
     ).split()
+
+
+def test_a_tag_that_would_make_the_file_unreadable_is_refused_on_writing(tmp_path):
+    with pytest.raises(UsageError, match="another variant"):
+        write_records(tmp_path / "games.pgn", [Record.of(Quinta(), tags={"Game": "7"})])
+    assert not list(tmp_path.iterdir())
