@@ -20,6 +20,8 @@ from quintaquark.games import Game, UsageError
 
 #: After so many pairs in a row that repeat earlier ones, no new one is expected.
 _MAX_REPEATS = 50
+#: In Elo. A player whose lead is below this may be called not stronger.
+_SMALL_LEAD = 50
 
 
 def benchmark(
@@ -106,7 +108,10 @@ class Comparison(BenchmarkResult):
     out_of_openings: bool = False
 
     def _tables(self) -> list[TextTable]:
-        if self.verdict != "undecided":
+        if self.verdict != "undecided" and (self.elo0 or self.elo1 > _SMALL_LEAD):
+            way, bound = ("above", self.elo0) if self.llr > 0 else ("below", self.elo1)
+            verdict = f"The lead of {self.player} over {self.against} is {way} {bound:+g} Elo."
+        elif self.verdict != "undecided":
             verdict = f"The player {self.player} is {self.verdict} than {self.against}."
         elif self.forfeited:
             verdict = f"Undecided after {self.games} games: no verdict may rest on forfeits."

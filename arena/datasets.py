@@ -120,7 +120,8 @@ def collect(
 
     The recovered environment, reset with an episode's seed, repeats it under the same actions.
     Minari's normalised score is 0 for the mean return of random legal moves there, and 1 for that
-    of a win with no loss of material. The metadata hold the player's `weights_hash`, or None.
+    of a win, which with `reward="material"` also takes all material and loses none. The metadata
+    hold the player's `weights_hash`, or None.
 
     Args:
         game: A game's name, or a new game whose options are used.
@@ -268,7 +269,8 @@ def _atomic_dataset(dataset: str) -> Iterator[Path]:
         namespace = parse_dataset_id(dataset)[0]
     except (TypeError, ValueError):
         raise UsageError(
-            f"{dataset!r} is not a Minari id: write name-v0 or namespace/name-v0"
+            f"{dataset!r} is not a Minari id: write name-v0 or namespace/name-v0, with at least "
+            "two letters in the namespace"
         ) from None
     try:
         target = get_dataset_path(dataset)

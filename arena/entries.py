@@ -36,8 +36,9 @@ from quintaquark.games import Game, UsageError
 _PER_SEED = "seed", "device", "threads", "checkpoints", "recipe", "release", "normalize"
 #: The entries of a Stable-Baselines3 zip that tell methods apart.
 _ZIP_SETTINGS = re.compile(
-    r"policy_(class|kwargs)|learning_rate|gamma|gae_lambda|clip_range|(ent|vf)_coef"
-    r"|n_(envs|steps|epochs)|batch_size|_total_timesteps"
+    r"policy_(class|kwargs)|learning_(rate|starts)|gamma|gae_lambda|clip_range(_vf)?|(ent|vf)_coef"
+    r"|n_(envs|steps|epochs)|(batch|buffer)_size|_total_timesteps|max_grad_norm|opponent_share"
+    r"|normalize_advantage|target_(kl|update_interval)|gradient_steps|tau|exploration_\w+_eps"
 )
 #: In those entries, pickles and addresses in memory differ between equal settings.
 _INCIDENTAL = re.compile(r'":serialized:": "[^"]*"|0x[0-9a-fA-F]+')
@@ -109,6 +110,14 @@ def settings_of(spec: Spec) -> object:
         with contextlib.suppress(ValueError, LookupError, TypeError, OSError, zipfile.BadZipFile):
             return _run_settings(path) if path.is_dir() else _zip_settings(path), _shared(options)
     return None
+
+
+def shows_all_settings(spec: Spec) -> bool:
+    """A zip lacks its opponent and its schedules, and weights without a run all but the network."""
+    folder = folder_of(spec)
+    if folder and settings_of(spec):
+        return any((one / "run.json").exists() for one in (folder, folder.parent.parent))
+    return is_text(spec) and is_shipped(split_spec(canonical_spec(spec))[0])
 
 
 def _shared(settings: dict[str, Any]) -> list[tuple[str, Any]]:

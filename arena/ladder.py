@@ -25,6 +25,7 @@ from quintaquark.arena.stats.performance import (
     AIM_BELOW,
     ROUND,
     STRIDE,
+    PairsByLevel,
     Schedule,
     fit_player,
     performance_rating,
@@ -188,24 +189,26 @@ def play_rungs(
     conditions = runner.conditions
     rungs = RUNGS[conditions.start.name]
     schedule = Schedule(ratings(scale), [rungs.index(name) for name in CLASSIC], games, precision)
-    known = {
-        level: match.tally.clean_pairs
-        for match in earlier
-        if (level := level_of(match.entrants[1], conditions.start.name)) is not None
-        and any(match.tally.clean_pairs)
-    }
+    levels = ((level_of(one.entrants[1], conditions.start.name), one) for one in earlier)
+    known = _clean_pairs({level: match for level, match in levels if level is not None})
     schedule.checked = bool(known)
     schedule.uneven = bool(known) and fit_player(schedule.ladder, known).misfit is not None
     matches = _RungMatches(conditions, entrant)
 
     def rounds() -> Iterator[Round]:
         while matches.forfeits <= FORFEIT_TOLERANCE * games and (
-            due := schedule.next_round({level: one.tally.pairs for level, one in matches.items()})
+            due := schedule.next_round(_clean_pairs(matches), matches.games)
         ):
             yield matches.round(due)
 
     runner.play(rounds(), record)
     return _rating(scale, schedule, matches)
+
+
+def _clean_pairs(matches: Mapping[int, Match]) -> PairsByLevel:
+    """A rating leaves out the pairs with a forfeit."""
+    pairs = {level: match.tally.clean_pairs for level, match in matches.items()}
+    return {level: counts for level, counts in pairs.items() if any(counts)}
 
 
 class _RungMatches(dict[int, Match]):
@@ -267,8 +270,7 @@ def _rating(scale: str, schedule: Schedule, matches: _RungMatches) -> LadderRati
     elo = interval = misfit = None
     beyond: Literal["above", "below"] | None = None
     if matches.forfeits <= FORFEIT_TOLERANCE * matches.games:
-        pairs = {level: one.clean_pairs for level, one in tallies.items() if any(one.clean_pairs)}
-        fit = schedule.rating(pairs)
+        fit = schedule.rating(_clean_pairs(matches))
         elo, interval = round(fit.elo, 1), (round(fit.interval[0], 1), round(fit.interval[1], 1))
         if interval[0] > ladder[-1] or interval[1] < ladder[0]:
             beyond = "above" if elo > ladder[-1] else "below"

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from quintaquark.arena.benchmark import summarise
 from quintaquark.arena.conditions import Conditions
-from quintaquark.arena.entries import by_method, listed, require_distinct, settings_of
+from quintaquark.arena.entries import by_method, listed, require_distinct, shows_all_settings
 from quintaquark.arena.formats import TextTable, elo_range, elo_text, percent, percent_range
 from quintaquark.arena.ladder import MOST_GAMES, LadderRating, play_rungs, scale_of, seed_rating
 from quintaquark.arena.match import Match, MatchRunner, Progress, name_of
@@ -87,7 +87,7 @@ class MethodSummary(Frozen):
 
     name: str
     seeds: int
-    #: Whether its players showed no settings, and were taken for its seeds on trust.
+    #: Whether its players did not show all their settings, and were taken for its seeds on trust.
     assumed: bool = False
     #: By opponent.
     scores: dict[str, Estimate]
@@ -135,7 +135,8 @@ class SuiteResult(Result):
         notes = [
             f"Each match has {first.games} games from {first.distinct_openings or '?'} openings.",
             *(
-                f"{one.name}: these players show no settings, and count as seeds of one method."
+                f"{one.name}: these players count as seeds of one method, but may differ in "
+                "settings that they do not show."
                 for one in self.methods
                 if one.assumed and one.seeds > 1
             ),
@@ -215,7 +216,7 @@ def run_suite(
                 if same_as is None:
                     seeds.append((run, tallies))
                     firsts |= dict.fromkeys(filter(None, (entrant.weights_hash, games)), run.player)
-            assumed = groups is not players and settings_of(listed(groups[method])[0]) is None
+            assumed = groups is not players and not shows_all_settings(listed(groups[method])[0])
             summary, ratings[method] = _summary(method, assumed, seeds)
             methods.append(summary)
     return SuiteResult(

@@ -178,9 +178,12 @@ class Schedule:
             return Performance(*ladder_performance(self.ladder, pairs)[:2], fit.misfit)
         return fit
 
-    def next_round(self, pairs: PairsByLevel) -> dict[int, int]:
-        """By level, how many games to play. It is empty once the rating is known well enough."""
-        left, due = self.games - 2 * sum(map(sum, pairs.values())), {}
+    def next_round(self, pairs: PairsByLevel, played: int) -> dict[int, int]:
+        """By level, how many games to play. It is empty once the rating is known well enough.
+
+        `played` counts the games so far, with those that a forfeit keeps out of `pairs`.
+        """
+        left, due = self.games - played, {}
         wanted = self._wanted(pairs, left) if pairs else dict.fromkeys(self.classic, ROUND)
         for level, count in wanted.items():
             if left > 0:

@@ -9,7 +9,8 @@ from typer import Argument, Context, Option
 
 from quintaquark.cli import options
 from quintaquark.cli.options import arguments, game_with, playing, present, resumable, say
-from quintaquark.common.files import fresh_name
+from quintaquark.common.errors import UsageError
+from quintaquark.common.files import expanded, fresh_name
 
 _SUITES = "quinta-v1, quinta-small-v1, quark-v1, quark-small-v1, quinta-v0 or quark-v0."
 
@@ -138,6 +139,9 @@ def _measure(function: str, context: Context, *left_out: str, **changed: Any) ->
     from quintaquark import arena
 
     call = getattr(arena, function)
+    files = [context.params.get(name) for name in ("record", "report", "export")]
+    if len({expanded(one).absolute() for one in files if one}) < sum(map(bool, files)):
+        raise UsageError("--record, --report and --export would overwrite one file: name one each")
     with playing() as progress:
         result = call(**arguments(context, *left_out, **changed), progress=progress)
     present(result, context.params["as_json"], context.params["export"])

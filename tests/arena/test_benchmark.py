@@ -413,6 +413,7 @@ def test_a_scales_name_is_refused_with_the_game_that_it_stands_for():
         ("benchmark quinta novice --openings ./even", "even"),
         ("benchmark quark novice --set layout=random --openings a.jsonl", "a fixed start"),
         ("benchmark quinta novice --report .", "folder"),
+        ("benchmark quinta novice --record a.jsonl --report ./a.jsonl", "overwrite one file"),
         ("benchmark quinta novice --export table.docx", ".md"),
         ("rate quinta novice --set size=15", "only for size=19 and size=9"),
         ("rate quark novice --set layout=hunt --set pieces=8", "random"),
@@ -433,3 +434,15 @@ def test_a_mistake_gets_one_line_and_leaves_no_files(command, cause, capsys, tmp
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert cause in err
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("players", "elo0", "elo1", "words"),
+    [
+        (("novice", "advanced"), -600, -500, "of novice over advanced is above -600 Elo"),
+        (("advanced", "novice"), 0, 1500, "of advanced over novice is below +1500 Elo"),
+        (("advanced", "novice"), 0, 20, "advanced is stronger than novice"),
+    ],
+)
+def test_a_verdict_is_worded_by_the_leads_that_were_tested(players, elo0, elo1, words):
+    assert words in str(compare("quinta", *players, elo0=elo0, elo1=elo1))

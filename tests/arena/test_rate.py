@@ -9,6 +9,7 @@ import pytest
 from torch import nn
 
 from quintaquark.arena import LadderRating, ladder, rate
+from quintaquark.baselines import load_player
 from quintaquark.baselines.ladder import RUNGS, ratings
 from quintaquark.games import Quark, Quinta, UsageError
 from quintaquark.games.records import read_records
@@ -78,6 +79,28 @@ def test_a_player_that_forfeits_gets_no_rating():
     assert (result.elo, result.interval, result.games) == (None, None, 64)
     assert "no rating" in str(result)
     assert "no model" in result.warnings[1]
+
+
+class FailsLate:
+    """Advanced, but for errors in 15 of the games of its match against a weak rung."""
+
+    def __init__(self):
+        self._advanced, self._games = load_player("advanced"), 0
+
+    def reset(self, seed=None):
+        self._advanced.reset(seed)
+        self._games += 1
+
+    def act(self, game):
+        if 500 <= self._games < 530 and self._games % 2:
+            raise RuntimeError("no model")
+        return self._advanced.act(game)
+
+
+def test_forfeits_are_not_taken_for_games_thrown_away():
+    result = rate("quinta-small", FailsLate())
+    (weakest,) = (match for match in result.matches if match.level < 9)
+    assert (weakest.games, weakest.losses) == (320, 15)
 
 
 @pytest.fixture

@@ -171,7 +171,7 @@ NOVICE, ADVANCED = LADDER.index(710), LADDER.index(1000)
 def simulate_rating(rng, scores, precision=50):
     """The rating after `rate`'s own schedule, and its games. `scores` are the true ones."""
     schedule, pairs = Schedule(LADDER, (NOVICE, ADVANCED), 2000, precision), {}
-    while due := schedule.next_round(pairs):
+    while due := schedule.next_round(pairs, 2 * sum(map(sum, pairs.values()))):
         for level, count in due.items():
             points = simulate(rng, [scores[level]], count // 2)[0]
             pairs[level] = pairs.get(level, 0) + np.bincount((2 * points).astype(int), minlength=5)

@@ -12,7 +12,7 @@ from sb3_contrib import MaskablePPO
 import quintaquark
 from quintaquark.arena import benchmark, puzzles, rate, run_suite
 from quintaquark.arena.conditions import Conditions
-from quintaquark.arena.entries import by_method
+from quintaquark.arena.entries import by_method, shows_all_settings
 from quintaquark.arena.ladder import scale_of
 from quintaquark.arena.puzzles import KINDS, solve_puzzles
 from quintaquark.arena.suites import SUITES
@@ -138,12 +138,16 @@ def test_runs_and_zips_are_grouped_by_their_settings(tmp_path, monkeypatch):
         (run / "config.toml").write_text(tomli_w.dumps(config))
         env = make_sb3_env("Quinta-v0", 1, size=7)
         MaskablePPO("MlpPolicy", env, rate_, seed=seed).save(f"zip-{name}.zip")
+    MaskablePPO("MlpPolicy", env, 1, target_kl=0.1).save("kl.zip")
     early = str(next(Path("a0/checkpoints").iterdir()))
-    alone = ["b0", "a0,nodes=9", early, "zip-b0.zip", "novice", "advanced"]
+    alone = ["b0", "a0,nodes=9", early, "zip-b0.zip", "kl.zip", "novice", "advanced"]
     assert by_method(["a0", "a1", "zip-a0.zip", "zip-a1.zip", *alone]) == {
         "a0 + a1": ["a0", "a1"],
         "zip-a*": ["zip-a0.zip", "zip-a1.zip"],
     } | {name: [name] for name in alone}
+    copied = shutil.copytree(early, "weights")
+    shown = [shows_all_settings(one) for one in ("a0", early, "novice", "kl.zip", copied)]
+    assert shown == [True, True, True, False, False]
 
 
 def test_equal_weights_and_equal_games_are_one_training_seed(monkeypatch):
