@@ -26,6 +26,9 @@ from quintaquark.train.settings import (
 _ROLLOUT_SIZES = ("env", "n_envs"), ("ppo", "n_steps"), ("ppo", "batch_size")
 #: With these, a recipe's book of openings does not apply.
 _OTHER_OPENINGS = "opening_plies", "tournament_rule"
+#: A run trains no teacher if the user gives one of these keys, or a budget below these.
+_IMITATION_PLAN = "teacher", "records", "steps", "max_share"
+_LEAST_FOR_A_TEACHER = {"minutes": 0.5, "steps": 100_000}
 #: The settings that hold player specs.
 _PLAYERS = "opponent", "teacher", "initial_weights"
 #: Settings by the names under which configs before release 0.3.0 have them.
@@ -54,8 +57,10 @@ def load_config(
         _override(given, layer)
     kind = str(_key(given, "network", "kind") or shipped_kind)
     # What the recipe sets otherwise for a user's class.
-    for_own_network = fields.pop("for_own_network", {})
-    for layer in (for_own_network if ":" in kind else {}, *layers):
+    for_own_network = fields.pop("for_own_network", None) or {}
+    if ":" not in kind or ("imitation" in for_own_network and _rules_out_a_teacher(given)):
+        for_own_network = {}
+    for layer in (for_own_network, *layers):
         _override(fields, layer)
     if kind != shipped_kind and ":" in kind + shipped_kind:
         # A shipped recipe's options are for its own network, and not for a user's class.
@@ -67,6 +72,24 @@ def load_config(
     if "risk" in fields and "ppo" not in fields:
         return validated(RiskConfig, fields, str(source), FORMAT)
     return validated(OwnNetworkConfig if ":" in kind else PpoConfig, fields, str(source), FORMAT)
+
+
+def _rules_out_a_teacher(given: dict[str, Any]) -> bool:
+    """Whether the user has chosen what to learn from, or leaves no time to train a teacher."""
+    if (share := _key(given, "imitation", "recipe_share")) is not None:
+        return not share
+    if any(_key(given, "imitation", key) is not None for key in _IMITATION_PLAN):
+        return True
+    if _picks_opponents(given) or _key(given, "env", "opponent") not in (None, "self"):
+        return True
+    return bool(given.get("initial_weights")) or any(
+        isinstance(budget := given.get(name), int | float) and budget < least
+        for name, least in _LEAST_FOR_A_TEACHER.items()
+    )
+
+
+def _picks_opponents(given: dict[str, Any]) -> bool:
+    return any(given.get(name, False) is not False for name in ("league", "curriculum"))
 
 
 def _drop_what_is_replaced(fields: dict[str, Any], given: dict[str, Any]) -> None:
@@ -88,7 +111,7 @@ def _drop_what_is_replaced(fields: dict[str, Any], given: dict[str, Any]) -> Non
         drop("env", "pieces")
     if "curriculum" not in given and ("league" in given or _key(given, "env", "opponent")):
         fields.pop("curriculum", None)
-    if any(given.get(name, False) is not False for name in ("league", "curriculum")):
+    if _picks_opponents(given):
         drop("env", "opponent")
     sizes = [_key(fields, *name) for name in _ROLLOUT_SIZES]
     if _key(given, "ppo", "batch_size") is None and all(type(size) is int for size in sizes):
@@ -157,12 +180,13 @@ def read_config(source: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
         if not isinstance(base, str) or base not in RECIPES:
             raise UsageError(f"{source}: extends must be one of {', '.join(RECIPES)}, not {base!r}")
         shipped = read_config(base)[0]
-    if str(source) not in RECIPES:
+    if str(source) not in RECIPES and "for_own_network" not in fields:  # else it copies a recipe
         return shipped, fields
     if _key(fields, "network", "kind"):
         shipped.pop("network", None)  # the base's options are for its own kind
     _override(shipped, fields)
-    return shipped | {"recipe": str(source), "release": quintaquark.__version__}, {}
+    labels = {"recipe": str(source), "release": quintaquark.__version__}
+    return shipped | (labels if str(source) in RECIPES else {}), {}
 
 
 def _override(fields: dict[str, Any], settings: Mapping[str, Any]) -> None:

@@ -33,6 +33,8 @@ class Evaluator:
 
     def metrics(self, budget: TrainingBudget, final: bool) -> Metrics:
         """Play a test if one is due. It draws none of the run's own randomness."""
+        if not final and self._learner.phase(budget) == "teacher":  # the agent has not begun
+            self.latest = {"steps": budget.steps}
         since = budget.steps - self.latest["steps"]
         steps = max(_FINAL_SHARE * budget.steps, _LEAST_FINAL_STEPS) if final else _SHARE * since
         games = steps / self._learner.steps_per_test_game

@@ -222,14 +222,14 @@ class NetworkPolicy(MaskableActorCriticPolicy):
             **self._network_options,
         }
 
-    def _logits_and_values(self, obs: Any) -> tuple[Tensor, Tensor]:
+    def logits_and_values(self, obs: Any) -> tuple[Tensor, Tensor]:
         output = self.network(obs)
         return output.logits, output.values[:, None] if self.critic is None else self.critic(obs)
 
     def forward(
         self, obs: Any, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        logits, values = self._logits_and_values(obs)
+        logits, values = self.logits_and_values(obs)
         distribution = FactoredDistribution(logits, action_masks, self.generator)
         actions = distribution.get_actions(deterministic)
         shaped = actions.reshape(-1, *self.action_space.shape or ())
@@ -238,7 +238,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Any, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        logits, values = self._logits_and_values(obs)
+        logits, values = self.logits_and_values(obs)
         distribution = FactoredDistribution(logits, action_masks)
         entropies = distribution.entropies().clamp(max=self.max_entropy)
         return values, distribution.log_prob(actions), entropies.sum(1)
@@ -247,7 +247,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         return FactoredDistribution(self.network(obs).logits, action_masks)
 
     def predict_values(self, obs: Any) -> Tensor:
-        return self._logits_and_values(obs)[1]
+        return self.logits_and_values(obs)[1]
 
 
 class QuintaPolicy(NetworkPolicy):

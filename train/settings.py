@@ -99,10 +99,18 @@ class Imitation(_Section):
     teacher: str
     #: A records or PGN file, whose moves are imitated in place of the teacher's.
     records: str | None = None
+    #: If above 0, the game's own recipe trains for this share of the imitation, and then teaches.
+    recipe_share: float = Field(default=0.0, ge=0, lt=1)
     steps: int = Field(ge=0)
     max_share: Fraction
     learning_rate: Positive
     batch_size: BatchSize
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.records and self.recipe_share:
+            raise ValueError("records and recipe_share both say what to imitate: keep one")
+        return self
 
 
 class Ppo(_Section):

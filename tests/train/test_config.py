@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from quintaquark.configs import RECIPES
@@ -95,6 +97,46 @@ def test_a_users_class_gets_the_recipes_settings_for_it_unless_others_are_given(
     own = load_config("quinta-zero", {"network.kind": "nets:Mine", "zero.reuse": 3}).zero
     assert own.nodes < ours.nodes
     assert (own.reuse, own.discount) == (3, ours.discount)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings", "is_taught"),
+    [
+        ("quinta", {}, True),
+        ("quinta-cnn", {"minutes": 1, "ppo.gamma": 0.9}, True),
+        ("quinta-cnn", {"imitation.max_share": 0.1}, False),
+        ("quinta-cnn", {"steps": 4096, "imitation.recipe_share": 0.5}, True),
+        ("quinta-cnn-scratch", {}, False),
+        ("quinta-league", {}, False),
+        ("quinta-cnn", {"imitation.teacher": "novice"}, False),
+        ("quinta-cnn", {"imitation.records": "games.pgn"}, False),
+        ("quinta-cnn", {"imitation.steps": 0}, False),
+        ("quinta-cnn", {"imitation.recipe_share": 0}, False),
+        ("quinta-cnn", {"env.opponent": "novice"}, False),
+        ("quinta-cnn", {"curriculum": True}, False),
+        ("quinta-cnn", {"initial_weights": "runs/first"}, False),
+        ("quinta-cnn", {"steps": 4096}, False),
+    ],
+)
+def test_a_users_class_gets_a_trained_teacher_unless_that_is_ruled_out(recipe, settings, is_taught):
+    config = load_config(recipe, {"network.kind": "nets:Mine"} | settings)
+    assert (config.imitation.recipe_share > 0) == is_taught
+    if not is_taught:  # PPO then has the work to do
+        assert config.imitation.max_share < 0.2
+        assert config.ppo.learning_rate > 1e-3
+
+
+@pytest.mark.parametrize("recipe", ["quinta", "quinta-zero", "quinta-league"])
+def test_a_copy_of_a_recipes_file_is_that_recipe(recipe, tmp_path):
+    copy, labels = shutil.copy(RECIPES[recipe], tmp_path), {"recipe", "release"}
+    for settings in {}, {"network.kind": "nets:Mine"}:
+        ours, theirs = (load_config(one, settings) for one in (recipe, copy))
+        assert theirs.model_dump(exclude=labels) == ours.model_dump(exclude=labels)
+
+
+def test_a_teacher_that_the_run_trains_does_not_read_records():
+    with pytest.raises(UsageError, match="keep one"):
+        load_config("quinta", {"imitation.recipe_share": 0.5, "imitation.records": "games.pgn"})
 
 
 def test_an_unknown_or_broken_config(tmp_path):

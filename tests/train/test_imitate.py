@@ -3,6 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
@@ -83,11 +84,41 @@ def test_the_examples_follow_a_random_symmetry():
     env = singles("Quinta-v0", RandomSymmetry, **QUINTA)
     source, symmetries = from_teacher(env, "advanced", np.random.default_rng(0)), set()
     for _ in range(30):
-        observations, masks, actions = next(source)
+        observations, masks, actions, *_ = next(source)
         assert np.array_equal(masks, 1 - observations[:, :2].sum(1).reshape(4, -1))
         assert masks[np.arange(4), actions].all()
         symmetries |= set(env.get_attr("symmetry"))
     assert len(symmetries) > 4
+
+
+@pytest.mark.parametrize("teacher", ["champion,nodes=0", "champion,nodes=20", "search,nodes=20"])
+def test_a_teachers_policy_follows_a_random_symmetry(teacher):
+    env = singles("Quinta-v0", RandomSymmetry, **QUINTA)
+    source, spread = from_teacher(env, teacher, np.random.default_rng(0)), []
+    for _ in range(12):
+        _, masks, actions, policies, values = next(source)
+        np.testing.assert_allclose((policies * masks).sum(1), 1, rtol=1e-4)
+        assert policies[np.arange(4), actions].all()
+        assert (abs(values) <= 1).all()
+        spread.append(np.count_nonzero(policies, axis=1).max())
+    assert (max(spread) > 1) == teacher.startswith("champion")
+
+
+class Hesitant(torch.nn.Module):
+    """It prefers the first point to the second by three to two, and rules out the rest."""
+
+    def forward(self, planes):
+        logits = torch.tensor([0.6, 0.4, *[1e-9] * 47]).log()
+        return logits.expand(len(planes), -1), torch.zeros(len(planes))
+
+
+def test_a_model_learns_a_networks_whole_policy_and_not_only_its_move():
+    env = make_sb3_env("Quinta-v0", 8, seed=0, **QUINTA)
+    model = MaskablePPO("MlpPolicy", env, seed=0)
+    imitate(model, Hesitant(), 4000, batch_size=64, learning_rate=1e-2)
+    planes = model.policy.obs_to_tensor(env.reset())[0]
+    chances = model.policy.get_distribution(planes).distribution.probs[:, :2].detach()
+    assert chances.median(0).values.tolist() == pytest.approx([0.6, 0.4], abs=0.1)
 
 
 class Mirrored(gymnasium.ActionWrapper):

@@ -191,10 +191,10 @@ def after_third_rollout(monkeypatch, action):
     """Returns the learning rate of each rollout, as they come."""
     reinforce, rates = PpoLearner._reinforce, []
 
-    def counted(self, budget):
+    def counted(self, *progress):
         if len(rates) == 2:
             action()
-        reinforce(self, budget)
+        reinforce(self, *progress)
         rates.append(self.optimizer.param_groups[0]["lr"])
 
     monkeypatch.setattr(PpoLearner, "_reinforce", counted)
@@ -218,6 +218,50 @@ def test_a_signal_saves_and_the_run_resumes(number, tiny, tmp_path, monkeypatch)
     assert metrics(run)[: len(stopped)] == stopped
     assert int(metrics(run)[-1]["steps"]) == tiny["steps"]
     assert [rate / rates[0] for rate in rates] == pytest.approx([1 - k / 8 for k in range(8)])
+
+
+TAUGHT = {
+    "steps": 4096,
+    "threads": 1,
+    "network.filters": 4,
+    "network.width": 4,
+    "imitation.recipe_share": 0.6,
+    "imitation.max_share": 0.9,
+}
+
+
+def test_a_run_trains_its_teacher_and_resumes_with_it(tmp_path):
+    def stop(row):
+        if row["steps"] > 2000:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    run = tmp_path / "run"
+    with pytest.raises(KeyboardInterrupt):
+        train("quinta-cnn", run, settings=TAUGHT, quiet=True, callback=stop)
+    new, resumed = (PpoLearner(load_config(run / "config.toml")) for _ in range(2))
+    run_folder.load_train_state(run, resumed)
+    before, after = new.state(), resumed.state()
+    changed = {name for name in before if not np.array_equal(before[name], after[name])}
+    assert any(name.startswith("teacher.network.") for name in changed)
+
+    rows = metrics(train("quinta-cnn", run, settings=TAUGHT, resume=True, quiet=True))
+    assert list(dict.fromkeys(row["phase"] for row in rows)) == ["teacher", "imitation", "ppo"]
+    assert not any(row["elo"] for row in rows if row["phase"] == "teacher")
+
+
+def test_a_network_learns_the_value_of_the_teacher_that_its_run_trained(monkeypatch):
+    monkeypatch.setattr("quintaquark.train.ppo.imitation.SHUFFLED", 256)
+    learner = PpoLearner(config := load_config("quinta-cnn", TAUGHT | {"steps": 20_000}))
+    teacher = learner._teacher.network
+    list(teacher.value.children())[-1].bias.data.fill_(0.5)
+    learner.begin(0)
+    budget = TrainingBudget(config, steps=11_000)
+    while learner.phase(budget) == "imitation":
+        learner.advance(budget)
+    games = Batch(make_game("quinta", size=9), 8)
+    games.reset(opening_plies=6, seed=0)
+    values = learner.network(as_tensors(games.observe()[0])).values
+    assert values.tolist() == pytest.approx([0.5] * 8, abs=0.1)
 
 
 def test_a_full_disk_leaves_the_last_good_checkpoint(tiny, tmp_path, monkeypatch):

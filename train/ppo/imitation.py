@@ -1,5 +1,6 @@
 """Behaviour cloning: supervised learning of a teacher's moves, or of recorded ones."""
 
+import functools
 import itertools
 import math
 import operator
@@ -15,7 +16,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from quintaquark.baselines.entrant import Entrant
-from quintaquark.baselines.networks import as_tensors
+from quintaquark.baselines.player import BatchPlayer
 from quintaquark.baselines.spaces import map_arrays, observe
 from quintaquark.baselines.specs import Spec
 from quintaquark.common.errors import UsageError, whole_number
@@ -25,11 +26,12 @@ from quintaquark.games import Batch
 from quintaquark.games.encoding import Observation
 from quintaquark.games.records import read_records
 from quintaquark.games.rules import Int64s
+from quintaquark.train.policies import FactoredDistribution
 from quintaquark.train.ppo.envs import games_of
 
 #: Examples are shuffled about this many at a time, since those of one game are alike.
 SHUFFLED = 8192
-_MAX_GRAD_NORM = 1.0
+_MAX_GRAD_NORM, _VALUE_WEIGHT = 1.0, 0.5
 #: `imitate` reports the means of its last so many minibatches.
 _REPORTED_BATCHES = 20
 
@@ -38,6 +40,9 @@ class Demonstrations(NamedTuple):
     observations: Observation
     masks: Any
     actions: Any
+    #: A Quinta teacher's whole policy, and its expected results, if it has them.
+    policies: Any = None
+    values: Any = None
 
 
 def imitate(
@@ -57,7 +62,8 @@ def imitate(
     Args:
         model: A MaskablePPO, PPO, A2C or TRPO model on one of our environments. Without
             random openings, as the `-v1` ids have, the teacher shows the same few games.
-        teacher: A player spec or a player.
+        teacher: A player spec or a player. Of a Quinta network with values, the model learns the
+            whole policy, which teaches it far more than the moves alone.
         steps: How many of the teacher's moves to learn from, each once.
         batch_size: The moves in a step of gradient descent.
         learning_rate: Adam's. The model's own optimiser is left as it is.
@@ -93,20 +99,35 @@ def imitate(
 
 
 def fit(
-    policy: Any, optimizer: torch.optim.Optimizer, examples: Demonstrations, masked: bool = True
+    policy: Any,
+    optimizer: torch.optim.Optimizer,
+    examples: Demonstrations,
+    masked: bool = True,
+    with_values: bool = False,
 ) -> dict[str, float]:
     """One step of gradient descent. Returns the loss and the accuracy.
 
     Both are per choice, and a dead piece's slot or an empty square in Quark has none to make.
+    `with_values` also fits the teacher's values, and needs a `NetworkPolicy`.
     """
-    observations, masks, actions = (as_tensors(part, policy.device) for part in examples)
+    on_device = functools.partial(torch.as_tensor, device=policy.device)
+    observations, masks, actions, policies, targets = _apply(on_device, examples)
     policy.set_training_mode(True)
-    distribution = policy.get_distribution(observations, *[masks] * masked)
+    value_loss = 0.0
+    if with_values and targets is not None:
+        logits, values = policy.logits_and_values(observations)
+        distribution = FactoredDistribution(logits, masks)
+        value_loss = _VALUE_WEIGHT * (values[:, 0] - targets).square().mean()
+    else:
+        distribution = policy.get_distribution(observations, *[masks] * masked)
     is_choice = masks.view(len(actions), actions[0].numel(), -1).sum(2) > 1
     choices = is_choice.sum().clamp(min=1)
-    loss = -distribution.log_prob(actions).sum() / choices
+    if policies is None:
+        loss = -distribution.log_prob(actions).sum() / choices
+    else:
+        loss = -(policies * distribution.distribution.logits).sum() / choices
     optimizer.zero_grad()
-    loss.backward()
+    (loss + value_loss).backward()
     torch.nn.utils.clip_grad_norm_(policy.parameters(), _MAX_GRAD_NORM)
     optimizer.step()
     agreed = (distribution.mode().view_as(is_choice) == actions.view_as(is_choice)) & is_choice
@@ -124,14 +145,16 @@ def from_teacher(env: VecEnv, spec: Spec, rng: np.random.Generator) -> Iterator[
         seeds = rng.integers(2**62, size=env.num_envs)
         teacher.begin(fresh, seeds[fresh])
         if len(asked):
-            codes[asked] = _ask(teacher, games, asked, seeds[asked])
+            codes[asked], policies, values = _ask(teacher, games, asked, seeds[asked])
         masks, actions = games.observe()[1], _actions(games, codes)
         if turned:
             symmetries, size = env.get_attr("symmetry"), len(games[0].board)
             masks = transform_mask(masks, symmetries)
             actions = transform_action(actions, symmetries, size)
+            policies = None if policies is None else transform_mask(policies, symmetries)
         # Some wrappers reuse their arrays.
-        examples, plies = _apply(np.copy, Demonstrations(observations, masks, actions)), games.plies
+        examples = _apply(np.copy, Demonstrations(observations, masks, actions, policies, values))
+        plies = games.plies
         observations, _, dones, _ = env.step(actions)
         games = games_of(env)
         moved = ~dones & (games.plies > plies)
@@ -188,13 +211,24 @@ def minibatches(
             yield _apply(operator.itemgetter(rows), examples)
 
 
-def _ask(teacher: Entrant, games: Batch, slots: Int64s, seeds: Int64s) -> Int64s:
-    replies = teacher.reply(games, slots, seeds)
+def _ask(teacher: Entrant, games: Batch, slots: Int64s, seeds: Int64s) -> tuple[Int64s, Any, Any]:
+    """The teacher's moves, and the `policies` and `values` of a Quinta network or search."""
+    positions = games.select(slots)
+    full = positions[0].name == "quinta" and isinstance(teacher.player, BatchPlayer)
+    full &= teacher.value_scale is not None
+    replies = teacher.reply(games, slots, seeds, full)
     for fault in replies.faults.values():
         raise UsageError(f"the teacher {teacher.name} failed: {fault}") from fault
     # As the log will have them, without facings for dead pieces.
-    positions = games.select(slots)
-    return positions.move_codes(positions.moves_from_codes(replies.codes))
+    codes = positions.move_codes(positions.moves_from_codes(replies.codes))
+    if not full:
+        return codes, None, None
+    # A search may choose some moves, or all, without a policy.
+    policies = np.eye(positions.encoding.choices, dtype=np.float32)[codes]
+    if replies.policy is not None:
+        policies = np.where(replies.policy.any(1, keepdims=True), replies.policy, policies)
+    values = replies.values.astype(np.float32)
+    return codes, policies, values if teacher.value_scale == "outcome" else None
 
 
 def _actions(games: Batch, codes: Int64s) -> Int64s:
@@ -204,4 +238,7 @@ def _actions(games: Batch, codes: Int64s) -> Int64s:
 
 def _apply(function: Callable[..., Any], *examples: Demonstrations) -> Demonstrations:
     """`function` of each array of the examples."""
-    return Demonstrations(*map_arrays(function, *examples))
+    fields = zip(*examples, strict=True)
+    return Demonstrations(
+        *(None if one[0] is None else map_arrays(function, *one) for one in fields)
+    )

@@ -1,9 +1,9 @@
-"""Imitation and then MaskablePPO, a little at a time."""
+"""Imitation and then MaskablePPO, a little at a time. A run may first train its own teacher."""
 
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule, update_learning_rate
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
+from quintaquark.baselines.agents.modules import NetworkPlayer
 from quintaquark.baselines.checkpoints import FORMAT, ModelConfig, Tensors
 from quintaquark.baselines.layers_torch import Network
 from quintaquark.baselines.networks import as_arrays, as_tensors
@@ -18,6 +19,7 @@ from quintaquark.common.validation import validated
 from quintaquark.envs.options import ENV_SPECS
 from quintaquark.games import Batch
 from quintaquark.train import policies
+from quintaquark.train.config import load_config
 from quintaquark.train.learner import (
     SEED_LIMIT,
     Learner,
@@ -54,12 +56,15 @@ _OUR_SETTINGS = {
     "anneal_entropy",
     "max_entropy",
 }
+#: The rate of imitating a teacher that the run trained falls to 0 over this last share.
+_ANNEALED_SHARE = 1 / 3
 _STEPS_PER_TEST_GAME = {"quinta": 60, "quark": 300}
 
 
 class PpoLearner(Learner):
     def __init__(self, config: PpoConfig) -> None:
         self._config, settings = config, config.ppo
+        self._teacher = _teacher_for(config)
         self._self_play, opponent = config.opponents
         # Only we read `info`, and the league needs the opponents' names in it.
         options = {"threads": 1, **config.env_options, "opponent": opponent, "info": "text"}
@@ -131,41 +136,70 @@ class PpoLearner(Learner):
         rng = np.random.default_rng([self._config.seed, steps_so_far])
         self._games.seed(int(rng.integers(SEED_LIMIT)))
         settings = self._config.imitation
-        if settings.records is None:
+        if self._teacher:
+            self._teacher.begin(steps_so_far)
+            # For varied positions it samples its moves, and plays both sides of half the games.
+            self._games.set_self_play(0.5)
+            player = NetworkPlayer(
+                "teacher", self._teacher.model_config, self._teacher.network, 0, 1
+            )
+            source = imitation.from_teacher(self._games, player, rng)
+        elif settings.records is None:
             source = imitation.from_teacher(self._games, settings.teacher, rng)
         else:
             source = imitation.from_records(self._games, settings.records, **self.model_config.form)
         source = itertools.chain([next(source)], source)  # a bad teacher or file shows at once
         self._batches = imitation.minibatches(source, settings.batch_size, rng)
 
-    def phase(self, budget: TrainingBudget) -> str:
+    def _imitated(self, steps: int, spent: float) -> float:
+        """How far the imitation has come. From 1 on it is over."""
         settings = self._config.imitation
-        unspent = budget.steps < settings.steps and budget.spent < settings.max_share
-        return "imitation" if unspent and math.isnan(self._ppo_began) else "ppo"
+        if not (settings.steps and settings.max_share and math.isnan(self._ppo_began)):
+            return 1
+        return max(steps / settings.steps, spent / settings.max_share)
+
+    def phase(self, budget: TrainingBudget) -> str:
+        done = self._imitated(budget.steps, budget.spent)
+        if done < self._config.imitation.recipe_share:
+            return "teacher"
+        return "imitation" if done < 1 else "ppo"
 
     def advance(self, budget: TrainingBudget) -> None:
-        if self.phase(budget) == "imitation":
-            at_once([lambda: self._imitate(budget)], [self.network])
-        else:
-            self._reinforce(budget)
+        budget.steps += self._learn(budget.steps, budget.spent)
 
-    def _imitate(self, budget: TrainingBudget) -> None:
-        settings = self._config.imitation
-        update_learning_rate(self.optimizer, settings.learning_rate)
-        metrics = imitation.fit(self._policy, self.optimizer, next(self._batches))
-        self._metrics = {**metrics, "phase": "imitation", "learning_rate": settings.learning_rate}
-        budget.steps += settings.batch_size
+    def _learn(self, steps: int, spent: float) -> int:
+        """Go on from so many steps and that share of the budget. Returns the steps added."""
+        done, settings = self._imitated(steps, spent), self._config.imitation
+        if self._teacher and done < settings.recipe_share:
+            self._metrics = {"phase": "teacher"}
+            return self._teacher._learn(steps, done / settings.recipe_share)
+        if done < 1:
+            at_once([lambda: self._imitate(done)], [self.network])
+            return settings.batch_size
+        self._reinforce(steps, spent)
+        return self._config.env.n_envs * self._config.ppo.n_steps
 
-    def _reinforce(self, budget: TrainingBudget) -> None:
+    def _imitate(self, done: float) -> None:
+        rate = self._config.imitation.learning_rate
+        if self._teacher:
+            rate *= min(1, (1 - done) / _ANNEALED_SHARE)
+        update_learning_rate(self.optimizer, rate)
+        with_values = self.model_config.values == "outcome"
+        metrics = imitation.fit(
+            self._policy, self.optimizer, next(self._batches), True, with_values
+        )
+        self._metrics = {**metrics, "phase": "imitation", "learning_rate": rate}
+
+    def _reinforce(self, steps: int, spent: float) -> None:
         """One rollout and update. The learning rate falls to 0 with the budget."""
-        spent, settings = budget.spent, self._config.ppo
+        settings = self._config.ppo
         self._ppo_began = float(np.fmin(self._ppo_began, spent))
         remaining = (1 - spent) / max(1 - self._ppo_began, 1e-9)
         rate = settings.learning_rate * remaining * self._rate_share
         self._model.lr_schedule = ConstantSchedule(rate)
         self._model.ent_coef = settings.ent_coef * (remaining if settings.anneal_entropy else 1)
         if self._league:
-            self._league.prepare(self._games, self._scoring, budget.steps)
+            self._league.prepare(self._games, self._scoring, steps)
         self._model.learn_once(self._curriculum)
         logged = self._model.logger.name_to_value.items()
         self._metrics = {name.removeprefix("train/"): value for name, value in logged}
@@ -173,7 +207,6 @@ class PpoLearner(Learner):
         if settings.max_kl:
             factor = _CUT if self._metrics["approx_kl"] > settings.max_kl else _GROWTH
             self._rate_share = min(1.0, max(_LEAST_RATE_SHARE, self._rate_share * factor))
-        budget.steps += self._config.env.n_envs * settings.n_steps
 
     def metrics(self) -> Metrics:
         metrics = self._metrics | self._scoring.metrics()
@@ -196,6 +229,8 @@ class PpoLearner(Learner):
         tensors = {**super().state(), "counters": np.array(counters)}
         if self._policy.critic:
             tensors |= prefixed("critic", as_arrays(self._policy.critic.state_dict()))
+        if self._teacher:
+            tensors |= prefixed("teacher", self._teacher.state())
         if self._league:
             tensors |= prefixed("league", self._league.state())
         if self._curriculum:
@@ -209,11 +244,22 @@ class PpoLearner(Learner):
         self._scoring.episodes = int(episodes)
         if self._policy.critic:
             self._policy.critic.load_state_dict(as_tensors(under("critic", tensors)))
+        if self._teacher:
+            self._teacher.restore(under("teacher", tensors))
         if self._league:
             self._league.restore(under("league", tensors))
         if self._curriculum:
             self._curriculum.level = int(tensors["curriculum.level"])
             self._curriculum.check(self._games)
+
+
+def _teacher_for(config: PpoConfig) -> PpoLearner | None:
+    """The game's own recipe, on the run's board."""
+    if not (config.imitation.recipe_share and config.imitation.steps):
+        return None
+    settings = {f"env.{name}": value for name, value in config.game_options.items()}
+    settings |= {"seed": config.seed, "imitation.teacher": config.imitation.teacher}
+    return PpoLearner(cast(PpoConfig, load_config(config.game, settings)))
 
 
 def _model_config(config: PpoConfig, games: Batch) -> ModelConfig:
