@@ -104,7 +104,7 @@ def draw_curve(path: Path, rows: list[Metrics], title: str, scale: str | None) -
             axes.axvspan(0, imitated / 60, color="#e69f00", alpha=0.25, lw=0, label="Imitation")
         if name == "elo":
             axes.axhline(1000, color="#777777", ls="--", lw=1, label="Advanced")
-            axes.legend(loc="lower right")
+            axes.legend(loc="lower right", frameon=True)
         elif name == "score":
             axes.set_ylim(0, 1.02)
             axes.yaxis.set_major_formatter(PercentFormatter(1))

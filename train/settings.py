@@ -127,6 +127,8 @@ class Ppo(_Section):
     weight_decay: Weight
     #: It serves imitation too.
     optimizer: Optimizer = "adamw"
+    #: SOAP rotates no longer side of a matrix.
+    max_side: Count = 128
     #: Whether `ent_coef` falls to 0 with the learning rate.
     anneal_entropy: bool = True
     #: If above 0, a choice gets no bonus for entropy beyond so many nats.

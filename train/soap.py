@@ -13,8 +13,6 @@ from torch.optim.optimizer import ParamsT
 _BETA1, _BETA2, _EPSILON = 0.9, 0.99, 1e-10
 #: Steps between one basis and the next.
 _REFRESH = 20
-#: A longer side of a matrix is not rotated.
-_MAX_SIDE = 128
 
 
 class Soap(torch.optim.Optimizer):
@@ -26,10 +24,14 @@ class Soap(torch.optim.Optimizer):
         params: The parameters, or groups of them, as for any torch optimiser.
         lr: The learning rate. The one that suits Adam is a good start.
         weight_decay: As in AdamW.
+        max_side: A longer side of a matrix is not rotated, to save time.
     """
 
-    def __init__(self, params: ParamsT, lr: float = 1e-3, weight_decay: float = 0.0) -> None:
+    def __init__(
+        self, params: ParamsT, lr: float = 1e-3, weight_decay: float = 0.0, max_side: int = 128
+    ) -> None:
         super().__init__(params, {"lr": lr, "weight_decay": weight_decay})
+        self.defaults["max_side"] = max_side
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -39,7 +41,8 @@ class Soap(torch.optim.Optimizer):
         for group in self.param_groups:
             if weights := [one for one in group["params"] if one.grad is not None]:
                 gradients = [_widened(_as_matrix(one.grad)) for one in weights]
-                directions = _directions([self.state[one] for one in weights], gradients)
+                states = [self.state[one] for one in weights]
+                directions = _directions(states, gradients, self.defaults["max_side"])
                 shaped = [step.view_as(one) for step, one in zip(directions, weights, strict=True)]
                 torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
                 torch._foreach_sub_(weights, shaped, alpha=group["lr"])
@@ -58,7 +61,9 @@ def _as_matrix(gradient: Tensor) -> Tensor:
     return gradient.reshape(-1, gradient.shape[-1] if gradient.ndim else 1).contiguous()
 
 
-def _directions(states: list[dict[str, Tensor]], gradients: list[Tensor]) -> list[Tensor]:
+def _directions(
+    states: list[dict[str, Tensor]], gradients: list[Tensor], max_side: int
+) -> list[Tensor]:
     """Adam's steps in the rotated spaces. One call serves all matrices wherever torch has one."""
     for state, gradient in zip(states, gradients, strict=True):
         if not state:
@@ -69,7 +74,7 @@ def _directions(states: list[dict[str, Tensor]], gradients: list[Tensor]) -> lis
     steps = [int(state["step"]) for state in states]
     for state, gradient, step in zip(states, gradients, steps, strict=True):
         for side, length in enumerate(gradient.shape):
-            if 1 < length <= _MAX_SIDE:
+            if 1 < length <= max_side:
                 _update_basis(state, side, gradient.T if side else gradient, step)
     means, squares = ([state[name] for state in states] for name in ("mean", "square"))
     torch._foreach_lerp_(means, gradients, 1 - _BETA1)

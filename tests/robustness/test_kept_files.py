@@ -219,3 +219,17 @@ def test_a_newer_format_is_refused_by_name_and_left_alone(name, tmp_path):
         OPENERS[name](copy)
     assert str(tmp_path / name) in str(refusal.value)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("game", "network"),
+    [
+        ("quinta", {"kind": "graph", "width": 32, "depth": 4}),
+        ("quark", {"kind": "pieces", "width": 64, "sight": 4}),
+    ],
+)
+def test_the_teacher_of_a_stored_run_still_fits_its_recipe(game, network):
+    """A run stores its teacher's weights and not its settings, so a change needs a migration."""
+    config = load_config(game)
+    assert config.network.model_dump(exclude_none=True) == network
+    assert config.ppo.optimizer == "soap"

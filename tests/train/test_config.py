@@ -108,6 +108,10 @@ def test_a_users_class_gets_the_recipes_settings_for_it_unless_others_are_given(
         ("quinta-cnn", {"steps": 4096, "imitation.recipe_share": 0.5}, True),
         ("quinta-cnn-scratch", {}, False),
         ("quinta-league", {}, False),
+        ("quark", {}, True),
+        ("quark-team", {}, True),
+        ("quark-team-scratch", {}, False),
+        ("quark-league", {}, False),
         ("quinta-cnn", {"imitation.teacher": "novice"}, False),
         ("quinta-cnn", {"imitation.records": "games.pgn"}, False),
         ("quinta-cnn", {"imitation.steps": 0}, False),
@@ -122,8 +126,8 @@ def test_a_users_class_gets_a_trained_teacher_unless_that_is_ruled_out(recipe, s
     config = load_config(recipe, {"network.kind": "nets:Mine"} | settings)
     assert (config.imitation.recipe_share > 0) == is_taught
     if not is_taught:  # PPO then has the work to do
-        assert config.imitation.max_share < 0.2
-        assert config.ppo.learning_rate > 1e-3
+        assert config.imitation.max_share <= 0.2
+        assert config.ppo.learning_rate >= 2e-3
 
 
 @pytest.mark.parametrize("recipe", ["quinta", "quinta-zero", "quinta-league"])

@@ -249,6 +249,16 @@ def test_a_run_trains_its_teacher_and_resumes_with_it(tmp_path):
     assert not any(row["elo"] for row in rows if row["phase"] == "teacher")
 
 
+def test_a_quark_teacher_meets_only_the_runs_own_starts(tmp_path):
+    settings = {"steps": 4096, "imitation.recipe_share": 0.5, "env.pieces": 4, "env.layouts": 1}
+    learner = PpoLearner(load_config("quark-team", settings))
+    learner.begin(0)
+    starts = [game.at(0) for one in (learner, learner._teacher) for game in one._games.games]
+    assert len({start.board.tobytes() for start in starts}) == 1
+    rows = metrics(train("quark-team", tmp_path / "run", settings=settings, quiet=True))
+    assert list(dict.fromkeys(row["phase"] for row in rows)) == ["teacher", "imitation", "ppo"]
+
+
 def test_a_network_learns_the_value_of_the_teacher_that_its_run_trained(monkeypatch):
     monkeypatch.setattr("quintaquark.train.ppo.imitation.SHUFFLED", 256)
     learner = PpoLearner(config := load_config("quinta-cnn", TAUGHT | {"steps": 20_000}))

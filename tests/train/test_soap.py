@@ -31,6 +31,10 @@ def test_it_fits_correlated_inputs_better_than_adam():
     assert fit(soap, 150) < fit(torch.optim.Adam, 150) / 2
 
 
+def test_a_side_beyond_max_side_is_not_rotated():
+    assert fit(lambda parameters: Soap(parameters, 0.0, max_side=15), 150) > 2 * fit(soap, 150)
+
+
 class OnMps(torch.Tensor):
     """Refuses what Apple's MPS lacks, until it is moved to the CPU."""
 

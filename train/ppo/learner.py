@@ -1,5 +1,6 @@
 """Imitation and then MaskablePPO, a little at a time. A run may first train its own teacher."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -53,11 +54,14 @@ _OUR_SETTINGS = {
     "clip_reward",
     "weight_decay",
     "optimizer",
+    "max_side",
     "anneal_entropy",
     "max_entropy",
 }
 #: The rate of imitating a teacher that the run trained falls to 0 over this last share.
 _ANNEALED_SHARE = 1 / 3
+#: In Quark the sampled moves are also what is learned, so they stay near the teacher's best.
+_TEACHER_TEMPERATURE = {"quinta": 1.0, "quark": 0.3}
 _STEPS_PER_TEST_GAME = {"quinta": 60, "quark": 300}
 
 
@@ -114,7 +118,8 @@ class PpoLearner(Learner):
             }
         elif kind:
             policy, options = getattr(policies, str(kind.policy)), self.model_config.network_options
-        optimizer = Soap if settings.optimizer == "soap" else torch.optim.AdamW
+        soap = functools.partial(Soap, max_side=settings.max_side)
+        optimizer = soap if settings.optimizer == "soap" else torch.optim.AdamW
         model = RecipePpo(
             policy,
             env,
@@ -140,9 +145,8 @@ class PpoLearner(Learner):
             self._teacher.begin(steps_so_far)
             # For varied positions it samples its moves, and plays both sides of half the games.
             self._games.set_self_play(0.5)
-            player = NetworkPlayer(
-                "teacher", self._teacher.model_config, self._teacher.network, 0, 1
-            )
+            network = self._teacher.model_config, self._teacher.network
+            player = NetworkPlayer("teacher", *network, 0, _TEACHER_TEMPERATURE[self._config.game])
             source = imitation.from_teacher(self._games, player, rng)
         elif settings.records is None:
             source = imitation.from_teacher(self._games, settings.teacher, rng)
@@ -254,10 +258,11 @@ class PpoLearner(Learner):
 
 
 def _teacher_for(config: PpoConfig) -> PpoLearner | None:
-    """The game's own recipe, on the run's board."""
+    """The game's own recipe, on the run's board and from its starts."""
     if not (config.imitation.recipe_share and config.imitation.steps):
         return None
-    settings = {f"env.{name}": value for name, value in config.game_options.items()}
+    shared = config.env_options.keys() & {*config.game_options, "layouts"}
+    settings = {f"env.{name}": config.env_options[name] for name in shared}
     settings |= {"seed": config.seed, "imitation.teacher": config.imitation.teacher}
     return PpoLearner(cast(PpoConfig, load_config(config.game, settings)))
 
