@@ -1,6 +1,8 @@
 """Building, loading and calling torch networks: our own kinds, and users' modules."""
 
 import contextlib
+import functools
+import inspect
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -84,10 +86,20 @@ def evaluating(module: nn.Module) -> Iterator[None]:
 
 def _set_modes(modes: Mapping[nn.Module, bool]) -> None:
     """By `train`, which a user's class may extend. It reaches all parts, so the outer go first."""
+    can_switch = all(_train_switches_mode(type(part)) for part in modes)
     for part, mode in modes.items():
-        if getattr(part, "training", False) != mode:
-            with contextlib.suppress(NotImplementedError):  # an exported module has only one mode
+        if can_switch and getattr(part, "training", False) != mode:
+            with contextlib.suppress(NotImplementedError):  # an exported module refuses
                 part.train(mode)
+        if getattr(part, "training", False) != mode:
+            part.training = mode
+
+
+@functools.cache
+def _train_switches_mode(module_class: type[nn.Module]) -> bool:
+    """Some classes give that name to their method of learning."""
+    parameters = inspect.signature(module_class.train).parameters.values()
+    return any(one.name in ("mode", "args") or one.default is True for one in parameters)
 
 
 def call_module(

@@ -10,7 +10,7 @@ from quintaquark.baselines.checkpoints import KINDS
 from quintaquark.baselines.specs import canonical_spec, is_shipped, split_spec
 from quintaquark.common.files import PathLike, expanded, read_text
 from quintaquark.common.validation import parse_toml, validated
-from quintaquark.configs import RECIPES
+from quintaquark.configs import OWN_NETWORK, RECIPES
 from quintaquark.games import UsageError
 from quintaquark.train.settings import (
     FORMAT,
@@ -56,11 +56,7 @@ def load_config(
     for layer in layers:
         _override(given, layer)
     kind = str(_key(given, "network", "kind") or shipped_kind)
-    # What the recipe sets otherwise for a user's class.
-    for_own_network = fields.pop("for_own_network", None) or {}
-    if ":" not in kind or ("imitation" in for_own_network and _rules_out_a_teacher(given)):
-        for_own_network = {}
-    for layer in (for_own_network, *layers):
+    for layer in (_for_own_network(fields.get("recipe"), given) if ":" in kind else {}, *layers):
         _override(fields, layer)
     if kind != shipped_kind and ":" in kind + shipped_kind:
         # A shipped recipe's options are for its own network, and not for a user's class.
@@ -72,6 +68,13 @@ def load_config(
     if "risk" in fields and "ppo" not in fields:
         return validated(RiskConfig, fields, str(source), FORMAT)
     return validated(OwnNetworkConfig if ":" in kind else PpoConfig, fields, str(source), FORMAT)
+
+
+def _for_own_network(recipe: str | None, given: dict[str, Any]) -> dict[str, Any]:
+    """What a shipped recipe sets otherwise for a user's class."""
+    overrides = parse_toml(read_text(OWN_NETWORK))["override"]
+    found = next((one for one in overrides if recipe in one.pop("recipes")), {})
+    return {} if "imitation" in found and _rules_out_a_teacher(given) else found
 
 
 def _rules_out_a_teacher(given: dict[str, Any]) -> bool:
@@ -180,13 +183,12 @@ def read_config(source: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
         if not isinstance(base, str) or base not in RECIPES:
             raise UsageError(f"{source}: extends must be one of {', '.join(RECIPES)}, not {base!r}")
         shipped = read_config(base)[0]
-    if str(source) not in RECIPES and "for_own_network" not in fields:  # else it copies a recipe
+    if str(source) not in RECIPES:
         return shipped, fields
     if _key(fields, "network", "kind"):
         shipped.pop("network", None)  # the base's options are for its own kind
     _override(shipped, fields)
-    labels = {"recipe": str(source), "release": quintaquark.__version__}
-    return shipped | (labels if str(source) in RECIPES else {}), {}
+    return shipped | {"recipe": str(source), "release": quintaquark.__version__}, {}
 
 
 def _override(fields: dict[str, Any], settings: Mapping[str, Any]) -> None:

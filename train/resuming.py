@@ -13,8 +13,9 @@ from quintaquark.train.config import flattened, load_config, migrated, read_conf
 from quintaquark.train.run_folder import CONFIG
 from quintaquark.train.settings import PpoConfig, Recipe, ZeroConfig
 
+_BUDGETS = "minutes", "steps"
 #: The settings that may change when a run resumes.
-_FREE = "minutes", "steps", "device", "threads"
+_FREE = *_BUDGETS, "device", "threads"
 #: These only say where the other settings came from.
 _LABELS = "recipe", "release"
 _VERSION = re.compile(r"\b(champion|search|ladder)-v\d+")
@@ -47,7 +48,10 @@ def resumed_config(folder: Path, source: PathLike, settings: Mapping[str, Any]) 
             "choose another --out"
         )
     given = migrated(read_config(source)[1]) | migrated(settings)
-    old, new = flattened(stored.model_dump()), flattened(asked.model_dump())
+    # The budget decides whether a recipe trains a teacher, so it is left as the run has it.
+    kept = {key: settings[key] for key in settings if key not in _BUDGETS}
+    as_begun = load_config(source, kept | stored.model_dump(include={*_BUDGETS}, exclude_none=True))
+    old, new = flattened(stored.model_dump()), flattened(as_begun.model_dump())
     # A line that was taken out of a file changes a setting too.
     is_whole = asked.recipe is None or stored.release == quintaquark.__version__
     is_edited = is_whole and str(source) not in RECIPES and Path(source) != folder / CONFIG
@@ -61,8 +65,8 @@ def resumed_config(folder: Path, source: PathLike, settings: Mapping[str, Any]) 
                 f"{folder} has {name} = {old.get(name)!r:.80}, not {new.get(name)!r:.80}: a run "
                 f"that resumes may change only its {', '.join(_FREE)}"
             )
-    changed = {*given, *(("minutes", "steps") if given.keys() & {"minutes", "steps"} else ())}
-    return stored.model_copy(update={name: new[name] for name in _FREE if name in changed})
+    changed = {*given, *(_BUDGETS if given.keys() & _BUDGETS else ())}
+    return stored.model_copy(update=asked.model_dump(include=changed & {*_FREE}))
 
 
 def _same_recipe(stored: Recipe, asked: Recipe) -> bool:

@@ -110,6 +110,8 @@ class Imitation(_Section):
     def _one_source(self) -> Self:
         if self.records and self.recipe_share:
             raise ValueError("records and recipe_share both say what to imitate: keep one")
+        if self.recipe_share and not (self.steps and self.max_share):
+            raise ValueError("recipe_share is a share of nothing: set it to 0, or allow imitation")
         return self
 
 

@@ -13,6 +13,7 @@ from torch.optim.optimizer import ParamsT
 _BETA1, _BETA2, _EPSILON = 0.9, 0.99, 1e-10
 #: Steps between one basis and the next.
 _REFRESH = 20
+_MAX_SIDE = 128
 
 
 class Soap(torch.optim.Optimizer):
@@ -28,10 +29,13 @@ class Soap(torch.optim.Optimizer):
     """
 
     def __init__(
-        self, params: ParamsT, lr: float = 1e-3, weight_decay: float = 0.0, max_side: int = 128
+        self,
+        params: ParamsT,
+        lr: float = 1e-3,
+        weight_decay: float = 0.0,
+        max_side: int = _MAX_SIDE,
     ) -> None:
-        super().__init__(params, {"lr": lr, "weight_decay": weight_decay})
-        self.defaults["max_side"] = max_side
+        super().__init__(params, {"lr": lr, "weight_decay": weight_decay, "max_side": max_side})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -42,7 +46,8 @@ class Soap(torch.optim.Optimizer):
             if weights := [one for one in group["params"] if one.grad is not None]:
                 gradients = [_widened(_as_matrix(one.grad)) for one in weights]
                 states = [self.state[one] for one in weights]
-                directions = _directions(states, gradients, self.defaults["max_side"])
+                # A saved optimiser may lack the key.
+                directions = _directions(states, gradients, group.get("max_side", _MAX_SIDE))
                 shaped = [step.view_as(one) for step, one in zip(directions, weights, strict=True)]
                 torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
                 torch._foreach_sub_(weights, shaped, alpha=group["lr"])

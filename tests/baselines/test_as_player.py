@@ -238,6 +238,20 @@ def test_a_module_that_extends_train_plays_in_its_own_evaluation_mode():
     assert module.noise == 1
 
 
+class Learning(nn.Sequential):
+    def train(self, episodes=10):
+        raise AssertionError("this would learn")
+
+
+def test_a_method_of_learning_that_is_named_train_is_not_called():
+    module = nn.Sequential(Learning(*policy_network()))
+    plain, other = (
+        benchmark(Quinta(7), one, "random", games=6) for one in (policy_network(), module)
+    )
+    assert (other.forfeits, other.mean_plies) == ([], plain.mean_plies)
+    assert all(part.training for part in module.modules())
+
+
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 @pytest.mark.parametrize("layer", [nn.Dropout(0.5), nn.BatchNorm2d(1)])
 @pytest.mark.parametrize("training", [True, False])

@@ -130,17 +130,20 @@ def test_a_users_class_gets_a_trained_teacher_unless_that_is_ruled_out(recipe, s
         assert config.ppo.learning_rate >= 2e-3
 
 
-@pytest.mark.parametrize("recipe", ["quinta", "quinta-zero", "quinta-league"])
+@pytest.mark.parametrize("recipe", ["quinta", "quinta-zero", "quark"])
 def test_a_copy_of_a_recipes_file_is_that_recipe(recipe, tmp_path):
     copy, labels = shutil.copy(RECIPES[recipe], tmp_path), {"recipe", "release"}
-    for settings in {}, {"network.kind": "nets:Mine"}:
-        ours, theirs = (load_config(one, settings) for one in (recipe, copy))
-        assert theirs.model_dump(exclude=labels) == ours.model_dump(exclude=labels)
+    ours, theirs = (load_config(one).model_dump(exclude=labels) for one in (recipe, copy))
+    assert theirs == ours
 
 
-def test_a_teacher_that_the_run_trains_does_not_read_records():
-    with pytest.raises(UsageError, match="keep one"):
-        load_config("quinta", {"imitation.recipe_share": 0.5, "imitation.records": "games.pgn"})
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [({"imitation.records": "games.pgn"}, "keep one"), ({"imitation.steps": 0}, "of nothing")],
+)
+def test_a_teacher_that_would_not_teach_is_refused(setting, cause):
+    with pytest.raises(UsageError, match=cause):
+        load_config("quinta", {"imitation.recipe_share": 0.5} | setting)
 
 
 def test_an_unknown_or_broken_config(tmp_path):

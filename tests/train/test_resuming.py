@@ -96,3 +96,12 @@ def test_a_released_leagues_rating_is_no_longer_called_elo(tmp_path):
     assert kept["elo"] and (found["league_rating"], found["elo"]) == (kept["elo"], "")
     assert found["training_score"] == kept["score"]
     assert json.loads((run / "run.json").read_text())["finished"]
+
+
+@pytest.mark.parametrize(("before", "after"), [(2000, 200_000), (200_000, 2000)])
+def test_another_budget_neither_adds_a_teacher_nor_takes_it_away(before, after, tmp_path):
+    (file := tmp_path / "mine.toml").write_text('extends = "quinta-cnn"')
+    begun = load_config(file, {"steps": before})
+    (tmp_path / "config.toml").write_text(begun.to_toml())
+    resumed = resumed_config(tmp_path, file, {"steps": after})
+    assert (resumed.steps, resumed.imitation) == (after, begun.imitation)

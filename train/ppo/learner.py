@@ -259,7 +259,7 @@ class PpoLearner(Learner):
 
 def _teacher_for(config: PpoConfig) -> PpoLearner | None:
     """The game's own recipe, on the run's board and from its starts."""
-    if not (config.imitation.recipe_share and config.imitation.steps):
+    if not config.imitation.recipe_share:
         return None
     shared = config.env_options.keys() & {*config.game_options, "layouts"}
     settings = {f"env.{name}": config.env_options[name] for name in shared}
