@@ -86,7 +86,7 @@ def evaluating(module: nn.Module) -> Iterator[None]:
 
 def _set_modes(modes: Mapping[nn.Module, bool]) -> None:
     """By `train`, which a user's class may extend. It reaches all parts, so the outer go first."""
-    can_switch = all(_train_switches_mode(type(part)) for part in modes)
+    can_switch = all(map(_train_switches_mode, set(map(type, modes))))
     for part, mode in modes.items():
         if can_switch and getattr(part, "training", False) != mode:
             with contextlib.suppress(NotImplementedError):  # an exported module refuses
@@ -96,7 +96,7 @@ def _set_modes(modes: Mapping[nn.Module, bool]) -> None:
 
 
 @functools.cache
-def _train_switches_mode(module_class: type[nn.Module]) -> bool:
+def _train_switches_mode(module_class: Any) -> bool:
     """Some classes give that name to their method of learning."""
     parameters = inspect.signature(module_class.train).parameters.values()
     return any(one.name in ("mode", "args") or one.default is True for one in parameters)

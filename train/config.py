@@ -73,7 +73,7 @@ def load_config(
 def _for_own_network(recipe: str | None, given: dict[str, Any]) -> dict[str, Any]:
     """What a shipped recipe sets otherwise for a user's class."""
     overrides = parse_toml(read_text(OWN_NETWORK))["override"]
-    found = next((one for one in overrides if recipe in one.pop("recipes")), {})
+    found: dict[str, Any] = next((one for one in overrides if recipe in one.pop("recipes")), {})
     return {} if "imitation" in found and _rules_out_a_teacher(given) else found
 
 
