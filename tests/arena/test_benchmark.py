@@ -440,7 +440,7 @@ def test_a_mistake_gets_one_line_and_leaves_no_files(command, cause, capsys, tmp
     ("players", "elo0", "elo1", "words"),
     [
         (("novice", "advanced"), -600, -500, "of novice over advanced is above -600 Elo"),
-        (("advanced", "novice"), 0, 1500, "of advanced over novice is below +1500 Elo"),
+        (("advanced", "novice"), 600, 700, "of advanced over novice is below +700 Elo"),
         (("advanced", "novice"), 0, 20, "advanced is stronger than novice"),
     ],
 )
